@@ -1,0 +1,246 @@
+//! The tree that every dialect lowers to.
+
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+
+use heddle_units::Quantity;
+use regex::{Regex, RegexBuilder};
+
+use crate::Version;
+
+/// Keeps one pattern from taking much memory or time to compile.
+const MAX_COMPILED_PATTERN: usize = 1 << 20;
+
+/// A test of one node. It displays in the native dialect, and parses back to the same tree.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Expr {
+    /// `true` or `false`.
+    Constant(bool),
+    /// `ssd`: the attribute is `true`. False where it is absent.
+    Flag(String),
+    /// `has(fpga)`.
+    Has(String),
+    /// `key == a` or `key in (a, b)`. False where the key is absent.
+    OneOf(String, Vec<String>),
+    /// `key >= 200Gi`, never with `==` or `!=`. False where the key is absent.
+    Order(String, Comparison, Bound),
+    /// `key =~ "^gpu-"`. False where the key is absent.
+    Matches(String, Pattern),
+    /// `count(db, rack) < 3`. False where the scope is absent.
+    Count(Count),
+    /// `!a`.
+    Not(Box<Expr>),
+    /// `a && b`. Build it with [`Expr::all`].
+    All(Vec<Expr>),
+    /// `a || b`. Build it with [`Expr::any`].
+    Any(Vec<Expr>),
+}
+
+impl Expr {
+    /// The conjunction of `parts`, with nested conjunctions flattened.
+    pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
+        let flat = parts.into_iter().flat_map(|part| match part {
+            Self::All(inner) => inner,
+            other => vec![other],
+        });
+        Self::join(flat.collect(), Self::All, true)
+    }
+
+    /// The disjunction of `parts`, with nested disjunctions flattened.
+    pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
+        let flat = parts.into_iter().flat_map(|part| match part {
+            Self::Any(inner) => inner,
+            other => vec![other],
+        });
+        Self::join(flat.collect(), Self::Any, false)
+    }
+
+    fn join(mut parts: Vec<Self>, several: fn(Vec<Self>) -> Self, empty: bool) -> Self {
+        if parts.len() > 1 { several(parts) } else { parts.pop().unwrap_or(Self::Constant(empty)) }
+    }
+
+    /// The parts that must all hold: those of a top-level `&&`, or else the whole.
+    pub fn clauses(&self) -> &[Self] {
+        match self {
+            Self::Constant(true) => &[],
+            Self::All(parts) => parts,
+            other => std::slice::from_ref(other),
+        }
+    }
+
+    /// The tests under all the `!`, `&&` and `||`, from left to right.
+    pub fn tests(&self) -> Vec<&Self> {
+        match self {
+            Self::Not(inner) => inner.tests(),
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::tests).collect(),
+            test => vec![test],
+        }
+    }
+
+    /// The attribute that a test reads; for a count, its scope.
+    pub fn key(&self) -> Option<&str> {
+        match self {
+            Self::Flag(key)
+            | Self::Has(key)
+            | Self::OneOf(key, _)
+            | Self::Order(key, ..)
+            | Self::Matches(key, _) => Some(key),
+            Self::Count(count) => Some(&count.scope),
+            Self::Constant(_) | Self::Not(_) | Self::All(_) | Self::Any(_) => None,
+        }
+    }
+
+    pub(crate) fn depth(&self) -> usize {
+        match self {
+            Self::Not(inner) => 1 + inner.depth(),
+            Self::All(parts) | Self::Any(parts) => {
+                1 + parts.iter().map(Self::depth).max().unwrap_or(0)
+            }
+            _ => 0,
+        }
+    }
+}
+
+impl std::ops::Not for Expr {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self::Not(Box::new(self))
+    }
+}
+
+/// One of the six comparison operators.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Comparison {
+    Less,
+    AtMost,
+    Equal,
+    NotEqual,
+    AtLeast,
+    Greater,
+}
+
+impl Comparison {
+    pub(crate) const SYMBOLS: [(Self, &str); 6] = [
+        (Self::Less, "<"),
+        (Self::AtMost, "<="),
+        (Self::Equal, "=="),
+        (Self::NotEqual, "!="),
+        (Self::AtLeast, ">="),
+        (Self::Greater, ">"),
+    ];
+
+    /// Whether the operator accepts a left side that stands in `order` to the right.
+    pub fn accepts(self, order: Ordering) -> bool {
+        match self {
+            Self::Less => order.is_lt(),
+            Self::AtMost => order.is_le(),
+            Self::Equal => order.is_eq(),
+            Self::NotEqual => order.is_ne(),
+            Self::AtLeast => order.is_ge(),
+            Self::Greater => order.is_gt(),
+        }
+    }
+}
+
+/// The right side of `<` and its kin: a number, a version, or text such as `12.4` that can be both.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Bound {
+    text: String,
+    number: Option<Quantity>,
+    version: Option<Version>,
+}
+
+impl Bound {
+    /// `None` if `text` is neither a number nor a version.
+    pub fn new(text: &str) -> Option<Self> {
+        let (number, version) = (text.parse().ok(), Version::parse_exact(text));
+        (number.is_some() || version.is_some()).then(|| Self {
+            text: text.to_owned(),
+            number,
+            version,
+        })
+    }
+
+    /// The bound as it was written.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The bound as a number. Where there is one, it is the reading that the literal picks.
+    pub fn number(&self) -> Option<Quantity> {
+        self.number
+    }
+
+    /// The bound as a version.
+    pub fn version(&self) -> Option<&Version> {
+        self.version.as_ref()
+    }
+}
+
+/// A regular expression that matches in linear time. Two are equal if their text is.
+#[derive(Clone, Debug)]
+pub struct Pattern(Regex);
+
+impl Pattern {
+    pub(crate) fn new(text: &str) -> Result<Self, regex::Error> {
+        RegexBuilder::new(text).size_limit(MAX_COMPILED_PATTERN).build().map(Self)
+    }
+
+    /// Whether the pattern matches anywhere in `value`.
+    pub fn is_match(&self, value: &str) -> bool {
+        self.0.is_match(value)
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
+}
+
+impl Eq for Pattern {}
+
+impl Hash for Pattern {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text().hash(state);
+    }
+}
+
+/// A test of how many tagged tasks run on the nodes that share the candidate's value of `scope`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Count {
+    /// Whose tasks count.
+    pub namespace: Namespace,
+    /// The tag that they must carry.
+    pub tag: String,
+    /// The attribute that groups nodes.
+    pub scope: String,
+    /// How the count must compare with `bound`.
+    pub comparison: Comparison,
+    /// The number compared with.
+    pub bound: u32,
+}
+
+/// The jobs whose tasks a [`Count`] sees.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Namespace {
+    /// `self/`, the default: the job of the task being placed.
+    Own,
+    /// `not-self/`.
+    Others,
+    /// `all/`.
+    All,
+    /// `job/NAME/`, which is YARN's `app-id/`.
+    Job(String),
+    /// `job-tag/TAG/`, which is YARN's `app-tag/`.
+    JobsTagged(String),
+}
