@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Rebuilds the built-in policies into policies/prebuilt.
+# With --check, only fails if their sources or the components have changed since the last build.
+set -euo pipefail
+cd "$(dirname "$0")"
+root=$(cd .. && pwd)
+target=wasm32-unknown-unknown
+
+hashes() {
+  {
+    find ../wit ../units/src sdk builtin componentize -type f \
+      \( -name '*.wit' -o -name '*.rs' -o -name Cargo.toml \) ! -name tests.rs ! -path '../wit/src/*'
+    printf '%s\n' Cargo.toml Cargo.lock build.sh prebuilt/*.wasm
+  } | LC_ALL=C sort | xargs sha256sum | sha256sum | cut -d' ' -f1
+}
+
+if [[ ${1-} == --check ]]; then
+  [[ $(hashes) == "$(cat prebuilt/sources.sha256)" ]] && exit
+  echo "policies/prebuilt is stale: run policies/build.sh and commit the result" >&2
+  exit 1
+fi
+
+# The components must not depend on where they were built.
+flags=("--remap-path-prefix=$root=/heddle" "--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=/cargo")
+if [[ ! -d $(rustc --print target-libdir --target $target) ]]; then
+  flags+=("--sysroot=$(./wasm-sysroot.sh)")
+fi
+
+for source in builtin/*/; do
+  name=$(basename "$source")
+  CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
+    cargo build --locked --release --target $target --target-dir target --package "$name"
+  cargo run --locked --quiet --package componentize -- \
+    "target/$target/release/${name//-/_}.wasm" "prebuilt/$name.wasm"
+done
+hashes > prebuilt/sources.sha256
