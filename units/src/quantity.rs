@@ -40,6 +40,11 @@ impl Quantity {
         Self { nanos: i128::from(units) * NANOS / i128::from(scale.max(1)) }
     }
 
+    /// The nearest float, for reports.
+    pub fn to_f64(self) -> f64 {
+        (self.nanos / NANOS) as f64 + (self.nanos % NANOS) as f64 / NANOS as f64
+    }
+
     /// The number of parts, of which `scale` make one, rounded up. `None` if that is negative or
     /// beyond an `i64`.
     pub fn to_units(self, scale: u32) -> Option<i64> {

@@ -1,0 +1,101 @@
+//! The `heddle` command: arguments and printing.
+
+mod check;
+mod explain;
+mod language;
+mod output;
+mod simulate;
+mod summary;
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand, ValueEnum};
+use heddle_scenario::{Diagnostic, Scenario};
+
+use crate::output::Level;
+
+/// A cluster scheduler whose lending rules are sandboxed WebAssembly policies.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 done, 1 a check or expectation failed, 2 bad input."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// How results are printed.
+    #[arg(long, global = true, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a scenario, print a summary, and check its expectations.
+    Simulate(simulate::Arguments),
+    /// Validate files and policies, and print the effective queue tree.
+    Check(check::Arguments),
+    /// Say why a job waits.
+    Explain(explain::Arguments),
+    /// Print the nodes that match a constraint.
+    Match(language::MatchArguments),
+    /// Print a constraint in the native dialect.
+    Parse(language::Constraint),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+/// Why a command did not succeed.
+enum Failure {
+    BadInput(Diagnostic),
+    Unexpected(Vec<Diagnostic>),
+    Output(io::Error),
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::BadInput(diagnostic)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}
+
+fn load(files: &[PathBuf]) -> Result<Scenario, Diagnostic> {
+    let scenario = Scenario::load(files)?;
+    scenario.warnings.iter().for_each(|warning| output::report(Level::Warning, warning));
+    Ok(scenario)
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, format } = Arguments::parse();
+    output::start_log();
+    let out = &mut BufWriter::new(io::stdout().lock());
+    let result = match command {
+        Command::Simulate(arguments) => simulate::run(&arguments, format, out),
+        Command::Check(arguments) => check::run(&arguments, format, out),
+        Command::Explain(arguments) => explain::run(&arguments, format, out),
+        Command::Match(arguments) => language::match_nodes(&arguments, format, out),
+        Command::Parse(constraint) => language::parse(&constraint, format, out),
+    };
+    let (status, errors) = match result.and(out.flush().map_err(Failure::from)) {
+        Ok(()) => (0, Vec::new()),
+        // The reader has seen enough, as with `| head`.
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => (0, Vec::new()),
+        Err(Failure::Output(error)) => {
+            (2, vec![Diagnostic::new(format!("cannot write the output: {error}"))])
+        }
+        Err(Failure::BadInput(error)) => (2, vec![error]),
+        Err(Failure::Unexpected(failures)) => (1, failures),
+    };
+    errors.iter().for_each(|error| output::report(Level::Error, error));
+    ExitCode::from(status)
+}

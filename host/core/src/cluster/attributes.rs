@@ -1,0 +1,113 @@
+//! Every node's attributes, indexed both ways.
+
+use fixedbitset::FixedBitSet;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::Posting;
+use crate::AttributeType;
+use crate::ids::{KeyId, NodeId, ValueId};
+
+pub(crate) const NODE: KeyId = KeyId(0);
+pub(crate) const RACK: KeyId = KeyId(1);
+pub(crate) const PARTITION: KeyId = KeyId(2);
+
+#[derive(Default)]
+struct Key {
+    declared: Option<AttributeType>,
+    present: Posting,
+    values: IndexMap<Box<str>, Posting, FxBuildHasher>,
+}
+
+pub(crate) struct Attributes {
+    keys: IndexMap<Box<str>, Key, FxBuildHasher>,
+    by_node: Vec<Vec<(KeyId, ValueId)>>,
+}
+
+impl Default for Attributes {
+    fn default() -> Self {
+        let keys = ["node", "rack", "partition"].map(|name| (name.into(), Key::default()));
+        Self { keys: keys.into_iter().collect(), by_node: Vec::new() }
+    }
+}
+
+impl Attributes {
+    pub(crate) fn add_node(&mut self) {
+        self.by_node.push(Vec::new());
+    }
+
+    /// An empty set with a bit for each node.
+    pub(crate) fn no_nodes(&self) -> FixedBitSet {
+        FixedBitSet::with_capacity(self.by_node.len())
+    }
+
+    pub(crate) fn key(&self, name: &str) -> Option<KeyId> {
+        self.keys.get_index_of(name).map(KeyId::at)
+    }
+
+    pub(crate) fn intern(&mut self, name: &str) -> KeyId {
+        self.key(name)
+            .unwrap_or_else(|| KeyId::at(self.keys.insert_full(name.into(), Key::default()).0))
+    }
+
+    /// The keys that some node has.
+    pub(crate) fn keys_in_use(&self) -> impl Iterator<Item = &str> {
+        let in_use = self.keys.iter().filter(|(_, key)| key.present.nodes().next().is_some());
+        in_use.map(|(name, _)| &**name)
+    }
+
+    pub(crate) fn declare(&mut self, name: &str, kind: AttributeType) {
+        let key = self.intern(name);
+        self.keys[key.index()].declared = Some(kind);
+    }
+
+    pub(crate) fn declared(&self, name: &str) -> Option<AttributeType> {
+        self.keys.get(name)?.declared
+    }
+
+    pub(crate) fn set(&mut self, node: NodeId, key: KeyId, text: Option<&str>) {
+        let (entry, own) = (&mut self.keys[key.index()], &mut self.by_node[node]);
+        if let Some(at) = own.iter().position(|(other, _)| *other == key) {
+            entry.values[own.swap_remove(at).1.index()].remove(node);
+            entry.present.remove(node);
+        }
+        if let Some(text) = text {
+            let known = entry.values.get_index_of(text);
+            let value = known
+                .unwrap_or_else(|| entry.values.insert_full(text.into(), Posting::default()).0);
+            entry.values[value].insert(node);
+            entry.present.insert(node);
+            own.push((key, ValueId::at(value)));
+        }
+    }
+
+    pub(crate) fn value(&self, node: NodeId, key: KeyId) -> Option<ValueId> {
+        self.by_node[node].iter().find(|(other, _)| *other == key).map(|(_, value)| *value)
+    }
+
+    pub(crate) fn text(&self, node: NodeId, key: KeyId) -> Option<&str> {
+        let (text, _) = self.keys[key.index()].values.get_index(self.value(node, key)?.index())?;
+        Some(text)
+    }
+
+    pub(crate) fn with_key(&self, key: KeyId) -> &Posting {
+        &self.keys[key.index()].present
+    }
+
+    pub(crate) fn with_value(&self, key: KeyId, value: ValueId) -> &Posting {
+        &self.keys[key.index()].values[value.index()]
+    }
+
+    pub(crate) fn with_text(&self, key: KeyId, text: &str) -> Option<&Posting> {
+        self.keys[key.index()].values.get(text)
+    }
+
+    /// The nodes that have the same value of `key` as `node`.
+    pub(crate) fn alike(&self, node: NodeId, key: KeyId) -> Option<&Posting> {
+        Some(self.with_value(key, self.value(node, key)?))
+    }
+
+    pub(crate) fn values(&self, key: KeyId) -> impl Iterator<Item = (&str, &Posting)> {
+        self.keys[key.index()].values.iter().map(|(text, nodes)| (&**text, nodes))
+    }
+}

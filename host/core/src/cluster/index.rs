@@ -1,0 +1,171 @@
+//! Finds the best node with enough room, a machine word of nodes at a time.
+//!
+//! For each amount that tasks ask for, a bitmap says which nodes have that much. A search intersects
+//! those with the constraint's bitmaps, and skips each word whose best key cannot win.
+
+use std::borrow::Cow;
+
+use fixedbitset::FixedBitSet;
+use smallvec::SmallVec;
+
+use crate::ids::{NodeId, ResourceId};
+use crate::resources::Amounts;
+
+const WORD: usize = usize::BITS as usize;
+
+/// Beyond this many bitmaps for a resource, amounts share one with the round number below them.
+const EXACT_LEVELS: usize = 32;
+
+/// Sets that a node must be in, all of them. The first should be the sparsest.
+pub(crate) type NodeSets<'a> = SmallVec<[Cow<'a, FixedBitSet>; 8]>;
+
+pub(crate) fn intersection(sets: &NodeSets<'_>) -> FixedBitSet {
+    let mut nodes = sets[0].clone().into_owned();
+    sets[1..].iter().for_each(|set| nodes.intersect_with(set));
+    nodes
+}
+
+/// One resource's room.
+#[derive(Default)]
+struct Levels {
+    room: Vec<i64>,
+    /// By rising amount: the nodes that have at least that much.
+    at_least: Vec<(i64, FixedBitSet)>,
+}
+
+impl Levels {
+    fn set(&mut self, node: usize, room: i64) {
+        if self.room.len() <= node {
+            self.room.resize(node + 1, 0);
+            self.at_least.iter_mut().for_each(|(_, nodes)| nodes.grow(node + 1));
+        }
+        let before = std::mem::replace(&mut self.room[node], room);
+        let first = self.at_least.partition_point(|(level, _)| *level <= before.min(room));
+        let crossed = self.at_least[first..].iter_mut();
+        for (_, nodes) in crossed.take_while(|(level, _)| *level <= before.max(room)) {
+            nodes.set(node, room > before);
+        }
+    }
+
+    fn prepare(&mut self, amount: i64) {
+        let find = |amount| self.at_least.binary_search_by_key(&amount, |(level, _)| *level);
+        let spare_bits = amount.ilog2().saturating_sub(3);
+        let is_exact = self.at_least.len() < EXACT_LEVELS || find(amount).is_ok();
+        let level = if is_exact { amount } else { amount >> spare_bits << spare_bits };
+        if let Err(at) = find(level) {
+            let mut nodes = FixedBitSet::with_capacity(self.room.len());
+            nodes.extend((0..self.room.len()).filter(|node| self.room[*node] >= level));
+            self.at_least.insert(at, (level, nodes));
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct RoomIndex {
+    resources: Vec<Levels>,
+    /// The node with the lowest key wins, and of equals the first.
+    keys: Vec<u64>,
+    lowest_in_word: Vec<u64>,
+}
+
+impl RoomIndex {
+    fn levels(&mut self, resource: ResourceId) -> &mut Levels {
+        if self.resources.len() <= resource.index() {
+            self.resources.resize_with(resource.index() + 1, Levels::default);
+        }
+        &mut self.resources[resource]
+    }
+
+    pub(crate) fn set_room(&mut self, node: NodeId, resource: ResourceId, room: i64) {
+        self.levels(resource).set(node.index(), room);
+    }
+
+    pub(crate) fn set_key(&mut self, node: NodeId, key: u64) {
+        let (node, word) = (node.index(), node.index() / WORD);
+        if self.keys.len() <= node {
+            self.keys.resize((word + 1) * WORD, u64::MAX);
+            self.lowest_in_word.resize(word + 1, u64::MAX);
+        }
+        let before = std::mem::replace(&mut self.keys[node], key);
+        let lowest = &mut self.lowest_in_word[word];
+        if key <= *lowest {
+            *lowest = key;
+        } else if before == *lowest {
+            *lowest = self.keys[word * WORD..][..WORD].iter().fold(key, |low, key| low.min(*key));
+        }
+    }
+
+    pub(crate) fn key(&self, node: NodeId) -> u64 {
+        self.keys[node.index()]
+    }
+
+    pub(crate) fn room(&self, node: NodeId, resource: ResourceId) -> i64 {
+        let levels = self.resources.get(resource.index());
+        levels.and_then(|levels| levels.room.get(node.index())).copied().unwrap_or(0)
+    }
+
+    /// Makes the bitmaps for `request`. Searches are right without them, but slow.
+    pub(crate) fn prepare(&mut self, request: &Amounts) {
+        request.iter().for_each(|(resource, amount)| self.levels(resource).prepare(amount));
+    }
+
+    /// The nodes that have `amount`, and perhaps some that have a little less.
+    pub(crate) fn at_least(&self, resource: ResourceId, amount: i64) -> Option<&FixedBitSet> {
+        let levels = &self.resources.get(resource.index())?.at_least;
+        levels[..levels.partition_point(|(level, _)| *level <= amount)].last().map(|(_, set)| set)
+    }
+
+    /// Takes out of `nodes` those that lack room for `request`.
+    pub(crate) fn retain_roomy(&self, nodes: &mut FixedBitSet, request: &Amounts) {
+        for (resource, amount) in request.iter() {
+            let Some(levels) = self.resources.get(resource.index()) else { return nodes.clear() };
+            let next = levels.at_least.partition_point(|(level, _)| *level < amount);
+            let mut unsure = nodes.clone();
+            self.at_least(resource, amount).inspect(|maybe| unsure.intersect_with(maybe));
+            nodes.clone_from(&unsure);
+            levels.at_least.get(next).inspect(|(_, surely)| unsure.difference_with(surely));
+            unsure
+                .ones()
+                .filter(|node| self.room(NodeId::at(*node), resource) < amount)
+                .for_each(|node| nodes.remove(node));
+        }
+    }
+
+    /// The best `count` nodes, best first, that are in all `sets`, have room and are accepted.
+    pub(crate) fn best(
+        &self,
+        sets: &NodeSets<'_>,
+        request: &Amounts,
+        count: usize,
+        mut accept: impl FnMut(NodeId) -> bool,
+    ) -> SmallVec<[NodeId; 1]> {
+        let roomy = request.iter().filter_map(|(resource, amount)| self.at_least(resource, amount));
+        let others: SmallVec<[&[usize]; 12]> =
+            roomy.chain(sets[1..].iter().map(|set| &**set)).map(FixedBitSet::as_slice).collect();
+        let words = others.iter().fold(self.lowest_in_word.len(), |len, set| len.min(set.len()));
+        let mut best: SmallVec<[NodeId; 1]> = SmallVec::new();
+        let mut to_beat = u64::MAX;
+        for (at, (&first, &lowest)) in
+            sets[0].as_slice().iter().zip(&self.lowest_in_word[..words]).enumerate()
+        {
+            if first == 0 || lowest >= to_beat {
+                continue;
+            }
+            let mut word = others.iter().fold(first, |word, set| word & set[at]);
+            while word != 0 && lowest < to_beat {
+                let node = NodeId::at(at * WORD + word.trailing_zeros() as usize);
+                word &= word - 1;
+                let key = self.key(node);
+                let has_room = || request.iter().all(|(id, amount)| self.room(node, id) >= amount);
+                if key < to_beat && has_room() && accept(node) {
+                    best.truncate(count - 1);
+                    best.insert(best.partition_point(|other| self.key(*other) <= key), node);
+                    if best.len() == count {
+                        to_beat = self.key(best[count - 1]);
+                    }
+                }
+            }
+        }
+        best
+    }
+}

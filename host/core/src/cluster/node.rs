@@ -1,0 +1,93 @@
+//! One node's room.
+
+use smallvec::SmallVec;
+
+use crate::ids::{HoldId, PartitionId, ResourceId, RunId};
+use crate::place::Earmark;
+use crate::resources::{Amounts, DEVICE, GPU};
+use crate::tally::{Cell, Column, Tally, When};
+
+/// GPU devices, by index on their node.
+pub(crate) type Devices = SmallVec<[u16; 8]>;
+
+pub(crate) struct Node {
+    pub(crate) partition: PartitionId,
+    pub(crate) is_up: bool,
+    pub(crate) capacity: Amounts,
+    pub(crate) used: Tally,
+    /// The part of `used` that is on loan, and the number of those runs.
+    pub(crate) lent: Tally,
+    pub(crate) loans: i64,
+    pub(crate) runs: Vec<RunId>,
+    pub(crate) holds: Vec<HoldId>,
+    pub(crate) earmarks: Vec<Earmark>,
+    devices: Vec<Cell>,
+}
+
+impl Node {
+    pub(crate) fn new(partition: PartitionId, capacity: Amounts) -> Self {
+        let devices = vec![Cell::default(); (capacity.get(GPU) / DEVICE) as usize];
+        let (used, lent, runs, holds, earmarks) = Default::default();
+        Self {
+            partition,
+            is_up: false,
+            capacity,
+            used,
+            lent,
+            loans: 0,
+            runs,
+            holds,
+            earmarks,
+            devices,
+        }
+    }
+
+    pub(crate) fn book(&mut self, column: Column, request: &Amounts, devices: &[u16], sign: i64) {
+        self.used.add(column, request, sign);
+        for &device in devices {
+            self.devices[usize::from(device)].add(column, sign * request.get(GPU).min(DEVICE));
+        }
+    }
+
+    pub(crate) fn free(&self, resource: ResourceId, when: When) -> i64 {
+        self.capacity.get(resource) - self.used.get(resource).at(when)
+    }
+
+    /// The largest request that fits. For GPUs that can be less than what is free.
+    pub(crate) fn room(&self, resource: ResourceId, when: When) -> i64 {
+        if resource != GPU {
+            return self.free(resource, when);
+        }
+        let free = || self.device_room(when).map(|(free, _)| free);
+        match free().filter(|free| *free == DEVICE).count() {
+            0 => free().max().unwrap_or(0),
+            whole => whole as i64 * DEVICE,
+        }
+    }
+
+    pub(crate) fn device_room(&self, when: When) -> impl Iterator<Item = (i64, u16)> {
+        self.devices.iter().map(move |used| DEVICE - used.at(when)).zip(0..)
+    }
+
+    /// A fraction goes to the fullest device that holds it, which keeps whole devices whole.
+    pub(crate) fn pick_devices(&self, units: i64, when: When, barred: &[u16]) -> Option<Devices> {
+        let fits =
+            |(free, device): &(i64, u16)| *free >= units.min(DEVICE) && !barred.contains(device);
+        let usable = self.device_room(when).filter(fits);
+        match units {
+            0 => Some(Devices::new()),
+            ..DEVICE => usable.min().map(|(_, device)| Devices::from_slice(&[device])),
+            _ => {
+                let count = (units / DEVICE) as usize;
+                let devices: Devices = usable.map(|(_, device)| device).take(count).collect();
+                (devices.len() == count).then_some(devices)
+            }
+        }
+    }
+
+    /// Whether more is promised on the node than it has.
+    pub(crate) fn is_overdrawn(&self, when: When) -> bool {
+        self.capacity.iter().any(|(resource, _)| self.free(resource, when) < 0)
+            || self.device_room(when).any(|(free, _)| free < 0)
+    }
+}

@@ -1,0 +1,213 @@
+//! Constraints, compiled to bitmaps.
+//!
+//! What reads only attributes is one cached bitmap, patched when a node changes. A `count` has a
+//! bitmap too, patched when a task starts or ends.
+
+mod counters;
+mod fixed;
+mod lint;
+mod value;
+
+use std::borrow::Cow;
+
+use fixedbitset::FixedBitSet;
+use heddle_grammar::{Comparison, Count, Expr, Namespace};
+
+pub(crate) use self::counters::{Counters, Jobs};
+pub(crate) use self::fixed::FixedSets;
+pub(crate) use self::value::check_value;
+use crate::ids::{CounterId, JobId, NodeId, SetId};
+use crate::tally::When;
+use crate::{Error, JobSpec, Scheduler};
+
+/// Bitmaps that nothing uses are kept for the next job, until there are this many.
+const MAX_IDLE: usize = 512;
+
+pub(crate) enum Test {
+    Fixed(SetId),
+    Count(CountTest),
+    Not(Box<Test>),
+    All(Vec<Test>),
+    Any(Vec<Test>),
+}
+
+pub(crate) struct CountTest {
+    pub(crate) counter: CounterId,
+    /// For `not-self/`: the job's own tasks, which `counter` includes.
+    less: Option<CounterId>,
+    comparison: Comparison,
+    bound: u32,
+    /// The result while nothing is counted, for a task that asks to be beside its own tag.
+    waiver: Option<bool>,
+    /// Whether a rise in the count can turn the whole constraint true.
+    pub(crate) wants_more: bool,
+    pub(crate) wants_fewer: bool,
+}
+
+impl CountTest {
+    fn accepts(&self, count: i64) -> bool {
+        self.comparison.accepts(count.cmp(&self.bound.into()))
+    }
+
+    /// Whether a fall in the count can help; a fall to zero brings the waiver back.
+    pub(crate) fn gains_by_a_fall(&self) -> bool {
+        self.wants_fewer || self.waiver.is_some()
+    }
+}
+
+impl Test {
+    pub(crate) fn leaves(&self) -> Vec<&Self> {
+        match self {
+            Self::Not(inner) => inner.leaves(),
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::leaves).collect(),
+            leaf => vec![leaf],
+        }
+    }
+}
+
+/// The task for which an expression is compiled.
+pub(crate) struct Subject<'a> {
+    pub(crate) id: JobId,
+    pub(crate) job: &'a JobSpec,
+    pub(crate) tags: &'a [String],
+}
+
+impl Scheduler {
+    /// The nodes, up or down, that satisfy `expr` for a task of a new job, in the order of adding.
+    pub fn matching_nodes(&mut self, expr: &Expr) -> Result<Vec<NodeId>, Error> {
+        self.check_types(expr)?;
+        let (id, job) = (JobId(self.serial()), JobSpec::new("", Vec::new()));
+        let test = self.compile(expr, &Subject { id, job: &job, tags: &[] }, true);
+        let nodes = self.passing(&test).ones().map(NodeId::at).collect();
+        self.release_test(&test);
+        Ok(nodes)
+    }
+
+    /// `positive` is false under an odd number of negations.
+    pub(crate) fn compile(&mut self, expr: &Expr, subject: &Subject<'_>, positive: bool) -> Test {
+        let has_count = expr.tests().iter().any(|test| matches!(test, Expr::Count(_)));
+        let mut each =
+            |parts: &[Expr]| parts.iter().map(|it| self.compile(it, subject, positive)).collect();
+        match expr {
+            Expr::All(parts) if has_count => Test::All(each(parts)),
+            Expr::Any(parts) if has_count => Test::Any(each(parts)),
+            Expr::Not(inner) if has_count => {
+                Test::Not(Box::new(self.compile(inner, subject, !positive)))
+            }
+            Expr::Count(count) => Test::Count(self.compile_count(count, subject, positive)),
+            _ => Test::Fixed(self.fixed.acquire(expr, &self.attributes)),
+        }
+    }
+
+    fn compile_count(&mut self, count: &Count, subject: &Subject<'_>, positive: bool) -> CountTest {
+        let own = Jobs::One(subject.id);
+        let (jobs, less, includes_own_job) = match &count.namespace {
+            Namespace::Own => (own, None, true),
+            Namespace::Others => (Jobs::All, Some(own), false),
+            Namespace::Job(name) => {
+                (Jobs::Named(name.as_str().into()), None, *name == subject.job.name)
+            }
+            Namespace::JobsTagged(tag) => {
+                (Jobs::Tagged(tag.as_str().into()), None, subject.job.tags.contains(tag))
+            }
+            _ => (Jobs::All, None, true),
+        };
+        let scope = self.attributes.intern(&count.scope);
+        let mut test = CountTest {
+            counter: self.acquire_counter(jobs, &count.tag, scope),
+            less: less.map(|jobs| self.acquire_counter(jobs, &count.tag, scope)),
+            comparison: count.comparison,
+            bound: count.bound,
+            waiver: None,
+            wants_more: false,
+            wants_fewer: false,
+        };
+        self.counters.add_bitmap(test.counter, (test.comparison, test.bound), &self.attributes);
+
+        let bound = i64::from(count.bound);
+        let satisfies = |count: i64| test.accepts(count) == positive;
+        let steps = [bound - 1, bound].into_iter().filter(|from| *from >= 0);
+        let wants_more = steps.clone().any(|from| !satisfies(from) && satisfies(from + 1));
+        let wants_fewer = steps.clone().any(|from| satisfies(from) && !satisfies(from + 1));
+        let seeks_own_tag = includes_own_job && subject.tags.contains(&count.tag) && !satisfies(0);
+        test.waiver = (seeks_own_tag && wants_more).then_some(positive);
+        (test.wants_more, test.wants_fewer) = (wants_more, wants_fewer);
+        test
+    }
+
+    pub(crate) fn release_test(&mut self, test: &Test) {
+        for leaf in test.leaves() {
+            match leaf {
+                Test::Fixed(set) => self.fixed.release(*set),
+                Test::Count(count) => {
+                    count
+                        .less
+                        .into_iter()
+                        .chain([count.counter])
+                        .for_each(|id| self.counters.release(id));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn patch_constraints(&mut self, node: NodeId) {
+        self.fixed.patch(node, &self.attributes);
+        self.counters.patch(node, &self.attributes);
+    }
+
+    /// The nodes that pass now.
+    pub(crate) fn passing(&self, test: &Test) -> Cow<'_, FixedBitSet> {
+        let combine = |parts: &[Test], with: fn(&mut FixedBitSet, &FixedBitSet)| {
+            let mut nodes = self.passing(&parts[0]);
+            parts[1..].iter().for_each(|part| with(nodes.to_mut(), &self.passing(part)));
+            nodes
+        };
+        match test {
+            Test::Fixed(set) => Cow::Borrowed(self.fixed.nodes(*set)),
+            Test::Count(count) => self.passing_count(count),
+            Test::Not(inner) => {
+                let mut nodes = self.passing(inner);
+                nodes.to_mut().toggle_range(..);
+                nodes
+            }
+            Test::All(parts) => combine(parts, FixedBitSet::intersect_with),
+            Test::Any(parts) => combine(parts, FixedBitSet::union_with),
+        }
+    }
+
+    fn passing_count(&self, test: &CountTest) -> Cow<'_, FixedBitSet> {
+        let counter = &self.counters[test.counter];
+        if let Some(result) = test.waiver.filter(|_| counter.total.at(When::Now) == 0) {
+            let mut nodes = self.attributes.no_nodes();
+            self.attributes.with_key(counter.scope).paint(&mut nodes, result);
+            return Cow::Owned(nodes);
+        }
+        let mut nodes = Cow::Borrowed(counter.bitmap((test.comparison, test.bound)));
+        // One bitmap serves every job that says `not-self/`, corrected where the job itself runs.
+        for (domain, own) in test.less.iter().flat_map(|own| self.counters[*own].domains()) {
+            let others = counter.count(domain, When::Now) - own.at(When::Now);
+            self.attributes
+                .with_value(counter.scope, domain)
+                .paint(nodes.to_mut(), test.accepts(others));
+        }
+        nodes
+    }
+
+    pub(crate) fn passes(&self, test: &Test, node: NodeId, when: When) -> bool {
+        match test {
+            Test::Fixed(set) => self.fixed.nodes(*set).contains(node.index()),
+            Test::Count(test) => {
+                let counter = &self.counters[test.counter];
+                self.attributes.value(node, counter.scope).is_some_and(|domain| {
+                    let own = test.less.map_or(0, |own| self.counters[own].count(domain, when));
+                    let waived = test.waiver.filter(|_| counter.total.at(when) == 0);
+                    waived.unwrap_or_else(|| test.accepts(counter.count(domain, when) - own))
+                })
+            }
+            Test::Not(inner) => !self.passes(inner, node, when),
+            Test::All(parts) => parts.iter().all(|part| self.passes(part, node, when)),
+            Test::Any(parts) => parts.iter().any(|part| self.passes(part, node, when)),
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! Room that is held for a unit while its victims leave.
+//!
+//! A hold is tended whenever anything changes that it rests on. It then starts, if it can anywhere
+//! at home; is planned anew, if its seats no longer stand; and spares the victims it has no need of.
+
+use std::sync::Arc;
+
+use super::Victim;
+use crate::ids::{HoldId, NoticeId, RunId};
+use crate::pending::{Sleeper, Topic};
+use crate::place::{Bid, Member, Seats, Unit};
+use crate::resources::Amounts;
+use crate::tally::{Column, When};
+use crate::work::{Seat, Stage};
+use crate::{Decision, EvictionReason, Scheduler, Time};
+
+pub(crate) struct Hold {
+    pub(crate) seats: Arc<[Seat]>,
+    pub(crate) since: Time,
+    /// The victims whose grace still runs.
+    pub(super) notices: Vec<NoticeId>,
+    /// Whether it has evicted work at home.
+    pub(super) has_won: bool,
+}
+
+impl Hold {
+    fn unit(&self) -> Unit {
+        let members =
+            self.seats.iter().map(|seat| Member { task: seat.task, shape: seat.shape.clone() });
+        let mut unit = Unit { members: members.collect(), since: self.since };
+        unit.members.sort_by_key(|member| member.task);
+        unit
+    }
+}
+
+impl Scheduler {
+    /// Turns a plan, as [`Self::plan_evictions`] leaves it, into a hold.
+    pub(crate) fn make_hold(&mut self, seats: Seats, since: Time, victims: Vec<Victim>) {
+        self.hold_plan(
+            Hold { seats: seats.into_vec().into(), since, notices: Vec::new(), has_won: false },
+            victims,
+        );
+    }
+
+    fn hold_plan(&mut self, hold: Hold, victims: Vec<Victim>) {
+        let (id, seats) = (HoldId(self.serial()), hold.seats.clone());
+        hold.notices.iter().for_each(|notice| self.pass_notice(*notice, id));
+        seats.iter().for_each(|seat| self.book(seat, Column::Running, -1));
+        self.put_hold(id, hold);
+        for seat in &*seats {
+            self.decisions.push(Decision::Held {
+                task: seat.task,
+                node: seat.node,
+                gpus: seat.devices.to_vec(),
+            });
+            self.count_active(seat, 1);
+            self.note_taken(seat);
+        }
+        victims.iter().for_each(|victim| self.give_notice(victim, id));
+        self.review(self.holds[&id].notices.clone());
+        self.sleepers.wake_one(Sleeper::Hold(id));
+    }
+
+    fn put_hold(&mut self, id: HoldId, hold: Hold) {
+        for seat in &*hold.seats {
+            self.book(seat, Column::Held, 1);
+            self.nodes[seat.node].holds.push(id);
+        }
+        if hold.seats.iter().any(|seat| seat.shape.has_counts) {
+            self.holds_with_counts.insert(id);
+        }
+        self.job_mut(hold.seats[0].task.job).holds.insert(id);
+        self.holds.insert(id, hold);
+    }
+
+    /// Takes a hold off the books, without telling anyone.
+    fn lift_hold(&mut self, id: HoldId) -> Hold {
+        let hold = self.holds.remove(&id).expect("a hold is lifted once");
+        for seat in &*hold.seats {
+            self.book(seat, Column::Held, -1);
+            self.nodes[seat.node].holds.retain(|other| *other != id);
+        }
+        self.holds_with_counts.remove(&id);
+        self.job_mut(hold.seats[0].task.job).holds.remove(&id);
+        self.sleepers.forget(Sleeper::Hold(id));
+        hold
+    }
+
+    /// Ends a lifted hold. `next` runs while the job still counts as running.
+    fn close_hold(&mut self, seats: &[Seat], next: impl FnOnce(&mut Self)) {
+        self.decisions.extend(seats.iter().map(|seat| Decision::Released { task: seat.task }));
+        next(self);
+        for seat in seats {
+            self.count_active(seat, -1);
+            self.note_freed(seat);
+        }
+        self.sleepers.wake(Topic::Holds);
+    }
+
+    /// Calls a plan off. Its tasks wait again, as old as they were.
+    pub(crate) fn abandon_hold(&mut self, id: HoldId) {
+        let hold = self.lift_hold(id);
+        self.send_back(hold);
+    }
+
+    fn send_back(&mut self, hold: Hold) {
+        self.close_hold(&hold.seats, |_| ());
+        self.enqueue(hold.unit().members.iter().map(|member| member.task).collect(), hold.since);
+        self.review(hold.notices);
+    }
+
+    pub(crate) fn tend(&mut self, id: HoldId) {
+        let stands = self.hold_stands(id);
+        let hold = self.lift_hold(id);
+        let (unit, old_seats) = (hold.unit(), hold.seats.clone());
+        let mut bid = Bid::new(&unit);
+        if let Some(seats) = self
+            .take_seats(&old_seats, &mut bid)
+            .or_else(|| self.seat_unit(&unit, &mut bid, Self::find_at_home))
+        {
+            let won_at = hold.has_won.then_some(self.inputs);
+            self.close_hold(&old_seats, |it| {
+                seats.into_iter().for_each(|seat| it.start_run(seat, hold.since, won_at))
+            });
+            self.review(hold.notices);
+        } else if stands {
+            let notices = hold.notices.clone();
+            self.put_hold(id, hold);
+            for count in old_seats.iter().flat_map(|seat| seat.shape.counts()) {
+                bid.watch(Topic::CountRose(count.counter));
+                bid.watch(Topic::CountFell(count.counter));
+            }
+            let watches = self.watches_for(bid);
+            self.sleepers.sleep(Sleeper::Hold(id), watches);
+            self.review(notices);
+        } else if let Some(seats) = self.plan_evictions(&unit, &mut bid) {
+            // The new plan takes over the victims of the old, so that their grace need not restart.
+            let hold = Hold { seats: seats.into_vec().into(), ..hold };
+            self.close_hold(&old_seats, |scheduler| scheduler.hold_plan(hold, bid.victims));
+        } else {
+            self.send_back(hold);
+        }
+    }
+
+    /// Books the seats of a lifted hold as running, if all are ready.
+    fn take_seats(&mut self, seats: &[Seat], bid: &mut Bid) -> Option<Seats> {
+        let mut taken = Seats::new();
+        for seat in seats {
+            let passes = seat
+                .shape
+                .clauses
+                .iter()
+                .all(|clause| self.passes(&clause.test, seat.node, When::Now));
+            self.book(seat, Column::Running, 1);
+            taken.push(seat.clone());
+            let over_limit = self.overdrawn_limits(seat, When::Throughout).next();
+            if !passes
+                || over_limit.is_some()
+                || self.nodes[seat.node].is_overdrawn(When::Throughout)
+            {
+                over_limit
+                    .into_iter()
+                    .for_each(|(account, resource)| bid.watch(Topic::Limit(account, resource)));
+                self.unseat(&taken, bid);
+                return None;
+            }
+        }
+        Some(taken)
+    }
+
+    /// Whether the hold can still start once the evictions under way are done.
+    fn hold_stands(&mut self, id: HoldId) -> bool {
+        let seats = self.holds[&id].seats.clone();
+        let has_room = |seat: &Seat| {
+            !self.nodes[seat.node].is_overdrawn(When::Later)
+                && self.overdrawn_limits(seat, When::Later).next().is_none()
+                && seat.shape.fixed_tests().all(|test| self.passes(test, seat.node, When::Now))
+        };
+        seats.iter().all(has_room) && self.counts_will_pass(&seats, Column::Held)
+    }
+
+    /// Whether seats that are booked in `column` will pass their counts, starting one by one.
+    pub(super) fn counts_will_pass(&mut self, seats: &[Seat], column: Column) -> bool {
+        if seats.iter().all(|seat| !seat.shape.has_counts) {
+            return true;
+        }
+        seats.iter().for_each(|seat| self.count(seat, column, -1));
+        let mut all_pass = true;
+        for seat in seats {
+            all_pass &= self.will_pass(&seat.shape, seat.node);
+            self.count(seat, Column::Running, 1);
+        }
+        for seat in seats {
+            self.count(seat, Column::Running, -1);
+            self.count(seat, column, 1);
+        }
+        all_pass
+    }
+
+    /// Enters or removes a hold in the tag counts, around a change of its node's attributes.
+    pub(crate) fn count_hold(&mut self, id: HoldId, sign: i64) {
+        self.holds[&id].seats.clone().iter().for_each(|seat| self.count(seat, Column::Held, sign));
+    }
+
+    /// Whether taking `seat`, with `victims` booked as leaving, would fail a held task's `count`.
+    pub(crate) fn would_break_a_hold(&mut self, seat: &Seat, victims: &[RunId]) -> bool {
+        if self.holds_with_counts.is_empty() {
+            return false;
+        }
+        let mut moved = self.counters_of(seat);
+        moved.extend(victims.iter().flat_map(|run| self.counters_of(&self.runs[*run].seat)));
+        if moved.is_empty() {
+            return false;
+        }
+        self.count(seat, Column::Running, 1);
+        let breaks = self.holds_with_counts.clone().into_iter().any(|id| {
+            let seats = self.holds[&id].seats.clone();
+            let is_affected =
+                seats.iter().flat_map(|it| it.shape.counts()).any(|it| moved.contains(&it.counter));
+            is_affected && !self.counts_will_pass(&seats, Column::Held)
+        });
+        self.count(seat, Column::Running, -1);
+        breaks
+    }
+
+    /// Calls off each eviction that no hold needs, the last chosen first. One that its own hold
+    /// does not need passes to another that does and has the right; holds without it are dropped.
+    fn review(&mut self, notices: Vec<NoticeId>) {
+        for id in notices.into_iter().rev() {
+            let Some((owner, runs)) = self.claimed_runs(id) else { continue };
+            runs.iter().for_each(|run| self.set_stage(*run, Stage::Staying));
+            let is_needed = self.holds.contains_key(&owner) && self.needs_gone(owner, &runs);
+            let dependants = if is_needed { Vec::new() } else { self.dependants(&runs) };
+            let heir = dependants.iter().find(|hold| self.right_of_hold(**hold, &runs).is_some());
+            if is_needed || heir.is_some() {
+                runs.iter().for_each(|run| self.set_stage(*run, Stage::Leaving));
+                heir.into_iter().for_each(|heir| self.hand_over_notice(id, *heir));
+            } else {
+                self.withdraw_claim(id);
+                dependants.into_iter().for_each(|hold| self.sleepers.wake_one(Sleeper::Hold(hold)));
+            }
+        }
+    }
+
+    /// The holds that fail if `runs`, which are booked as staying, do stay.
+    fn dependants(&mut self, runs: &[RunId]) -> Vec<HoldId> {
+        let seats = || runs.iter().map(|run| &self.runs[*run].seat);
+        let mut holds: Vec<_> =
+            seats().flat_map(|seat| &self.nodes[seat.node].holds).copied().collect();
+        if seats().any(|seat| self.overdrawn_limits(seat, When::Later).next().is_some()) {
+            holds.extend(self.holds.keys());
+        } else if seats().any(|seat| !self.counters_of(seat).is_empty()) {
+            holds.extend(&self.holds_with_counts);
+        }
+        holds.sort_unstable();
+        holds.dedup();
+        holds.retain(|hold| self.needs_gone(*hold, runs));
+        holds
+    }
+
+    fn needs_gone(&mut self, id: HoldId, runs: &[RunId]) -> bool {
+        let held = self.holds[&id].seats.clone();
+        let seats = || runs.iter().map(|run| &self.runs[*run].seat);
+        let lacks_node = seats()
+            .map(|seat| &self.nodes[seat.node])
+            .any(|it| it.holds.contains(&id) && it.is_overdrawn(When::Later));
+        let lacks_limit = seats().any(|seat| {
+            self.overdrawn_limits(seat, When::Later).any(|limit| {
+                held.iter().any(|own| self.overdrawn_limits(own, When::Later).any(|it| it == limit))
+            })
+        });
+        let is_counted = seats().any(|seat| !self.counters_of(seat).is_empty());
+        lacks_node || lacks_limit || (is_counted && !self.counts_will_pass(&held, Column::Held))
+    }
+
+    /// The right that a hold has, at this moment, to evict `runs`.
+    pub(super) fn right_of_hold(&self, id: HoldId, runs: &[RunId]) -> Option<EvictionReason> {
+        let groups = self.holds[&id].seats.chunk_by(|a, b| a.task.group == b.task.group);
+        let rights = groups.flat_map(|group| {
+            let (shape, claim) =
+                (&group[0].shape, self.claim(&group[0].shape, &Amounts::default()));
+            runs.iter().filter_map(move |run| {
+                let reason = self.right_to_evict(shape, claim, &self.runs[*run], When::Standing)?;
+                (reason == EvictionReason::Reclaim || self.runs[*run].won_at != Some(self.inputs))
+                    .then_some(reason)
+            })
+        });
+        rights.min()
+    }
+}

@@ -1,0 +1,409 @@
+//! Chooses the node on which one task evicts: by loans alone if it can, then for a guarantee, then
+//! by priority, lowest first.
+
+use std::cmp::Reverse;
+use std::ops::Bound;
+
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Victim;
+use super::index::{DEPTHS, youngest_first};
+use super::rights::Claim;
+use super::subset::Choice;
+use crate::cluster::intersection;
+use crate::ids::{AccountId, CounterId, NodeId, RunId, ValueId};
+use crate::pending::{Reach, Topic};
+use crate::place::{Bid, Deficit, Member, Seats, Unit};
+use crate::tally::{Column, When};
+use crate::work::{Seat, Shape, Stage};
+use crate::{EvictionReason, Scheduler};
+
+/// How many workable nodes are compared when none is plainly the best.
+const ENOUGH_CHOICES: usize = 16;
+
+/// The most harmful eviction that a search allows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Harm {
+    Loans,
+    Guarantee,
+    Priority(i32),
+}
+
+/// The search for one task's seat.
+pub(super) struct Search<'a> {
+    pub(super) member: &'a Member,
+    pub(super) claim: Claim,
+    pub(super) bid: &'a mut Bid,
+    pub(super) harm: Harm,
+    pub(super) deficits: Vec<Deficit>,
+    /// Runs, on any node, whose eviction would make room under the task's limits.
+    limit_users: Vec<RunId>,
+    /// Runs, on any node of a domain, that a `count` of the task would rather not see.
+    unwelcome: FxHashMap<(CounterId, ValueId), Vec<RunId>>,
+    visited: FixedBitSet,
+    workable: usize,
+    pub(super) best: Option<Choice>,
+}
+
+impl Scheduler {
+    /// Seats the unit at home by evicting. It leaves the seats and victims booked.
+    pub(crate) fn plan_evictions(&mut self, unit: &Unit, bid: &mut Bid) -> Option<Seats> {
+        let homes = unit.by_home();
+        homes.iter().for_each(|(shape, total)| self.watch_guarantees(shape, total, bid));
+        // A gang's claim rests on all that it requests, not on the part seated so far.
+        let groups = unit.members.chunk_by(|a, b| a.task.group == b.task.group).map(|group| {
+            let shape = &group[0].shape;
+            let total = homes.iter().find(|(other, _)| other.needs.home == shape.needs.home);
+            (group[0].task.group, total.map(|(_, total)| self.claim(shape, total)))
+        });
+        let claims: SmallVec<[_; 1]> = groups.collect();
+        let seats = self.seat_unit(unit, bid, |scheduler, member, bid| {
+            let claim = claims.iter().find(|(group, _)| *group == member.task.group)?.1?;
+            // The members of a gang take free room where there is some.
+            let free =
+                (unit.members.len() > 1).then(|| scheduler.find_at_home(member, bid)).flatten();
+            let lasting = free.filter(|seat| scheduler.will_pass(&seat.shape, seat.node));
+            lasting.or_else(|| scheduler.plan_seat(member, claim, bid))
+        })?;
+        // One member's victim may be what another wanted to be beside.
+        if seats.len() > 1 && !self.counts_will_pass(&seats, Column::Running) {
+            self.unseat(&seats, bid);
+            bid.watch(Topic::Protection);
+            return None;
+        }
+        Some(seats)
+    }
+
+    fn plan_seat(&mut self, member: &Member, claim: Claim, bid: &mut Bid) -> Option<Seat> {
+        let (shape, needs) = (&member.shape, &member.shape.needs);
+        let deficits = self
+            .limit_deficits(shape, shape.home_account, &needs.request, When::Later, bid)
+            .collect();
+        let (limit_users, unwelcome, visited, best) = Default::default();
+        let mut search = Search {
+            member,
+            claim,
+            bid,
+            harm: Harm::Loans,
+            deficits,
+            limit_users,
+            unwelcome,
+            visited,
+            workable: 0,
+            best,
+        };
+
+        if self.gather_limit_users(&mut search) {
+            let tiers = self.locality_tiers(shape, search.bid.since);
+            let home = &self.partitions[needs.home];
+            let mut searches: SmallVec<[fn(&mut Self, &mut Search<'_>, Option<FixedBitSet>); 3]> =
+                SmallVec::new();
+            searches.extend(
+                (!home.loans.is_empty() || home.leaving > 0).then_some(Self::search_loans as _),
+            );
+            searches.extend(claim.guarantor.map(|_| Self::search_for_guarantee as _));
+            searches.extend(claim.by_priority.then_some(Self::search_by_priority as _));
+            for (run_search, tier) in
+                searches.iter().flat_map(|it| tiers.iter().map(move |tier| (it, tier)))
+            {
+                run_search(self, &mut search, tier.clone());
+                if let Some(Choice { seat, victims, .. }) = search.best {
+                    victims.iter().for_each(|victim| self.stage_victim(victim, Stage::Leaving));
+                    bid.victims.extend(victims);
+                    return Some(seat);
+                }
+            }
+            let has_claim = claim.guarantor.is_some() || claim.by_priority;
+            search.bid.found_no_node(
+                shape,
+                needs.home,
+                if has_claim { Reach::Claim } else { Reach::Reclaim },
+            );
+        }
+        for deficit in search.deficits {
+            let can_free_some = claim.by_priority || claim.guarantor.is_some();
+            bid.watch(deficit.watch(if can_free_some {
+                i64::MIN
+            } else {
+                needs.request.get(deficit.resource)
+            }));
+        }
+        if claim.guarantor.is_some() {
+            let capable = self.capable_nodes(shape, Some(needs.home));
+            if capable.ones().any(|node| self.could_clear(NodeId::at(node), shape)) {
+                bid.watch(Topic::Balance(needs.home));
+            }
+        }
+        None
+    }
+
+    /// Returns false if no eviction can bring the task under its limits.
+    fn gather_limit_users(&self, search: &mut Search<'_>) -> bool {
+        let (shape, claim) = (&*search.member.shape, search.claim);
+        let home = &self.partitions[shape.needs.home];
+        for deficit in &search.deficits {
+            let is_under =
+                |account: AccountId| self.accounts.chain(account).any(|id| id == deficit.account);
+            let has_loans =
+                self.accounts[deficit.account].borrowed.get(deficit.resource).at(When::Settled) > 0;
+            let loans = home.loans.iter().rev().copied().take_while(|_| has_loans);
+            let own_leaf = self.accounts.of_queue(shape.home_account);
+            let outranked = self.accounts[own_leaf]
+                .runs
+                .iter()
+                .take_while(|(it, _)| claim.by_priority && *it < shape.needs.priority);
+            let leaves = self
+                .leaves_above_guarantee(shape, claim)
+                .into_iter()
+                .filter(|leaf| is_under(*leaf));
+            let at_home = leaves
+                .flat_map(|leaf| &self.accounts[leaf].runs)
+                .chain(outranked)
+                .map(|(_, run)| run.0);
+
+            let (mut missing, mut found) = (deficit.units, 0);
+            for id in loans.chain(at_home) {
+                let seat = &self.runs[id].seat;
+                let units = seat.request().get(deficit.resource);
+                if units > 0
+                    && is_under(seat.account)
+                    && self.as_victim(shape, claim, id, search.bid).is_some()
+                {
+                    search.limit_users.push(id);
+                    (missing, found) = (missing - units, found + 1);
+                    if missing <= 0 && found >= ENOUGH_CHOICES {
+                        break;
+                    }
+                }
+            }
+            if missing > 0 {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// The nodes to search. A `count` narrows them only if no eviction could change it.
+    fn nodes_to_search(
+        &self,
+        search: &mut Search<'_>,
+        harm: Harm,
+        tier: Option<FixedBitSet>,
+    ) -> FixedBitSet {
+        (search.harm, search.workable, search.visited) = (harm, 0, self.attributes.no_nodes());
+        let shape = &search.member.shape;
+        let can_change = shape.counts().map(|count| &self.counters[count.counter]).any(|counter| {
+            let has_loans = counter.lent.get(&shape.needs.home).is_some_and(|loans| *loans > 0);
+            let others = harm != Harm::Loans && !counter.is_of_one_job();
+            has_loans || others || counter.total.column(Column::Leaving) > 0
+        });
+        let mut sets = self.open_nodes(shape.needs.home, tier, search.bid);
+        if can_change {
+            sets.extend(shape.fixed_tests().map(|test| self.passing(test)));
+        } else {
+            sets.extend(shape.clauses.iter().map(|clause| self.passing(&clause.test)));
+        }
+        intersection(&sets)
+    }
+
+    fn search_loans(&mut self, search: &mut Search<'_>, tier: Option<FixedBitSet>) {
+        let needs = &search.member.shape.needs;
+        self.prepare_reclaim(needs.home, &needs.request);
+        let sets = [std::borrow::Cow::Owned(self.nodes_to_search(search, Harm::Loans, tier))]
+            .into_iter()
+            .collect();
+        let mut fewest_possible = 0;
+        for (level, depth) in DEPTHS.into_iter().enumerate() {
+            search.workable = 0;
+            let mut batch = 1;
+            'level: loop {
+                let is_new = |node: NodeId| !search.visited.contains(node.index());
+                let nodes = self.reclaim.0[level].best(&sets, &needs.request, batch, is_new);
+                for &node in &nodes {
+                    let key = self.reclaim.0[level].key(node);
+                    let is_unbeatable =
+                        |best: &Choice| best.evictions <= fewest_possible && best.youth() <= key;
+                    if search.best.as_ref().is_some_and(is_unbeatable)
+                        || search.workable == ENOUGH_CHOICES
+                    {
+                        break 'level;
+                    }
+                    self.consider(search, node);
+                    if search.best.as_ref().is_some_and(is_unbeatable) {
+                        break 'level;
+                    }
+                }
+                if nodes.len() < batch {
+                    break;
+                }
+                batch = (batch * 8).min(512);
+            }
+            if search.best.as_ref().is_some_and(|best| best.evictions <= depth) {
+                return;
+            }
+            fewest_possible = depth.saturating_add(1);
+        }
+    }
+
+    /// The leaves whose tasks the claim might take, the one farthest above its guarantee first.
+    fn leaves_above_guarantee(&self, shape: &Shape, claim: Claim) -> Vec<AccountId> {
+        let Some(guarantor) = claim.guarantor else { return Vec::new() };
+        let home = &self.partitions[shape.needs.home];
+        let accounts = home.accounts.iter().copied();
+        let mut leaves: Vec<_> = accounts
+            .filter(|id| !self.accounts[*id].runs.is_empty())
+            .filter(|id| {
+                self.rival_accounts(guarantor, *id)
+                    .is_some_and(|mut it| it.all(|it| it.may_be_above_guarantee(&home.capacity)))
+            })
+            .collect();
+        leaves.sort_by_cached_key(|leaf| Reverse(self.standing(*leaf)));
+        leaves
+    }
+
+    fn search_for_guarantee(&mut self, search: &mut Search<'_>, tier: Option<FixedBitSet>) {
+        let leaves = self.leaves_above_guarantee(&search.member.shape, search.claim);
+        if !leaves.is_empty() {
+            let nodes = self.nodes_to_search(search, Harm::Guarantee, tier);
+            leaves.into_iter().for_each(|leaf| self.search_leaf(search, leaf, &nodes));
+            self.search_remaining(search, &nodes);
+        }
+    }
+
+    fn search_by_priority(&mut self, search: &mut Search<'_>, tier: Option<FixedBitSet>) {
+        let shape = &search.member.shape;
+        let leaf = self.accounts.of_queue(shape.home_account);
+        let lowest = self.accounts[leaf].runs.first().map(|(priority, _)| *priority);
+        if let Some(lowest) = lowest.filter(|lowest| *lowest < shape.needs.priority) {
+            let nodes = self.nodes_to_search(search, Harm::Priority(lowest), tier);
+            self.search_leaf(search, leaf, &nodes);
+            self.search_remaining(search, &nodes);
+        }
+    }
+
+    /// Tries the nodes of a leaf's runs, in the order in which they should be evicted.
+    fn search_leaf(&mut self, search: &mut Search<'_>, leaf: AccountId, nodes: &FixedBitSet) {
+        let mut after = Bound::Unbounded;
+        while let Some(&(priority, run)) =
+            self.accounts[leaf].runs.range((after, Bound::Unbounded)).next()
+        {
+            after = Bound::Excluded((priority, run));
+            if matches!(search.harm, Harm::Priority(allowed) if allowed < priority) {
+                if search.best.is_some() || priority >= search.member.shape.needs.priority {
+                    return;
+                }
+                search.harm = Harm::Priority(priority);
+                search.visited.clear();
+            }
+            if search.has_seen_enough() {
+                return;
+            }
+            let node = self.runs[run.0].seat.node;
+            if nodes.contains(node.index()) && !search.visited.contains(node.index()) {
+                self.consider(search, node);
+            }
+        }
+    }
+
+    /// Where the victims are for a limit or a `count`, the seat may be on a node that has none.
+    fn search_remaining(&mut self, search: &mut Search<'_>, nodes: &FixedBitSet) {
+        if search.best.is_none() && (search.member.shape.has_counts || !search.deficits.is_empty())
+        {
+            for node in nodes.ones().map(NodeId::at) {
+                if search.has_seen_enough() {
+                    return;
+                }
+                if !search.visited.contains(node.index()) {
+                    self.consider(search, node);
+                }
+            }
+        }
+    }
+
+    fn consider(&mut self, search: &mut Search<'_>, node: NodeId) {
+        search.visited.insert(node.index());
+        let candidates = self.candidates(search, node);
+        if let Some(choice) = self.choose_victims(search, node, candidates) {
+            search.workable += 1;
+            let cost = |it: &Choice| {
+                (it.evictions, it.victims.len(), (search.harm == Harm::Loans).then(|| it.youth()))
+            };
+            if search.best.as_ref().is_none_or(|best| cost(&choice) < cost(best)) {
+                search.best = Some(choice);
+            }
+        }
+    }
+
+    /// All that could be evicted to seat the task on `node`, the least harmful first.
+    fn candidates(&self, search: &mut Search<'_>, node: NodeId) -> Vec<Victim> {
+        let shape = &*search.member.shape;
+        let mut leads = [&self.nodes[node].runs[..], &search.limit_users].concat();
+        if shape.has_counts && !self.will_pass(shape, node) {
+            for count in shape.counts().filter(|count| count.gains_by_a_fall()) {
+                let scope = self.counters[count.counter].scope;
+                let Some(domain) = self.attributes.value(node, scope) else { continue };
+                leads.extend(
+                    search
+                        .unwelcome
+                        .entry((count.counter, domain))
+                        .or_insert_with(|| {
+                            let runs = self
+                                .attributes
+                                .with_value(scope, domain)
+                                .nodes()
+                                .flat_map(|it| &self.nodes[it].runs);
+                            runs.copied()
+                                .filter(|run| {
+                                    self.counters_of(&self.runs[*run].seat).contains(&count.counter)
+                                })
+                                .collect()
+                        })
+                        .iter(),
+                );
+            }
+        }
+        leads.sort_unstable();
+        leads.dedup();
+        let harm = |victim: &Victim| match victim.reason {
+            EvictionReason::Reclaim => (Harm::Loans, 0),
+            EvictionReason::Guarantee => {
+                (Harm::Guarantee, self.runs[victim.lead].seat.shape.needs.priority)
+            }
+            _ => (Harm::Priority(self.runs[victim.lead].seat.shape.needs.priority), 0),
+        };
+        let victims = leads
+            .into_iter()
+            .filter_map(|lead| self.as_victim(shape, search.claim, lead, search.bid));
+        let mut victims: Vec<_> = victims.filter(|victim| harm(victim).0 <= search.harm).collect();
+        victims.sort_by_key(|victim| (harm(victim), Reverse(victim.lead)));
+        let mut gangs = Vec::new();
+        victims.retain(|victim| {
+            victim.runs.len() == 1
+                || (!gangs.contains(&victim.runs[0]) && {
+                    gangs.push(victim.runs[0]);
+                    true
+                })
+        });
+        victims
+    }
+}
+
+impl Search<'_> {
+    fn has_seen_enough(&self) -> bool {
+        self.workable >= ENOUGH_CHOICES
+            || self.best.as_ref().is_some_and(|best| best.evictions <= 1)
+    }
+}
+
+impl Choice {
+    /// Lower if its youngest victim is younger; lowest if it evicts nothing anew.
+    fn youth(&self) -> u64 {
+        if self.evictions == 0 {
+            0
+        } else {
+            youngest_first(self.victims.iter().map(|it| it.lead).max())
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Turns a failed attempt into watches, and a change into wake-ups. Waking a sleeper in vain costs
+//! only time, so each test here errs that way.
+
+use std::borrow::Cow;
+
+use fixedbitset::FixedBitSet;
+
+use super::sleep::RoomTopic;
+use super::{Reach, Sleeper, Topic, Watch};
+use crate::Scheduler;
+use crate::cluster::intersection;
+use crate::constraint::Test;
+use crate::ids::{AccountId, NodeId, PartitionId, ResourceId};
+use crate::place::Bid;
+use crate::tally::When;
+use crate::work::{Seat, Shape};
+
+/// A shape that suits no more nodes than this watches each of them.
+const FEW_NODES: usize = 8;
+
+impl Scheduler {
+    /// What could turn the attempts made under `bid` into a success.
+    pub(crate) fn watches_for(&mut self, bid: Bid) -> Vec<Watch> {
+        let mut watches = bid.watches;
+        for (shape, partition, reach) in bid.sought {
+            let capable = self.capable_nodes(&shape, Some(partition));
+            if capable.is_clear() {
+                continue;
+            }
+            watches.extend(self.next_widening(&shape, bid.since).map(Watch::from));
+            for count in shape.counts() {
+                watches
+                    .extend(count.wants_more.then(|| Watch::from(Topic::CountRose(count.counter))));
+                watches.extend(
+                    count.gains_by_a_fall().then(|| Watch::from(Topic::CountFell(count.counter))),
+                );
+            }
+            if capable.ones().nth(FEW_NODES).is_none() {
+                watches
+                    .extend(capable.ones().map(|node| Watch::from(Topic::Node(NodeId::at(node)))));
+            } else {
+                watches.extend(self.room_watch(&shape, partition, reach, &capable));
+            }
+        }
+        watches
+    }
+
+    /// The nodes that could hold the shape if they were empty.
+    pub(crate) fn capable_nodes(
+        &mut self,
+        shape: &Shape,
+        partition: Option<PartitionId>,
+    ) -> FixedBitSet {
+        let request = &shape.needs.request;
+        self.capacities.prepare(request);
+        let mut everywhere = self.attributes.no_nodes();
+        everywhere.insert_range(..);
+        let own = partition
+            .map_or(Cow::Owned(everywhere), |id| Cow::Borrowed(&self.partitions[id].nodes));
+        let fixed = shape.fixed_tests().map(|test| self.passing(test));
+        let mut nodes = intersection(&[own].into_iter().chain(fixed).collect());
+        self.capacities.retain_roomy(&mut nodes, request);
+        nodes
+    }
+
+    /// Watches the narrowest clause and the scarcest resource, which let the fewest nodes through.
+    fn room_watch(
+        &mut self,
+        shape: &Shape,
+        partition: PartitionId,
+        reach: Reach,
+        capable: &FixedBitSet,
+    ) -> Option<Watch> {
+        self.prepare_search(&shape.needs.request);
+        let roomy = |(id, units): &(ResourceId, i64)| {
+            self.free.at_least(*id, *units).map(|nodes| nodes.intersection_count(capable))
+        };
+        let (resource, level) = shape.needs.request.iter().min_by_key(roomy)?;
+        let sets = shape.fixed_tests().filter_map(|test| match test {
+            Test::Fixed(set) => Some(*set),
+            _ => None,
+        });
+        let set = sets.min_by_key(|set| self.fixed.nodes(*set).count_ones(..));
+        Some(Watch { topic: Topic::Room(RoomTopic { partition, set, reach, resource }), level })
+    }
+
+    /// A seat has been given up, or soon will be.
+    pub(crate) fn note_freed(&mut self, seat: &Seat) {
+        self.freed_nodes.push(seat.node);
+        self.note_account_fell(seat.account);
+        if seat.is_loan() {
+            self.sleepers.wake(Topic::GrantRoom(seat.partition));
+        }
+        self.note_change(seat, Topic::CountFell);
+    }
+
+    /// A seat has been taken, or will not be given up after all.
+    pub(crate) fn note_taken(&mut self, seat: &Seat) {
+        self.note_change(seat, Topic::CountRose);
+    }
+
+    fn note_change(&mut self, seat: &Seat, topic: fn(crate::ids::CounterId) -> Topic) {
+        self.counters_of(seat).into_iter().for_each(|counter| self.sleepers.wake(topic(counter)));
+        if seat.is_loan() {
+            self.reorder(seat.shape.loan_account);
+        } else {
+            self.reorder(self.accounts.of_queue(seat.account));
+            if self.queues.can_claim {
+                self.rebalanced.insert(seat.partition);
+            }
+        }
+        self.policies.note_change();
+    }
+
+    pub(crate) fn note_account_fell(&mut self, account: AccountId) {
+        let is_bounded = |id: &AccountId| {
+            !(self.accounts[*id].limit.is_empty() && self.accounts[*id].guarantee.is_empty())
+        };
+        self.fallen_accounts.extend(self.accounts.chain(account).filter(is_bounded));
+    }
+
+    pub(crate) fn wake_for_freed_room(&mut self) {
+        while let Some(node) = self.freed_nodes.pop() {
+            self.wake_for_node(node);
+        }
+        while let Some(id) = self.fallen_accounts.pop_first() {
+            let account = &self.accounts[id];
+            let left = |(resource, bound): (ResourceId, i64)| {
+                bound - account.home.get(resource).at(When::Settled)
+            };
+            for entry in account.limit.iter() {
+                self.sleepers.wake_up_to(Topic::Limit(id, entry.0), left(entry));
+            }
+            for entry in account.guarantee.iter() {
+                self.sleepers.wake_up_to(Topic::Guarantee(id, entry.0), left(entry));
+            }
+        }
+    }
+
+    fn wake_for_node(&mut self, node: NodeId) {
+        self.nodes[node].holds.iter().for_each(|hold| self.sleepers.wake_one(Sleeper::Hold(*hold)));
+        self.sleepers.wake(Topic::Node(node));
+        let mut helped = Vec::new();
+        for topic in self.sleepers.room_topics(self.nodes[node].partition) {
+            if topic.set.is_none_or(|set| self.fixed.nodes(set).contains(node.index())) {
+                let near = self
+                    .sleepers
+                    .up_to(Topic::Room(topic), self.room_within(node, topic.resource, topic.reach));
+                helped.extend(near.filter(|sleeper| self.might_help(*sleeper, node, topic.reach)));
+            }
+        }
+        helped.into_iter().for_each(|sleeper| self.sleepers.wake_one(sleeper));
+    }
+
+    fn room_within(&self, node: NodeId, resource: ResourceId, reach: Reach) -> i64 {
+        let node = &self.nodes[node];
+        match (reach, node.lent.get(resource).at(When::Settled)) {
+            (Reach::Free, _) => node.room(resource, When::Throughout),
+            (Reach::Reclaim, 0) => node.room(resource, When::Later),
+            (Reach::Reclaim, lent) => node.free(resource, When::Later) + lent,
+            (Reach::Claim, _) => node.capacity.get(resource),
+        }
+    }
+
+    fn might_help(&self, sleeper: Sleeper, node: NodeId, reach: Reach) -> bool {
+        let suits = |shape: &Shape| {
+            shape.needs.request.iter().all(|(id, units)| units <= self.room_within(node, id, reach))
+                && shape.fixed_tests().all(|test| self.passes(test, node, When::Now))
+                && (reach != Reach::Claim || self.could_clear(node, shape))
+        };
+        match sleeper {
+            Sleeper::Class(class) => {
+                self.pending.classes[class].members.iter().any(|(shape, _)| suits(shape))
+            }
+            Sleeper::Hold(hold) => self.holds[&hold].seats.iter().any(|seat| suits(&seat.shape)),
+        }
+    }
+}

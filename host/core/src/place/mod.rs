@@ -1,0 +1,179 @@
+//! One class's turn: free room at home, then eviction at home, then a loan.
+
+mod checks;
+mod gang;
+mod reserve;
+mod search;
+
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
+use smallvec::SmallVec;
+
+pub(crate) use self::checks::{Deficit, Shortage};
+pub(crate) use self::gang::Seats;
+pub(crate) use self::reserve::{Earmark, Reservation};
+use crate::evict::Victim;
+use crate::ids::{ClassId, JobId, PartitionId, TaskId};
+use crate::pending::{Reach, Sleeper, Topic, Watch};
+use crate::resources::Amounts;
+use crate::work::{Seat, Shape};
+use crate::{Scheduler, Time};
+
+#[derive(Clone)]
+pub(crate) struct Member {
+    pub(crate) task: TaskId,
+    pub(crate) shape: Arc<Shape>,
+}
+
+/// What is placed whole or not at all: one task, or a gang.
+pub(crate) struct Unit {
+    pub(crate) members: SmallVec<[Member; 1]>,
+    pub(crate) since: Time,
+}
+
+impl Unit {
+    /// One shape for each home, with all that the unit requests there.
+    pub(crate) fn by_home(&self) -> SmallVec<[(&Arc<Shape>, Amounts); 1]> {
+        let mut homes: SmallVec<[(&Arc<Shape>, Amounts); 1]> = SmallVec::new();
+        for Member { shape, .. } in &self.members {
+            match homes.iter_mut().find(|(other, _)| other.needs.home == shape.needs.home) {
+                Some((_, total)) => total.add_times(&shape.needs.request, 1),
+                None => homes.push((shape, shape.needs.request.clone())),
+            }
+        }
+        homes
+    }
+}
+
+/// The state of an attempt to place a unit. Each check that fails records here what to wait for.
+pub(crate) struct Bid {
+    pub(crate) since: Time,
+    job: JobId,
+    /// That of its own reservation. Only reservations with a lower ticket bind it.
+    ticket: u64,
+    pub(crate) watches: Vec<Watch>,
+    /// Where no node was found.
+    pub(crate) sought: Vec<(Arc<Shape>, PartitionId, Reach)>,
+    /// What is booked as leaving on its behalf, in an order in which it may be evicted.
+    pub(crate) victims: Vec<Victim>,
+    /// How many members of a gang the present pass has seated.
+    seated: usize,
+    /// If set, the only nodes open to the next member.
+    confined_to: Option<FixedBitSet>,
+}
+
+impl Bid {
+    pub(crate) fn new(unit: &Unit) -> Self {
+        let (watches, sought, victims, confined_to) = Default::default();
+        Self {
+            since: unit.since,
+            job: unit.members[0].task.job,
+            ticket: u64::MAX,
+            watches,
+            sought,
+            victims,
+            seated: 0,
+            confined_to,
+        }
+    }
+
+    pub(crate) fn watch(&mut self, watch: impl Into<Watch>) {
+        let watch = watch.into();
+        if self.watches.last() != Some(&watch) {
+            self.watches.push(watch);
+        }
+    }
+
+    pub(crate) fn found_no_node(
+        &mut self,
+        shape: &Arc<Shape>,
+        partition: PartitionId,
+        reach: Reach,
+    ) {
+        match self
+            .sought
+            .iter_mut()
+            .find(|(other, place, _)| other.id == shape.id && *place == partition)
+        {
+            Some((.., known)) => *known = reach.max(*known),
+            None => self.sought.push((shape.clone(), partition, reach)),
+        }
+    }
+}
+
+impl Scheduler {
+    pub(crate) fn bid_for(&self, class: ClassId, unit: &Unit) -> Bid {
+        let ticket =
+            self.pending.classes[class].reservation.as_ref().map_or(u64::MAX, |it| it.ticket);
+        Bid { ticket, ..Bid::new(unit) }
+    }
+
+    pub(crate) fn try_at_home(&mut self, class: ClassId) {
+        if self.waits_for_job_slot(class) {
+            return;
+        }
+        let mut watches = Vec::new();
+        for cohort in self.pending.classes[class].contenders() {
+            let unit = self.next_unit(cohort);
+            let mut bid = self.bid_for(class, &unit);
+            let free = self.seat_unit(&unit, &mut bid, Self::find_at_home);
+            let is_free = free.is_some();
+            if let Some(seats) = free.or_else(|| self.plan_evictions(&unit, &mut bid)) {
+                self.pending.classes[class].served_at = self.now;
+                self.take_unit(cohort);
+                if is_free {
+                    return seats
+                        .into_iter()
+                        .for_each(|seat| self.start_run(seat, unit.since, None));
+                }
+                return self.make_hold(seats, unit.since, bid.victims);
+            }
+            watches.extend(self.watches_for(bid));
+        }
+        self.fall_asleep(class, watches);
+        self.reserve_if_overdue(class);
+        if self.pending.classes[class].members.iter().any(|(shape, _)| shape.needs.may_borrow) {
+            self.line_up_to_borrow(class);
+        }
+    }
+
+    pub(crate) fn try_to_borrow(&mut self, class: ClassId) {
+        if self.waits_for_job_slot(class) {
+            return;
+        }
+        let mut watches = Vec::new();
+        for cohort in self.pending.classes[class].contenders() {
+            let unit = self.next_unit(cohort);
+            let mut bid = self.bid_for(class, &unit);
+            let find = if unit.members.len() == 1 { Self::find_loan } else { Self::find_anywhere };
+            if let Some(seats) = self.seat_unit(&unit, &mut bid, find) {
+                self.take_unit(cohort);
+                return seats.into_iter().for_each(|seat| self.start_run(seat, unit.since, None));
+            }
+            watches.extend(self.watches_for(bid));
+        }
+        self.fall_asleep(class, watches);
+    }
+
+    /// A gang may have some tasks at home and some on loans.
+    pub(crate) fn find_anywhere(&mut self, member: &Member, bid: &mut Bid) -> Option<Seat> {
+        self.find_at_home(member, bid).or_else(|| self.find_loan(member, bid))
+    }
+
+    fn waits_for_job_slot(&mut self, id: ClassId) -> bool {
+        let class = &self.pending.classes[id];
+        let full = class.needs_job_slot().then(|| self.queues.full(class.shape().needs.queue));
+        let Some(queue) = full.flatten() else { return false };
+        self.unreserve(id);
+        self.sleepers.forget(Sleeper::Class(id));
+        self.fall_asleep(id, vec![Topic::JobSlot(queue).into()]);
+        true
+    }
+
+    fn fall_asleep(&mut self, class: ClassId, watches: Vec<Watch>) {
+        self.leave_line(class);
+        self.sleepers.sleep(Sleeper::Class(class), watches);
+        self.demand.note_change(class);
+    }
+}

@@ -1,0 +1,129 @@
+//! Translates between the core's types and those of `heddle:policy@0.1`.
+
+use std::time::Duration;
+
+use heddle_core::Time;
+use heddle_core::sharing::{Grant, PartitionView, Plan, Refusal, View};
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Engine, Result, Store};
+
+pub(crate) use self::bindings::SharingPolicyPre;
+use self::bindings::heddle::policy::{common, host, lending};
+use crate::Mentions;
+use crate::budget::Guest;
+
+mod bindings {
+    include!(concat!(env!("OUT_DIR"), "/v0_1.rs"));
+}
+
+impl common::Host for Guest {}
+
+impl lending::Host for Guest {}
+
+impl host::Host for Guest {
+    fn log(&mut self, message: String) -> Result<()> {
+        self.write_log(message)
+    }
+}
+
+pub(crate) fn linker(engine: &Engine) -> Result<Linker<Guest>> {
+    let mut linker = Linker::new(engine);
+    bindings::SharingPolicy::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+    Ok(linker)
+}
+
+pub(crate) fn validate(
+    pre: &SharingPolicyPre<Guest>,
+    store: &mut Store<Guest>,
+    config: &str,
+) -> Result<Result<Mentions, String>> {
+    let answer =
+        pre.instantiate(&mut *store)?.heddle_policy_sharing().call_validate(store, config)?;
+    Ok(answer.map(|common::Mentions { partitions, queues, resources }| Mentions {
+        partitions,
+        queues,
+        resources,
+    }))
+}
+
+pub(crate) fn plan(
+    pre: &SharingPolicyPre<Guest>,
+    store: &mut Store<Guest>,
+    config: &str,
+    view: View,
+) -> Result<Result<Plan, String>> {
+    let view = lending::View {
+        now: view.now.as_millis(),
+        resources: view
+            .resources
+            .into_iter()
+            .map(|(name, scale)| lending::ResourceKind { name, scale })
+            .collect(),
+        partitions: view.partitions.into_iter().zip(0..).map(lower_partition).collect(),
+        queues: view.queues,
+        state: view.state,
+        facts: Vec::new(),
+    };
+    Ok(pre
+        .instantiate(&mut *store)?
+        .heddle_policy_sharing()
+        .call_plan(store, config, &view)?
+        .map(lift_plan))
+}
+
+fn lower_partition((partition, id): (PartitionView, u32)) -> lending::Partition {
+    let loans = partition.loans.into_iter().map(|loan| lending::Loan {
+        borrower: loan.borrower,
+        queue: loan.queue,
+        tasks: loan.tasks,
+        amounts: loan.amounts,
+    });
+    let demand = partition.demand.into_iter().map(|demand| lending::Demand {
+        queue: demand.queue,
+        tasks: demand.tasks,
+        amounts: demand.amounts,
+        since: demand.since.as_millis(),
+        lenders: demand.lenders,
+        min_grace: demand.min_grace.as_millis() as u64,
+        facts: Vec::new(),
+    });
+    lending::Partition {
+        id,
+        name: partition.name,
+        exclusive: partition.exclusive,
+        lendable: partition.lendable,
+        capacity: partition.capacity,
+        used: partition.used,
+        usage: partition
+            .usage
+            .into_iter()
+            .map(|(queue, amounts)| lending::Usage { queue, amounts })
+            .collect(),
+        loans: loans.collect(),
+        demand: demand.collect(),
+        facts: Vec::new(),
+    }
+}
+
+fn lift_plan(answer: lending::Plan) -> Plan {
+    let mut plan = Plan::default();
+    plan.grants = answer.grants.into_iter().map(lift_grant).collect();
+    plan.refusals = answer
+        .refusals
+        .into_iter()
+        .map(|it| Refusal::new(it.lender, it.borrower, it.reason))
+        .collect();
+    plan.ask_again = answer.ask_again.map(Time::from_millis);
+    plan.state = answer.state;
+    plan
+}
+
+fn lift_grant(answer: lending::Grant) -> Grant {
+    let mut grant = Grant::new(answer.lender, answer.borrowers);
+    grant.queues = answer.queues;
+    grant.limit = answer.limit.into_iter().map(|cap| (cap.kind, cap.amount)).collect();
+    grant.wait = Duration::from_millis(answer.wait);
+    grant.grace = Duration::from_millis(answer.grace);
+    grant.options = answer.options.into_iter().map(|entry| (entry.key, entry.value)).collect();
+    grant
+}

@@ -1,0 +1,195 @@
+//! Reads each row of a CSV file as the map that YAML would give for the same node or job.
+
+use std::sync::Arc;
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+
+use super::Source;
+use crate::Diagnostic;
+use crate::value::{Kind, Map, Result, Value, propose};
+
+const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
+
+/// How far down the header may stand, below titles and notes.
+const MAX_HEADER_LINE: usize = 50;
+
+/// What the rows of a file are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Table {
+    Nodes,
+    Jobs,
+}
+
+/// Where in a row's map a column's cell goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Section {
+    Top,
+    Task,
+    Resources,
+    Attributes,
+}
+
+impl Table {
+    fn columns(self) -> impl Iterator<Item = (&'static str, Section)> + Clone {
+        let (top, task): (&[_], &[_]) = match self {
+            Self::Nodes => (&["name", "count", "partition", "rack"], &[]),
+            Self::Jobs => (
+                &["name", "queue", "user", "submit", "priority", "gang"],
+                &["count", "duration", "partition", "borrow", "preemptible", "require", "prefer"],
+            ),
+        };
+        let sections = [
+            (top, Section::Top),
+            (task, Section::Task),
+            (&["cpu", "memory", "gpu"], Section::Resources),
+        ];
+        sections
+            .into_iter()
+            .flat_map(|(names, section)| names.iter().map(move |name| (*name, section)))
+    }
+
+    fn column(self, header: &Value) -> Result<(Section, Arc<str>)> {
+        let written = header.name()?;
+        let lower = written.to_lowercase();
+        if let Some((name, section)) = self.columns().find(|(name, _)| *name == lower) {
+            return Ok((section, name.into()));
+        }
+        let prefixed =
+            [("resource.NAME", Section::Resources), ("attribute.NAME", Section::Attributes)];
+        let prefixed = &prefixed[..if self == Self::Nodes { 2 } else { 1 }];
+        for (pattern, section) in prefixed {
+            // A name keeps its case unless the whole header has been given capitals.
+            let prefix = pattern.trim_end_matches("NAME");
+            if let Some(name) = written
+                .strip_prefix(prefix)
+                .or(lower.strip_prefix(prefix))
+                .filter(|name| !name.is_empty())
+            {
+                return Ok((*section, name.trim_start().into()));
+            }
+        }
+        let known = self
+            .columns()
+            .map(|(name, _)| name)
+            .chain(prefixed.iter().map(|(pattern, _)| *pattern));
+        Err(header.error(format!("unknown column `{written}`{}", propose(&lower, known))))
+    }
+}
+
+/// Passes each row of the file that `path` names to `visit`.
+pub(crate) fn read(
+    path: &Value,
+    table: Table,
+    warnings: &mut Vec<Diagnostic>,
+    mut visit: impl FnMut(Value) -> Result<()>,
+) -> Result<()> {
+    let source = Source::read(&path.path()?, Some(path))?;
+    let (start, delimiter) = find_header(&source)?;
+    let skipped =
+        source.text[..start].lines().position(|line| line.contains(char::is_alphanumeric));
+    warnings.extend(skipped.map(|line| {
+        source.value(line + 1, 0, Kind::Null).error("the lines above the header are ignored")
+    }));
+
+    let mut columns: Option<Vec<_>> = None;
+    let (mut line, mut counted) = (1, 0);
+    for record in records(&source.text[start..], delimiter) {
+        let record = record.map_err(|error| {
+            source.value(line, 0, Kind::Null).error(format!("bad CSV: {error}"))
+        })?;
+        // The reader's position is before any empty lines that it skipped.
+        let offset = start + record.position().map_or(0, |position| position.byte() as usize);
+        let offset = source.text.len() - source.text[offset..].trim_start_matches('\n').len();
+        (line, counted) = (line + source.text[counted..offset].matches('\n').count(), offset);
+        let cells = cells(&source, line, &record);
+        match &columns {
+            _ if cells.iter().all(Value::is_null) => {}
+            None => columns = Some(read_header(table, &cells)?),
+            Some(columns) => visit(read_row(table, columns, &cells)?)?,
+        }
+    }
+    Ok(())
+}
+
+fn records(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
+    builder.from_reader(text.as_bytes()).into_records()
+}
+
+/// The offset of the first line that has a `name` column, and the delimiter that shows it.
+fn find_header(source: &Arc<Source>) -> Result<(usize, u8)> {
+    let mut start = 0;
+    for line in source.text.split_inclusive('\n').take(MAX_HEADER_LINE) {
+        let names = |row: StringRecord| row.iter().any(|cell| cell.eq_ignore_ascii_case("name"));
+        if let Some(delimiter) =
+            DELIMITERS.into_iter().find(|it| records(line, *it).flatten().any(names))
+        {
+            return Ok((start, delimiter));
+        }
+        start += line.len();
+    }
+    let cause = "expected a header with a `name` column, separated by commas, semicolons or tabs";
+    Err(source.value(1, 0, Kind::Null).error(cause))
+}
+
+fn cells(source: &Arc<Source>, line: usize, record: &StringRecord) -> Vec<Value> {
+    let mut column = 0;
+    let cell = |text: &str| {
+        let kind = if text.is_empty() {
+            Kind::Null
+        } else {
+            Kind::Text { text: text.into(), is_quoted: true }
+        };
+        let value = source.value(line, column, kind);
+        column += text.chars().count() + 1;
+        value
+    };
+    record.iter().map(cell).collect()
+}
+
+type Column = Option<(Section, Arc<str>)>;
+
+fn read_header(table: Table, cells: &[Value]) -> Result<Vec<Column>> {
+    let mut columns = Vec::new();
+    for cell in cells {
+        let column = (!cell.is_null()).then(|| table.column(cell)).transpose()?;
+        if column.is_some() && columns.contains(&column) {
+            return Err(cell.error(format!("the column `{}` is there twice", cell.text()?)));
+        }
+        columns.push(column);
+    }
+    Ok(columns)
+}
+
+fn read_row(table: Table, columns: &[Column], cells: &[Value]) -> Result<Value> {
+    let row = cells[0].with_kind(Kind::Null);
+    let named = columns.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+    if cells.len() < named {
+        return Err(
+            row.error(format!("this row has {} cells, but the header has {named}", cells.len()))
+        );
+    }
+    let text = |at: &Value, text: Arc<str>| at.with_kind(Kind::Text { text, is_quoted: true });
+    let mut sections: [Map; 4] = Default::default();
+    for (at, cell) in cells.iter().enumerate().filter(|(_, cell)| !cell.is_null()) {
+        let Some(Some((section, name))) = columns.get(at) else {
+            return Err(
+                cell.error("this cell has no header; quote a value that holds the separator")
+            );
+        };
+        sections[*section as usize].insert(name.clone(), (text(cell, name.clone()), cell.clone()));
+    }
+    let [mut top, mut task, resources, attributes] = sections;
+    let add =
+        |map: &mut Map, key: &str, value| map.insert(key.into(), (text(&row, key.into()), value));
+    let map = |map: Map| row.with_kind(Kind::Map(map.into()));
+    if table == Table::Nodes {
+        add(&mut top, "resources", map(resources));
+        add(&mut top, "attributes", map(attributes));
+    } else {
+        add(&mut task, "resources", map(resources));
+        add(&mut top, "tasks", map(task));
+    }
+    Ok(map(top))
+}

@@ -1,0 +1,119 @@
+//! From files to one tree.
+
+pub(crate) mod csv;
+pub(crate) mod json;
+mod yaml;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use crate::Diagnostic;
+use crate::value::{Kind, Result, Value};
+
+const MAX_FILE: u64 = 256 << 20;
+
+/// A file's text, with `\n` for every line break.
+pub(crate) struct Source {
+    pub(crate) path: PathBuf,
+    text: String,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    pub(crate) fn new(path: &Path, text: &str) -> Arc<Self> {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        Arc::new(Self { path: path.to_owned(), text, line_starts: OnceLock::new() })
+    }
+
+    /// `named_at` is the value that gave the path, if a file did.
+    pub(crate) fn read(path: &Path, named_at: Option<&Value>) -> Result<Arc<Self>> {
+        let refuse = |cause: String| {
+            let message = format!("cannot read {}: {cause}", path.display());
+            named_at.map_or_else(|| Diagnostic::new(&message), |value| value.error(&message))
+        };
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes))
+            .map_err(|it| refuse(it.to_string()))?;
+        if bytes.len() as u64 > MAX_FILE {
+            return Err(refuse(format!("it is over the limit of {} MiB", MAX_FILE >> 20)));
+        }
+        // A byte order mark, if there is one, chooses between UTF-8 and UTF-16.
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        match text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER)) {
+            Some(at) => {
+                let line = text[..at].matches('\n').count() + 1;
+                Err(refuse(format!(
+                    "line {line} is not text in UTF-8, or in UTF-16 with a byte order mark; save it as UTF-8"
+                )))
+            }
+            None => Ok(Self::new(path, &text)),
+        }
+    }
+
+    /// Counts from 1. Empty beyond the end.
+    pub(crate) fn line(&self, number: usize) -> &str {
+        let starts = self.line_starts.get_or_init(|| {
+            [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect()
+        });
+        starts
+            .get(number.saturating_sub(1))
+            .and_then(|start| self.text[*start..].lines().next())
+            .unwrap_or_default()
+    }
+
+    fn value(self: &Arc<Self>, line: usize, column: usize, kind: Kind) -> Value {
+        Value { kind, source: self.clone(), line: line as u32, column: column as u32 }
+    }
+}
+
+/// Parses each file and merges them, later over earlier.
+pub(crate) fn merge(sources: Vec<Arc<Source>>) -> Result<Value> {
+    let mut merged: Option<Value> = None;
+    for source in sources {
+        if source.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv")) {
+            let path = source.path.display();
+            return Err(Diagnostic::new(format!(
+                "{path} is CSV; name it under `nodes:` or `jobs:` in a YAML file"
+            )));
+        }
+        for document in yaml::parse(&source)? {
+            drop(document.entries()?);
+            merged = Some(match merged {
+                Some(earlier) => merge_values(earlier, document, &mut Vec::new()),
+                None => document,
+            });
+        }
+        merged.get_or_insert_with(|| source.value(1, 0, Kind::Null));
+    }
+    merged.ok_or_else(|| Diagnostic::new("no scenario file was given"))
+}
+
+fn merge_values(earlier: Value, later: Value, path: &mut Vec<Arc<str>>) -> Value {
+    let keys: Vec<&str> = path.iter().map(|key| &**key).collect();
+    let is_policy = matches!(keys[..], ["policies", _] | ["partitions", _, "sharing"]);
+    // These may be the path of a CSV file, which stands for a list of its rows.
+    let is_list = matches!(keys[..], ["nodes" | "jobs"]);
+    match (&earlier.kind, &later.kind) {
+        (_, Kind::Null) => earlier,
+        (Kind::Map(old), Kind::Map(new)) if !is_policy && !is_list => {
+            let mut map = (**old).clone();
+            for (name, (key, value)) in new.iter() {
+                path.push(name.clone());
+                let value = match map.get(name) {
+                    Some((_, old)) => merge_values(old.clone(), value.clone(), path),
+                    None => value.clone(),
+                };
+                path.pop();
+                map.insert(name.clone(), (key.clone(), value));
+            }
+            earlier.with_kind(Kind::Map(map.into()))
+        }
+        (old, new) if is_list || matches!((old, new), (Kind::List(_), Kind::List(_))) => {
+            earlier.with_kind(Kind::List([earlier.items(), later.items()].concat().into()))
+        }
+        _ => later,
+    }
+}

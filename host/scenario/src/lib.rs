@@ -1,0 +1,211 @@
+//! Scenario files: a cluster, its queues and policies, a workload, and what should come of it.
+//!
+//! Every format is read into one tree whose scalars keep their text and their place. Files merge as
+//! trees, so an error can still name the file and line that it comes from.
+//!
+//! ```
+//! let error = heddle_scenario::Scenario::parse("a.yaml", "nodes: [{nmae: a}]").err().unwrap();
+//! assert_eq!(error.to_string(), "a.yaml:1:10: unknown key `nmae`; did you mean `name`?");
+//! ```
+
+mod diagnostic;
+mod format;
+mod read;
+mod value;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use heddle_core::sharing::Slot;
+use heddle_core::{Config, JobSpec, NodeSpec, Reason, Scheduler, Time};
+
+pub use crate::diagnostic::{Diagnostic, Excerpt};
+use crate::format::Source;
+use crate::value::Value;
+
+/// The merged and checked content of some files.
+#[non_exhaustive]
+pub struct Scenario {
+    /// Partitions, queues and settings. It lists every partition that the scenario ever has.
+    pub config: Config,
+    /// The nodes at time 0.
+    pub nodes: Vec<NodeSpec>,
+    /// The policies at time 0, the cluster's first.
+    pub policies: Vec<Policy>,
+    /// In the order of submission.
+    pub jobs: Vec<Job>,
+    /// In the order in which they happen.
+    pub events: Vec<(Time, Event)>,
+    /// When to stop. `None` is when nothing more can happen.
+    pub until: Option<Time>,
+    /// In the order of their times.
+    pub expectations: Vec<Expectation>,
+    /// Every file that it consists of, policies included.
+    pub files: Vec<PathBuf>,
+    /// What is allowed but probably not meant.
+    pub warnings: Vec<Diagnostic>,
+    /// A scheduler with every node that the scenario ever has and no job, to check names against.
+    pub cluster: Scheduler,
+}
+
+impl Scenario {
+    /// Reads and merges YAML or JSON files, and the CSV files that they name.
+    pub fn load(paths: &[impl AsRef<Path>]) -> Result<Self, Diagnostic> {
+        let sources = paths.iter().map(|path| Source::read(path.as_ref(), None));
+        let mut scenario = read::scenario(format::merge(sources.collect::<Result<_, _>>()?)?)?;
+        scenario.files.extend(paths.iter().map(|path| path.as_ref().to_owned()));
+        Ok(scenario)
+    }
+
+    /// The policies at time 0, then those that events bring.
+    pub fn all_policies(&self) -> impl Iterator<Item = &Policy> {
+        self.policies.iter().chain(self.events.iter().filter_map(|(_, event)| match event {
+            Event::Policy(policy) => Some(policy),
+            _ => None,
+        }))
+    }
+
+    /// Reads `text` as if it were the file at `path`.
+    pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Self, Diagnostic> {
+        read::scenario(format::merge(vec![Source::new(path.as_ref(), text)])?)
+    }
+}
+
+/// A job, with what only a simulation knows of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Job {
+    /// What the scheduler is told.
+    pub spec: JobSpec,
+    /// When.
+    pub submit: Time,
+    /// How long each group's tasks run. `None` is for ever.
+    pub durations: Vec<Option<Duration>>,
+}
+
+/// Something that happens to the cluster. Names have been checked.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Event {
+    /// Nodes join.
+    NodeAdd(Vec<NodeSpec>),
+    /// A node fails.
+    NodeDown(String),
+    /// It comes back.
+    NodeUp(String),
+    /// A node's attributes are set, or with `None`, removed.
+    Attributes(String, Vec<(String, Option<String>)>),
+    /// A policy takes over its slot.
+    Policy(Policy),
+    /// A partition goes back to the cluster's policy.
+    PolicyRemoved(String),
+    /// A job is cancelled.
+    Cancel(String),
+    /// A queue stops taking jobs, or with `false`, takes them again.
+    QueueStopped(String, bool),
+}
+
+/// A sharing policy and its config.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Policy {
+    /// The partition whose own it is. `None` is the cluster's.
+    pub partition: Option<String>,
+    /// Its code.
+    pub module: Module,
+    /// JSON text.
+    pub config: String,
+    source: Option<Value>,
+}
+
+impl Policy {
+    /// Its slot in a scheduler of the scenario's cluster.
+    pub fn slot(&self, scheduler: &Scheduler) -> Result<Slot, heddle_core::Error> {
+        self.partition
+            .as_ref()
+            .map_or(Ok(Slot::Cluster), |name| scheduler.find_partition(name).map(Slot::Partition))
+    }
+    /// An error about the policy, placed at the key or value `culprit` if it has one.
+    pub fn blame(&self, culprit: &str, message: String) -> Diagnostic {
+        match &self.source {
+            Some(source) => source.blame(culprit, message),
+            None => Diagnostic::new(message),
+        }
+    }
+}
+
+/// Where a policy's code is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Module {
+    /// What follows `builtin:`.
+    Builtin(String),
+    /// A component's file.
+    File(PathBuf),
+}
+
+impl std::fmt::Display for Module {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Builtin(name) => write!(f, "builtin:{name}"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}
+
+/// What should be true at one moment, of one job or of all.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Expectation {
+    /// `None` is the end.
+    pub at: Option<Time>,
+    /// `None` is all jobs.
+    pub job: Option<String>,
+    /// Numbers of tasks.
+    pub counts: Vec<(Measure, u64)>,
+    /// Exactly the nodes on which tasks run.
+    pub nodes: Option<Vec<String>>,
+    /// Why the job waits.
+    pub reason: Option<Reason>,
+    source: Value,
+}
+
+impl Expectation {
+    /// A failure, placed at the expectation's `key`.
+    pub fn blame(&self, key: &str, message: String) -> Diagnostic {
+        self.source.blame(key, message)
+    }
+}
+
+/// A number of tasks that `expect` can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    /// Those that run now.
+    Running,
+    /// Those that run on loans now.
+    Borrowed,
+    /// Those that wait now.
+    Pending,
+    /// Evictions so far.
+    Evicted,
+    /// Runs lost with their nodes so far.
+    Lost,
+    /// Those that have finished.
+    Finished,
+}
+
+impl Measure {
+    const ALL: [Self; 6] =
+        [Self::Running, Self::Borrowed, Self::Pending, Self::Evicted, Self::Lost, Self::Finished];
+
+    /// Its key in a file.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Borrowed => "borrowed",
+            Self::Pending => "pending",
+            Self::Evicted => "evicted",
+            Self::Lost => "lost",
+            Self::Finished => "finished",
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! `events`.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use heddle_core::{Config, Error, NodeSpec, Scheduler, Time};
+use heddle_grammar::did_you_mean;
+
+use super::nodes::Nodes;
+use super::policies;
+use crate::Event;
+use crate::value::{Result, Value};
+
+const KEYS: &[&str] = &[
+    "at",
+    "node-add",
+    "node-down",
+    "node-up",
+    "attributes",
+    "policies",
+    "cancel",
+    "stop-queue",
+    "start-queue",
+];
+
+/// Events whose names are not yet checked.
+#[derive(Default)]
+pub(super) struct Timeline {
+    events: Vec<(Time, Event, Value)>,
+    assigned: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Timeline {
+    /// The values that events give to an attribute.
+    pub(super) fn assigned(&self, key: &str) -> impl Iterator<Item = &String> {
+        self.assigned.get(key).into_iter().flatten()
+    }
+}
+
+pub(super) fn read(items: &[Value], nodes: &mut Nodes) -> Result<Timeline> {
+    let mut timeline = Timeline::default();
+    for item in items {
+        let at = item.fields(KEYS)?.required("at")?.time()?;
+        let mut actions = item.entries()?.filter(|(key, _)| key.as_text() != Some("at"));
+        let (Some((key, value)), None) = (actions.next(), actions.next()) else {
+            return Err(
+                item.error(format!("an event needs exactly one of {}", KEYS[1..].join(", ")))
+            );
+        };
+        let events = match key.text()? {
+            "node-add" => vec![Event::NodeAdd(
+                nodes.read(value.clone())?.iter().map(|(node, _)| node.clone()).collect(),
+            )],
+            "node-down" => vec![Event::NodeDown(value.name()?)],
+            "node-up" => vec![Event::NodeUp(value.name()?)],
+            "attributes" => vec![attributes(value, &mut timeline)?],
+            "policies" => policy_changes(value)?,
+            "cancel" => vec![Event::Cancel(value.name()?)],
+            key => vec![Event::QueueStopped(value.name()?, key == "stop-queue")],
+        };
+        timeline.events.extend(events.into_iter().map(|event| (at, event, value.clone())));
+    }
+    timeline.events.sort_by_key(|(at, ..)| *at);
+    Ok(timeline)
+}
+
+fn attributes(value: &Value, timeline: &mut Timeline) -> Result<Event> {
+    let fields = value.fields(&["node", "set"])?;
+    let mut changes = Vec::new();
+    for (key, text) in fields.required("set")?.entries()? {
+        let read =
+            if key.as_text() == Some("partition") { Value::name } else { Value::line_of_text };
+        let (key, text) = (key.name()?, (!text.is_null()).then(|| read(text)).transpose()?);
+        timeline.assigned.entry(key.clone()).or_default().extend(text.clone());
+        changes.push((key, text));
+    }
+    Ok(Event::Attributes(fields.required("node")?.name()?, changes))
+}
+
+fn policy_changes(value: &Value) -> Result<Vec<Event>> {
+    let fields = value.fields(&["sharing", "partitions"])?;
+    let mut events =
+        Vec::from_iter(fields.read("sharing", |it| policies::read(it, None).map(Event::Policy))?);
+    for (partition, policy) in fields.entries("partitions")? {
+        let partition = partition.name()?;
+        events.push(if policy.is_null() {
+            Event::PolicyRemoved(partition)
+        } else {
+            Event::Policy(policies::read(policy, Some(partition))?)
+        });
+    }
+    if events.is_empty() { Err(value.error("this event names no policy")) } else { Ok(events) }
+}
+
+/// Plays the events on a cluster without work, so that a run cannot fail on one.
+pub(super) fn check(
+    timeline: Timeline,
+    config: &Config,
+    nodes: &[(NodeSpec, Value)],
+    jobs: &HashSet<String>,
+) -> Result<Vec<(Time, Event)>> {
+    let Some((.., first)) = timeline.events.first() else { return Ok(Vec::new()) };
+    let mut cluster = Scheduler::new(config).map_err(|error| first.error(error))?;
+    nodes.iter().try_for_each(|(node, source)| {
+        cluster.add_node(node).map(drop).map_err(|error| source.blame_for(&error))
+    })?;
+    let mut events = Vec::new();
+    for (at, event, source) in timeline.events {
+        if let Event::Cancel(job) = &event {
+            check_job(job, &source, jobs)?;
+        }
+        event.apply(&mut cluster).map_err(|error| source.blame_for(&error))?;
+        events.push((at, event));
+    }
+    Ok(events)
+}
+
+pub(super) fn check_job(name: &str, place: &Value, jobs: &HashSet<String>) -> Result<()> {
+    if jobs.contains(name) {
+        return Ok(());
+    }
+    Err(place.error(format!(
+        "there is no job `{name}`{}",
+        did_you_mean(name, jobs.iter().map(String::as_str))
+    )))
+}
+
+impl Event {
+    /// Tells a scheduler of the event. It fails only on a cluster that is not the scenario's.
+    pub fn apply(&self, scheduler: &mut Scheduler) -> std::result::Result<(), Error> {
+        match self {
+            Self::NodeAdd(nodes) => {
+                nodes.iter().try_for_each(|node| scheduler.add_node(node).map(drop))?
+            }
+            Self::NodeDown(name) => scheduler.node_down(scheduler.find_node(name)?),
+            Self::NodeUp(name) => scheduler.node_up(scheduler.find_node(name)?),
+            Self::Attributes(name, changes) => {
+                let node = scheduler.find_node(name)?;
+                changes.iter().try_for_each(|(key, value)| {
+                    scheduler.set_attribute(node, key, value.as_deref())
+                })?;
+            }
+            Self::Policy(policy) => scheduler.install_policy(policy.slot(scheduler)?),
+            Self::PolicyRemoved(partition) => {
+                scheduler.remove_policy(scheduler.find_partition(partition)?)
+            }
+            Self::Cancel(name) => {
+                scheduler.job(name).into_iter().for_each(|job| scheduler.cancel(job))
+            }
+            Self::QueueStopped(path, stopped) => scheduler.set_queue_stopped(path, *stopped)?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! From the merged tree to a checked [`Scenario`].
+
+mod constraints;
+mod events;
+mod expectations;
+mod jobs;
+mod nodes;
+mod policies;
+mod queues;
+mod settings;
+
+use std::collections::BTreeSet;
+
+use heddle_core::{Config, DEFAULT, NodeSpec, PartitionConfig, Scheduler};
+use heddle_grammar::did_you_mean;
+use indexmap::IndexSet;
+
+use crate::format::csv::{self, Table};
+use crate::value::{Fields, Result, Value};
+use crate::{Diagnostic, Module, Scenario};
+
+const KEYS: &[&str] = &[
+    "attributes",
+    "partitions",
+    "nodes",
+    "queues",
+    "policies",
+    "scheduler",
+    "jobs",
+    "events",
+    "until",
+    "expect",
+];
+
+/// The names that nodes and `partitions` bring into being.
+#[derive(Default)]
+struct Names {
+    partitions: IndexSet<String>,
+    resources: BTreeSet<String>,
+}
+
+impl Names {
+    fn partition(&self, value: &Value) -> Result<String> {
+        let name = value.name()?;
+        if self.partitions.contains(&name) {
+            return Ok(name);
+        }
+        let hint = did_you_mean(&name, self.partitions.iter().map(String::as_str));
+        Err(value.error(format!("there is no partition `{name}`{hint}")))
+    }
+
+    fn partitions(&self, value: &Value) -> Result<Vec<String>> {
+        value.items().iter().map(|item| self.partition(item)).collect()
+    }
+}
+
+pub(crate) fn scenario(root: Value) -> Result<Scenario> {
+    let top = root.fields(KEYS)?;
+    let mut warnings = Vec::new();
+    let mut nodes = nodes::Nodes::default();
+    top.raw("nodes").ok_or_else(|| root.error("`nodes` is missing"))?;
+    each_row(top.items("nodes"), Table::Nodes, &mut warnings, |row| nodes.read(row).map(drop))?;
+    let initial_nodes = nodes.all.len();
+    let timeline = events::read(top.items("events"), &mut nodes)?;
+
+    let names = names(top, &nodes.all, &timeline)?;
+    let config = config(top, &names)?;
+    let mut cluster = Scheduler::new(&config).map_err(|error| queues::blame(top, &root, &error))?;
+    for (spec, source) in &nodes.all {
+        cluster.add_node(spec).map_err(|error| source.blame_for(&error))?;
+    }
+    cluster.check_guarantees().map_err(|error| queues::blame(top, &root, &error))?;
+    warnings.extend(unused_partitions(top, &nodes.all)?);
+
+    let mut jobs = jobs::Jobs::new(&mut cluster, &timeline);
+    each_row(top.items("jobs"), Table::Jobs, &mut warnings, |row| jobs.read(&row))?;
+    let (jobs, job_names) = jobs.finish(&mut warnings);
+    let until = top.read("until", Value::time)?;
+    let tables = ["nodes", "jobs"]
+        .iter()
+        .flat_map(|key| top.items(key))
+        .filter(|item| item.as_text().is_some());
+    let mut scenario = Scenario {
+        files: tables.map(Value::path).collect::<Result<_>>()?,
+        policies: policies::initial(top)?,
+        events: events::check(timeline, &config, &nodes.all[..initial_nodes], &job_names)?,
+        expectations: expectations::read(top.items("expect"), &cluster, &job_names)?,
+        nodes: nodes.all.into_iter().take(initial_nodes).map(|(spec, _)| spec).collect(),
+        config,
+        jobs,
+        until,
+        warnings,
+        cluster,
+    };
+    let modules: Vec<_> = scenario.all_policies().map(|policy| policy.module.clone()).collect();
+    scenario.files.extend(modules.into_iter().filter_map(|module| match module {
+        Module::File(path) => Some(path),
+        Module::Builtin(_) => None,
+    }));
+    Ok(scenario)
+}
+
+/// Visits each item that is a map, and each row of an item that is the path of a CSV file.
+fn each_row(
+    items: &[Value],
+    table: Table,
+    warnings: &mut Vec<Diagnostic>,
+    mut visit: impl FnMut(Value) -> Result<()>,
+) -> Result<()> {
+    items.iter().try_for_each(|item| match item.as_text() {
+        Some(_) => csv::read(item, table, warnings, &mut visit),
+        None => visit(item.clone()),
+    })
+}
+
+fn names(
+    top: Fields<'_>,
+    nodes: &[(NodeSpec, Value)],
+    timeline: &events::Timeline,
+) -> Result<Names> {
+    let mut names = Names::default();
+    names.partitions.insert(DEFAULT.to_owned());
+    for (name, _) in top.entries("partitions")? {
+        names.partitions.insert(name.name()?);
+    }
+    for (node, _) in nodes {
+        names.partitions.insert(node.partition.clone());
+        names.resources.extend(node.resources.keys().cloned());
+    }
+    names.partitions.extend(timeline.assigned("partition").cloned());
+    Ok(names)
+}
+
+fn config(top: Fields<'_>, names: &Names) -> Result<Config> {
+    let mut config = Config::default();
+    config.partitions = names.partitions.iter().map(PartitionConfig::new).collect();
+    for (name, value) in top.entries("partitions")? {
+        let fields = value.fields(policies::PARTITION_KEYS)?;
+        if let Some(index) = names.partitions.get_index_of(name.text()?) {
+            let partition = &mut config.partitions[index];
+            fields.set("exclusive", &mut partition.exclusive, Value::bool)?;
+            partition.borrowing = queues::borrowing(fields, names)?;
+        }
+    }
+    config.queues = queues::read(top, names)?;
+    top.set("attributes", &mut config.attribute_types, settings::attribute_types)?;
+    top.set("scheduler", &mut config.settings, settings::read)?;
+    Ok(config)
+}
+
+/// Naming a partition on a node makes it, so a slip there leaves the declared one empty.
+fn unused_partitions(top: Fields<'_>, nodes: &[(NodeSpec, Value)]) -> Result<Vec<Diagnostic>> {
+    let declared: Vec<_> =
+        top.entries("partitions")?.filter_map(|(key, _)| key.as_text()).collect();
+    let mut seen: BTreeSet<_> = declared.iter().copied().chain([DEFAULT]).collect();
+    let made = nodes.iter().filter(|(node, _)| seen.insert(&node.partition));
+    let warnings = made.filter_map(|(NodeSpec { partition, .. }, source)| {
+        let hint = Some(did_you_mean(partition, declared.iter().copied()))
+            .filter(|hint| !hint.is_empty())?;
+        Some(source.blame(
+            partition,
+            format!("this makes a partition `{partition}` that is not declared{hint}"),
+        ))
+    });
+    Ok(warnings.collect())
+}

@@ -1,0 +1,77 @@
+//! `nodes`, and the `resources` that nodes and tasks share.
+
+use heddle_core::{MAX_NODES, NodeSpec, Resources};
+
+use crate::value::{Fields, Result, Value};
+
+const KEYS: &[&str] = &["name", "count", "partition", "rack", "resources", "attributes"];
+
+/// Caps what `count` can multiply: attributes and resources, summed over all nodes.
+const MAX_ENTRIES: usize = 20_000_000;
+
+/// Every node of the scenario, with the value that describes it.
+#[derive(Default)]
+pub(super) struct Nodes {
+    pub(super) all: Vec<(NodeSpec, Value)>,
+    entries: usize,
+}
+
+impl Nodes {
+    /// Returns the nodes that `value` adds.
+    pub(super) fn read(&mut self, value: Value) -> Result<&[(NodeSpec, Value)]> {
+        let fields = value.fields(KEYS)?;
+        let mut node = NodeSpec::new(fields.required("name")?.name()?);
+        fields.set("partition", &mut node.partition, Value::name)?;
+        node.rack = fields.read("rack", Value::name)?;
+        for (key, text) in fields.entries("attributes")?.filter(|(_, text)| !text.is_null()) {
+            node.attributes.insert(key.name()?, text.line_of_text()?);
+        }
+        let flags;
+        (node.resources, flags) = resources(fields)?;
+        for (key, flag) in flags {
+            if node.attributes.insert(key.name()?, flag.to_string()).is_some() {
+                return Err(key.error(format!(
+                    "`{}` is under both `resources` and `attributes`",
+                    key.text()?
+                )));
+            }
+        }
+
+        let count = fields.read("count", |count| count.integer(0, MAX_NODES))?;
+        let first = self.all.len();
+        self.entries += count.unwrap_or(1) * (node.attributes.len() + node.resources.len());
+        if first + count.unwrap_or(1) > MAX_NODES {
+            return Err(value
+                .blame("count", format!("the scenario is over the limit of {MAX_NODES} nodes")));
+        }
+        if self.entries > MAX_ENTRIES {
+            return Err(value.blame(
+                "count",
+                format!(
+                    "the nodes are over the limit of {MAX_ENTRIES} attributes and resources in all"
+                ),
+            ));
+        }
+        match count {
+            None => self.all.push((node, value)),
+            Some(count) => self.all.extend((1..=count).map(|number| {
+                let mut copy = node.clone();
+                copy.name = format!("{}-{number}", node.name);
+                (copy, value.clone())
+            })),
+        }
+        Ok(&self.all[first..])
+    }
+}
+
+/// The quantities under `resources`, and the keys that are given as `true` or `false`.
+pub(super) fn resources(fields: Fields<'_>) -> Result<(Resources, Vec<(&Value, bool)>)> {
+    let (mut quantities, mut flags) = (Resources::new(), Vec::new());
+    for (key, value) in fields.entries("resources")? {
+        match value.as_bool() {
+            Some(flag) => flags.push((key, flag)),
+            None => drop(quantities.insert(key.name()?, value.parse()?)),
+        }
+    }
+    Ok((quantities, flags))
+}

@@ -1,0 +1,65 @@
+//! When the running tasks will finish, and whether a run without `until` is still getting anywhere.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::time::Duration;
+
+use heddle_core::{RunId, Time};
+use heddle_scenario::Scenario;
+
+/// Longer than a policy's weekly cycle.
+const PATIENCE: Duration = Duration::from_secs(8 * 24 * 3600);
+
+/// How many steps without progress are waited out when they come faster than that.
+const MAX_IDLE_STEPS: u64 = 100_000;
+
+pub(crate) struct Agenda {
+    finishes: BinaryHeap<Reverse<(Time, RunId)>>,
+    longest_task: Duration,
+    progressed_at: Time,
+    idle_steps: u64,
+}
+
+impl Agenda {
+    pub(crate) fn new(scenario: &Scenario) -> Self {
+        let longest_task = scenario
+            .jobs
+            .iter()
+            .flat_map(|job| &job.durations)
+            .flatten()
+            .max()
+            .copied()
+            .unwrap_or_default();
+        Self { finishes: BinaryHeap::new(), longest_task, progressed_at: Time::ZERO, idle_steps: 0 }
+    }
+
+    pub(crate) fn finish_at(&mut self, time: Time, run: RunId) {
+        self.finishes.push(Reverse((time, run)));
+    }
+
+    /// Discards the finishes of runs that have ended otherwise.
+    pub(crate) fn next_finish(&mut self, is_live: impl Fn(RunId) -> bool) -> Option<Time> {
+        while self.finishes.peek().is_some_and(|Reverse((_, run))| !is_live(*run)) {
+            self.finishes.pop();
+        }
+        self.finishes.peek().map(|Reverse((time, _))| *time)
+    }
+
+    pub(crate) fn pop_finish(&mut self, now: Time) -> Option<RunId> {
+        self.finishes.peek().filter(|Reverse((time, _))| *time <= now)?;
+        self.finishes.pop().map(|Reverse((_, run))| run)
+    }
+
+    pub(crate) fn note_progress(&mut self, now: Time) {
+        (self.progressed_at, self.idle_steps) = (now, 0);
+    }
+
+    /// Counts a step to `next`. A policy can ask to be called again for ever, and can recall a task
+    /// each time before it finishes.
+    pub(crate) fn is_stalled_by(&mut self, next: Time) -> bool {
+        self.idle_steps += 1;
+        let beyond_any_task = (next - self.progressed_at).saturating_sub(self.longest_task);
+        beyond_any_task > PATIENCE
+            || (self.idle_steps > MAX_IDLE_STEPS && !beyond_any_task.is_zero())
+    }
+}

@@ -1,0 +1,325 @@
+//! The clock, and the driver's side of each decision.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use heddle_core::sharing::{PlanRequest, Slot};
+use heddle_core::{Decision, Explanation, Outcome, RunId, Scheduler, TaskId, Time};
+use heddle_sandbox::SharingPolicy;
+use heddle_scenario::{Diagnostic, Policy, Scenario};
+
+use crate::agenda::Agenda;
+use crate::ledger::{JobState, Ledger};
+use crate::{Event, Observer, Policies, PolicyCounts, Summary};
+
+/// A policy that is wrong is usually wrong on every call.
+const MAX_COMPLAINTS: usize = 20;
+
+const CHECKED: &str = "loading the scenario has checked this";
+
+/// One run of a scenario.
+pub struct Simulation<'a> {
+    pub(crate) scenario: &'a Scenario,
+    pub(crate) scheduler: Scheduler,
+    pub(crate) ledger: Ledger<'a>,
+    pub(crate) now: Time,
+    /// The last time at which something arrived, started or ended.
+    pub(crate) last_activity: Time,
+    pub(crate) policy_counts: PolicyCounts,
+    pub(crate) failures: Vec<Diagnostic>,
+    unused_policies: std::slice::Iter<'a, SharingPolicy>,
+    policies: BTreeMap<Slot, (&'a Policy, &'a SharingPolicy)>,
+    complaints: BTreeSet<String>,
+    agenda: Agenda,
+    next_event: usize,
+    next_job: usize,
+    pub(crate) next_expectation: usize,
+}
+
+impl<'a> Simulation<'a> {
+    /// Stands before time 0. `policies` must have been loaded from `scenario`.
+    pub fn new(scenario: &'a Scenario, policies: &'a Policies) -> Self {
+        let mut scheduler = Scheduler::new(&scenario.config).expect(CHECKED);
+        scenario.nodes.iter().for_each(|node| _ = scheduler.add_node(node).expect(CHECKED));
+        let mut simulation = Self {
+            scenario,
+            ledger: Ledger::new(scenario, &scheduler),
+            scheduler,
+            now: Time::ZERO,
+            last_activity: Time::ZERO,
+            policy_counts: PolicyCounts::default(),
+            failures: Vec::new(),
+            unused_policies: policies.loaded.iter(),
+            policies: BTreeMap::new(),
+            complaints: BTreeSet::new(),
+            agenda: Agenda::new(scenario),
+            next_event: 0,
+            next_job: 0,
+            next_expectation: 0,
+        };
+        for policy in &scenario.policies {
+            let slot = simulation.take_up(policy);
+            simulation.scheduler.install_policy(slot);
+        }
+        simulation
+    }
+
+    /// Runs to the scenario's end, and checks its expectations.
+    pub fn run(mut self, observer: &mut dyn Observer) -> io::Result<Summary> {
+        self.run_until(self.scenario.until, observer)?;
+        self.check_expectations(None);
+        Ok(self.summarize())
+    }
+
+    /// Runs through all that happens at `end`, or with `None`, until nothing more can happen.
+    pub fn run_until(&mut self, end: Option<Time>, observer: &mut dyn Observer) -> io::Result<()> {
+        let mut next = Some(self.now);
+        while let Some(now) = next.filter(|next| end.is_none_or(|end| *next <= end)) {
+            self.check_expectations(Some(now));
+            self.step(now, observer)?;
+            observer.progress(self.ledger.steps_done, self.ledger.steps);
+            next = self.next_time(end.is_some());
+        }
+        self.now = end.unwrap_or(self.now).max(self.now);
+        self.scheduler.advance(self.now);
+        Ok(())
+    }
+
+    /// The time that the run has reached.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// Where a job stands, and if it is live, why its tasks wait.
+    pub fn explain(
+        &mut self,
+        job: &str,
+        node: Option<&str>,
+    ) -> Result<(JobState, Option<Explanation>), Diagnostic> {
+        let state = self.ledger.job(job).map(|record| record.state.clone()).ok_or_else(|| {
+            let hint = heddle_grammar::did_you_mean(
+                job,
+                self.scenario.jobs.iter().map(|job| &*job.spec.name),
+            );
+            Diagnostic::new(format!("there is no job `{job}`{hint}"))
+        })?;
+        let node =
+            node.map(|name| self.scheduler.find_node(name)).transpose().map_err(Diagnostic::new)?;
+        Ok((state, self.scheduler.job(job).and_then(|id| self.scheduler.explain(id, node))))
+    }
+
+    fn next_time(&mut self, has_end: bool) -> Option<Time> {
+        let Scenario { events, jobs, expectations, .. } = self.scenario;
+        let input = [
+            events.get(self.next_event).map(|(at, _)| *at),
+            jobs.get(self.next_job).map(|job| job.submit),
+        ];
+        let input = input.into_iter().flatten().min();
+        let finish = self.agenda.next_finish(|run| self.ledger.is_live(run));
+        if input.is_none() && finish.is_none() && self.scheduler.is_at_rest() {
+            return None;
+        }
+        let next = [input, finish, self.scheduler.next_wake()].into_iter().flatten().min()?;
+        let is_watched =
+            expectations.iter().rev().find_map(|it| it.at).is_some_and(|last| next <= last);
+        if has_end || is_watched || input.is_some() || !self.agenda.is_stalled_by(next) {
+            return Some(next);
+        }
+        if finish.is_some() {
+            tracing::warn!(
+                "stopped at {}: tasks keep being evicted before they finish; set `until` to run longer",
+                self.now
+            );
+        }
+        None
+    }
+
+    /// Within one instant: finishes, then events, then submissions, then placement.
+    fn step(&mut self, now: Time, observer: &mut dyn Observer) -> io::Result<()> {
+        self.now = now;
+        self.scheduler.advance(now);
+        let mut has_progressed = false;
+        while let Some(run) = self.agenda.pop_finish(now) {
+            has_progressed |= self.scheduler.finish(run);
+        }
+        let first_event = self.next_event;
+        while let Some((_, event)) =
+            self.scenario.events.get(self.next_event).filter(|(at, _)| *at <= now)
+        {
+            self.next_event += 1;
+            event.apply(&mut self.scheduler).expect(CHECKED);
+            match event {
+                heddle_scenario::Event::Policy(policy) => _ = self.take_up(policy),
+                heddle_scenario::Event::Cancel(job) => self.ledger.cancel(job, now),
+                _ => {}
+            }
+        }
+        if self.next_event > first_event {
+            has_progressed = true;
+            self.ledger.set_capacities(&self.scheduler, now);
+        }
+        while self.scenario.jobs.get(self.next_job).is_some_and(|job| job.submit <= now) {
+            has_progressed = true;
+            self.submit(self.next_job, observer)?;
+            self.next_job += 1;
+        }
+        if has_progressed {
+            self.last_activity = now;
+            self.agenda.note_progress(now);
+        }
+        loop {
+            let decisions = self.scheduler.decide();
+            if decisions.is_empty() {
+                return Ok(());
+            }
+            decisions.into_iter().try_for_each(|decision| self.carry_out(decision, observer))?;
+        }
+    }
+
+    fn take_up(&mut self, policy: &'a Policy) -> Slot {
+        let slot = policy.slot(&self.scheduler).expect(CHECKED);
+        self.policies.insert(
+            slot,
+            (policy, self.unused_policies.next().expect("the policies are this scenario's")),
+        );
+        slot
+    }
+
+    fn submit(&mut self, index: usize, observer: &mut dyn Observer) -> io::Result<()> {
+        let spec = &self.scenario.jobs[index].spec;
+        if self.ledger.jobs[index].state == JobState::Cancelled {
+            return Ok(());
+        }
+        match self.scheduler.submit(spec) {
+            Ok(id) => self.ledger.admit(index, id, self.now),
+            Err(error) => {
+                let reason = error.to_string();
+                self.complain(format!("a job is rejected: {reason}"));
+                observer.event(&Event {
+                    job: Some(&spec.name),
+                    reason: Some(&reason),
+                    ..self.event("rejected")
+                })?;
+                self.ledger.reject(index, error);
+            }
+        }
+        Ok(())
+    }
+
+    fn carry_out(&mut self, decision: Decision, observer: &mut dyn Observer) -> io::Result<()> {
+        let job_name = |task: TaskId| self.ledger.names(task).0;
+        match decision {
+            Decision::Placed(placed) => {
+                self.last_activity = self.now;
+                if let Some(duration) = self.ledger.start(&placed, self.now) {
+                    self.agenda.finish_at(self.now + duration, placed.run);
+                }
+                let (borrowed, devices) = (Some(placed.borrowed), Some(&placed.gpus[..]));
+                observer.event(&Event {
+                    borrowed,
+                    devices,
+                    ..self.run_event("placed", placed.run)
+                })?;
+            }
+            Decision::Ended { run, outcome, .. } => {
+                self.last_activity = self.now;
+                let (name, reason) = match outcome {
+                    Outcome::Finished => ("finished", None),
+                    Outcome::Evicted(reason) => ("evicted", Some(reason.code())),
+                    Outcome::Cancelled => ("cancelled", None),
+                    _ => ("lost", None),
+                };
+                observer.event(&Event { reason, ..self.run_event(name, run) })?;
+                self.ledger.end(run, outcome, self.now);
+            }
+            Decision::Notice { run, due, reason, beneficiary, .. } => {
+                let (reason, beneficiary) = (Some(reason.code()), beneficiary.map(job_name));
+                observer.event(&Event {
+                    reason,
+                    beneficiary,
+                    due: Some(due),
+                    ..self.run_event("evicting", run)
+                })?;
+            }
+            Decision::Reprieved { run, .. } => observer.event(&self.run_event("reprieved", run))?,
+            Decision::Evict { run, .. } => _ = self.scheduler.evicted(run),
+            Decision::Reserved { task, node, .. } => {
+                observer.event(&Event {
+                    node: Some(self.scheduler.node_name(node)),
+                    ..self.task_event("reserved", task)
+                })?;
+            }
+            Decision::Moved { run, partition, borrowed, .. } => {
+                self.ledger.move_run(run, partition, borrowed, self.now);
+                observer
+                    .event(&Event { borrowed: Some(borrowed), ..self.run_event("moved", run) })?;
+            }
+            Decision::Plan(request) => self.ask(*request),
+            Decision::PolicyFault { slot, cause, .. } => {
+                self.policy_counts.faults += 1;
+                self.report_policy(slot, "policy-fault", "has faulted", &cause, observer)?;
+            }
+            Decision::GrantsDropped { slot, grants, .. } => {
+                self.policy_counts.invalid_grants += grants.len() as u64;
+                self.report_policy(
+                    slot,
+                    "invalid-grant",
+                    "gave an invalid grant",
+                    &grants[0].cause,
+                    observer,
+                )?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self, request: PlanRequest) {
+        let (source, policy) = self.policies[&request.slot];
+        let call = policy.plan(request.view);
+        for line in call.log {
+            tracing::info!("at {}, {} says: {}", self.now, source.module, line.escape_debug());
+        }
+        self.policy_counts.calls += 1;
+        self.scheduler.answer(request.id, call.answer);
+    }
+
+    fn report_policy(
+        &mut self,
+        slot: Slot,
+        name: &'static str,
+        what: &str,
+        cause: &str,
+        observer: &mut dyn Observer,
+    ) -> io::Result<()> {
+        let (policy, _) = self.policies[&slot];
+        self.complain(format!("{} {what}: {cause:.500}", policy.module));
+        observer.event(&Event {
+            partition: policy.partition.as_deref(),
+            reason: Some(cause),
+            ..self.event(name)
+        })
+    }
+
+    /// Logs each distinct message once. The event log has them all.
+    fn complain(&mut self, message: String) {
+        if self.complaints.len() < MAX_COMPLAINTS && !self.complaints.contains(&message) {
+            tracing::warn!("at {}, {message}", self.now);
+            self.complaints.insert(message);
+        }
+    }
+
+    fn event(&self, event: &'static str) -> Event<'_> {
+        Event { at: self.now, event, ..Event::default() }
+    }
+
+    fn task_event(&self, event: &'static str, task: TaskId) -> Event<'_> {
+        let (job, name) = self.ledger.names(task);
+        Event { job: Some(job), task: Some(name), index: Some(task.index), ..self.event(event) }
+    }
+
+    fn run_event(&self, event: &'static str, run: RunId) -> Event<'_> {
+        let run = &self.ledger.runs[&run];
+        Event { node: Some(self.scheduler.node_name(run.node)), ..self.task_event(event, run.task) }
+    }
+}

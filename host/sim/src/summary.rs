@@ -1,0 +1,340 @@
+//! The figures of a whole run.
+
+use std::collections::BTreeMap;
+
+use heddle_core::{Resources, TaskSpec, Time};
+use heddle_scenario::Diagnostic;
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+
+use crate::Simulation;
+use crate::ledger::{Group, JobState, Phase};
+
+/// Explaining a job visits every node, so only so many of those that never ran get a reason.
+const MAX_EXPLAINED: usize = 100;
+
+const MILLIS_PER_HOUR: f64 = 3_600_000.0;
+
+/// What came of a run. Times are in seconds.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// `until`, or else the last time at which something arrived, started or ended.
+    pub end: f64,
+    /// The whole cluster.
+    pub total: Row,
+    /// Use and lending are those of the partition's nodes; the rest is of the tasks at home there.
+    pub partitions: IndexMap<String, Row>,
+    /// The leaf queues that got jobs. Shares are of the whole cluster.
+    pub queues: BTreeMap<String, Row>,
+    /// The jobs with a task that never ran, in the order of submission.
+    pub never_ran: Vec<NeverRan>,
+    /// Over all policies.
+    pub policies: PolicyCounts,
+    /// How many expectations were checked.
+    pub expectations: usize,
+    /// Each value that was not as expected.
+    #[serde(serialize_with = "as_text")]
+    pub failures: Vec<Diagnostic>,
+}
+
+fn as_text<S: Serializer>(failures: &[Diagnostic], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(failures.iter().map(Diagnostic::to_string))
+}
+
+/// The figures of the cluster, a partition or a queue.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Row {
+    /// What became of the tasks.
+    pub tasks: TaskCounts,
+    /// How long they waited.
+    pub waiting: Waiting,
+    /// How often one was evicted.
+    pub evictions: u64,
+    /// By resource name.
+    pub resources: BTreeMap<String, ResourceFigures>,
+    #[serde(skip)]
+    waits: Vec<u64>,
+}
+
+/// Numbers of tasks at the end.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct TaskCounts {
+    /// The sum of the next five.
+    pub submitted: u64,
+    /// Done.
+    pub finished: u64,
+    /// Still running.
+    pub running: u64,
+    /// Still waiting.
+    pub pending: u64,
+    /// Cancelled with their job.
+    pub cancelled: u64,
+    /// Refused by their queue.
+    pub rejected: u64,
+    /// Those of any kind that were never placed.
+    pub never_ran: u64,
+}
+
+/// Over tasks, each with the sum of its waits; a wait that has not ended counts up to the end.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Waiting {
+    /// The mean.
+    pub mean: f64,
+    /// The median, by nearest rank.
+    pub p50: f64,
+    /// The 99th percentile, by nearest rank.
+    pub p99: f64,
+}
+
+/// One resource, in its own unit: processors, bytes, devices.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct ResourceFigures {
+    /// Of the nodes that are up at the end.
+    pub capacity: f64,
+    /// What is allocated at the end.
+    pub allocated: f64,
+    /// Capacity times hours.
+    pub capacity_hours: f64,
+    /// Allocation times hours, loans included.
+    pub used_hours: f64,
+    /// The part of `used_hours` that other partitions' work had. Zero for a queue.
+    pub lent_hours: f64,
+    /// What the tasks used away from home.
+    pub borrowed_hours: f64,
+    /// Requests times the hours that they waited.
+    pub waiting_hours: f64,
+    /// The work of runs that were evicted or lost, which starts over.
+    pub lost_hours: f64,
+}
+
+/// A job with tasks that were never placed.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct NeverRan {
+    /// The job.
+    pub job: String,
+    /// How many of its tasks.
+    pub tasks: u64,
+    /// A code of `heddle explain`, `rejected` or `cancelled`. Only the first hundred jobs have one.
+    pub reason: Option<&'static str>,
+    /// The same in words.
+    pub detail: Option<String>,
+}
+
+/// How the policies behaved.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct PolicyCounts {
+    /// Calls of `plan`.
+    pub calls: u64,
+    /// Those that failed.
+    pub faults: u64,
+    /// Grants that the host dropped.
+    pub invalid_grants: u64,
+}
+
+impl Row {
+    /// Adds `resources` times `factor` to one figure of each.
+    fn add(
+        &mut self,
+        resources: &Resources,
+        factor: f64,
+        figure: fn(&mut ResourceFigures) -> &mut f64,
+    ) {
+        for (name, quantity) in
+            resources.iter().filter(|(_, quantity)| factor * quantity.to_f64() != 0.0)
+        {
+            if !self.resources.contains_key(name) {
+                self.resources.insert(name.clone(), ResourceFigures::default());
+            }
+            self.resources
+                .get_mut(name)
+                .into_iter()
+                .for_each(|it| *figure(it) += factor * quantity.to_f64());
+        }
+    }
+
+    /// Adds what belongs to the tasks' owner, wherever they ran.
+    fn add_tasks(
+        &mut self,
+        task: &TaskSpec,
+        group: Option<&Group>,
+        state: &JobState,
+        waits_end: Time,
+    ) {
+        let counts = &mut self.tasks;
+        counts.submitted += u64::from(task.count);
+        let Some(group) = group else {
+            *(if *state == JobState::Cancelled {
+                &mut counts.cancelled
+            } else {
+                &mut counts.rejected
+            }) += u64::from(task.count);
+            counts.never_ran += u64::from(task.count);
+            return;
+        };
+        let mut waited = 0.0;
+        for task in &group.tasks {
+            let mut wait = task.waited;
+            *match task.phase {
+                Phase::Running => &mut counts.running,
+                Phase::Finished => &mut counts.finished,
+                Phase::Cancelled => &mut counts.cancelled,
+                Phase::Waiting(since) => {
+                    wait += (waits_end - since).as_millis() as u64;
+                    if *state == JobState::Cancelled {
+                        &mut counts.cancelled
+                    } else {
+                        &mut counts.pending
+                    }
+                }
+            } += 1;
+            counts.never_ran += u64::from(!task.has_run);
+            self.waits.push(wait);
+            waited += wait as f64;
+        }
+        self.evictions += group.evictions;
+        let borrowed: u128 =
+            group.ran.iter().filter(|((_, is_loan), _)| *is_loan).map(|(_, millis)| millis).sum();
+        self.add(&task.resources, waited / MILLIS_PER_HOUR, |it| &mut it.waiting_hours);
+        self.add(&task.resources, hours(group.wasted), |it| &mut it.lost_hours);
+        self.add(&task.resources, hours(borrowed), |it| &mut it.borrowed_hours);
+    }
+
+    fn rank_waits(&mut self) {
+        let mut waits = std::mem::take(&mut self.waits);
+        if !waits.is_empty() {
+            let mean = waits.iter().map(|wait| *wait as f64).sum::<f64>() / waits.len() as f64;
+            let mut rank = |percent: usize| {
+                let at = (waits.len() * percent).div_ceil(100) - 1;
+                *waits.select_nth_unstable(at).1 as f64
+            };
+            self.waiting =
+                Waiting { mean: mean / 1000.0, p50: rank(50) / 1000.0, p99: rank(99) / 1000.0 };
+        }
+    }
+}
+
+fn hours(millis: u128) -> f64 {
+    millis as f64 / MILLIS_PER_HOUR
+}
+
+impl Simulation<'_> {
+    pub(crate) fn summarize(mut self) -> Summary {
+        let end = self.scenario.until.unwrap_or(self.last_activity);
+        self.ledger.close(end);
+        let names =
+            self.scheduler.partitions().map(|(id, _)| self.scheduler.partition_name(id).to_owned());
+        let mut summary = Summary {
+            end: (end - Time::ZERO).as_secs_f64(),
+            total: Row::default(),
+            partitions: names.map(|name| (name, Row::default())).collect(),
+            queues: BTreeMap::new(),
+            never_ran: self.never_ran(),
+            policies: self.policy_counts,
+            expectations: self.scenario.expectations.len(),
+            failures: std::mem::take(&mut self.failures),
+        };
+        self.add_capacities(&mut summary, end);
+        self.add_work(&mut summary, end);
+
+        let Summary { total, partitions, queues, .. } = &mut summary;
+        for (name, figures) in queues.values_mut().flat_map(|row| &mut row.resources) {
+            let whole = total.resources.get(name);
+            (figures.capacity, figures.capacity_hours) =
+                whole.map_or((0.0, 0.0), |it| (it.capacity, it.capacity_hours));
+        }
+        partitions.retain(|_, row| row.tasks.submitted > 0 || !row.resources.is_empty());
+        partitions.values_mut().chain(queues.values_mut()).chain([total]).for_each(Row::rank_waits);
+        summary
+    }
+
+    fn add_capacities(&self, summary: &mut Summary, end: Time) {
+        for (capacity, own) in self.ledger.capacities.iter().zip(summary.partitions.values_mut()) {
+            for row in [own, &mut summary.total] {
+                let past = capacity.past.iter().map(|(resources, lasted)| (resources, *lasted));
+                for (resources, lasted) in past.chain([(&capacity.now, end - capacity.since)]) {
+                    row.add(resources, hours(lasted.as_millis()), |it| &mut it.capacity_hours);
+                }
+                row.add(&capacity.now, 1.0, |it| &mut it.capacity);
+            }
+        }
+    }
+
+    fn add_work(&self, Summary { total, partitions, queues, .. }: &mut Summary, end: Time) {
+        let submitted = self.ledger.jobs.iter().filter(|record| record.job.submit <= self.now);
+        for (record, spec) in submitted.map(|record| (record, &record.job.spec)) {
+            let queue = queues.entry(spec.queue.clone()).or_default();
+            for (index, task) in spec.tasks.iter().enumerate() {
+                let group = record.groups.get(index);
+                let home = self
+                    .scheduler
+                    .home_of(&spec.queue, task)
+                    .ok()
+                    .and_then(|home| partitions.get_mut(home));
+                for row in [&mut *total, &mut *queue].into_iter().chain(home) {
+                    row.add_tasks(task, group, &record.state, record.cancelled_at.unwrap_or(end));
+                }
+                for &((partition, is_loan), millis) in group.iter().flat_map(|group| &group.ran) {
+                    let lent = if is_loan { hours(millis) } else { 0.0 };
+                    queue.add(&task.resources, hours(millis), |it| &mut it.used_hours);
+                    for row in [&mut *total, &mut partitions[partition.index()]] {
+                        row.add(&task.resources, hours(millis), |it| &mut it.used_hours);
+                        row.add(&task.resources, lent, |it| &mut it.lent_hours);
+                    }
+                }
+            }
+        }
+        let mut runs: Vec<_> = self.ledger.runs.iter().collect();
+        runs.sort_unstable_by_key(|(id, _)| **id);
+        for (_, run) in runs {
+            let spec = &self.ledger.job_of(run.task).job.spec;
+            for row in [&mut *total, &mut partitions[run.place.0.index()]]
+                .into_iter()
+                .chain(queues.get_mut(&spec.queue))
+            {
+                row.add(&spec.tasks[run.task.group as usize].resources, 1.0, |it| {
+                    &mut it.allocated
+                });
+            }
+        }
+    }
+
+    fn never_ran(&mut self) -> Vec<NeverRan> {
+        let mut jobs = Vec::new();
+        for record in self.ledger.jobs.iter().filter(|record| record.job.submit <= self.now) {
+            let spec = &record.job.spec;
+            let have_run = record
+                .groups
+                .iter()
+                .flat_map(|group| &group.tasks)
+                .filter(|task| task.has_run)
+                .count();
+            let tasks =
+                spec.tasks.iter().map(|task| u64::from(task.count)).sum::<u64>() - have_run as u64;
+            let why = match &record.state {
+                _ if tasks == 0 => continue,
+                _ if jobs.len() >= MAX_EXPLAINED => None,
+                JobState::Rejected(error) => Some(("rejected", error.to_string())),
+                JobState::Cancelled => Some(("cancelled", "it was cancelled first".to_owned())),
+                _ => {
+                    let explanation = self
+                        .scheduler
+                        .job(&spec.name)
+                        .and_then(|id| self.scheduler.explain(id, None));
+                    explanation
+                        .and_then(|it| it.waiting.into_iter().next())
+                        .map(|it| (it.reason.code(), it.summary))
+                }
+            };
+            let (reason, detail) = why.unzip();
+            jobs.push(NeverRan { job: spec.name.clone(), tasks, reason, detail });
+        }
+        jobs
+    }
+}
