@@ -69,8 +69,8 @@ pub struct Scheduler {
     pub(crate) holds_with_counts: BTreeSet<HoldId>,
     pub(crate) demand: DemandBook,
     pub(crate) sleepers: Sleepers,
-    /// The roots of the lines that are not empty, with whether that is the borrowers'.
-    pub(crate) busy_roots: BTreeSet<(bool, AccountId)>,
+    /// The roots of the lines that are not empty: by partition, and last the borrowers'.
+    pub(crate) busy_roots: BTreeSet<(bool, Option<PartitionId>, AccountId)>,
 
     // Changes that the loop has yet to follow up.
     has_new_topology: bool,

@@ -15,6 +15,7 @@ pub(crate) struct Node {
     pub(crate) is_up: bool,
     pub(crate) capacity: Amounts,
     pub(crate) used: Tally,
+    pub(crate) tasks: Cell,
     /// The part of `used` that is on loan, and the number of those runs.
     pub(crate) lent: Tally,
     pub(crate) loans: i64,
@@ -27,12 +28,13 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn new(partition: PartitionId, capacity: Amounts) -> Self {
         let devices = vec![Cell::default(); (capacity.get(GPU) / DEVICE) as usize];
-        let (used, lent, runs, holds, earmarks) = Default::default();
+        let (used, tasks, lent, runs, holds, earmarks) = Default::default();
         Self {
             partition,
             is_up: false,
             capacity,
             used,
+            tasks,
             lent,
             loans: 0,
             runs,
@@ -44,6 +46,7 @@ impl Node {
 
     pub(crate) fn book(&mut self, column: Column, request: &Amounts, devices: &[u16], sign: i64) {
         self.used.add(column, request, sign);
+        self.tasks.add(column, sign);
         for &device in devices {
             self.devices[usize::from(device)].add(column, sign * request.get(GPU).min(DEVICE));
         }

@@ -259,7 +259,8 @@ impl Scheduler {
                     .is_some_and(|mut it| it.all(|it| it.may_be_above_guarantee(&home.capacity)))
             })
             .collect();
-        leaves.sort_by_cached_key(|leaf| Reverse(self.standing(*leaf)));
+        leaves
+            .sort_by_cached_key(|leaf| (Reverse(self.standing(*leaf)), self.accounts[*leaf].queue));
         leaves
     }
 

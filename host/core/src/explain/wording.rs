@@ -77,7 +77,7 @@ impl Scheduler {
             Obstacle::Short(id) if is_fragmented => {
                 (Reason::Fragmented, format!("{} is free, but not in one place", wanted(id)))
             }
-            Obstacle::Short(id) => (Reason::Capacity, format!("{} is not free", wanted(id))),
+            Obstacle::Short(id) => (Reason::Capacity, format!("less than {} is free", wanted(id))),
             Obstacle::Held => {
                 (Reason::Held, "the room is held for a task that waits for evictions".into())
             }

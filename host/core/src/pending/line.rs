@@ -59,7 +59,8 @@ impl Scheduler {
             let own = classes.first().map(|(rank, _)| rank.job);
             let job = own.or_else(|| children.first().map(|((_, job), _)| *job));
             let Some(parent) = self.accounts[id].parent else {
-                let root = (self.accounts[id].partition.is_none(), id);
+                let partition = self.accounts[id].partition;
+                let root = (partition.is_none(), partition, id);
                 if job.is_some() {
                     self.busy_roots.insert(root)
                 } else {
@@ -80,7 +81,7 @@ impl Scheduler {
 
     /// The class whose turn it is at home, or with `to_borrow`, among borrowers.
     pub(crate) fn next_in_line(&self, to_borrow: bool) -> Option<ClassId> {
-        let (_, root) = self.busy_roots.first().filter(|(borrows, _)| *borrows == to_borrow)?;
+        let (.., root) = self.busy_roots.first().filter(|(borrows, ..)| *borrows == to_borrow)?;
         let mut line = &self.accounts[*root].line;
         while let Some((_, child)) = line.children.first() {
             line = &self.accounts[*child].line;

@@ -209,7 +209,7 @@ impl Scheduler {
                 };
             }
             if self.settings.placement == Placement::Spread {
-                key += node.runs.len().min((1 << TASK_COUNT_BITS) - 1) as u64;
+                key += node.tasks.at(When::Throughout).min((1 << TASK_COUNT_BITS) - 1) as u64;
             }
             self.free.set_key(id, key);
         }

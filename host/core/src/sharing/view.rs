@@ -62,7 +62,10 @@ impl Scheduler {
             return view;
         }
         view.capacity = self.dense(|resource| partition.capacity.get(resource).into());
-        for account in partition.accounts.iter().map(|id| &self.accounts[*id]) {
+        let mut accounts: Vec<_> =
+            partition.accounts.iter().map(|id| &self.accounts[*id]).collect();
+        accounts.sort_by_key(|account| account.queue);
+        for account in accounts {
             let used = |resource| account.home.get(resource).at(When::Now);
             let is_leaf = account.user.is_none() && self.queues[account.queue].children.is_empty();
             if is_leaf && self.kinds.ids().any(|resource| used(resource) > 0) {

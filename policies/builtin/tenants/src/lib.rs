@@ -7,15 +7,14 @@ mod split;
 #[cfg(test)]
 mod tests;
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use heddle_sdk::{Backlog, Mentions, Plan, SharingPolicy, View};
+use heddle_sdk::{Backlog, Mentions, Plan, SharingPolicy, View, subtract};
 use serde::Deserialize;
 
 use crate::offer::Offer;
 use crate::rule::Rule;
-use crate::split::Holdings;
+use crate::split::{Holdings, dominant_share};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -60,17 +59,11 @@ impl SharingPolicy for Tenants {
 impl Tenants {
     /// One offer for each rule in force and each of its lenders.
     fn offers<'a>(&'a self, view: &'a View, plan: &mut Plan) -> Vec<Offer<'a>> {
-        // An owner with more idle room is less likely to want it back soon.
+        // The less of its partition an owner uses, the longer a loan there is likely to last.
         let mut lenders: Vec<_> = view.lendable().collect();
-        let mut largest = vec![1; view.resources.len()];
-        for lender in &lenders {
-            largest.iter_mut().zip(&lender.capacity).for_each(|(max, it)| *max = *it.max(max));
-        }
         lenders.sort_by_cached_key(|lender| {
-            let shares = lender.idle().into_iter().zip(&largest);
-            Reverse(
-                shares.map(|(idle, max)| (u128::from(idle) << 32) / u128::from(*max)).sum::<u128>(),
-            )
+            let taken = subtract(&lender.capacity, &lender.idle());
+            dominant_share(&taken, &lender.capacity).to_bits()
         });
 
         let mut offers = Vec::new();

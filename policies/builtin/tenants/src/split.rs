@@ -96,7 +96,7 @@ impl Holdings {
     }
 }
 
-fn dominant_share(amounts: &[u64], capacity: &[u64]) -> f64 {
+pub(crate) fn dominant_share(amounts: &[u64], capacity: &[u64]) -> f64 {
     let present = amounts.iter().zip(capacity).filter(|(_, capacity)| **capacity > 0);
     present.map(|(amount, capacity)| *amount as f64 / *capacity as f64).fold(0.0, f64::max)
 }

@@ -17,7 +17,7 @@ fn check(cluster: &Cluster, config: &str, expected: &[&str]) {
 #[test]
 fn a_star_follows_the_hint_and_a_name_overrides_it() {
     let cluster = Cluster::new(&[("a", 2), ("b", 4), ("c", 8)]).exclusive("c");
-    check(&cluster, r#"{"loans": [{"from": "*"}]}"#, &["b -> a c", "a -> b c"]);
+    check(&cluster, r#"{"loans": [{"from": "*"}]}"#, &["a -> b c", "b -> a c"]);
     check(&cluster, r#"{"loans": [{"from": "c", "to": ["a"]}]}"#, &["c -> a"]);
 }
 

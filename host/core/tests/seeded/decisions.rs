@@ -1,0 +1,165 @@
+//! Checks each decision as it is made, and applies it to the model.
+
+use std::time::Duration;
+
+use heddle_core::{Decision, EvictionReason, Outcome, Placed, RunId, TaskId, Time};
+
+use crate::model::{Model, Run, Task};
+
+fn key(task: TaskId) -> Task {
+    (task.job, task.group, task.index)
+}
+
+impl Model {
+    pub(crate) fn apply(&mut self, decision: &Decision) {
+        match *decision {
+            Decision::Placed(ref placed) => self.place(placed),
+            Decision::Ended { run, outcome, .. } => self.end(run, outcome),
+            Decision::Notice { run, due, reason, .. } => self.notice(run, due, reason),
+            Decision::Reprieved { run, .. } => assert!(self.run(run).notice.take().is_some()),
+            Decision::Evict { run, reason, beneficiary, .. } => {
+                self.evict(run, reason, beneficiary.map(key))
+            }
+            Decision::Held { task, node, ref gpus, .. } => {
+                let seat = self.seat(key(task), node.index(), gpus.clone());
+                assert!(self.has_job_slot(&seat), "law 1: a hold beyond max-running-jobs");
+                self.held.push(seat);
+            }
+            Decision::Released { task, .. } => {
+                self.held.retain(|seat| seat.task != key(task));
+                self.released.push(key(task));
+            }
+            Decision::Reserved { task, node, .. } => self.reserved.push((key(task), node.index())),
+            Decision::Unreserved { task, .. } => {
+                self.reserved.retain(|(other, _)| *other != key(task))
+            }
+            Decision::Moved { run, .. } => {
+                let grace = self.config.settings.grace;
+                let run = self.run(run);
+                if run.grace == Duration::MAX {
+                    run.grace = grace;
+                }
+                (run.grant, run.is_stranded) = (None, true);
+            }
+            _ => {}
+        }
+    }
+
+    fn place(&mut self, placed: &Placed) {
+        let seat = self.seat(key(placed.task), placed.node.index(), placed.gpus.clone());
+        let running = self.running(|_| true);
+        assert!(self.has_room(&seat, &running), "law 1: a node or device is over-committed");
+        assert!(self.is_within_limits(&seat, &running), "law 1: a limit is overstepped");
+        assert!(self.has_job_slot(&seat), "law 1: max-running-jobs is overstepped");
+        assert!(self.meets_constraints(&seat, &running), "law 2: a constraint is broken");
+        assert!(self.has_waited_enough_for(&seat), "law 2: locality has relaxed too soon");
+        assert_eq!(placed.borrowed, self.is_loan(&seat));
+
+        let grant = placed.borrowed.then(|| {
+            self.new_loan(&seat).expect("laws 1 and 5: no grant in force has room for this loan")
+        });
+        assert!(
+            grant.is_none() || !self.held.iter().any(|it| it.task == seat.task),
+            "a held task has taken a loan"
+        );
+        assert_eq!(self.pending.remove(&seat.task), Some(placed.pending_since));
+        let run = Run {
+            grace: grant.map_or(Duration::MAX, |grant| {
+                self.lenders[placed.partition.index()].grants[grant].grace
+            }),
+            grant,
+            is_stranded: false,
+            notice: None,
+            noticed_at: Time::ZERO,
+            is_requested: false,
+            spared_until: None,
+            may_be_shielded: self.released.contains(&seat.task),
+            seat,
+        };
+        assert!(self.runs.keys().all(|earlier| *earlier < placed.run), "an id is used again");
+        self.runs.insert(placed.run, run);
+    }
+
+    fn end(&mut self, id: RunId, outcome: Outcome) {
+        let run = self.runs.remove(&id).expect("only a live run ends");
+        if matches!(outcome, Outcome::Evicted(_) | Outcome::Lost)
+            && !self.cancelled.contains(&run.seat.task.0)
+        {
+            self.pending.insert(run.seat.task, self.now);
+        }
+        if run.seat.job.gang {
+            // A gang is pending from when the last of it has left.
+            self.pending
+                .iter_mut()
+                .filter(|(task, _)| task.0 == run.seat.task.0)
+                .for_each(|(_, since)| *since = self.now);
+        }
+    }
+
+    /// The grace that a run and its gang are owed for `reason`.
+    pub(crate) fn grace(&self, run: &Run, reason: EvictionReason) -> Duration {
+        let loans = self.companions(run).filter(|it| self.is_loan(&it.seat)).map(|it| it.grace);
+        let at_home = matches!(reason, EvictionReason::Guarantee | EvictionReason::Priority);
+        loans.chain(at_home.then_some(self.config.settings.grace)).max().unwrap_or_default()
+    }
+
+    fn notice(&mut self, id: RunId, due: Time, reason: EvictionReason) {
+        let (run, now) = (&self.runs[&id], self.now);
+        if run.notice.is_none() {
+            assert!(
+                due <= now + self.grace(run, reason),
+                "law 3: the eviction is due after the grace"
+            );
+            self.run(id).noticed_at = now;
+        }
+        self.run(id).notice = Some((due, reason));
+    }
+
+    fn evict(&mut self, id: RunId, reason: EvictionReason, beneficiary: Option<Task>) {
+        let run = &self.runs[&id];
+        let companions: Vec<_> = self.companions(run).collect();
+        if reason == EvictionReason::Gang {
+            assert!(
+                run.seat.job.gang && self.pending.keys().any(|task| task.0 == run.seat.task.0),
+                "the gang is whole"
+            );
+        } else {
+            assert!(
+                run.notice.is_some_and(|(due, _)| due <= self.now),
+                "an eviction before its notice is due"
+            );
+            let is_retry = companions.iter().any(|it| it.spared_until.is_some());
+            let owed = if self.is_loan(&run.seat) && !run.is_stranded {
+                run.grace
+            } else {
+                Duration::ZERO
+            };
+            assert!(is_retry || run.noticed_at + owed <= self.now, "a loan has not had its grace");
+        }
+        if reason == EvictionReason::Recall {
+            assert!(
+                companions.iter().any(|it| self.is_uncovered(it)),
+                "law 5: a recall of a loan that has a grant"
+            );
+        } else if reason != EvictionReason::Gang && companions.iter().all(|it| !it.is_requested) {
+            let beneficiary = beneficiary.expect("law 4: an eviction has no beneficiary");
+            assert!(
+                self.held.iter().any(|seat| seat.task == beneficiary),
+                "law 4: the beneficiary has no room held"
+            );
+            let (later, standing) = (self.later(|_| false), self.running(|run| !run.is_requested));
+            let mut rights =
+                self.held.iter().filter(|seat| seat.task.0 == beneficiary.0).flat_map(|claimant| {
+                    companions
+                        .iter()
+                        .map(|victim| self.right(claimant, &later, &victim.seat, &standing))
+                });
+            assert!(
+                rights.any(|right| right == Some(reason)),
+                "an eviction for {reason:?} without the right"
+            );
+        }
+        let run = self.run(id);
+        (run.notice, run.is_requested) = (None, true);
+    }
+}

@@ -1,0 +1,207 @@
+//! Random clusters, queues, jobs and plans, small enough that everything collides.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use heddle_core::sharing::{Grant, Plan};
+use heddle_core::{
+    Allowance, Borrowing, Config, JobSpec, NodeSpec, Order, PartitionConfig, Placement, Portion,
+    QueueConfig, Resources, TaskSpec,
+};
+use heddle_grammar::{Dialect, parse};
+use heddle_units::Quantity;
+
+pub(crate) const PARTITIONS: [&str; 3] = ["default", "p1", "p2"];
+pub(crate) const QUEUES: [&str; 5] = ["a", "b", "org", "org.x", "org.y"];
+const LEAVES: [&str; 4] = ["a", "b", "org.x", "org.y"];
+
+const CONSTRAINTS: [&str; 14] = [
+    "ssd",
+    "!ssd",
+    "rack != r0",
+    "count(w, node) == 0",
+    "count(w, rack) < 2",
+    "count(w, rack) >= 1",
+    "count(v, node) > 0",
+    "count(all/w, node) == 0",
+    "count(all/v, rack) == 0",
+    "count(all/v, rack) >= 1",
+    "count(not-self/w, node) == 0",
+    "ssd || count(all/w, node) <= 1",
+    "!(count(job-tag/hot/w, rack) > 0)",
+    "count(w, rack) >= 1 && count(w, node) == 0",
+];
+
+pub(crate) fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+pub(crate) fn chance(rng: &mut Rng, percent: u32) -> bool {
+    rng.u32(0..100) < percent
+}
+
+fn seconds(rng: &mut Rng, choices: &[u64]) -> Duration {
+    Duration::from_secs(pick(rng, choices))
+}
+
+/// Each seed leaves some features out, since rare cases hide where everything is switched on.
+pub(crate) struct Generator {
+    pub(crate) rng: Rng,
+    partitions: usize,
+    pub(crate) nodes: usize,
+    gpus: u32,
+    constraints: u32,
+    gangs: u32,
+    limits: u32,
+    oddities: u32,
+}
+
+impl Generator {
+    pub(crate) fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let [gpus, constraints, gangs, limits, oddities] =
+            [(); 5].map(|()| pick(&mut rng, &[0, 0, 15, 50]));
+        let (partitions, nodes) = (rng.usize(1..=3), pick(&mut rng, &[1, 2, 3, 5, 8, 24]));
+        Self { rng, partitions, nodes, gpus, constraints, gangs, limits, oddities }
+    }
+
+    pub(crate) fn partition(&mut self) -> &'static str {
+        pick(&mut self.rng, &PARTITIONS[..self.partitions])
+    }
+
+    pub(crate) fn config(&mut self) -> Config {
+        let mut config = Config::default();
+        config.partitions = PARTITIONS.map(PartitionConfig::new).into();
+        config.partitions.iter_mut().for_each(|partition| partition.borrowing = self.borrowing());
+        config.queues = ["a", "b", "org"].map(|name| self.queue(name)).into();
+        config.queues[2].queues = ["x", "y"].map(|name| self.queue(name)).into();
+        let (settings, rng) = (&mut config.settings, &mut self.rng);
+        settings.placement = pick(rng, &[Placement::Pack, Placement::Spread]);
+        settings.preemption = chance(rng, 85);
+        settings.grace = seconds(rng, &[0, 5, 15]);
+        settings.max_grace = seconds(rng, &[10, 60]);
+        settings.reserve_after = chance(rng, 50).then(|| seconds(rng, &[0, 20, 100]));
+        config
+    }
+
+    fn borrowing(&mut self) -> Borrowing {
+        let mut borrowing = Borrowing::default();
+        if chance(&mut self.rng, self.oddities / 3) {
+            borrowing.from = Some(vec![self.partition().into()]);
+        }
+        if chance(&mut self.rng, self.oddities / 3) {
+            borrowing.min_grace = seconds(&mut self.rng, &[5, 20]);
+        }
+        borrowing
+    }
+
+    fn allowance(&mut self, percent: u32) -> Allowance {
+        let mut allowance = Allowance::default();
+        allowance.everywhere = chance(&mut self.rng, percent).then(|| match self.rng.bool() {
+            true => Portion::Share(pick(&mut self.rng, &["25%", "40%", "60%"]).parse().unwrap()),
+            false => Portion::Resources([("cpu".into(), self.rng.u32(2..12).into())].into()),
+        });
+        allowance
+    }
+
+    fn queue(&mut self, name: &str) -> QueueConfig {
+        let mut queue = QueueConfig::new(name);
+        (queue.guarantee, queue.limit) = (self.allowance(60), self.allowance(self.limits));
+        queue.user_limit = (name != "org")
+            .then(|| self.allowance(self.limits / 2))
+            .filter(|it| it.everywhere.is_some());
+        queue.borrowing = self.borrowing();
+        let rng = &mut self.rng;
+        queue.weight = rng.u32(1..4).into();
+        queue.order = Some(pick(rng, &[Order::Fifo, Order::Fair]));
+        queue.preempt = Some(rng.bool());
+        queue.preemptible = Some(!chance(rng, self.oddities / 4));
+        queue.max_running_jobs = chance(rng, self.limits / 2).then(|| rng.u32(1..4));
+        queue
+    }
+
+    pub(crate) fn node(&mut self, index: usize) -> NodeSpec {
+        let mut node = NodeSpec::new(format!("n{index}"));
+        node.partition = self.partition().into();
+        let rng = &mut self.rng;
+        node.rack = chance(rng, 90).then(|| format!("r{}", rng.u32(0..3)));
+        node.attributes.insert("ssd".into(), rng.bool().to_string());
+        let gpus = if self.gpus > 0 { rng.u32(0..4) } else { 0 };
+        node.resources = resources(pick(rng, &[4000, 8000, 12_000]), 8, i64::from(gpus) * 1000);
+        node
+    }
+
+    pub(crate) fn job(&mut self, index: usize) -> JobSpec {
+        let home = self.partition();
+        let names = pick(&mut self.rng, &[&["w"][..], &["w"], &["v"], &["w", "v"]]);
+        let mut job = JobSpec::new(
+            format!("j{index}"),
+            names.iter().map(|name| self.task(name, home)).collect(),
+        );
+        let rng = &mut self.rng;
+        job.queue = pick(rng, &LEAVES).into();
+        job.user = Some(pick(rng, &["u1", "u2"]).into());
+        job.priority = rng.i32(0..3);
+        job.gang = chance(rng, self.gangs);
+        job.tags.extend(rng.bool().then(|| "hot".into()));
+        job
+    }
+
+    fn task(&mut self, name: &str, home: &str) -> TaskSpec {
+        let mut task = TaskSpec::new(name, pick(&mut self.rng, &[1, 1, 2, 3, 6]));
+        task.partition = Some(
+            if chance(&mut self.rng, self.oddities / 2) { self.partition() } else { home }.into(),
+        );
+        let rng = &mut self.rng;
+        let gpu = if chance(rng, self.gpus) { pick(rng, &[300, 600, 1000, 2000]) } else { 0 };
+        task.resources = resources(
+            pick(rng, &[0, 1000, 1000, 2000, 3000, 4000, 7000]),
+            pick(rng, &[0, 0, 1, 3]),
+            gpu,
+        );
+        task.borrow = !chance(rng, self.oddities / 2);
+        task.preemptible = !chance(rng, self.oddities / 3);
+        let constraint =
+            |rng: &mut Rng| Arc::new(parse(pick(rng, &CONSTRAINTS), Dialect::Native).unwrap());
+        task.require = chance(rng, self.constraints).then(|| constraint(rng));
+        task.prefer.extend(chance(rng, self.constraints / 2).then(|| constraint(rng)));
+        for places in [&mut task.locality.places, &mut task.avoid] {
+            places.nodes.extend(
+                chance(rng, self.oddities / 2).then(|| format!("n{}", rng.usize(..self.nodes))),
+            );
+            places
+                .racks
+                .extend(chance(rng, self.oddities / 4).then(|| format!("r{}", rng.u32(0..3))));
+        }
+        task.locality.hard = rng.bool();
+        task
+    }
+
+    /// Grants that are arbitrary, overlapping, and now and then invalid.
+    pub(crate) fn plan(&mut self) -> Plan {
+        let rng = &mut self.rng;
+        let mut plan = Plan::default();
+        for _ in 0..rng.u32(0..7) {
+            let lender = if chance(rng, 5) { 9 } else { rng.u32(0..3) };
+            let borrowers =
+                (0..4).filter(|id| chance(rng, if *id == lender || *id == 3 { 3 } else { 80 }));
+            let mut grant = Grant::new(lender, borrowers.collect());
+            grant.queues.extend(chance(rng, 20).then(|| pick(rng, &QUEUES).into()));
+            grant.queues.extend(chance(rng, 2).then(|| "nowhere".into()));
+            grant.limit.extend(
+                chance(rng, 40)
+                    .then(|| (pick(rng, &[0, 0, 0, 2, 7]), pick(rng, &[0, 2000, 5000, u64::MAX]))),
+            );
+            grant.wait = seconds(rng, &[0, 0, 0, 7, u64::MAX]);
+            grant.grace = seconds(rng, &[0, 5, 30, u64::MAX]);
+            plan.grants.push(grant);
+        }
+        plan
+    }
+}
+
+fn resources(cpu: i64, memory: i64, gpu: i64) -> Resources {
+    let entries = [("cpu", cpu, 1000), ("memory", memory, 1), ("gpu", gpu, 1000)];
+    entries.map(|(name, units, scale)| (name.to_owned(), Quantity::from_units(units, scale))).into()
+}

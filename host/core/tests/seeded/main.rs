@@ -1,0 +1,66 @@
+//! Seeded simulation: a seed picks a cluster, a workload, failures, an unreliable driver and hostile
+//! policies. A plain model that shares no code with the scheduler checks every decision.
+//!
+//! `HEDDLE_SEEDS=0..100000` runs any range, and `HEDDLE_SEEDS=7` one seed with its whole history.
+
+mod bitmaps;
+mod decisions;
+mod driver;
+mod generate;
+mod model;
+mod plain;
+mod rest;
+
+use std::ops::Range;
+use std::panic::catch_unwind;
+
+use crate::driver::Coverage;
+
+const MAX_FAILURES: usize = 20;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("HEDDLE_SEEDS") else { return 0..400 };
+    let number = |text: &str| text.parse::<u64>().expect("HEDDLE_SEEDS is a number or FROM..TO");
+    text.split_once("..")
+        .map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
+}
+
+#[test]
+fn the_laws_hold() {
+    let seeds = seeds();
+    let is_verbose = seeds.end - seeds.start == 1;
+    let (mut coverage, mut failures) = (Coverage::new(), 0);
+    for seed in seeds.clone() {
+        let outcome = catch_unwind(|| {
+            let (first, coverage) = driver::run(seed, false, is_verbose);
+            let (second, _) = driver::run(seed, true, false);
+            let difference =
+                (0..first.len().max(second.len())).find(|at| first.get(*at) != second.get(*at));
+            let difference = difference.map(|at| (first.get(at), second.get(at)));
+            assert_eq!(
+                difference, None,
+                "law 6: a second run, which also explains, decides otherwise"
+            );
+            coverage
+        });
+        match outcome {
+            Ok(seen) => seen
+                .into_iter()
+                .for_each(|(what, times)| *coverage.entry(what).or_default() += times),
+            Err(_) => {
+                eprintln!(
+                    "seed {seed} fails: HEDDLE_SEEDS={seed} cargo test -p heddle-core --test seeded the_laws"
+                );
+                failures += 1;
+                assert!(failures < MAX_FAILURES, "stopped after {failures} failures");
+            }
+        }
+    }
+    assert_eq!(failures, 0);
+    println!("{coverage:#?}");
+    if seeds.count() >= 400 {
+        let missed: Vec<_> =
+            driver::MUST_HAPPEN.iter().filter(|what| !coverage.contains_key(*what)).collect();
+        assert!(missed.is_empty(), "no seed has led to {missed:?}");
+    }
+}

@@ -1,0 +1,73 @@
+//! Evaluates a constraint on one node, straight from the language's definition.
+
+use std::collections::BTreeMap;
+
+use heddle_core::{JobSpec, TaskSpec};
+use heddle_grammar::{Count, Expr, Namespace, Version};
+use heddle_units::Quantity;
+
+pub(crate) type Attributes = BTreeMap<String, String>;
+
+/// A task and the attributes of its node.
+#[derive(Clone, Copy)]
+pub(crate) struct Tenant<'a> {
+    pub(crate) job: &'a JobSpec,
+    pub(crate) task: &'a TaskSpec,
+    pub(crate) node: &'a Attributes,
+}
+
+pub(crate) fn holds(expr: &Expr, newcomer: Tenant<'_>, running: &[Tenant<'_>]) -> bool {
+    evaluate(expr, newcomer, running, true)
+}
+
+fn evaluate(expr: &Expr, newcomer: Tenant<'_>, running: &[Tenant<'_>], positive: bool) -> bool {
+    let value = expr.key().and_then(|key| newcomer.node.get(key));
+    match (expr, value) {
+        (Expr::Constant(constant), _) => *constant,
+        (Expr::Not(inner), _) => !evaluate(inner, newcomer, running, !positive),
+        (Expr::All(parts), _) => {
+            parts.iter().all(|part| evaluate(part, newcomer, running, positive))
+        }
+        (Expr::Any(parts), _) => {
+            parts.iter().any(|part| evaluate(part, newcomer, running, positive))
+        }
+        (_, None) => false,
+        (Expr::Has(_), _) => true,
+        (Expr::Flag(_), Some(value)) => value == "true",
+        (Expr::OneOf(_, literals), Some(value)) => literals.contains(value),
+        (Expr::Matches(_, pattern), Some(value)) => pattern.is_match(value),
+        (Expr::Order(_, comparison, bound), Some(value)) => {
+            let order = match bound.number() {
+                Some(number) => value.parse::<Quantity>().ok().map(|value| value.cmp(&number)),
+                None => Version::parse(value).map(|value| Some(&value).cmp(&bound.version())),
+            };
+            order.is_some_and(|order| comparison.accepts(order))
+        }
+        (Expr::Count(count), Some(domain)) => {
+            let accepts =
+                |found: usize| count.comparison.accepts(found.cmp(&(count.bound as usize)));
+            let counted: Vec<_> =
+                running.iter().filter(|other| counts(count, newcomer, **other)).collect();
+            let wants_company =
+                accepts(0) != positive && (1..5).any(|found| accepts(found) == positive);
+            if counted.is_empty() && wants_company && counts(count, newcomer, newcomer) {
+                return positive;
+            }
+            accepts(
+                counted.iter().filter(|other| other.node.get(&count.scope) == Some(domain)).count(),
+            )
+        }
+        _ => panic!("the model does not know {expr}"),
+    }
+}
+
+fn counts(count: &Count, newcomer: Tenant<'_>, other: Tenant<'_>) -> bool {
+    let is_selected = match &count.namespace {
+        Namespace::Own => other.job.name == newcomer.job.name,
+        Namespace::Others => other.job.name != newcomer.job.name,
+        Namespace::Job(name) => other.job.name == *name,
+        Namespace::JobsTagged(tag) => other.job.tags.contains(tag),
+        _ => true,
+    };
+    is_selected && (other.task.name == count.tag || other.task.tags.contains(&count.tag))
+}
