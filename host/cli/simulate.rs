@@ -31,6 +31,10 @@ struct Reporter<'a> {
 }
 
 impl Observer for Reporter<'_> {
+    fn wants_events(&self) -> bool {
+        self.events.is_some()
+    }
+
     fn event(&mut self, event: &Event<'_>) -> io::Result<()> {
         let Some(out) = &mut self.events else { return Ok(()) };
         serde_json::to_writer(&mut *out, event)?;

@@ -10,9 +10,10 @@ use slab::Slab;
 
 use crate::cluster::{Attributes, NODE, Node, NodeList, Partition, RoomIndex};
 use crate::constraint::{Counters, FixedSets};
-use crate::evict::{Hold, Notices, ReclaimIndex};
-use crate::ids::{AccountId, HoldId, JobId, NodeId, PartitionId, RunId};
+use crate::evict::{Hold, HoldsByCount, Notices, ReclaimIndex};
+use crate::ids::{AccountId, CounterId, HoldId, JobId, NodeId, PartitionId, RunId};
 use crate::pending::{Pending, Sleeper, Sleepers, Topic};
+use crate::place::Spot;
 use crate::queue::{Accounts, Queues};
 use crate::resources::{Amounts, Kinds};
 use crate::sharing::{DemandBook, Policies};
@@ -26,6 +27,8 @@ pub struct Scheduler {
     pub(crate) settings: Settings,
     pub(crate) now: Time,
     last_serial: u64,
+    /// How often `decide` has been called.
+    pub(crate) round: u64,
     /// How often work has arrived or ended, or a node has changed. Evictions do not count.
     pub(crate) inputs: u64,
     pub(crate) decisions: Vec<Decision>,
@@ -65,8 +68,8 @@ pub struct Scheduler {
     /// The value of `largest` for which the keys of `free` were made.
     free_is_keyed_by: Amounts,
     pub(crate) reclaim: ReclaimIndex,
-    pub(crate) earmarked_nodes: FixedBitSet,
-    pub(crate) holds_with_counts: BTreeSet<HoldId>,
+    pub(crate) unreserved_nodes: FixedBitSet,
+    pub(crate) holds_by_count: HoldsByCount,
     pub(crate) demand: DemandBook,
     pub(crate) sleepers: Sleepers,
     /// The roots of the lines that are not empty: by partition, and last the borrowers'.
@@ -76,8 +79,13 @@ pub struct Scheduler {
     has_new_topology: bool,
     pub(crate) touched_nodes: NodeList,
     pub(crate) freed_nodes: NodeList,
+    /// Freed nodes whose room has yet to be offered to holds.
+    pub(crate) nodes_for_holds: NodeList,
     pub(crate) fallen_accounts: BTreeSet<AccountId>,
+    pub(crate) fallen_counters: BTreeSet<CounterId>,
     pub(crate) rebalanced: BTreeSet<PartitionId>,
+    /// Where a reservation has ended, with the last ticket to which the room has been offered.
+    pub(crate) unreserved: BTreeMap<Spot, i64>,
     pub(crate) broken_gangs: BTreeSet<JobId>,
     pub(crate) recalls_in_doubt: BTreeSet<RunId>,
     pub(crate) holds_are_in_doubt: bool,
@@ -97,6 +105,8 @@ impl Scheduler {
             queues,
             now: Default::default(),
             last_serial: Default::default(),
+            round: Default::default(),
+            nodes_for_holds: Default::default(),
             inputs: Default::default(),
             decisions: Default::default(),
             awaits_driver: Default::default(),
@@ -122,8 +132,9 @@ impl Scheduler {
             free: Default::default(),
             free_is_keyed_by: Default::default(),
             reclaim: Default::default(),
-            earmarked_nodes: Default::default(),
-            holds_with_counts: Default::default(),
+            unreserved_nodes: Default::default(),
+            holds_by_count: Default::default(),
+            fallen_counters: Default::default(),
             demand: Default::default(),
             sleepers: Default::default(),
             busy_roots: Default::default(),
@@ -132,6 +143,7 @@ impl Scheduler {
             freed_nodes: Default::default(),
             fallen_accounts: Default::default(),
             rebalanced: Default::default(),
+            unreserved: Default::default(),
             broken_gangs: Default::default(),
             recalls_in_doubt: Default::default(),
             holds_are_in_doubt: Default::default(),
@@ -165,8 +177,10 @@ impl Scheduler {
     /// follows, so call it until it returns nothing.
     pub fn decide(&mut self) -> Vec<Decision> {
         self.apply_new_topology();
+        self.round += 1;
         self.end_respites();
         self.sleepers.wake_up_to(Topic::Alarm, self.now.as_level());
+        self.wake_for_shifts();
         while self.step() {}
         self.awaits_driver = false;
         std::mem::take(&mut self.decisions)
@@ -176,6 +190,9 @@ impl Scheduler {
     fn step(&mut self) -> bool {
         self.wake_holds_in_doubt();
         self.wake_for_freed_room();
+        if !self.sleepers.has_woken_hold() {
+            self.wake_next_hold();
+        }
         while let Some(sleeper) = self.sleepers.next_woken() {
             match sleeper {
                 Sleeper::Class(class) => self.line_up_at_home(class),
@@ -197,10 +214,9 @@ impl Scheduler {
             self.try_at_home(class);
             return true;
         }
-        // Only now, so that a claim that failed is tried once after many placements, not after each.
-        while let Some(partition) = self.rebalanced.pop_first() {
-            self.sleepers.wake(Topic::Balance(partition));
-        }
+        // Only now, so that what has failed is tried once after many placements, not after each.
+        self.wake_for_shifts();
+        self.offer_unreserved_room();
         if self.sleepers.has_woken() {
             return true;
         }

@@ -1,7 +1,6 @@
 //! When the running tasks will finish, and whether a run without `until` is still getting anywhere.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use heddle_core::{RunId, Time};
@@ -14,7 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(8 * 24 * 3600);
 const MAX_IDLE_STEPS: u64 = 100_000;
 
 pub(crate) struct Agenda {
-    finishes: BinaryHeap<Reverse<(Time, RunId)>>,
+    finishes: BTreeMap<Time, Vec<RunId>>,
     longest_task: Duration,
     progressed_at: Time,
     idle_steps: u64,
@@ -30,24 +29,29 @@ impl Agenda {
             .max()
             .copied()
             .unwrap_or_default();
-        Self { finishes: BinaryHeap::new(), longest_task, progressed_at: Time::ZERO, idle_steps: 0 }
+        Self { finishes: BTreeMap::new(), longest_task, progressed_at: Time::ZERO, idle_steps: 0 }
     }
 
     pub(crate) fn finish_at(&mut self, time: Time, run: RunId) {
-        self.finishes.push(Reverse((time, run)));
+        self.finishes.entry(time).or_default().push(run);
     }
 
     /// Discards the finishes of runs that have ended otherwise.
     pub(crate) fn next_finish(&mut self, is_live: impl Fn(RunId) -> bool) -> Option<Time> {
-        while self.finishes.peek().is_some_and(|Reverse((_, run))| !is_live(*run)) {
-            self.finishes.pop();
+        while let Some(mut first) = self.finishes.first_entry() {
+            let runs = first.get_mut();
+            runs.truncate(runs.iter().rposition(|run| is_live(*run)).map_or(0, |last| last + 1));
+            if !runs.is_empty() {
+                return Some(*first.key());
+            }
+            first.remove();
         }
-        self.finishes.peek().map(|Reverse((time, _))| *time)
+        None
     }
 
-    pub(crate) fn pop_finish(&mut self, now: Time) -> Option<RunId> {
-        self.finishes.peek().filter(|Reverse((time, _))| *time <= now)?;
-        self.finishes.pop().map(|Reverse((_, run))| run)
+    /// The runs that are due to finish at `now`, oldest first.
+    pub(crate) fn take_finishes(&mut self, now: Time) -> Vec<RunId> {
+        self.finishes.remove(&now).unwrap_or_default()
     }
 
     pub(crate) fn note_progress(&mut self, now: Time) {

@@ -7,6 +7,11 @@ use serde::{Serialize, Serializer};
 
 /// Is told what happens in a run. `()` ignores it all.
 pub trait Observer {
+    /// If false, the frequent events are not even put together.
+    fn wants_events(&self) -> bool {
+        true
+    }
+
     /// Something has been decided. An error ends the run.
     fn event(&mut self, _event: &Event<'_>) -> io::Result<()> {
         Ok(())
@@ -16,7 +21,11 @@ pub trait Observer {
     fn progress(&mut self, _done: u64, _total: u64) {}
 }
 
-impl Observer for () {}
+impl Observer for () {
+    fn wants_events(&self) -> bool {
+        false
+    }
+}
 
 /// One decision. It serializes as a line of `--events`.
 #[derive(Clone, Copy, Debug, Default, Serialize)]

@@ -139,7 +139,7 @@ impl<'a> Simulation<'a> {
         self.now = now;
         self.scheduler.advance(now);
         let mut has_progressed = false;
-        while let Some(run) = self.agenda.pop_finish(now) {
+        for run in self.agenda.take_finishes(now) {
             has_progressed |= self.scheduler.finish(run);
         }
         let first_event = self.next_event;
@@ -215,11 +215,13 @@ impl<'a> Simulation<'a> {
                     self.agenda.finish_at(self.now + duration, placed.run);
                 }
                 let (borrowed, devices) = (Some(placed.borrowed), Some(&placed.gpus[..]));
-                observer.event(&Event {
-                    borrowed,
-                    devices,
-                    ..self.run_event("placed", placed.run)
-                })?;
+                if observer.wants_events() {
+                    observer.event(&Event {
+                        borrowed,
+                        devices,
+                        ..self.run_event("placed", placed.run)
+                    })?;
+                }
             }
             Decision::Ended { run, outcome, .. } => {
                 self.last_activity = self.now;
@@ -229,7 +231,9 @@ impl<'a> Simulation<'a> {
                     Outcome::Cancelled => ("cancelled", None),
                     _ => ("lost", None),
                 };
-                observer.event(&Event { reason, ..self.run_event(name, run) })?;
+                if observer.wants_events() {
+                    observer.event(&Event { reason, ..self.run_event(name, run) })?;
+                }
                 self.ledger.end(run, outcome, self.now);
             }
             Decision::Notice { run, due, reason, beneficiary, .. } => {

@@ -59,6 +59,7 @@ impl Scheduler {
             self.largest.add(resource, (units - self.largest.get(resource)).max(0));
         }
         self.nodes.push(Node::new(partition, capacity));
+        self.unreserved_nodes.grow_and_insert(id.index());
         self.attributes.add_node();
         self.attributes.set(id, NODE, Some(&spec.name));
         self.attributes.set(id, RACK, spec.rack.as_deref());

@@ -137,11 +137,26 @@ impl RoomIndex {
         sets: &NodeSets<'_>,
         request: &Amounts,
         count: usize,
+        accept: impl FnMut(NodeId) -> bool,
+    ) -> SmallVec<[NodeId; 1]> {
+        self.best_within(None, sets, request, count, accept)
+    }
+
+    /// The same, with one more set.
+    pub(crate) fn best_within(
+        &self,
+        within: Option<&FixedBitSet>,
+        sets: &NodeSets<'_>,
+        request: &Amounts,
+        count: usize,
         mut accept: impl FnMut(NodeId) -> bool,
     ) -> SmallVec<[NodeId; 1]> {
         let roomy = request.iter().filter_map(|(resource, amount)| self.at_least(resource, amount));
-        let others: SmallVec<[&[usize]; 12]> =
-            roomy.chain(sets[1..].iter().map(|set| &**set)).map(FixedBitSet::as_slice).collect();
+        let others: SmallVec<[&[usize]; 12]> = roomy
+            .chain(within)
+            .chain(sets[1..].iter().map(|set| &**set))
+            .map(FixedBitSet::as_slice)
+            .collect();
         let words = others.iter().fold(self.lowest_in_word.len(), |len, set| len.min(set.len()));
         let mut best: SmallVec<[NodeId; 1]> = SmallVec::new();
         let mut to_beat = u64::MAX;

@@ -1,6 +1,7 @@
 //! How many tagged tasks run in each domain, a domain being the nodes that share a value of the
 //! scope. Only what some constraint asks about is counted.
 
+use std::cell::RefCell;
 use std::ops::Index;
 use std::sync::Arc;
 
@@ -25,6 +26,8 @@ pub(crate) enum Jobs {
     Named(Arc<str>),
     Tagged(Arc<str>),
 }
+
+type CounterIds = SmallVec<[CounterId; 4]>;
 
 type Threshold = (Comparison, u32);
 
@@ -88,6 +91,8 @@ pub(crate) struct Counters {
     counters: Slab<Counter>,
     by_tag: FxHashMap<String, FxHashMap<Jobs, SmallVec<[CounterId; 2]>>>,
     idle: usize,
+    /// One placement asks several times which counters count its task's job and group.
+    last_lookup: RefCell<Option<((JobId, u32), CounterIds)>>,
 }
 
 impl Index<CounterId> for Counters {
@@ -146,6 +151,7 @@ impl Counters {
     }
 
     fn remove(&mut self, id: CounterId) {
+        self.last_lookup.take();
         let Counter { jobs, tag, .. } = self.counters.remove(id.index());
         let Some(by_jobs) = self.by_tag.get_mut(&tag) else { return };
         let mut others = by_jobs.remove(&jobs).unwrap_or_default();
@@ -160,7 +166,8 @@ impl Counters {
 
 impl Scheduler {
     pub(super) fn acquire_counter(&mut self, jobs: Jobs, tag: &str, scope: KeyId) -> CounterId {
-        let Counters { counters, by_tag, idle } = &mut self.counters;
+        let Counters { counters, by_tag, idle, last_lookup } = &mut self.counters;
+        last_lookup.take();
         let siblings = by_tag.entry(tag.to_owned()).or_default().entry(jobs.clone()).or_default();
         if let Some(&id) = siblings.iter().find(|id| counters[**id].scope == scope) {
             *idle -= usize::from(counters[id].users == 0);
@@ -195,16 +202,23 @@ impl Scheduler {
     }
 
     /// The counters that count the task in `seat`.
-    pub(crate) fn counters_of(&self, seat: &Seat) -> SmallVec<[CounterId; 4]> {
+    pub(crate) fn counters_of(&self, seat: &Seat) -> CounterIds {
         self.counters_of_task(seat.task, &seat.shape)
     }
 
-    pub(crate) fn counters_of_task(&self, task: TaskId, shape: &Shape) -> SmallVec<[CounterId; 4]> {
-        let mut found = SmallVec::new();
+    pub(crate) fn counters_of_task(&self, task: TaskId, shape: &Shape) -> CounterIds {
+        let mut last = self.counters.last_lookup.borrow_mut();
+        if let Some((_, found)) =
+            last.as_ref().filter(|(group, _)| *group == (task.job, task.group))
+        {
+            return found.clone();
+        }
+        let mut found = CounterIds::new();
         for by_jobs in shape.needs.tags.iter().filter_map(|tag| self.counters.by_tag.get(tag)) {
             let selectors = self.jobs[&task.job].selectors.iter();
             found.extend(selectors.filter_map(|jobs| by_jobs.get(jobs)).flatten().copied());
         }
+        *last = Some(((task.job, task.group), found.clone()));
         found
     }
 

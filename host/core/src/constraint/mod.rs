@@ -31,6 +31,7 @@ pub(crate) enum Test {
     Any(Vec<Test>),
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct CountTest {
     pub(crate) counter: CounterId,
     /// For `not-self/`: the job's own tasks, which `counter` includes.
@@ -49,6 +50,11 @@ impl CountTest {
         self.comparison.accepts(count.cmp(&self.bound.into()))
     }
 
+    /// Whether tasks outside the candidate's domain bear on the result.
+    pub(crate) fn has_waiver(&self) -> bool {
+        self.waiver.is_some()
+    }
+
     /// Whether a fall in the count can help; a fall to zero brings the waiver back.
     pub(crate) fn gains_by_a_fall(&self) -> bool {
         self.wants_fewer || self.waiver.is_some()
@@ -56,6 +62,12 @@ impl CountTest {
 }
 
 impl Test {
+    pub(crate) fn as_count(&self) -> Option<CountTest> {
+        match self {
+            Self::Count(count) => Some(*count),
+            _ => None,
+        }
+    }
     pub(crate) fn leaves(&self) -> Vec<&Self> {
         match self {
             Self::Not(inner) => inner.leaves(),

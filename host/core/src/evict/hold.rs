@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Victim;
 use crate::ids::{HoldId, NoticeId, RunId};
-use crate::pending::{Sleeper, Topic};
+use crate::pending::{Reach, Sleeper, Topic};
 use crate::place::{Bid, Member, Seats, Unit};
 use crate::resources::Amounts;
 use crate::tally::{Column, When};
@@ -19,6 +19,8 @@ pub(crate) struct Hold {
     pub(crate) since: Time,
     /// The victims whose grace still runs.
     pub(super) notices: Vec<NoticeId>,
+    /// The round in which it last failed to start.
+    pub(crate) tended_in: u64,
     /// Whether it has evicted work at home.
     pub(super) has_won: bool,
 }
@@ -37,7 +39,13 @@ impl Scheduler {
     /// Turns a plan, as [`Self::plan_evictions`] leaves it, into a hold.
     pub(crate) fn make_hold(&mut self, seats: Seats, since: Time, victims: Vec<Victim>) {
         self.hold_plan(
-            Hold { seats: seats.into_vec().into(), since, notices: Vec::new(), has_won: false },
+            Hold {
+                seats: seats.into_vec().into(),
+                since,
+                notices: Vec::new(),
+                tended_in: 0,
+                has_won: false,
+            },
             victims,
         );
     }
@@ -66,9 +74,7 @@ impl Scheduler {
             self.book(seat, Column::Held, 1);
             self.nodes[seat.node].holds.push(id);
         }
-        if hold.seats.iter().any(|seat| seat.shape.has_counts) {
-            self.holds_with_counts.insert(id);
-        }
+        self.list_under_counts(id, &hold.seats, true);
         self.job_mut(hold.seats[0].task.job).holds.insert(id);
         self.holds.insert(id, hold);
     }
@@ -80,7 +86,7 @@ impl Scheduler {
             self.book(seat, Column::Held, -1);
             self.nodes[seat.node].holds.retain(|other| *other != id);
         }
-        self.holds_with_counts.remove(&id);
+        self.list_under_counts(id, &hold.seats, false);
         self.job_mut(hold.seats[0].task.job).holds.remove(&id);
         self.sleepers.forget(Sleeper::Hold(id));
         hold
@@ -125,11 +131,9 @@ impl Scheduler {
             self.review(hold.notices);
         } else if stands {
             let notices = hold.notices.clone();
-            self.put_hold(id, hold);
-            for count in old_seats.iter().flat_map(|seat| seat.shape.counts()) {
-                bid.watch(Topic::CountRose(count.counter));
-                bid.watch(Topic::CountFell(count.counter));
-            }
+            self.put_hold(id, Hold { tended_in: self.round, ..hold });
+            bid.sought.iter_mut().for_each(|(.., reach)| *reach = Reach::Elsewhere);
+
             let watches = self.watches_for(bid);
             self.sleepers.sleep(Sleeper::Hold(id), watches);
             self.review(notices);
@@ -179,50 +183,6 @@ impl Scheduler {
         seats.iter().all(has_room) && self.counts_will_pass(&seats, Column::Held)
     }
 
-    /// Whether seats that are booked in `column` will pass their counts, starting one by one.
-    pub(super) fn counts_will_pass(&mut self, seats: &[Seat], column: Column) -> bool {
-        if seats.iter().all(|seat| !seat.shape.has_counts) {
-            return true;
-        }
-        seats.iter().for_each(|seat| self.count(seat, column, -1));
-        let mut all_pass = true;
-        for seat in seats {
-            all_pass &= self.will_pass(&seat.shape, seat.node);
-            self.count(seat, Column::Running, 1);
-        }
-        for seat in seats {
-            self.count(seat, Column::Running, -1);
-            self.count(seat, column, 1);
-        }
-        all_pass
-    }
-
-    /// Enters or removes a hold in the tag counts, around a change of its node's attributes.
-    pub(crate) fn count_hold(&mut self, id: HoldId, sign: i64) {
-        self.holds[&id].seats.clone().iter().for_each(|seat| self.count(seat, Column::Held, sign));
-    }
-
-    /// Whether taking `seat`, with `victims` booked as leaving, would fail a held task's `count`.
-    pub(crate) fn would_break_a_hold(&mut self, seat: &Seat, victims: &[RunId]) -> bool {
-        if self.holds_with_counts.is_empty() {
-            return false;
-        }
-        let mut moved = self.counters_of(seat);
-        moved.extend(victims.iter().flat_map(|run| self.counters_of(&self.runs[*run].seat)));
-        if moved.is_empty() {
-            return false;
-        }
-        self.count(seat, Column::Running, 1);
-        let breaks = self.holds_with_counts.clone().into_iter().any(|id| {
-            let seats = self.holds[&id].seats.clone();
-            let is_affected =
-                seats.iter().flat_map(|it| it.shape.counts()).any(|it| moved.contains(&it.counter));
-            is_affected && !self.counts_will_pass(&seats, Column::Held)
-        });
-        self.count(seat, Column::Running, -1);
-        breaks
-    }
-
     /// Calls off each eviction that no hold needs, the last chosen first. One that its own hold
     /// does not need passes to another that does and has the right; holds without it are dropped.
     fn review(&mut self, notices: Vec<NoticeId>) {
@@ -249,9 +209,8 @@ impl Scheduler {
             seats().flat_map(|seat| &self.nodes[seat.node].holds).copied().collect();
         if seats().any(|seat| self.overdrawn_limits(seat, When::Later).next().is_some()) {
             holds.extend(self.holds.keys());
-        } else if seats().any(|seat| !self.counters_of(seat).is_empty()) {
-            holds.extend(&self.holds_with_counts);
         }
+        holds.extend(seats().flat_map(|seat| self.holds_counting(seat)));
         holds.sort_unstable();
         holds.dedup();
         holds.retain(|hold| self.needs_gone(*hold, runs));
@@ -269,12 +228,35 @@ impl Scheduler {
                 held.iter().any(|own| self.overdrawn_limits(own, When::Later).any(|it| it == limit))
             })
         });
-        let is_counted = seats().any(|seat| !self.counters_of(seat).is_empty());
+        let is_counted = seats().any(|seat| self.holds_counting(seat).contains(&id));
         lacks_node || lacks_limit || (is_counted && !self.counts_will_pass(&held, Column::Held))
     }
 
-    /// The right that a hold has, at this moment, to evict `runs`.
-    pub(super) fn right_of_hold(&self, id: HoldId, runs: &[RunId]) -> Option<EvictionReason> {
+    /// The right that a hold has, at this moment, to evict `runs`. Later holds do not count against
+    /// its guarantee: they may rest on the room that it frees, and would fall with it.
+    pub(super) fn right_of_hold(&mut self, id: HoldId, runs: &[RunId]) -> Option<EvictionReason> {
+        self.right_beside_all_holds(id, runs).or_else(|| {
+            let later: Vec<_> =
+                self.holds.range(id..).skip(1).map(|(_, hold)| hold.seats.clone()).collect();
+            let book = |scheduler: &mut Self, sign| {
+                for seat in later.iter().flat_map(|seats| &**seats) {
+                    scheduler.accounts.book(
+                        seat.account,
+                        false,
+                        Column::Held,
+                        seat.request(),
+                        sign,
+                    );
+                }
+            };
+            book(self, -1);
+            let right = self.right_beside_all_holds(id, runs);
+            book(self, 1);
+            right
+        })
+    }
+
+    fn right_beside_all_holds(&self, id: HoldId, runs: &[RunId]) -> Option<EvictionReason> {
         let groups = self.holds[&id].seats.chunk_by(|a, b| a.task.group == b.task.group);
         let rights = groups.flat_map(|group| {
             let (shape, claim) =

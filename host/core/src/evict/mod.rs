@@ -3,6 +3,7 @@
 //! A plan seats its whole unit in the future that the `Leaving` and `Held` columns describe. It then
 //! becomes a hold, which keeps the room, and a notice for each victim, which times the grace.
 
+mod guard;
 mod hold;
 mod index;
 mod notice;
@@ -12,9 +13,11 @@ mod subset;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::guard::HoldsByCount;
 pub(crate) use self::hold::Hold;
 pub(crate) use self::index::ReclaimIndex;
 pub(crate) use self::notice::Notices;
+pub(crate) use self::rights::Claimant;
 use crate::ids::RunId;
 use crate::work::Stage;
 use crate::{EvictionReason, Scheduler};

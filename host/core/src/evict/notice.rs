@@ -261,11 +261,16 @@ impl Scheduler {
             return false;
         };
         let notice = &self.notices.all[&id];
+        let (runs, claim) = (notice.runs.clone(), notice.claim);
         let mut terms = Terms { due: self.now, reason: EvictionReason::Recall, beneficiary: None };
-        if let Some((hold, claim)) = notice.claim.filter(|(_, claim)| claim.due <= self.now) {
+        if let Some((hold, claim)) = claim.filter(|(_, claim)| claim.due <= self.now) {
+            if self.holds[&hold].tended_in != self.round {
+                self.sleepers.wake_one(Sleeper::Hold(hold));
+                return true;
+            }
             // Queues and priorities are judged again: much can have finished during the grace.
-            let Some(reason) = self.right_of_hold(hold, &notice.runs) else {
-                self.let_stay(&notice.runs.clone());
+            let Some(reason) = self.right_of_hold(hold, &runs) else {
+                self.let_stay(&runs);
                 self.withdraw_claim(id);
                 return true;
             };

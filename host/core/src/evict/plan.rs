@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Victim;
-use super::index::{DEPTHS, youngest_first};
+use super::index::DEPTHS;
 use super::rights::Claim;
 use super::subset::Choice;
 use crate::cluster::intersection;
@@ -20,7 +20,7 @@ use crate::tally::{Column, When};
 use crate::work::{Seat, Shape, Stage};
 use crate::{EvictionReason, Scheduler};
 
-/// How many workable nodes are compared when none is plainly the best.
+/// How many nodes are compared, from the first that would do, when none is plainly the best.
 const ENOUGH_CHOICES: usize = 16;
 
 /// The most harmful eviction that a search allows.
@@ -43,7 +43,7 @@ pub(super) struct Search<'a> {
     /// Runs, on any node of a domain, that a `count` of the task would rather not see.
     unwelcome: FxHashMap<(CounterId, ValueId), Vec<RunId>>,
     visited: FixedBitSet,
-    workable: usize,
+    compared: usize,
     pub(super) best: Option<Choice>,
 }
 
@@ -91,10 +91,11 @@ impl Scheduler {
             limit_users,
             unwelcome,
             visited,
-            workable: 0,
+            compared: 0,
             best,
         };
 
+        let mut is_hopeless = false;
         if self.gather_limit_users(&mut search) {
             let tiers = self.locality_tiers(shape, search.bid.since);
             let home = &self.partitions[needs.home];
@@ -103,8 +104,13 @@ impl Scheduler {
             searches.extend(
                 (!home.loans.is_empty() || home.leaving > 0).then_some(Self::search_loans as _),
             );
-            searches.extend(claim.guarantor.map(|_| Self::search_for_guarantee as _));
-            searches.extend(claim.by_priority.then_some(Self::search_by_priority as _));
+            let has_claim = claim.guarantor.is_some() || claim.by_priority;
+            if has_claim && self.could_clear_some_node(shape) {
+                searches.extend(claim.guarantor.map(|_| Self::search_for_guarantee as _));
+                searches.extend(claim.by_priority.then_some(Self::search_by_priority as _));
+            } else {
+                is_hopeless = true;
+            }
             for (run_search, tier) in
                 searches.iter().flat_map(|it| tiers.iter().map(move |tier| (it, tier)))
             {
@@ -115,11 +121,10 @@ impl Scheduler {
                     return Some(seat);
                 }
             }
-            let has_claim = claim.guarantor.is_some() || claim.by_priority;
             search.bid.found_no_node(
                 shape,
                 needs.home,
-                if has_claim { Reach::Claim } else { Reach::Reclaim },
+                if has_claim { Reach::Claim(self.claimant(shape)) } else { Reach::Reclaim },
             );
         }
         for deficit in search.deficits {
@@ -130,13 +135,23 @@ impl Scheduler {
                 needs.request.get(deficit.resource)
             }));
         }
-        if claim.guarantor.is_some() {
-            let capable = self.capable_nodes(shape, Some(needs.home));
-            if capable.ones().any(|node| self.could_clear(NodeId::at(node), shape)) {
-                bid.watch(Topic::Balance(needs.home));
-            }
+        if claim.guarantor.is_some() && !is_hopeless {
+            bid.watch(Topic::Balance(needs.home));
         }
         None
+    }
+
+    fn could_clear_some_node(&mut self, shape: &Shape) -> bool {
+        let capable = self.capable_nodes(shape, Some(shape.needs.home));
+        let claimant = self.claimant(shape);
+        let could_clear = |node| {
+            shape
+                .needs
+                .request
+                .iter()
+                .all(|(id, units)| self.clearable(node, id, claimant) >= units)
+        };
+        capable.ones().map(NodeId::at).any(could_clear)
     }
 
     /// Returns false if no eviction can bring the task under its limits.
@@ -192,31 +207,35 @@ impl Scheduler {
         harm: Harm,
         tier: Option<FixedBitSet>,
     ) -> FixedBitSet {
-        (search.harm, search.workable, search.visited) = (harm, 0, self.attributes.no_nodes());
+        (search.harm, search.compared, search.visited) = (harm, 0, self.attributes.no_nodes());
         let shape = &search.member.shape;
-        let can_change = shape.counts().map(|count| &self.counters[count.counter]).any(|counter| {
-            let has_loans = counter.lent.get(&shape.needs.home).is_some_and(|loans| *loans > 0);
-            let others = harm != Harm::Loans && !counter.is_of_one_job();
-            has_loans || others || counter.total.column(Column::Leaving) > 0
-        });
+        let can_change =
+            shape.counts.iter().map(|count| &self.counters[count.counter]).any(|counter| {
+                let has_loans = counter.lent.get(&shape.needs.home).is_some_and(|loans| *loans > 0);
+                let others = harm != Harm::Loans && !counter.is_of_one_job();
+                has_loans || others || counter.total.column(Column::Leaving) > 0
+            });
         let mut sets = self.open_nodes(shape.needs.home, tier, search.bid);
         if can_change {
             sets.extend(shape.fixed_tests().map(|test| self.passing(test)));
         } else {
             sets.extend(shape.clauses.iter().map(|clause| self.passing(&clause.test)));
         }
-        intersection(&sets)
+        let mut nodes = intersection(&sets);
+        self.capacities.retain_roomy(&mut nodes, &shape.needs.request);
+        nodes
     }
 
     fn search_loans(&mut self, search: &mut Search<'_>, tier: Option<FixedBitSet>) {
         let needs = &search.member.shape.needs;
         self.prepare_reclaim(needs.home, &needs.request);
+        self.capacities.prepare(&needs.request);
         let sets = [std::borrow::Cow::Owned(self.nodes_to_search(search, Harm::Loans, tier))]
             .into_iter()
             .collect();
         let mut fewest_possible = 0;
         for (level, depth) in DEPTHS.into_iter().enumerate() {
-            search.workable = 0;
+            search.compared = 0;
             let mut batch = 1;
             'level: loop {
                 let is_new = |node: NodeId| !search.visited.contains(node.index());
@@ -226,7 +245,7 @@ impl Scheduler {
                     let is_unbeatable =
                         |best: &Choice| best.evictions <= fewest_possible && best.youth() <= key;
                     if search.best.as_ref().is_some_and(is_unbeatable)
-                        || search.workable == ENOUGH_CHOICES
+                        || search.compared == ENOUGH_CHOICES
                     {
                         break 'level;
                     }
@@ -310,7 +329,8 @@ impl Scheduler {
 
     /// Where the victims are for a limit or a `count`, the seat may be on a node that has none.
     fn search_remaining(&mut self, search: &mut Search<'_>, nodes: &FixedBitSet) {
-        if search.best.is_none() && (search.member.shape.has_counts || !search.deficits.is_empty())
+        if search.best.is_none()
+            && (search.member.shape.has_counts() || !search.deficits.is_empty())
         {
             for node in nodes.ones().map(NodeId::at) {
                 if search.has_seen_enough() {
@@ -326,8 +346,9 @@ impl Scheduler {
     fn consider(&mut self, search: &mut Search<'_>, node: NodeId) {
         search.visited.insert(node.index());
         let candidates = self.candidates(search, node);
-        if let Some(choice) = self.choose_victims(search, node, candidates) {
-            search.workable += 1;
+        let choice = self.choose_victims(search, node, candidates);
+        search.compared += usize::from(choice.is_some() || search.best.is_some());
+        if let Some(choice) = choice {
             let cost = |it: &Choice| {
                 (it.evictions, it.victims.len(), (search.harm == Harm::Loans).then(|| it.youth()))
             };
@@ -341,8 +362,8 @@ impl Scheduler {
     fn candidates(&self, search: &mut Search<'_>, node: NodeId) -> Vec<Victim> {
         let shape = &*search.member.shape;
         let mut leads = [&self.nodes[node].runs[..], &search.limit_users].concat();
-        if shape.has_counts && !self.will_pass(shape, node) {
-            for count in shape.counts().filter(|count| count.gains_by_a_fall()) {
+        if shape.has_counts() && !self.will_pass(shape, node) {
+            for count in shape.counts.iter().filter(|count| count.gains_by_a_fall()) {
                 let scope = self.counters[count.counter].scope;
                 let Some(domain) = self.attributes.value(node, scope) else { continue };
                 leads.extend(
@@ -393,18 +414,7 @@ impl Scheduler {
 
 impl Search<'_> {
     fn has_seen_enough(&self) -> bool {
-        self.workable >= ENOUGH_CHOICES
+        self.compared >= ENOUGH_CHOICES
             || self.best.as_ref().is_some_and(|best| best.evictions <= 1)
-    }
-}
-
-impl Choice {
-    /// Lower if its youngest victim is younger; lowest if it evicts nothing anew.
-    fn youth(&self) -> u64 {
-        if self.evictions == 0 {
-            0
-        } else {
-            youngest_first(self.victims.iter().map(|it| it.lead).max())
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! Who may evict whom.
 
 use super::Victim;
-use crate::ids::{AccountId, NodeId, ResourceId, RunId};
+use crate::ids::{AccountId, NodeId, QueueId, ResourceId, RunId};
 use crate::pending::{Topic, Watch};
 use crate::place::Bid;
 use crate::queue::Account;
@@ -16,6 +16,15 @@ pub(super) struct Claim {
     /// The lowest of its queues that stays within its guarantee.
     pub(super) guarantor: Option<AccountId>,
     pub(super) by_priority: bool,
+}
+
+/// What bounds a task's claims, however the queues' use may change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Claimant {
+    queue: QueueId,
+    /// `None` if its queue does not preempt.
+    priority: Option<i32>,
+    has_guarantee: bool,
 }
 
 /// A guaranteed resource in which `more` would take the account beyond its guarantee.
@@ -114,27 +123,32 @@ impl Scheduler {
         Some(Victim { lead, runs, reason })
     }
 
-    /// Whether the node would have room if every task were evicted that a claim could ever take.
-    pub(crate) fn could_clear(&self, id: NodeId, shape: &Shape) -> bool {
-        let (node, own) = (&self.nodes[id], &shape.needs);
-        let has_guarantee = self.guaranteed_accounts(shape).next().is_some();
+    pub(super) fn claimant(&self, shape: &Shape) -> Claimant {
+        let (queue, has_guarantee) =
+            (shape.needs.queue, self.guaranteed_accounts(shape).next().is_some());
+        Claimant {
+            queue,
+            priority: self.queues[queue].preempts().then_some(shape.needs.priority),
+            has_guarantee,
+        }
+    }
+
+    /// The room on a node if every task were evicted that the claimant could ever take.
+    pub(crate) fn clearable(&self, id: NodeId, resource: ResourceId, claimant: Claimant) -> i64 {
         let is_within_reach = |run: &&Run| {
             let other = &run.seat.shape.needs;
-            let is_outranked = if other.queue == own.queue {
-                other.priority < own.priority
+            let is_outranked = if other.queue == claimant.queue {
+                Some(other.priority) < claimant.priority
             } else {
-                has_guarantee
+                claimant.has_guarantee
             };
             run.stage == Stage::Staying
                 && other.is_preemptible
                 && (run.seat.is_loan() || is_outranked)
         };
-        own.request.iter().all(|(resource, units)| {
-            let runs = node.runs.iter().map(|run| &self.runs[*run]).filter(is_within_reach);
-            node.free(resource, When::Later)
-                + runs.map(|run| run.seat.request().get(resource)).sum::<i64>()
-                >= units
-        })
+        let runs = self.nodes[id].runs.iter().map(|run| &self.runs[*run]).filter(is_within_reach);
+        self.nodes[id].free(resource, When::Later)
+            + runs.map(|run| run.seat.request().get(resource)).sum::<i64>()
     }
 
     /// Sorts victims that are booked as leaving so that each one's queues are above their

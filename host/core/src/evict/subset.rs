@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Victim;
+use super::index::youngest_first;
 use super::plan::{Harm, Search};
 use crate::ids::{AccountId, NodeId, ResourceId};
 use crate::pending::Topic;
@@ -22,6 +23,17 @@ pub(super) struct Choice {
     /// The runs evicted that the search counts: not those already recalled, and where work at home
     /// is evicted, not loans.
     pub(super) evictions: usize,
+}
+
+impl Choice {
+    /// Lower if its youngest victim is younger; lowest if it evicts nothing anew.
+    pub(super) fn youth(&self) -> u64 {
+        if self.evictions == 0 {
+            0
+        } else {
+            youngest_first(self.victims.iter().map(|it| it.lead).max())
+        }
+    }
 }
 
 /// Units of each thing that the task lacks.
@@ -70,13 +82,20 @@ impl Scheduler {
             .iter()
             .map(|it| gaps.iter().map(|gap| self.frees(it, node, *gap)).collect())
             .collect();
-        let mut found = None;
+        let (mut found, mut is_minimal) = (None, false);
         if (0..gaps.len()).all(|gap| frees.iter().map(|it| it[gap]).sum::<i64>() >= missing[gap]) {
             let mut most = frees.clone();
             for at in (1..most.len()).rev() {
                 most[at - 1] = most[at - 1].iter().zip(&most[at]).map(|(a, b)| *a.max(b)).collect();
             }
-            let evictions_to_beat = usize::MAX;
+            // Unless its youngest victim is younger than the best node's, this one must do better.
+            let youth = youngest_first(costly.iter().map(|victim| victim.lead).max());
+            let may_tie = |best: &Choice| {
+                usize::from(harm != Harm::Loans || youth < best.youth() || cheap > 0)
+            };
+            let evictions_to_beat =
+                search.best.as_ref().map_or(usize::MAX, |best| best.evictions + may_tie(best));
+
             let mut subsets = Subsets {
                 node,
                 taken,
@@ -93,6 +112,7 @@ impl Scheduler {
                 }
             }
             (taken, found) = (subsets.taken, subsets.best);
+            is_minimal = cheap == 0 && subsets.steps < MAX_STEPS;
             if found.is_none() && subsets.steps >= MAX_STEPS {
                 found = self.take_greedily(search, node, costly, &mut taken);
             }
@@ -102,7 +122,9 @@ impl Scheduler {
             taken[cheap..].iter().for_each(|victim| self.stage_victim(victim, Stage::Staying));
             taken = victims;
             taken.iter().for_each(|victim| self.stage_victim(victim, Stage::Leaving));
-            self.spare_the_needless(search, node, &mut taken);
+            if !is_minimal {
+                self.spare_the_needless(search, node, &mut taken);
+            }
             self.seat_after(search, node, &mut taken)
         });
         taken.iter().for_each(|victim| self.stage_victim(victim, Stage::Staying));
@@ -251,7 +273,7 @@ impl Scheduler {
             return;
         }
         let passing = |scheduler: &Self| {
-            let clauses = shape.clauses.iter().filter(|_| shape.has_counts);
+            let clauses = shape.clauses.iter().filter(|_| shape.has_counts());
             clauses
                 .map(|it| scheduler.passes(&it.test, node, When::Settled))
                 .collect::<SmallVec<[bool; 8]>>()

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use crate::Time;
+use crate::evict::Claimant;
 use crate::ids::{
     AccountId, ClassId, CounterId, HoldId, NodeId, PartitionId, QueueId, ResourceId, SetId,
 };
@@ -19,19 +20,21 @@ pub(crate) enum Sleeper {
 /// The room on a node that a sleeper could come by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Reach {
+    /// Free room, for a hold, which is woken only while there is some left.
+    Elsewhere,
     Free,
     /// That, and the room of loans.
     Reclaim,
     /// That, and the room of work that a guarantee or a priority can evict.
-    Claim,
+    Claim(Claimant),
 }
 
 /// Room on the nodes of one set, measured in one resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RoomTopic {
     pub(crate) partition: PartitionId,
-    pub(crate) set: Option<SetId>,
     pub(crate) reach: Reach,
+    pub(crate) set: Option<SetId>,
     pub(crate) resource: ResourceId,
 }
 
@@ -57,6 +60,8 @@ pub(crate) enum Topic {
     JobSlot(QueueId),
     /// Some queue's use of this partition has changed, which can change who may be evicted.
     Balance(PartitionId),
+    /// A reservation has ended. The level is the sleeper's own ticket, since seniors go first.
+    Reservable,
     /// A hold has ended.
     Holds,
     /// A run has ceased to be protected from eviction.
@@ -144,6 +149,10 @@ impl Sleepers {
         self.woken.pop_first()
     }
 
+    pub(crate) fn has_woken_hold(&self) -> bool {
+        matches!(self.woken.first(), Some(Sleeper::Hold(_)))
+    }
+
     pub(crate) fn has_woken(&self) -> bool {
         !self.woken.is_empty()
     }
@@ -151,6 +160,11 @@ impl Sleepers {
     pub(crate) fn up_to(&self, topic: Topic, level: i64) -> impl Iterator<Item = Sleeper> {
         let list = self.lists.get(&topic).into_iter().flatten();
         list.take_while(move |(needed, _)| *needed <= level).map(|(_, sleeper)| *sleeper)
+    }
+
+    pub(crate) fn above(&self, topic: Topic, level: i64) -> impl Iterator<Item = (i64, Sleeper)> {
+        let first = (level + 1, Sleeper::Hold(HoldId(0)));
+        self.lists.get(&topic).into_iter().flat_map(move |list| list.range(first..)).copied()
     }
 
     pub(crate) fn room_topics(&self, partition: PartitionId) -> impl Iterator<Item = RoomTopic> {

@@ -28,7 +28,8 @@ impl Scheduler {
                 continue;
             }
             watches.extend(self.next_widening(&shape, bid.since).map(Watch::from));
-            for count in shape.counts() {
+            // A hold tries once more before its evictions are requested, so it need not watch closely.
+            for count in shape.counts.iter().filter(|_| reach != Reach::Elsewhere) {
                 watches
                     .extend(count.wants_more.then(|| Watch::from(Topic::CountRose(count.counter))));
                 watches.extend(
@@ -91,16 +92,22 @@ impl Scheduler {
         if seat.is_loan() {
             self.sleepers.wake(Topic::GrantRoom(seat.partition));
         }
-        self.note_change(seat, Topic::CountFell);
+        self.fallen_counters.extend(self.counters_of(seat));
+        self.note_change(seat);
     }
 
     /// A seat has been taken, or will not be given up after all.
     pub(crate) fn note_taken(&mut self, seat: &Seat) {
-        self.note_change(seat, Topic::CountRose);
+        self.counters_of(seat)
+            .into_iter()
+            .for_each(|counter| self.sleepers.wake(Topic::CountRose(counter)));
+        self.note_change(seat);
     }
 
-    fn note_change(&mut self, seat: &Seat, topic: fn(crate::ids::CounterId) -> Topic) {
-        self.counters_of(seat).into_iter().for_each(|counter| self.sleepers.wake(topic(counter)));
+    fn note_change(&mut self, seat: &Seat) {
+        self.holds_counting(seat)
+            .into_iter()
+            .for_each(|hold| self.sleepers.wake_one(Sleeper::Hold(hold)));
         if seat.is_loan() {
             self.reorder(seat.shape.loan_account);
         } else {
@@ -117,6 +124,16 @@ impl Scheduler {
             !(self.accounts[*id].limit.is_empty() && self.accounts[*id].guarantee.is_empty())
         };
         self.fallen_accounts.extend(self.accounts.chain(account).filter(is_bounded));
+    }
+
+    /// Wakes those for whom a count has fallen, or the balance between queues has changed.
+    pub(crate) fn wake_for_shifts(&mut self) {
+        while let Some(counter) = self.fallen_counters.pop_first() {
+            self.sleepers.wake(Topic::CountFell(counter));
+        }
+        while let Some(partition) = self.rebalanced.pop_first() {
+            self.sleepers.wake(Topic::Balance(partition));
+        }
     }
 
     pub(crate) fn wake_for_freed_room(&mut self) {
@@ -142,23 +159,50 @@ impl Scheduler {
         self.sleepers.wake(Topic::Node(node));
         let mut helped = Vec::new();
         for topic in self.sleepers.room_topics(self.nodes[node].partition) {
-            if topic.set.is_none_or(|set| self.fixed.nodes(set).contains(node.index())) {
-                let near = self
-                    .sleepers
-                    .up_to(Topic::Room(topic), self.room_within(node, topic.resource, topic.reach));
-                helped.extend(near.filter(|sleeper| self.might_help(*sleeper, node, topic.reach)));
+            if topic.reach == Reach::Elsewhere {
+                self.nodes_for_holds.push(node);
+            } else {
+                helped.extend(self.helped_by(node, topic));
             }
         }
         helped.into_iter().for_each(|sleeper| self.sleepers.wake_one(sleeper));
     }
 
+    /// Wakes one hold that could start on freed room. Many wait for the same kind of room, and it is
+    /// soon gone, so they are not all woken at once.
+    pub(crate) fn wake_next_hold(&mut self) {
+        while let Some(node) = self.nodes_for_holds.pop() {
+            let topics = self
+                .sleepers
+                .room_topics(self.nodes[node].partition)
+                .take_while(|it| it.reach == Reach::Elsewhere);
+            let next = topics.flat_map(|topic| self.helped_by(node, topic)).next();
+            if let Some(hold) = next {
+                self.nodes_for_holds.push(node);
+                return self.sleepers.wake_one(hold);
+            }
+        }
+    }
+
+    fn helped_by(&self, node: NodeId, topic: RoomTopic) -> impl Iterator<Item = Sleeper> {
+        let is_in_set = self.nodes[node].capacity.find(topic.resource).is_some()
+            && topic.set.is_none_or(|set| self.fixed.nodes(set).contains(node.index()));
+        let near = is_in_set.then(|| {
+            self.sleepers
+                .up_to(Topic::Room(topic), self.room_within(node, topic.resource, topic.reach))
+        });
+        near.into_iter()
+            .flatten()
+            .filter(move |sleeper| self.might_help(*sleeper, node, topic.reach))
+    }
+
     fn room_within(&self, node: NodeId, resource: ResourceId, reach: Reach) -> i64 {
-        let node = &self.nodes[node];
+        let (id, node) = (node, &self.nodes[node]);
         match (reach, node.lent.get(resource).at(When::Settled)) {
-            (Reach::Free, _) => node.room(resource, When::Throughout),
+            (Reach::Elsewhere | Reach::Free, _) => node.room(resource, When::Throughout),
             (Reach::Reclaim, 0) => node.room(resource, When::Later),
             (Reach::Reclaim, lent) => node.free(resource, When::Later) + lent,
-            (Reach::Claim, _) => node.capacity.get(resource),
+            (Reach::Claim(claimant), _) => self.clearable(id, resource, claimant),
         }
     }
 
@@ -166,13 +210,15 @@ impl Scheduler {
         let suits = |shape: &Shape| {
             shape.needs.request.iter().all(|(id, units)| units <= self.room_within(node, id, reach))
                 && shape.fixed_tests().all(|test| self.passes(test, node, When::Now))
-                && (reach != Reach::Claim || self.could_clear(node, shape))
         };
         match sleeper {
             Sleeper::Class(class) => {
                 self.pending.classes[class].members.iter().any(|(shape, _)| suits(shape))
             }
-            Sleeper::Hold(hold) => self.holds[&hold].seats.iter().any(|seat| suits(&seat.shape)),
+            Sleeper::Hold(hold) => {
+                let hold = &self.holds[&hold];
+                hold.tended_in != self.round && hold.seats.iter().any(|seat| suits(&seat.shape))
+            }
         }
     }
 }

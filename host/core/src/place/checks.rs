@@ -107,6 +107,6 @@ impl Scheduler {
     pub(crate) fn will_pass(&self, shape: &Shape, node: NodeId) -> bool {
         let passes =
             |when| shape.clauses.iter().all(|clause| self.passes(&clause.test, node, when));
-        passes(When::Later) && (!shape.has_counts || passes(When::Settled))
+        passes(When::Later) && (!shape.has_counts() || passes(When::Settled))
     }
 }

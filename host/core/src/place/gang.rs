@@ -134,7 +134,7 @@ impl Scheduler {
             }
             left.retain(|group| !group.is_empty());
             let may_be_helped =
-                left.iter().any(|group| group[0].shape.counts().any(|it| it.wants_more));
+                left.iter().any(|group| group[0].shape.counts.iter().any(|it| it.wants_more));
             if !may_be_helped || seating.seats.len() == seated_before {
                 seating.unseated = left.first().map(|group| &group[0]);
                 return seating;
@@ -146,7 +146,7 @@ impl Scheduler {
     fn scopes_around(&self, member: &Member, groups: &[&[Member]]) -> Vec<KeyId> {
         let mut wanted = groups
             .iter()
-            .flat_map(|group| group[0].shape.counts())
+            .flat_map(|group| group[0].shape.counts.iter())
             .filter(|it| it.wants_more)
             .peekable();
         if wanted.peek().is_none() {

@@ -1,6 +1,7 @@
 //! One class's turn: free room at home, then eviction at home, then a loan.
 
 mod checks;
+mod drain;
 mod gang;
 mod reserve;
 mod search;
@@ -12,7 +13,7 @@ use smallvec::SmallVec;
 
 pub(crate) use self::checks::{Deficit, Shortage};
 pub(crate) use self::gang::Seats;
-pub(crate) use self::reserve::{Earmark, Reservation};
+pub(crate) use self::reserve::{Earmark, Reservation, Spot};
 use crate::evict::Victim;
 use crate::ids::{ClassId, JobId, PartitionId, TaskId};
 use crate::pending::{Reach, Sleeper, Topic, Watch};

@@ -1,22 +1,20 @@
 //! Room that is kept for a task which smaller ones keep overtaking.
 //!
 //! A reservation evicts nothing and books nothing: it only hides room from the tasks that it binds.
-//! It never binds the holder of an older one, so reservations cannot deadlock.
+//! It never binds the holder of an older one, so reservations cannot deadlock. What older ones
+//! have taken cannot be reserved again, so a long backlog queues for its turn.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Bid, Member, Unit};
+use super::{Bid, Unit};
 use crate::cluster::{Devices, Node};
 use crate::ids::{AccountId, ClassId, NodeId, ResourceId, TaskId};
-use crate::pending::Sleeper;
+use crate::pending::{Sleeper, Topic, Watch};
 use crate::resources::{Amounts, DEVICE, GPU};
-use crate::tally::{Column, When};
-use crate::work::{Seat, Shape};
+use crate::tally::When;
+use crate::work::Shape;
 use crate::{Decision, Scheduler, Time};
-
-/// How many nodes are compared for one reserved seat.
-const SAMPLE: usize = 64;
 
 /// The least time before a reservation takes in further nodes.
 const MIN_PATIENCE: Duration = Duration::from_secs(60);
@@ -33,9 +31,25 @@ pub(crate) struct Reservation {
     widens_at: Time,
 }
 
+/// Where room can be reserved.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Spot {
+    Node(NodeId),
+    Account(AccountId),
+}
+
+/// How a reserver stands with the limits of its queues.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Limits {
+    Clear,
+    InTheWay,
+    /// Older reservations leave too little under one.
+    Taken,
+}
+
 /// A reservation's part of one node.
 pub(crate) struct Earmark {
-    class: ClassId,
+    pub(super) class: ClassId,
     /// Without GPUs, which are reserved as whole devices so that fractions cannot splinter them.
     amounts: Amounts,
     devices: Devices,
@@ -98,35 +112,101 @@ impl Scheduler {
             return self.sleepers.sleep(Sleeper::Class(id), vec![(since + after).into()]);
         }
         let unit = self.next_unit(cohort);
-        let mut bid = self.bid_for(id, &unit);
         if !self.is_still_worth_keeping(id, &unit) {
             self.unreserve(id);
         }
-        let mut seats = None;
         if self.pending.classes[id].reservation.is_none() {
-            seats = self.seats_if_drained(id, &unit, &mut bid);
-            if seats.is_none() {
+            // With ticket 0 no other reservation is in the way, so this asks if it could ever run.
+            if self.seats_if_drained(id, &unit, 0).is_none() {
                 return;
             }
             self.open_reservation(id, &unit, after);
         }
-        if self.earmark_accounts(id, &unit) {
+        let (now, ticket) = (self.now, self.reservation(id).ticket);
+        let must_queue = match self.earmark_accounts(id, &unit) {
+            Limits::Clear => {
+                let reservation = self.reservation(id);
+                if reservation.nodes.is_empty() || reservation.widens_at <= now {
+                    reservation.widens_at = now + (now - since).max(MIN_PATIENCE);
+                    let seats = self.seats_if_drained(id, &unit, ticket);
+                    if seats.is_none() {
+                        self.reservation(id).widens_at = now;
+                    }
+                    seats
+                        .into_iter()
+                        .flatten()
+                        .for_each(|(node, drained)| self.earmark_node(id, node, &drained));
+                }
+                self.reservation(id).nodes.is_empty()
+            }
             // Nodes would stand idle for a task that its own limit keeps out.
-            return self.unreserve_nodes(id);
-        }
-        let now = self.now;
-        let reservation = self.reservation(id);
-        if reservation.nodes.is_empty() || reservation.widens_at <= now {
-            reservation.widens_at = now + (now - since).max(MIN_PATIENCE);
-            match seats.or_else(|| self.seats_if_drained(id, &unit, &mut bid)) {
-                Some(seats) => seats
-                    .into_iter()
-                    .for_each(|(node, drained)| self.earmark_node(id, node, &drained)),
-                None => return,
+            limits => {
+                self.unreserve_nodes(id);
+                limits == Limits::Taken
+            }
+        };
+        let alarm =
+            Some(self.reservation(id).widens_at).filter(|time| *time > now).map(Watch::from);
+        let turn = must_queue.then_some(Watch { topic: Topic::Reservable, level: ticket as i64 });
+        self.sleepers.sleep(Sleeper::Class(id), alarm.into_iter().chain(turn).collect());
+    }
+
+    /// Wakes the next class, by seniority, that could reserve what another has given up.
+    pub(crate) fn offer_unreserved_room(&mut self) {
+        while let Some((spot, offered_up_to)) = self.unreserved.pop_first() {
+            let could_use = |(ticket, sleeper): &(i64, Sleeper)| {
+                let Sleeper::Class(class) = sleeper else { return false };
+                self.pending.classes[*class].members.iter().any(|(shape, _)| match spot {
+                    Spot::Node(node) => {
+                        self.nodes[node].partition == shape.needs.home
+                            && shape.fixed_tests().all(|test| self.passes(test, node, When::Now))
+                            && self.node_has_unreserved(node, &shape.needs.request, *ticket as u64)
+                    }
+                    Spot::Account(account) => {
+                        self.accounts.chain(shape.home_account).any(|id| id == account)
+                            && self.account_has_unreserved(
+                                account,
+                                &shape.needs.request,
+                                *ticket as u64,
+                            )
+                    }
+                })
+            };
+            let next = self.sleepers.above(Topic::Reservable, offered_up_to).find(could_use);
+            if let Some((ticket, sleeper)) = next {
+                self.unreserved.insert(spot, ticket);
+                return self.sleepers.wake_one(sleeper);
             }
         }
-        let alarm = self.reservation(id).widens_at.into();
-        self.sleepers.sleep(Sleeper::Class(id), vec![alarm]);
+    }
+
+    fn is_senior(&self, class: ClassId, ticket: u64) -> bool {
+        self.pending.classes[class].reservation.as_ref().is_some_and(|it| it.ticket < ticket)
+    }
+
+    /// Whether an empty node would hold `request` beside the reservations that are older than `ticket`.
+    pub(super) fn node_has_unreserved(&self, node: NodeId, request: &Amounts, ticket: u64) -> bool {
+        let seniors =
+            self.nodes[node].earmarks.iter().filter(|it| self.is_senior(it.class, ticket));
+        request.iter().all(|(id, units)| {
+            let own = |it: &Earmark| {
+                if id == GPU { it.devices.len() as i64 * DEVICE } else { it.amounts.get(id) }
+            };
+            seniors.clone().map(own).fold(units, i64::saturating_add)
+                <= self.nodes[node].capacity.get(id)
+        })
+    }
+
+    fn account_has_unreserved(&self, account: AccountId, request: &Amounts, ticket: u64) -> bool {
+        let seniors = self.accounts[account]
+            .earmarks
+            .iter()
+            .filter(|(class, _)| self.is_senior(*class, ticket));
+        self.accounts[account].limit.iter().all(|(id, limit)| {
+            request.find(id).is_none_or(|units| {
+                seniors.clone().map(|(_, it)| it.get(id)).fold(units, i64::saturating_add) <= limit
+            })
+        })
     }
 
     fn reservation(&mut self, class: ClassId) -> &mut Reservation {
@@ -145,7 +225,7 @@ impl Scheduler {
             && (reservation.nodes.is_empty() || reservation.nodes.iter().any(has_use_for))
     }
 
-    fn is_under_limits_alone(&self, unit: &Unit) -> bool {
+    pub(super) fn is_under_limits_alone(&self, unit: &Unit) -> bool {
         unit.by_home().iter().all(|(shape, total)| {
             let mut limits = self
                 .accounts
@@ -171,26 +251,30 @@ impl Scheduler {
         self.pending.classes[id].reservation = Some(Box::new(reservation));
     }
 
-    /// Reserves under each limit up to the first that is in the way. Returns whether one is.
-    fn earmark_accounts(&mut self, id: ClassId, unit: &Unit) -> bool {
+    /// Reserves under each limit up to the first that is in the way.
+    fn earmark_accounts(&mut self, id: ClassId, unit: &Unit) -> Limits {
         let bid = self.bid_for(id, unit);
-        let (mut wanted, mut is_blocked) = (BTreeMap::new(), false);
+        let (mut wanted, mut limits) = (BTreeMap::new(), Limits::Clear);
         for (shape, total) in unit.by_home() {
             let deficit = self
                 .limit_deficits(shape, shape.home_account, &total, When::Throughout, &bid)
                 .next();
+            if let Some(deficit) = deficit {
+                limits = limits.max(Limits::InTheWay);
+                self.sleepers
+                    .sleep(Sleeper::Class(id), vec![deficit.watch(total.get(deficit.resource))]);
+            }
             for account in self
                 .accounts
                 .chain(shape.home_account)
                 .filter(|it| !self.accounts[*it].limit.is_empty())
             {
-                wanted.insert(account, total.clone());
-                if let Some(deficit) = deficit.filter(|it| it.account == account) {
-                    is_blocked = true;
-                    self.sleepers.sleep(
-                        Sleeper::Class(id),
-                        vec![deficit.watch(total.get(deficit.resource))],
-                    );
+                if self.account_has_unreserved(account, &total, bid.ticket) {
+                    wanted.insert(account, total.clone());
+                } else {
+                    limits = Limits::Taken;
+                }
+                if deficit.is_some_and(|it| it.account == account) {
                     break;
                 }
             }
@@ -207,89 +291,7 @@ impl Scheduler {
         wanted
             .into_iter()
             .for_each(|(account, total)| self.accounts.all[account].earmarks.push((id, total)));
-        is_blocked
-    }
-
-    /// Where the unit would fit if nodes that it has not yet reserved were empty, as copies of
-    /// those nodes with only the unit on them. `None` if it never would.
-    fn seats_if_drained(
-        &mut self,
-        class: ClassId,
-        unit: &Unit,
-        bid: &mut Bid,
-    ) -> Option<BTreeMap<NodeId, Node>> {
-        if !self.is_under_limits_alone(unit) {
-            return None;
-        }
-        let mut drained = BTreeMap::new();
-        let find = |scheduler: &mut Self, member: &Member, bid: &mut Bid| {
-            if bid.seated == 0 {
-                drained.clear();
-            }
-            scheduler.find_to_drain(class, member, bid, &mut drained)
-        };
-        let seats = self.seat_unit(unit, bid, find)?;
-        self.unseat(&seats, bid);
-        Some(drained)
-    }
-
-    fn find_to_drain(
-        &mut self,
-        class: ClassId,
-        member: &Member,
-        bid: &Bid,
-        drained: &mut BTreeMap<NodeId, Node>,
-    ) -> Option<Seat> {
-        let (shape, needs) = (&member.shape, &member.shape.needs);
-        self.prepare_search(&needs.request);
-        self.capacities.prepare(&needs.request);
-        let mut sets =
-            self.open_nodes(needs.home, self.locality_tiers(shape, bid.since).pop()?, bid);
-        sets.extend(shape.clauses.iter().map(|clause| self.passing(&clause.test)));
-        let is_open = |node: NodeId| {
-            let has_room =
-                |it: &Node| needs.request.iter().all(|(id, units)| it.room(id, When::Now) >= units);
-            drained.get(&node).is_none_or(has_room)
-                && self.nodes[node].earmarks.iter().all(|it| it.class != class)
-        };
-        let is_unclaimed =
-            |node: NodeId| !self.earmarked_nodes.contains(node.index()) && is_open(node);
-        let mut sample = self.free.best(&sets, &needs.request, 1, is_unclaimed);
-        if sample.is_empty() {
-            sample = self.capacities.best(&sets, &needs.request, SAMPLE, is_unclaimed);
-        }
-        if sample.is_empty() {
-            sample = self.capacities.best(&sets, &needs.request, SAMPLE, is_open);
-        }
-        let node = sample
-            .into_iter()
-            .min_by_key(|node| self.draining_cost(*node, &needs.request, bid.since))?;
-        drop(sets);
-
-        let empty = drained
-            .entry(node)
-            .or_insert_with(|| Node::new(needs.home, self.nodes[node].capacity.clone()));
-        let devices = empty.pick_devices(needs.request.get(GPU), When::Now, &[])?;
-        empty.book(Column::Running, &needs.request, &devices, 1);
-        Some(member.seat(node, needs.home, shape.home_account, Devices::new()))
-    }
-
-    /// Durations are unknown, but a task that has run for all of the wait is likely to run on. So
-    /// the room that such tasks must give up counts first, and then all that is missing.
-    fn draining_cost(&self, id: NodeId, request: &Amounts, since: Time) -> (u64, usize, u64) {
-        let node = &self.nodes[id];
-        let mut lasting = Amounts::default();
-        let runs = node.runs.iter().map(|run| &self.runs[*run]);
-        runs.filter(|run| !run.seat.is_loan() && run.started <= since)
-            .for_each(|run| lasting.add_times(run.seat.request(), 1));
-        let missing = |free: &dyn Fn(ResourceId) -> i64| {
-            request.dominant_share(|id| request.get(id) - free(id))
-        };
-        (
-            missing(&|id| node.capacity.get(id) - lasting.get(id)),
-            node.earmarks.len(),
-            missing(&|id| node.free(id, When::Now) + node.lent.get(id).at(When::Now)),
-        )
+        limits
     }
 
     fn earmark_node(&mut self, class: ClassId, id: NodeId, drained: &Node) {
@@ -306,7 +308,7 @@ impl Scheduler {
             amounts: used.filter(|(id, _)| *id != GPU).collect(),
             devices,
         });
-        self.earmarked_nodes.grow_and_insert(id.index());
+        self.unreserved_nodes.remove(id.index());
         let reservation = self.reservation(class);
         reservation.nodes.push(id);
         let task = reservation.task;
@@ -339,13 +341,15 @@ impl Scheduler {
         for id in nodes {
             let earmarks = &mut self.nodes[id].earmarks;
             earmarks.retain(|earmark| earmark.class != class);
-            self.earmarked_nodes.set(id.index(), !earmarks.is_empty());
+            self.unreserved_nodes.set(id.index(), earmarks.is_empty());
             self.freed_nodes.push(id);
+            self.unreserved.insert(Spot::Node(id), 0);
         }
     }
 
     fn unreserve_account(&mut self, class: ClassId, account: AccountId) {
         self.accounts.all[account].earmarks.retain(|(other, _)| *other != class);
         self.fallen_accounts.insert(account);
+        self.unreserved.insert(Spot::Account(account), 0);
     }
 }

@@ -109,13 +109,16 @@ impl Scheduler {
         bid: &Bid,
     ) -> Option<(NodeId, Devices)> {
         let fit = |node| self.fit(shape, node, When::Throughout, bid).ok();
-        // The index knows all that `fit` does but for reservations.
-        let accept = |node: NodeId| {
-            !rejected.contains(node.index())
-                && (!self.earmarked_nodes.contains(node.index()) || fit(node).is_some())
+        let is_open = |node: NodeId| !rejected.contains(node.index());
+        // The index knows all that `fit` does but for reservations. Reserved nodes come last, which
+        // helps them drain, and spares most searches from looking at each.
+        let best = |sets: &NodeSets<'_>| {
+            let (request, unreserved) = (&shape.needs.request, &self.unreserved_nodes);
+            self.free.best_within(Some(unreserved), sets, request, 1, is_open).pop().or_else(|| {
+                let fits = |node| is_open(node) && fit(node).is_some();
+                (!unreserved.is_full()).then(|| self.free.best(sets, request, 1, fits).pop())?
+            })
         };
-        let best =
-            |sets: &NodeSets<'_>| self.free.best(sets, &shape.needs.request, 1, accept).pop();
         self.locality_tiers(shape, bid.since).into_iter().find_map(|tier| {
             let mut sets = self.open_nodes(partition, tier, bid);
             sets.extend(shape.clauses.iter().map(|clause| self.passing(&clause.test)));

@@ -41,7 +41,8 @@ impl Account {
     /// Whether the guarantee does not protect a task of this queue that uses `request`.
     pub(crate) fn is_above_guarantee(&self, request: &Amounts, when: When) -> bool {
         self.guarantee.iter().any(|(resource, units)| self.home.get(resource).at(when) > units)
-            || !self.guarantees_some_of(request)
+            || self.guarantee.is_empty()
+            || !(request.is_empty() || self.guarantees_some_of(request))
     }
 
     /// Whether the guarantee could fail to protect some task, given what the partition has.

@@ -130,7 +130,7 @@ impl Scheduler {
         shape
             .clauses
             .iter()
-            .filter(|_| shape.has_counts)
+            .filter(|_| shape.has_counts())
             .for_each(|it| nodes.intersect_with(&self.passing(&it.test)));
         let others = (0..self.partitions.len()).map(PartitionId::at).filter(|id| *id != needs.home);
         let is_possible = |id: &PartitionId| {

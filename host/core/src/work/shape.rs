@@ -42,8 +42,8 @@ pub(crate) struct Shape {
     /// What every node of the task must pass, in the order in which `explain` lists it.
     pub(crate) clauses: Vec<Clause>,
     pub(crate) prefer: Vec<Test>,
-    /// Whether a clause has a `count`.
-    pub(crate) has_counts: bool,
+    /// Each `count` in its clauses.
+    pub(crate) counts: Vec<CountTest>,
     pub(crate) home_account: AccountId,
     /// Its queue's loans everywhere.
     pub(crate) loan_account: AccountId,
@@ -65,13 +65,8 @@ pub(crate) enum Origin {
 }
 
 impl Shape {
-    /// The counts in its clauses.
-    pub(crate) fn counts(&self) -> impl Iterator<Item = &CountTest> {
-        let clauses = if self.has_counts { &self.clauses[..] } else { &[] };
-        clauses.iter().flat_map(|clause| clause.test.leaves()).filter_map(|leaf| match leaf {
-            Test::Count(count) => Some(count),
-            _ => None,
-        })
+    pub(crate) fn has_counts(&self) -> bool {
+        !self.counts.is_empty()
     }
 
     /// The clauses that no other task can change.
@@ -108,7 +103,11 @@ impl Scheduler {
         }
         let shape = Arc::new(Shape {
             id: ShapeId(self.serial()),
-            has_counts: clauses.iter().any(|clause| !matches!(clause.test, Test::Fixed(_))),
+            counts: clauses
+                .iter()
+                .flat_map(|clause| clause.test.leaves())
+                .filter_map(Test::as_count)
+                .collect(),
             clauses,
             prefer: needs.prefer.iter().map(|expr| self.compile(expr, &subject, true)).collect(),
             home_account: self.task_account(needs.home, needs.queue, &needs.user),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use heddle_core::{Decision, EvictionReason, Outcome, Placed, RunId, TaskId, Time};
 
-use crate::model::{Model, Run, Task};
+use crate::model::{Model, Run, Seat, Task};
 
 fn key(task: TaskId) -> Task {
     (task.job, task.group, task.index)
@@ -33,10 +33,10 @@ impl Model {
             Decision::Unreserved { task, .. } => {
                 self.reserved.retain(|(other, _)| *other != key(task))
             }
-            Decision::Moved { run, .. } => {
+            Decision::Moved { run, borrowed, .. } => {
                 let grace = self.config.settings.grace;
                 let run = self.run(run);
-                if run.grace == Duration::MAX {
+                if run.grace == Duration::MAX || !borrowed {
                     run.grace = grace;
                 }
                 (run.grant, run.is_stranded) = (None, true);
@@ -147,7 +147,14 @@ impl Model {
                 self.held.iter().any(|seat| seat.task == beneficiary),
                 "law 4: the beneficiary has no room held"
             );
-            let (later, standing) = (self.later(|_| false), self.running(|run| !run.is_requested));
+            // Holds that were made after the beneficiary's do not count against its guarantee.
+            let is_own = |seat: &Seat| {
+                seat.task == beneficiary || (seat.job.gang && seat.task.0 == beneficiary.0)
+            };
+            let holds = self.held[..=self.held.iter().rposition(is_own).unwrap()].iter();
+            let later: Vec<_> =
+                self.running(|run| !run.is_leaving()).into_iter().chain(holds).collect();
+            let standing = self.running(|run| !run.is_requested);
             let mut rights =
                 self.held.iter().filter(|seat| seat.task.0 == beneficiary.0).flat_map(|claimant| {
                     companions

@@ -371,7 +371,8 @@ impl Model {
         }
         let is_within = |queue: usize, seat: &Seat, all: &[&Seat]| {
             let guarantee = self.guarantee(queue, home);
-            (0..3).any(|r| guarantee[r] > 0 && seat.request[r] > 0) && {
+            let is_idle_victim = seat.request == [0; 3] && seat.task == victim.task;
+            (0..3).any(|r| guarantee[r] > 0 && (seat.request[r] > 0 || is_idle_victim)) && {
                 let used = sum(all
                     .iter()
                     .copied()

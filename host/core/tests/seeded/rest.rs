@@ -163,7 +163,14 @@ impl Model {
         };
         let (later, settled) =
             (self.later(is_gone), self.running(|run| !run.is_leaving() && !is_gone(run)));
+        // Nothing is evicted in other racks just so that a task may start its group afresh.
+        let rack = |seat: &Seat| self.nodes[seat.node].attributes.get("rack");
+        let is_near = |other: &Seat| {
+            other.node == seat.node || (rack(seat).is_some() && rack(other) == rack(seat))
+        };
         self.fits(seat, &later)
+            && self
+                .meets_constraints(seat, &self.running(|run| !(is_gone(run) && is_near(&run.seat))))
             && self.meets_constraints(seat, &later)
             && self.meets_constraints(seat, &settled)
     }

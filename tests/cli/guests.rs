@@ -1,0 +1,118 @@
+//! Policies that misbehave, as real components.
+
+use std::fs;
+
+use serde_json::Value;
+use wit_component::{ComponentEncoder, StringEncoding};
+
+use crate::{Output, ROOT, folder_with, heddle_in};
+
+/// The guest is `pool`'s own policy. It lends at first, and misbehaves from 10s on.
+const SCENARIO: &str = "
+partitions: {pool: {sharing: {module: guest.wasm}}, private: {}}
+nodes:
+  - {name: home, resources: {cpu: 1}}
+  - {name: pool, partition: pool, resources: {cpu: 4}}
+  - {name: private, partition: private, resources: {cpu: 4}}
+jobs:
+  - {name: brief, tasks: [{resources: {cpu: 1}, duration: 12s}]}
+  - {name: early, tasks: [{count: 2, resources: {cpu: 1}}]}
+  - {name: late, submit: 11s, tasks: [{count: 2, resources: {cpu: 1}}]}
+  - {name: owner, submit: 13s, tasks: [{partition: pool, resources: {cpu: 3}}]}
+until: 13s
+expect:
+  - {at: 5s, job: early, borrowed: 2}
+  - {at: 13s, job: owner, running: 1}
+";
+
+/// No new loan starts and the old ones stay, while work at home starts and reclaims as ever.
+const AFTER_A_FAULT: &str = "
+  - {at: 11s, job: late, running: 0, reason: policy-fault}
+  - {at: 12s, job: late, nodes: [home]}
+  - {at: 12s, borrowed: 2, evicted: 0}
+  - {at: 13s, borrowed: 1, evicted: 1}
+";
+
+const WITHOUT_A_FAULT: &str = "  - {at: 11s, job: late, borrowed: 2, nodes: [pool]}";
+
+fn module(name: &str) -> Vec<u8> {
+    let read = |name| fs::read_to_string(format!("{ROOT}/tests/guests/{name}.wat")).unwrap();
+    wat::parse_str(format!("{}{})", read("frame"), read(name))).unwrap()
+}
+
+fn component(name: &str) -> Vec<u8> {
+    let (mut module, mut resolve) = (module(name), wit_parser::Resolve::default());
+    let package = resolve.push_str("policy.wit", heddle_wit::V0_1).unwrap();
+    let world = resolve.select_world(&[package], Some("sharing-policy")).unwrap();
+    wit_component::embed_component_metadata(
+        &mut module,
+        &resolve,
+        world,
+        StringEncoding::UTF8,
+        false,
+    )
+    .unwrap();
+    ComponentEncoder::default().validate(true).module(&module).unwrap().encode().unwrap()
+}
+
+fn simulate(guest: Vec<u8>, expectations: &str) -> Output {
+    let folder = folder_with(&[
+        ("s.yaml", format!("{SCENARIO}{expectations}").into_bytes()),
+        ("guest.wasm", guest),
+    ]);
+    heddle_in(folder, &["simulate", "s.yaml", "--format", "json"])
+}
+
+/// Returns the policy counts.
+#[track_caller]
+fn check(guest: &str, expectations: &str, logged: &str) -> Value {
+    let output = simulate(component(guest), expectations);
+    assert!(output.stderr.contains(logged), "{:.2000}", output.stderr);
+    output.json()["policies"].take()
+}
+
+macro_rules! faults {
+    ($($test:ident: $guest:literal => $cause:literal,)*) => {$(
+        #[test]
+        fn $test() {
+            assert!(check($guest, AFTER_A_FAULT, $cause)["faults"].as_u64() > Some(0));
+        }
+    )*};
+}
+
+faults! {
+    looping: "loop" => "used up its fuel",
+    looping_over_bulk_memory: "fill-loop" => "used up its fuel",
+    exhausting_memory: "grow-memory" => "its memory is over the limit",
+    exhausting_tables: "grow-table" => "its tables are over the limit",
+    overflowing_the_stack: "recurse" => "overflowed its stack",
+    returning_a_huge_list: "huge-list" => "its answer is over the limit",
+    returning_a_huge_state: "huge-state" => "its state of 65537 bytes is over the limit",
+    returning_a_list_beyond_its_memory: "wild-list" => "out of bounds",
+    flooding_the_log: "log-flood" => "its log is over the limit",
+}
+
+#[test]
+fn lending_what_is_not_its_own_drops_that_grant_only() {
+    let counts = check("lend-others", WITHOUT_A_FAULT, "does not decide for `private`");
+    assert!(counts["faults"] == 0 && counts["invalid_grants"].as_u64() > Some(0));
+}
+
+#[test]
+fn staying_within_every_limit_is_no_fault_and_its_log_is_escaped() {
+    assert_eq!(check("frugal", WITHOUT_A_FAULT, r"says: hello\u{1b}[2J")["faults"], 0);
+}
+
+#[test]
+fn what_is_not_a_sharing_component_is_refused_at_load() {
+    let wants_files = r#"(component (import "wasi:filesystem/preopens@0.2.0" (instance (export "get-directories" (func)))))"#;
+    for (guest, cause) in [
+        (module("loop"), "a core module, not a component"),
+        (component("loop")[..200].to_vec(), "not a valid component"),
+        (wat::parse_str("(component)").unwrap(), "not a sharing policy"),
+        (wat::parse_str(wants_files).unwrap(), "wasi:filesystem/preopens"),
+    ] {
+        let output = simulate(guest, "");
+        assert!(output.status == 2 && output.stderr.contains(cause), "{}", output.stderr);
+    }
+}

@@ -1,0 +1,64 @@
+//! Runs the real binary.
+
+mod bad_input;
+mod cases;
+mod commands;
+mod files;
+mod guests;
+mod workloads;
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+struct Output {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Output {
+    #[track_caller]
+    fn success(self) -> String {
+        assert_eq!(self.status, 0, "{}", self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    fn json(self) -> Value {
+        serde_json::from_str(&self.success()).unwrap()
+    }
+}
+
+fn heddle_in(folder: impl AsRef<Path>, arguments: &[&str]) -> Output {
+    let output = Command::new(env!("CARGO_BIN_EXE_heddle"))
+        .current_dir(&folder)
+        .args(arguments)
+        .output()
+        .unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Output {
+        status: output.status.code().unwrap(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
+}
+
+fn heddle(arguments: &[&str]) -> Output {
+    heddle_in(ROOT, arguments)
+}
+
+fn folder_with<T: AsRef<[u8]>>(files: &[(&str, T)]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    for (name, content) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+    folder
+}

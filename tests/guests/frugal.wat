@@ -1,0 +1,13 @@
+;; Uses a good part of each budget, and logs a line that would clear a terminal.
+(data (i32.const 512) "hello\1b[2J")
+(func $descend (param $depth i32)
+  (if (local.get $depth) (then (call $descend (i32.sub (local.get $depth) (i32.const 1))))))
+(func $misbehave (result i32) (local $left i32)
+  (drop (memory.grow (i32.const 2000)))
+  (drop (table.grow (ref.null func) (i32.const 90000)))
+  (call $descend (i32.const 2000))
+  (local.set $left (i32.const 10000000))
+  (loop $again (br_if $again (local.tee $left (i32.sub (local.get $left) (i32.const 1)))))
+  (call $log (i32.const 512) (i32.const 9))
+  (i32.store (i32.const 108) (i32.const 65536))
+  (call $plan (i32.const 1) (i32.const 1)))

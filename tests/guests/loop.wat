@@ -1,0 +1,1 @@
+(func $misbehave (result i32) (loop $again (br $again)) (unreachable))

@@ -1,0 +1,1 @@
+(func $misbehave (result i32) (i32.add (call $misbehave) (i32.const 1)))
