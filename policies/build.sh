@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
-# Rebuilds the built-in policies into policies/prebuilt.
-# With --check, only fails if their sources or the components have changed since the last build.
+# build.sh          rebuilds the built-in policies into policies/prebuilt
+# build.sh --check  fails if their sources or the components have changed since the last build
+# build.sh DIR      builds the Rust policy in DIR into DIR/policy.wasm
 set -euo pipefail
+own=
+[[ ${1---check} == --check ]] || own=$(cd "$1" && pwd)
 cd "$(dirname "$0")"
 root=$(cd .. && pwd)
 target=wasm32-unknown-unknown
@@ -26,11 +29,20 @@ if [[ ! -d $(rustc --print target-libdir --target $target) ]]; then
   flags+=("--sysroot=$(./wasm-sysroot.sh)")
 fi
 
+# build FOLDER COMPONENT
+build() {
+  local module
+  module=$(CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
+    cargo build --manifest-path "$1/Cargo.toml" --release --target $target --target-dir target \
+    --message-format json-render-diagnostics | grep -o '[^"]*\.wasm' | tail -n 1)
+  cargo run --quiet --package componentize -- "$module" "$2"
+}
+
+if [[ -n $own ]]; then
+  build "$own" "$own/policy.wasm"
+  exit
+fi
 for source in builtin/*/; do
-  name=$(basename "$source")
-  CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
-    cargo build --locked --release --target $target --target-dir target --package "$name"
-  cargo run --locked --quiet --package componentize -- \
-    "target/$target/release/${name//-/_}.wasm" "prebuilt/$name.wasm"
+  build "$source" "prebuilt/$(basename "$source").wasm"
 done
 hashes > prebuilt/sources.sha256

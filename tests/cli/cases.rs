@@ -37,3 +37,9 @@ fn guarantees() {
 fn examples() {
     check_folder("examples");
 }
+
+#[test]
+#[ignore = "needs a wasm target: run `policies/build.sh policies/example` first"]
+fn the_example_policy() {
+    check_folder("policies/example");
+}

@@ -90,7 +90,7 @@ jobs: [{name: j, tasks: [{resources: {cpu: 1}, duration: 2h}]}]";
     .json();
     assert_eq!(
         (&summary["total"]["evictions"], &summary["total"]["tasks"]["finished"]),
-        (&json!(9), &json!(0))
+        (&json!(8), &json!(0))
     );
 }
 

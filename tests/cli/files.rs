@@ -16,7 +16,10 @@ fn events(scenario: &[u8], nodes: &[u8], jobs: &[u8]) -> String {
 
 fn clean() -> String {
     let log = events(SCENARIO.as_bytes(), NODES.as_bytes(), JOBS.as_bytes());
-    assert_eq!(log.matches("zürich").count(), 4);
+    assert_eq!(
+        log.lines().filter(|line| line.contains("placed") && line.contains("zürich")).count(),
+        4
+    );
     log
 }
 

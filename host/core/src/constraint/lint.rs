@@ -61,21 +61,21 @@ impl Scheduler {
                 let unknown =
                     literals.iter().find(|it| self.attributes.with_text(key, it).is_none())?;
                 let hint = did_you_mean(unknown, self.samples(key).map(|(text, _)| text));
-                return Some(format!("no node has the {name} name `{unknown}`{hint}"));
+                return Some(format!("no node has `{name} == {unknown}`{hint}"));
             }
             _ => return None,
         };
         if let Some((text, node)) = self.samples(key).find(|(text, _)| !is_a(kind, text)) {
             let (node, noun) = (self.node_name(node), noun(kind));
             return Some(format!(
-                "`{name}` is `{text}` on {node}, which is not {noun}, so `{test}` is false there"
+                "`{name}` is `{text}` on the node `{node}`, which is not {noun}, so `{test}` is false there"
             ));
         }
         let Expr::Order(_, comparison, bound) = test else { return None };
         let (text, node) =
             self.samples(key).find(|(text, _)| orders_disagree(text, *comparison, bound))?;
         Some(format!(
-            "`{test}` compares numbers, but for `{text}` on {} versions would give the other answer; \
+            "`{test}` compares numbers, but for `{text}` on the node `{}` versions would give the other answer; \
              write `v{}` or declare the type of `{name}`",
             self.node_name(node),
             bound.text(),
