@@ -141,3 +141,16 @@ fn parse_prints_the_native_form() {
     assert_eq!(output.status, 2);
     assert_snapshot!(output.stderr);
 }
+
+#[test]
+fn check_warns_of_what_is_valid_but_probably_a_slip() {
+    let scenario = "
+partitions: {accel: {}}
+nodes: [{name: a, partition: acel, resources: {cpu: 1}}]
+queues: {org: {queues: {team: {guarantee: 50%}}}}
+jobs: [{name: j, queue: org.team, tasks: [{resources: {cpus: 1}, require: 'count(mian, node) == 0'}]}]";
+    let report =
+        heddle_in(folder_with(&[("s.yaml", scenario)]), &["check", "s.yaml", "--format", "json"])
+            .json();
+    assert_snapshot!(format!("{:#}", report["warnings"]));
+}

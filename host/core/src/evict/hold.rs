@@ -125,9 +125,7 @@ impl Scheduler {
             .or_else(|| self.seat_unit(&unit, &mut bid, Self::find_at_home))
         {
             let won_at = hold.has_won.then_some(self.inputs);
-            self.close_hold(&old_seats, |it| {
-                seats.into_iter().for_each(|seat| it.start_run(seat, hold.since, won_at))
-            });
+            self.close_hold(&old_seats, |it| it.start_unit(seats, hold.since, won_at));
             self.review(hold.notices);
         } else if stands {
             let notices = hold.notices.clone();

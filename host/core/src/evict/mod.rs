@@ -3,6 +3,7 @@
 //! A plan seats its whole unit in the future that the `Leaving` and `Held` columns describe. It then
 //! becomes a hold, which keeps the room, and a notice for each victim, which times the grace.
 
+mod candidates;
 mod guard;
 mod hold;
 mod index;

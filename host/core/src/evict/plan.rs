@@ -1,27 +1,25 @@
 //! Chooses the node on which one task evicts: by loans alone if it can, then for a guarantee, then
 //! by priority, lowest first.
 
-use std::cmp::Reverse;
 use std::ops::Bound;
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Victim;
 use super::index::DEPTHS;
 use super::rights::Claim;
 use super::subset::Choice;
+use crate::Scheduler;
 use crate::cluster::intersection;
 use crate::ids::{AccountId, CounterId, NodeId, RunId, ValueId};
 use crate::pending::{Reach, Topic};
 use crate::place::{Bid, Deficit, Member, Seats, Unit};
 use crate::tally::{Column, When};
 use crate::work::{Seat, Shape, Stage};
-use crate::{EvictionReason, Scheduler};
 
 /// How many nodes are compared, from the first that would do, when none is plainly the best.
-const ENOUGH_CHOICES: usize = 16;
+pub(super) const ENOUGH_CHOICES: usize = 16;
 
 /// The most harmful eviction that a search allows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +29,9 @@ pub(super) enum Harm {
     Priority(i32),
 }
 
+/// Searches one tier of locality for victims of one kind.
+type Strategy = fn(&mut Scheduler, &mut Search<'_>, Option<FixedBitSet>);
+
 /// The search for one task's seat.
 pub(super) struct Search<'a> {
     pub(super) member: &'a Member,
@@ -39,9 +40,9 @@ pub(super) struct Search<'a> {
     pub(super) harm: Harm,
     pub(super) deficits: Vec<Deficit>,
     /// Runs, on any node, whose eviction would make room under the task's limits.
-    limit_users: Vec<RunId>,
+    pub(super) limit_users: Vec<RunId>,
     /// Runs, on any node of a domain, that a `count` of the task would rather not see.
-    unwelcome: FxHashMap<(CounterId, ValueId), Vec<RunId>>,
+    pub(super) unwelcome: FxHashMap<(CounterId, ValueId), Vec<RunId>>,
     visited: FixedBitSet,
     compared: usize,
     pub(super) best: Option<Choice>,
@@ -99,8 +100,7 @@ impl Scheduler {
         if self.gather_limit_users(&mut search) {
             let tiers = self.locality_tiers(shape, search.bid.since);
             let home = &self.partitions[needs.home];
-            let mut searches: SmallVec<[fn(&mut Self, &mut Search<'_>, Option<FixedBitSet>); 3]> =
-                SmallVec::new();
+            let mut searches: SmallVec<[Strategy; 3]> = SmallVec::new();
             searches.extend(
                 (!home.loans.is_empty() || home.leaving > 0).then_some(Self::search_loans as _),
             );
@@ -152,52 +152,6 @@ impl Scheduler {
                 .all(|(id, units)| self.clearable(node, id, claimant) >= units)
         };
         capable.ones().map(NodeId::at).any(could_clear)
-    }
-
-    /// Returns false if no eviction can bring the task under its limits.
-    fn gather_limit_users(&self, search: &mut Search<'_>) -> bool {
-        let (shape, claim) = (&*search.member.shape, search.claim);
-        let home = &self.partitions[shape.needs.home];
-        for deficit in &search.deficits {
-            let is_under =
-                |account: AccountId| self.accounts.chain(account).any(|id| id == deficit.account);
-            let has_loans =
-                self.accounts[deficit.account].borrowed.get(deficit.resource).at(When::Settled) > 0;
-            let loans = home.loans.iter().rev().copied().take_while(|_| has_loans);
-            let own_leaf = self.accounts.of_queue(shape.home_account);
-            let outranked = self.accounts[own_leaf]
-                .runs
-                .iter()
-                .take_while(|(it, _)| claim.by_priority && *it < shape.needs.priority);
-            let leaves = self
-                .leaves_above_guarantee(shape, claim)
-                .into_iter()
-                .filter(|leaf| is_under(*leaf));
-            let at_home = leaves
-                .flat_map(|leaf| &self.accounts[leaf].runs)
-                .chain(outranked)
-                .map(|(_, run)| run.0);
-
-            let (mut missing, mut found) = (deficit.units, 0);
-            for id in loans.chain(at_home) {
-                let seat = &self.runs[id].seat;
-                let units = seat.request().get(deficit.resource);
-                if units > 0
-                    && is_under(seat.account)
-                    && self.as_victim(shape, claim, id, search.bid).is_some()
-                {
-                    search.limit_users.push(id);
-                    (missing, found) = (missing - units, found + 1);
-                    if missing <= 0 && found >= ENOUGH_CHOICES {
-                        break;
-                    }
-                }
-            }
-            if missing > 0 {
-                return false;
-            }
-        }
-        true
     }
 
     /// The nodes to search. A `count` narrows them only if no eviction could change it.
@@ -264,23 +218,6 @@ impl Scheduler {
             }
             fewest_possible = depth.saturating_add(1);
         }
-    }
-
-    /// The leaves whose tasks the claim might take, the one farthest above its guarantee first.
-    fn leaves_above_guarantee(&self, shape: &Shape, claim: Claim) -> Vec<AccountId> {
-        let Some(guarantor) = claim.guarantor else { return Vec::new() };
-        let home = &self.partitions[shape.needs.home];
-        let accounts = home.accounts.iter().copied();
-        let mut leaves: Vec<_> = accounts
-            .filter(|id| !self.accounts[*id].runs.is_empty())
-            .filter(|id| {
-                self.rival_accounts(guarantor, *id)
-                    .is_some_and(|mut it| it.all(|it| it.may_be_above_guarantee(&home.capacity)))
-            })
-            .collect();
-        leaves
-            .sort_by_cached_key(|leaf| (Reverse(self.standing(*leaf)), self.accounts[*leaf].queue));
-        leaves
     }
 
     fn search_for_guarantee(&mut self, search: &mut Search<'_>, tier: Option<FixedBitSet>) {
@@ -356,59 +293,6 @@ impl Scheduler {
                 search.best = Some(choice);
             }
         }
-    }
-
-    /// All that could be evicted to seat the task on `node`, the least harmful first.
-    fn candidates(&self, search: &mut Search<'_>, node: NodeId) -> Vec<Victim> {
-        let shape = &*search.member.shape;
-        let mut leads = [&self.nodes[node].runs[..], &search.limit_users].concat();
-        if shape.has_counts() && !self.will_pass(shape, node) {
-            for count in shape.counts.iter().filter(|count| count.gains_by_a_fall()) {
-                let scope = self.counters[count.counter].scope;
-                let Some(domain) = self.attributes.value(node, scope) else { continue };
-                leads.extend(
-                    search
-                        .unwelcome
-                        .entry((count.counter, domain))
-                        .or_insert_with(|| {
-                            let runs = self
-                                .attributes
-                                .with_value(scope, domain)
-                                .nodes()
-                                .flat_map(|it| &self.nodes[it].runs);
-                            runs.copied()
-                                .filter(|run| {
-                                    self.counters_of(&self.runs[*run].seat).contains(&count.counter)
-                                })
-                                .collect()
-                        })
-                        .iter(),
-                );
-            }
-        }
-        leads.sort_unstable();
-        leads.dedup();
-        let harm = |victim: &Victim| match victim.reason {
-            EvictionReason::Reclaim => (Harm::Loans, 0),
-            EvictionReason::Guarantee => {
-                (Harm::Guarantee, self.runs[victim.lead].seat.shape.needs.priority)
-            }
-            _ => (Harm::Priority(self.runs[victim.lead].seat.shape.needs.priority), 0),
-        };
-        let victims = leads
-            .into_iter()
-            .filter_map(|lead| self.as_victim(shape, search.claim, lead, search.bid));
-        let mut victims: Vec<_> = victims.filter(|victim| harm(victim).0 <= search.harm).collect();
-        victims.sort_by_key(|victim| (harm(victim), Reverse(victim.lead)));
-        let mut gangs = Vec::new();
-        victims.retain(|victim| {
-            victim.runs.len() == 1
-                || (!gangs.contains(&victim.runs[0]) && {
-                    gangs.push(victim.runs[0]);
-                    true
-                })
-        });
-        victims
     }
 }
 

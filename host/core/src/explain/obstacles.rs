@@ -3,7 +3,7 @@
 use crate::Scheduler;
 use crate::ids::{AccountId, NodeId, PartitionId, QueueId, ResourceId};
 use crate::place::{Bid, Member, Shortage};
-use crate::resources::GPU;
+
 use crate::sharing::LoanRefusal;
 use crate::tally::When;
 use crate::work::Shape;
@@ -99,15 +99,18 @@ impl Scheduler {
         first: ResourceId,
     ) -> impl Iterator<Item = Obstacle> {
         let node = &self.nodes[node];
-        let short = shape.needs.request.iter().filter(move |(id, units)| {
-            *id == first
-                || node.room(*id, When::Throughout) < *units
-                || (*id == GPU && node.free(GPU, When::Throughout) < *units)
-        });
-        short.map(|(resource, units)| match () {
-            () if node.capacity.get(resource) < units => Obstacle::TooSmall(resource),
-            () if node.room(resource, When::Now) >= units => Obstacle::Held,
-            () => Obstacle::Short(resource),
+        let short =
+            shape.needs.request.iter().filter(move |(id, units)| {
+                *id == first || node.room(*id, When::Throughout) < *units
+            });
+        short.map(|(resource, units)| {
+            if node.capacity.get(resource) < units {
+                Obstacle::TooSmall(resource)
+            } else if node.room(resource, When::Now) >= units {
+                Obstacle::Held
+            } else {
+                Obstacle::Short(resource)
+            }
         })
     }
 

@@ -15,7 +15,7 @@ pub(crate) use self::checks::{Deficit, Shortage};
 pub(crate) use self::gang::Seats;
 pub(crate) use self::reserve::{Earmark, Reservation, Spot};
 use crate::evict::Victim;
-use crate::ids::{ClassId, JobId, PartitionId, TaskId};
+use crate::ids::{ClassId, CohortId, JobId, PartitionId, TaskId};
 use crate::pending::{Reach, Sleeper, Topic, Watch};
 use crate::resources::Amounts;
 use crate::work::{Seat, Shape};
@@ -111,50 +111,62 @@ impl Scheduler {
     }
 
     pub(crate) fn try_at_home(&mut self, class: ClassId) {
-        if self.waits_for_job_slot(class) {
-            return;
-        }
-        let mut watches = Vec::new();
-        for cohort in self.pending.classes[class].contenders() {
-            let unit = self.next_unit(cohort);
-            let mut bid = self.bid_for(class, &unit);
-            let free = self.seat_unit(&unit, &mut bid, Self::find_at_home);
+        let has_failed = self.take_turn(class, |scheduler, cohort, unit, bid| {
+            let free = scheduler.seat_unit(unit, bid, Self::find_at_home);
             let is_free = free.is_some();
-            if let Some(seats) = free.or_else(|| self.plan_evictions(&unit, &mut bid)) {
-                self.pending.classes[class].served_at = self.now;
-                self.take_unit(cohort);
-                if is_free {
-                    return seats
-                        .into_iter()
-                        .for_each(|seat| self.start_run(seat, unit.since, None));
-                }
-                return self.make_hold(seats, unit.since, bid.victims);
+            let seats = free.or_else(|| scheduler.plan_evictions(unit, bid))?;
+            scheduler.pending.classes[class].served_at = scheduler.now;
+            scheduler.take_unit(cohort);
+            if is_free {
+                scheduler.start_unit(seats, unit.since, None);
+            } else {
+                scheduler.make_hold(seats, unit.since, std::mem::take(&mut bid.victims));
             }
-            watches.extend(self.watches_for(bid));
-        }
-        self.fall_asleep(class, watches);
-        self.reserve_if_overdue(class);
-        if self.pending.classes[class].members.iter().any(|(shape, _)| shape.needs.may_borrow) {
-            self.line_up_to_borrow(class);
+            Some(())
+        });
+        if has_failed {
+            self.reserve_if_overdue(class);
+            if self.pending.classes[class].members.iter().any(|(shape, _)| shape.needs.may_borrow) {
+                self.line_up_to_borrow(class);
+            }
         }
     }
 
     pub(crate) fn try_to_borrow(&mut self, class: ClassId) {
+        self.take_turn(class, |scheduler, cohort, unit, bid| {
+            let find = if unit.members.len() == 1 { Self::find_loan } else { Self::find_anywhere };
+            let seats = scheduler.seat_unit(unit, bid, find)?;
+            scheduler.take_unit(cohort);
+            scheduler.start_unit(seats, unit.since, None);
+            Some(())
+        });
+    }
+
+    /// Offers the class's contenders to `attempt`. Returns true if it was tried and none succeeded;
+    /// the class is then asleep.
+    fn take_turn(
+        &mut self,
+        class: ClassId,
+        mut attempt: impl FnMut(&mut Self, CohortId, &Unit, &mut Bid) -> Option<()>,
+    ) -> bool {
         if self.waits_for_job_slot(class) {
-            return;
+            return false;
         }
         let mut watches = Vec::new();
         for cohort in self.pending.classes[class].contenders() {
             let unit = self.next_unit(cohort);
             let mut bid = self.bid_for(class, &unit);
-            let find = if unit.members.len() == 1 { Self::find_loan } else { Self::find_anywhere };
-            if let Some(seats) = self.seat_unit(&unit, &mut bid, find) {
-                self.take_unit(cohort);
-                return seats.into_iter().for_each(|seat| self.start_run(seat, unit.since, None));
+            if attempt(self, cohort, &unit, &mut bid).is_some() {
+                return false;
             }
             watches.extend(self.watches_for(bid));
         }
         self.fall_asleep(class, watches);
+        true
+    }
+
+    pub(crate) fn start_unit(&mut self, seats: Seats, since: Time, won_at: Option<u64>) {
+        seats.into_iter().for_each(|seat| self.start_run(seat, since, won_at));
     }
 
     /// A gang may have some tasks at home and some on loans.

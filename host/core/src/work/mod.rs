@@ -4,6 +4,7 @@ mod runs;
 mod shape;
 mod submit;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use crate::ids::{
 };
 use crate::resources::Amounts;
 use crate::tally::Column;
+use crate::{EvictionReason, Time};
 
 pub(crate) struct Job {
     pub(crate) name: Arc<str>,
@@ -31,7 +33,7 @@ pub(crate) struct Job {
     /// What those use. Kept only in a `fair` queue.
     pub(crate) usage: Amounts,
     pub(crate) cohorts: SmallVec<[CohortId; 2]>,
-    pub(crate) holds: std::collections::BTreeSet<HoldId>,
+    pub(crate) holds: BTreeSet<HoldId>,
 }
 
 pub(crate) struct Group {
@@ -102,11 +104,13 @@ pub(crate) enum Cover {
 pub(crate) struct Run {
     pub(crate) id: RunId,
     pub(crate) seat: Seat,
-    pub(crate) started: crate::Time,
+    /// In its node's `runs`.
+    position: u32,
+    pub(crate) started: Time,
     pub(crate) stage: Stage,
     pub(crate) notice: Option<NoticeId>,
     /// Set once its eviction is requested.
-    pub(crate) evicted_for: Option<crate::EvictionReason>,
+    pub(crate) evicted_for: Option<EvictionReason>,
     /// The driver has just refused to evict it.
     pub(crate) is_spared: bool,
     /// If it evicted work at home to get here: the scheduler's count of inputs at that time.

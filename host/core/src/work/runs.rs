@@ -80,6 +80,7 @@ impl Scheduler {
         }));
         self.job_mut(task.job).groups[task.group as usize].tasks[task.index as usize] =
             TaskState::Running(id);
+        let position = self.nodes[node].runs.len() as u32;
         self.nodes[node].runs.push(id);
         self.list_run(id, &seat, true);
         self.count_active(&seat, 1);
@@ -88,6 +89,7 @@ impl Scheduler {
         self.runs.insert(Run {
             id,
             seat,
+            position,
             started,
             stage,
             notice: None,
@@ -124,8 +126,9 @@ impl Scheduler {
         let (seat, task) = (&run.seat, run.seat.task);
         run.columns().iter().for_each(|column| self.book(seat, *column, -1));
         let neighbours = &mut self.nodes[seat.node].runs;
-        if let Some(at) = neighbours.iter().position(|other| *other == id) {
-            neighbours.swap_remove(at);
+        neighbours.swap_remove(run.position as usize);
+        if let Some(&moved) = neighbours.get(run.position as usize) {
+            self.runs[moved].position = run.position;
         }
         self.list_run(id, seat, false);
         self.count_active(seat, -1);

@@ -71,6 +71,7 @@ pub(crate) fn scenario(root: Value) -> Result<Scenario> {
     }
     cluster.check_guarantees().map_err(|error| queues::blame(top, &root, &error))?;
     warnings.extend(unused_partitions(top, &nodes.all)?);
+    warnings.extend(queues::empty_guarantees(top, &mut cluster));
 
     let mut jobs = jobs::Jobs::new(&mut cluster, &timeline);
     each_row(top.items("jobs"), Table::Jobs, &mut warnings, |row| jobs.read(&row))?;

@@ -1,6 +1,6 @@
 //! `queues`.
 
-use heddle_core::{Allowance, Borrowing, Error, Order, Portion, QueueConfig, Resources};
+use heddle_core::{Allowance, Borrowing, Error, Order, Portion, QueueConfig, Resources, Scheduler};
 use heddle_grammar::did_you_mean;
 
 use super::Names;
@@ -108,15 +108,33 @@ fn portion(value: &Value, names: &Names) -> Result<Portion> {
     value.entries()?.map(resource).collect::<Result<Resources>>().map(Portion::Resources)
 }
 
+/// Warns of each guarantee that comes to nothing, as a share of a parent without one does.
+pub(super) fn empty_guarantees(top: Fields<'_>, cluster: &mut Scheduler) -> Vec<Diagnostic> {
+    let without = cluster
+        .queues()
+        .into_iter()
+        .filter(|it| it.bounds.iter().all(|it| it.guarantee.is_empty()));
+    let warnings = without.filter(|queue| queue.path.contains('.')).filter_map(|queue| {
+        let guarantee =
+            find(top.get("queues"), &queue.path)?.1.fields(KEYS).ok()?.get("guarantee")?;
+        Some(guarantee.error(format!(
+            "`{}` is guaranteed nothing; a share is of its parent's guarantee",
+            queue.path
+        )))
+    });
+    warnings.collect()
+}
+
 /// Places an error whose culprit may be the path of a queue.
 pub(super) fn blame(top: Fields<'_>, root: &Value, error: &Error) -> Diagnostic {
     let Error::Invalid { culprit, .. } = error else { return root.error(error) };
-    find(top.get("queues"), culprit).map_or_else(|| root.blame_for(error), |name| name.error(error))
+    find(top.get("queues"), culprit)
+        .map_or_else(|| root.blame_for(error), |(name, _)| name.error(error))
 }
 
-fn find<'a>(queues: Option<&'a Value>, path: &str) -> Option<&'a Value> {
+fn find<'a>(queues: Option<&'a Value>, path: &str) -> Option<&'a (Value, Value)> {
     let Kind::Map(queues) = &queues?.kind else { return None };
-    queues.get(path).map(|(name, _)| name).or_else(|| {
+    queues.get(path).or_else(|| {
         let (parent, rest) = path.split_once('.')?;
         find(queues.get(parent)?.1.fields(KEYS).ok()?.get("queues"), rest)
     })
