@@ -58,6 +58,11 @@ impl Agenda {
         (self.progressed_at, self.idle_steps) = (now, 0);
     }
 
+    /// Whether `time` is so late that any task started at the last progress would be done.
+    pub(crate) fn is_long_after_progress(&self, time: Time) -> bool {
+        time - self.progressed_at > self.longest_task.max(Duration::from_secs(3600))
+    }
+
     /// Counts a step to `next`. A policy can ask to be called again for ever, and can recall a task
     /// each time before it finishes.
     pub(crate) fn is_stalled_by(&mut self, next: Time) -> bool {

@@ -80,7 +80,8 @@ impl<'a> Simulation<'a> {
             observer.progress(self.ledger.steps_done, self.ledger.steps);
             next = self.next_time(end.is_some());
         }
-        self.now = end.unwrap_or(self.now).max(self.now);
+        // Without an end, the last steps were only timers that changed nothing.
+        self.now = end.map_or(self.last_activity, |end| end.max(self.now));
         self.scheduler.advance(self.now);
         Ok(())
     }
@@ -125,7 +126,7 @@ impl<'a> Simulation<'a> {
         if has_end || is_watched || input.is_some() || !self.agenda.is_stalled_by(next) {
             return Some(next);
         }
-        if finish.is_some() {
+        if self.agenda.is_long_after_progress(self.last_activity) {
             tracing::warn!(
                 "stopped at {}: tasks keep being evicted before they finish; set `until` to run longer",
                 self.now

@@ -29,6 +29,7 @@
 mod backlog;
 pub mod config;
 mod load;
+mod patience;
 mod sharing;
 pub mod testing;
 
@@ -51,6 +52,7 @@ pub use bindings::heddle::policy::lending::{
     View,
 };
 pub use load::{Load, subtract};
+pub use patience::Patience;
 pub use sharing::SharingPolicy;
 
 /// Writes a line to the scheduler's log; in a native test, to standard error.

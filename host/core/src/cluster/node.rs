@@ -56,6 +56,10 @@ impl Node {
         self.capacity.get(resource) - self.used.get(resource).at(when)
     }
 
+    pub(crate) fn running(&self) -> Amounts {
+        self.capacity.iter().map(|(id, _)| (id, self.used.get(id).at(When::Now))).collect()
+    }
+
     /// The largest request that fits. For GPUs that can be less than what is free.
     pub(crate) fn room(&self, resource: ResourceId, when: When) -> i64 {
         if resource != GPU {

@@ -21,8 +21,10 @@ pub(crate) struct Hold {
     pub(super) notices: Vec<NoticeId>,
     /// The round in which it last failed to start.
     pub(crate) tended_in: u64,
-    /// Whether it has evicted work at home.
+    /// Whether it has evicted for a guarantee.
     pub(super) has_won: bool,
+    /// The scheduler's count of inputs when it was made.
+    made_at: u64,
 }
 
 impl Hold {
@@ -45,6 +47,7 @@ impl Scheduler {
                 notices: Vec::new(),
                 tended_in: 0,
                 has_won: false,
+                made_at: self.inputs,
             },
             victims,
         );
@@ -124,7 +127,7 @@ impl Scheduler {
             .take_seats(&old_seats, &mut bid)
             .or_else(|| self.seat_unit(&unit, &mut bid, Self::find_at_home))
         {
-            let won_at = hold.has_won.then_some(self.inputs);
+            let won_at = hold.has_won.then_some(hold.made_at);
             self.close_hold(&old_seats, |it| it.start_unit(seats, hold.since, won_at));
             self.review(hold.notices);
         } else if stands {
@@ -137,7 +140,7 @@ impl Scheduler {
             self.review(notices);
         } else if let Some(seats) = self.plan_evictions(&unit, &mut bid) {
             // The new plan takes over the victims of the old, so that their grace need not restart.
-            let hold = Hold { seats: seats.into_vec().into(), ..hold };
+            let hold = Hold { seats: seats.into_vec().into(), made_at: self.inputs, ..hold };
             self.close_hold(&old_seats, |scheduler| scheduler.hold_plan(hold, bid.victims));
         } else {
             self.send_back(hold);

@@ -277,7 +277,7 @@ impl Scheduler {
             terms = Terms { reason, ..claim };
             self.holds
                 .entry(hold)
-                .and_modify(|hold| hold.has_won |= reason != EvictionReason::Reclaim);
+                .and_modify(|hold| hold.has_won |= reason == EvictionReason::Guarantee);
         }
         for run in self.remove_notice(id).runs {
             self.request_eviction(run, terms.reason, terms.beneficiary);

@@ -111,8 +111,8 @@ impl Scheduler {
         let run = Some(&self.runs[lead]).filter(|run| run.stage == Stage::Staying)?;
         let reason = self.right_to_evict(shape, claim, run, When::Settled)?;
         let runs = self.companions(lead);
-        // Whoever has evicted work at home is safe from the same until there is new input. Each such
-        // eviction then makes one more task safe, so they cannot go on for ever.
+        // Whoever has evicted for a guarantee is safe until there is new input. Each such eviction
+        // then makes one more task safe, so they end; those by priority end by themselves.
         let has_just_won = reason != EvictionReason::Reclaim && run.won_at == Some(self.inputs);
         let is_busy =
             |id: &RunId| self.runs[*id].is_spared || self.runs[*id].stage != Stage::Staying;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use self::obstacles::Obstacle;
 use crate::ids::{CohortId, NodeId, PartitionId};
 use crate::place::{Bid, Member};
+use crate::resources::Amounts;
 use crate::tally::When;
 use crate::{JobId, Scheduler, Time};
 
@@ -239,11 +240,25 @@ impl Scheduler {
         let name = self.jobs[&member.task.job].groups[member.task.group as usize].name.clone();
         let mut report =
             TaskReport::plain(&name, count, unit.since, Reason::NoNodes, String::new());
-        self.survey(member, self.pending.classes[class].needs_job_slot(), &bid, only, &mut report);
+        let mut unseated = Amounts::default();
+        unit.members.iter().for_each(|member| unseated.add_times(&member.shape.needs.request, 1));
+        seats.iter().for_each(|seat| unseated.add_times(seat.request(), -1));
+        self.survey(
+            member,
+            self.pending.classes[class].needs_job_slot(),
+            &bid,
+            only,
+            &unseated,
+            &mut report,
+        );
+        if unit.members.len() > seats.len() + 1 {
+            // Room for one more task would not start the gang.
+            report.remedies.retain(|it| !matches!(it.reason, Reason::Capacity | Reason::TooLarge));
+        }
         if !seats.is_empty() {
             report.reason = Reason::Gang;
             report.summary = format!(
-                "only {} of the gang's {count} tasks fit; for the next, {}",
+                "only {} of the gang's {count} tasks fit; with those in place, {}",
                 seats.len(),
                 report.summary
             );
@@ -258,6 +273,7 @@ impl Scheduler {
         needs_job_slot: bool,
         bid: &Bid,
         only: Option<NodeId>,
+        unseated: &Amounts,
         report: &mut TaskReport,
     ) {
         let home = member.shape.needs.home;
@@ -287,11 +303,9 @@ impl Scheduler {
                     alone.entry(only).or_default().push(*node);
                 }
             }
-            remedies.extend(
-                alone
-                    .into_iter()
-                    .map(|(obstacle, nodes)| self.remedy(member, partition, obstacle, &nodes)),
-            );
+            remedies.extend(alone.into_iter().map(|(obstacle, nodes)| {
+                self.remedy(member, partition, obstacle, &nodes, unseated)
+            }));
             let (is_home, partition) =
                 (partition == home, self.partition_name(partition).to_owned());
             report.partitions.push(PartitionReport {
@@ -300,6 +314,15 @@ impl Scheduler {
                 nodes: nodes.len(),
                 steps,
             });
+        }
+        if report.reason == Reason::NoNodes {
+            let lenders =
+                report.partitions.iter().filter_map(|it| Some((&it.partition, it.steps.last()?)));
+            if let Some((lender, step)) =
+                lenders.min_by_key(|(_, step)| step.reason == Reason::NotLent)
+            {
+                report.summary += &format!(", and in `{lender}` {}", wording::summary(step));
+            }
         }
         for remedy in remedies {
             match report.remedies.iter_mut().find(|other| other.change == remedy.change) {

@@ -7,6 +7,7 @@ use super::{Reason, Remedy, Step};
 use crate::Scheduler;
 use crate::ids::{AccountId, NodeId, PartitionId, ResourceId};
 use crate::place::Member;
+use crate::resources::Amounts;
 use crate::sharing::LoanRefusal;
 use crate::tally::When;
 use crate::work::{Origin, Shape};
@@ -74,9 +75,10 @@ impl Scheduler {
             Obstacle::TooSmall(id) => {
                 (Reason::TooLarge, format!("{} is more than the node has", wanted(id)))
             }
-            Obstacle::Short(id) if is_fragmented => {
-                (Reason::Fragmented, format!("{} is free, but not in one place", wanted(id)))
-            }
+            Obstacle::Short(id) if is_fragmented => (
+                Reason::Fragmented,
+                format!("no node has {} free, though together they do", wanted(id)),
+            ),
             Obstacle::Short(id) => (Reason::Capacity, format!("less than {} is free", wanted(id))),
             Obstacle::Held => {
                 (Reason::Held, "the room is held for a task that waits for evictions".into())
@@ -185,13 +187,15 @@ impl Scheduler {
         }
     }
 
-    /// For `nodes` on which `obstacle` is the only one.
+    /// For `nodes` on which `obstacle` is the only one. `unseated` is what the task requests, with
+    /// the rest of its gang that has no place yet.
     pub(super) fn remedy(
         &self,
         member: &Member,
         partition: PartitionId,
         obstacle: Obstacle,
         nodes: &[NodeId],
+        unseated: &Amounts,
     ) -> Remedy {
         let (shape, name) = (&member.shape, self.partition_name(partition));
         let (reason, detail) = self.describe(member, partition, obstacle, false);
@@ -220,8 +224,8 @@ impl Scheduler {
                 "cancel the task that has the reservation, or let it start".into()
             }
             Obstacle::Limit(account, id) => {
-                let needed = self.accounts[account].used(id).at(When::Throughout)
-                    + shape.needs.request.get(id);
+                let needed =
+                    self.accounts[account].used(id).at(When::Throughout) + unseated.get(id);
                 format!(
                     "raise the limit of {} in `{name}` to {}",
                     self.holder(account),

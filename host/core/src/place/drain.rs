@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Bid, Member, Unit};
 use crate::cluster::{Devices, Node};
-use crate::ids::{ClassId, NodeId, ResourceId};
+use crate::ids::{ClassId, NodeId};
 use crate::resources::{Amounts, GPU};
 use crate::tally::{Column, When};
 use crate::work::Seat;
@@ -18,12 +18,13 @@ type Drained = BTreeMap<NodeId, Node>;
 
 impl Scheduler {
     /// Where the unit would fit on empty nodes that its class has not yet reserved, beside the
-    /// reservations that are older than `ticket`.
+    /// reservations that are older than `ticket`. Tasks that ran by `lasting_since` count as lasting.
     pub(super) fn seats_if_drained(
         &mut self,
         class: ClassId,
         unit: &Unit,
         ticket: u64,
+        lasting_since: Time,
     ) -> Option<Drained> {
         if !self.is_under_limits_alone(unit) {
             return None;
@@ -33,7 +34,7 @@ impl Scheduler {
             if bid.seated == 0 {
                 drained.clear();
             }
-            scheduler.find_to_drain(class, member, bid, &mut drained)
+            scheduler.find_to_drain(class, member, bid, lasting_since, &mut drained)
         };
         let seats = self.seat_unit(unit, &mut bid, find)?;
         self.unseat(&seats, &mut bid);
@@ -45,6 +46,7 @@ impl Scheduler {
         class: ClassId,
         member: &Member,
         bid: &Bid,
+        lasting_since: Time,
         drained: &mut Drained,
     ) -> Option<Seat> {
         let (shape, needs) = (&member.shape, &member.shape.needs);
@@ -76,7 +78,7 @@ impl Scheduler {
         }
         let node = sample
             .into_iter()
-            .min_by_key(|node| self.draining_cost(*node, &needs.request, bid.since))?;
+            .min_by_key(|node| self.draining_cost(*node, &needs.request, lasting_since))?;
         drop(sets);
 
         let empty = drained
@@ -89,19 +91,29 @@ impl Scheduler {
 
     /// Durations are unknown, but a task that has run for all of the wait is likely to run on. So
     /// the room that such tasks must give up counts first, and then all that is missing.
-    fn draining_cost(&self, id: NodeId, request: &Amounts, since: Time) -> (u64, usize, u64) {
+    fn draining_cost(
+        &self,
+        id: NodeId,
+        request: &Amounts,
+        lasting_since: Time,
+    ) -> (u64, usize, u64) {
+        let node = &self.nodes[id];
+        let missing =
+            |id| request.get(id) - node.free(id, When::Now) - node.lent.get(id).at(When::Now);
+        (
+            self.lasting_deficit(id, request, lasting_since),
+            node.earmarks.len(),
+            request.dominant_share(missing),
+        )
+    }
+
+    /// The share of `request` that is missing if the tasks at home that ran by `since` never end.
+    pub(super) fn lasting_deficit(&self, id: NodeId, request: &Amounts, since: Time) -> u64 {
         let node = &self.nodes[id];
         let mut lasting = Amounts::default();
         let runs = node.runs.iter().map(|run| &self.runs[*run]);
         runs.filter(|run| !run.seat.is_loan() && run.started <= since)
             .for_each(|run| lasting.add_times(run.seat.request(), 1));
-        let missing = |free: &dyn Fn(ResourceId) -> i64| {
-            request.dominant_share(|id| request.get(id) - free(id))
-        };
-        (
-            missing(&|id| node.capacity.get(id) - lasting.get(id)),
-            node.earmarks.len(),
-            missing(&|id| node.free(id, When::Now) + node.lent.get(id).at(When::Now)),
-        )
+        request.dominant_share(|id| request.get(id) + lasting.get(id) - node.capacity.get(id))
     }
 }

@@ -27,7 +27,8 @@ pub(crate) struct Reservation {
     is_within_guarantee: bool,
     nodes: Vec<NodeId>,
     accounts: Vec<AccountId>,
-    /// The nodes may be held up by tasks that never end, so more are added each time the wait doubles.
+    looked_at: Time,
+    /// The nodes may be held up by tasks that never end, so it looks for more each time the wait doubles.
     widens_at: Time,
 }
 
@@ -117,7 +118,7 @@ impl Scheduler {
         }
         if self.pending.classes[id].reservation.is_none() {
             // With ticket 0 no other reservation is in the way, so this asks if it could ever run.
-            if self.seats_if_drained(id, &unit, 0).is_none() {
+            if self.seats_if_drained(id, &unit, 0, since).is_none() {
                 return;
             }
             self.open_reservation(id, &unit, after);
@@ -127,15 +128,7 @@ impl Scheduler {
             Limits::Clear => {
                 let reservation = self.reservation(id);
                 if reservation.nodes.is_empty() || reservation.widens_at <= now {
-                    reservation.widens_at = now + (now - since).max(MIN_PATIENCE);
-                    let seats = self.seats_if_drained(id, &unit, ticket);
-                    if seats.is_none() {
-                        self.reservation(id).widens_at = now;
-                    }
-                    seats
-                        .into_iter()
-                        .flatten()
-                        .for_each(|(node, drained)| self.earmark_node(id, node, &drained));
+                    self.reserve_nodes(id, &unit);
                 }
                 self.reservation(id).nodes.is_empty()
             }
@@ -149,6 +142,26 @@ impl Scheduler {
             Some(self.reservation(id).widens_at).filter(|time| *time > now).map(Watch::from);
         let turn = must_queue.then_some(Watch { topic: Topic::Reservable, level: ticket as i64 });
         self.sleepers.sleep(Sleeper::Class(id), alarm.into_iter().chain(turn).collect());
+    }
+
+    /// Reserves a first set of nodes, or a further one. A further one must have had all the tasks
+    /// in the way replaced since the last look, or one hopeless task would idle every node.
+    fn reserve_nodes(&mut self, id: ClassId, unit: &Unit) {
+        let now = self.now;
+        let reservation = self.reservation(id);
+        let (ticket, is_first) = (reservation.ticket, reservation.nodes.is_empty());
+        let looked_at = std::mem::replace(&mut reservation.looked_at, now);
+        let lasting_since = if is_first { unit.since } else { looked_at };
+        reservation.widens_at = now;
+        let Some(seats) = self.seats_if_drained(id, unit, ticket, lasting_since) else { return };
+        self.reservation(id).widens_at = now + (now - unit.since).max(MIN_PATIENCE);
+        if is_first
+            || seats
+                .iter()
+                .all(|(node, own)| self.lasting_deficit(*node, &own.running(), lasting_since) == 0)
+        {
+            seats.into_iter().for_each(|(node, drained)| self.earmark_node(id, node, &drained));
+        }
     }
 
     /// Wakes the next class, by seniority, that could reserve what another has given up.
@@ -246,6 +259,7 @@ impl Scheduler {
                 .all(|(shape, total)| self.guarantor(shape, total).is_some()),
             nodes: Vec::new(),
             accounts: Vec::new(),
+            looked_at: self.now,
             widens_at: self.now,
         };
         self.pending.classes[id].reservation = Some(Box::new(reservation));
@@ -296,7 +310,7 @@ impl Scheduler {
 
     fn earmark_node(&mut self, class: ClassId, id: NodeId, drained: &Node) {
         let node = &mut self.nodes[id];
-        let used = drained.capacity.iter().map(|(id, _)| (id, drained.used.get(id).at(When::Now)));
+        let used = drained.running();
         let mut emptiest: Vec<_> =
             node.device_room(When::Later).map(|(free, device)| (-free, device)).collect();
         emptiest.sort_unstable();
@@ -305,7 +319,7 @@ impl Scheduler {
         let devices = emptiest.into_iter().map(|(_, device)| device).collect();
         node.earmarks.push(Earmark {
             class,
-            amounts: used.filter(|(id, _)| *id != GPU).collect(),
+            amounts: used.iter().filter(|(id, _)| *id != GPU).collect(),
             devices,
         });
         self.unreserved_nodes.remove(id.index());

@@ -105,6 +105,9 @@ impl Queues {
             if config.name.is_empty() || config.name.contains('.') {
                 return Err(refuse("needs a name without dots; nest queues under `queues`"));
             }
+            if config.partitions.as_ref().is_some_and(Vec::is_empty) {
+                return Err(refuse("lists no `partitions`, so its tasks would have no home"));
+            }
             if self.by_path.insert(path.clone(), id).is_some() {
                 return Err(refuse("is there twice"));
             }

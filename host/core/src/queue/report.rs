@@ -2,7 +2,7 @@
 
 use heddle_units::{Quantity, Share};
 
-use crate::ids::{PartitionId, QueueId};
+use crate::ids::{AccountId, PartitionId, QueueId};
 use crate::resources::Amounts;
 use crate::{Error, Order, Portion, Resources, Scheduler};
 
@@ -74,12 +74,12 @@ impl Scheduler {
             }
             let user = self.task_account(partition, id, "");
             let own = self.accounts.of_queue(user);
-            let user_limit = (is_leaf && user != own).then(|| &self.accounts[user].limit);
+            let user_limit = (is_leaf && user != own).then(|| self.effective_limit(user));
             let entry = QueueBounds {
                 partition: name,
                 guarantee: self.kinds.to_resources(&self.accounts[own].guarantee),
-                limit: self.kinds.to_resources(&self.accounts[own].limit),
-                user_limit: user_limit.map(|it| self.kinds.to_resources(it)).unwrap_or_default(),
+                limit: self.kinds.to_resources(&self.effective_limit(own)),
+                user_limit: user_limit.map(|it| self.kinds.to_resources(&it)).unwrap_or_default(),
             };
             if [&entry.guarantee, &entry.limit, &entry.user_limit].iter().any(|it| !it.is_empty()) {
                 bounds.push(entry);
@@ -100,6 +100,20 @@ impl Scheduler {
             default_partition: queue.default_partition().to_owned(),
             bounds,
         }
+    }
+
+    /// The account's own limit, where none above it is tighter.
+    fn effective_limit(&self, account: AccountId) -> Amounts {
+        let above = |resource| {
+            self.accounts
+                .chain(account)
+                .filter_map(move |id| self.accounts[id].limit.find(resource))
+        };
+        self.accounts[account]
+            .limit
+            .iter()
+            .map(|(id, own)| (id, above(id).fold(own, i64::min)))
+            .collect()
     }
 
     /// Refuses guarantees that cannot all be kept, given the nodes that are up. The error's culprit

@@ -1,13 +1,12 @@
 //! The sums of what waits, kept so that a view need not visit every class.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::ids::{ClassId, PartitionId, QueueId, ResourceId};
-use crate::place::Bid;
+use crate::resources::Amounts;
 use crate::tally::When;
-use crate::work::Shape;
+use crate::work::{Seat, Shape};
 use crate::{Scheduler, Time};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,29 +17,33 @@ pub(super) struct DemandKey {
     pub(super) min_grace: Duration,
 }
 
-/// What one shape of one class adds to the sums.
+/// What a class or a hold adds to the sums.
 pub(crate) struct Contribution {
     key: DemandKey,
-    shape: Arc<Shape>,
+    /// Of one task, or of all that a gang has at one home.
+    request: Amounts,
     tasks: u64,
     since: Time,
 }
 
 impl Contribution {
     /// Tasks that wait for evictions, and so take no loan.
-    pub(super) fn held(shape: &Arc<Shape>, since: Time) -> Self {
-        Self::new(shape, Vec::new(), 1, since)
+    pub(super) fn held(seats: &[Seat], since: Time) -> impl Iterator<Item = Self> {
+        seats
+            .iter()
+            .map(move |seat| Self::new(&seat.shape, seat.request().clone(), Vec::new(), 1, since))
     }
 
-    fn new(shape: &Arc<Shape>, lenders: Vec<PartitionId>, tasks: u64, since: Time) -> Self {
+    fn new(
+        shape: &Shape,
+        request: Amounts,
+        lenders: Vec<PartitionId>,
+        tasks: u64,
+        since: Time,
+    ) -> Self {
         let (home, queue, min_grace) =
             (shape.needs.home, shape.needs.queue, shape.borrowing.min_grace);
-        Self {
-            key: DemandKey { home, queue, lenders, min_grace },
-            shape: shape.clone(),
-            tasks,
-            since,
-        }
+        Self { key: DemandKey { home, queue, lenders, min_grace }, request, tasks, since }
     }
 }
 
@@ -76,12 +79,12 @@ impl DemandBook {
 
     pub(super) fn add(
         &mut self,
-        Contribution { key, shape, tasks, since }: &Contribution,
+        Contribution { key, request, tasks, since }: &Contribution,
         sign: i128,
     ) {
         let (sum, tasks) = (self.sums.entry(key.clone()).or_default(), sign * i128::from(*tasks));
         sum.tasks += tasks;
-        for (resource, units) in shape.needs.request.iter() {
+        for (resource, units) in request.iter() {
             *sum.amounts.entry(resource).or_default() += tasks * i128::from(units);
         }
         let count = sum.since.entry(*since).or_default();
@@ -104,24 +107,40 @@ impl Scheduler {
         while let Some(id) = self.demand.changed.pop_first() {
             let class = &mut self.pending.classes[id];
             std::mem::take(&mut class.demand).iter().for_each(|old| self.demand.add(old, -1));
-            let (members, waiting, (since, cohort)) =
-                (class.members.clone(), class.waiting, class.oldest());
+            let (waiting, (since, cohort)) = (class.waiting, class.oldest());
             let is_capped =
                 class.needs_job_slot() && self.queues.full(class.shape().needs.queue).is_some();
-            let bid = Bid::new(&self.next_unit(cohort));
-            for (shape, count) in members {
-                let lenders =
-                    if is_capped { Vec::new() } else { self.possible_lenders(&shape, &bid) };
-                let contribution =
-                    Contribution::new(&shape, lenders, waiting * u64::from(count), since);
-                self.demand.add(&contribution, 1);
-                self.pending.classes[id].demand.push(contribution);
+            let unit = self.next_unit(cohort);
+            for (shape, request) in unit.by_home() {
+                let mut lenders = BTreeMap::new();
+                let groups = unit
+                    .members
+                    .chunk_by(|a, b| a.task.group == b.task.group)
+                    .map(|group| &group[0].shape);
+                for member in groups.filter(|it| it.needs.home == shape.needs.home && !is_capped) {
+                    lenders.extend(self.possible_lenders(member, &request));
+                }
+                let usable = lenders
+                    .values()
+                    .fold(0, |sum: u64, room| sum.saturating_add(*room))
+                    .min(waiting);
+                for (lenders, tasks) in
+                    [(lenders.into_keys().collect(), usable), (Vec::new(), waiting - usable)]
+                {
+                    if tasks > 0 {
+                        let contribution =
+                            Contribution::new(shape, request.clone(), lenders, tasks, since);
+                        self.demand.add(&contribution, 1);
+                        self.pending.classes[id].demand.push(contribution);
+                    }
+                }
             }
         }
     }
 
-    /// Leaves out where a grant would be of no use, lest a policy recall others' loans for nothing.
-    fn possible_lenders(&mut self, shape: &Shape, bid: &Bid) -> Vec<PartitionId> {
+    /// Where the shape could borrow, with how often `request` fits under its limits there. Demand
+    /// that no grant could serve must not show as such, lest a policy recall others' loans for it.
+    fn possible_lenders(&mut self, shape: &Shape, request: &Amounts) -> Vec<(PartitionId, u64)> {
         let needs = &shape.needs;
         if !needs.may_borrow || self.partitions.len() == 1 {
             return Vec::new();
@@ -133,14 +152,21 @@ impl Scheduler {
             .filter(|_| shape.has_counts())
             .for_each(|it| nodes.intersect_with(&self.passing(&it.test)));
         let others = (0..self.partitions.len()).map(PartitionId::at).filter(|id| *id != needs.home);
-        let is_possible = |id: &PartitionId| {
-            let lender = &self.partitions[*id];
+        let room_at = |id: PartitionId| {
+            let lender = &self.partitions[id];
             if !shape.borrowing.accepts(&lender.config.name) || lender.nodes.is_disjoint(&nodes) {
-                return false;
+                return None;
             }
-            let account = self.task_account(*id, needs.queue, &needs.user);
-            self.limit_deficits(shape, account, &needs.request, When::Now, bid).next().is_none()
+            let account = self.task_account(id, needs.queue, &needs.user);
+            let fits =
+                self.accounts.chain(account).map(|id| &self.accounts[id]).flat_map(|account| {
+                    let left = |(id, limit): (ResourceId, i64)| {
+                        Some((limit - account.used(id).at(When::Now)).max(0) / request.find(id)?)
+                    };
+                    account.limit.iter().filter_map(left)
+                });
+            Some((id, fits.min().map_or(u64::MAX, i64::unsigned_abs))).filter(|(_, room)| *room > 0)
         };
-        others.filter(is_possible).collect()
+        others.filter_map(room_at).collect()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Grant, InvalidGrant, Refusal, Slot};
-use crate::ids::{PartitionId, QueueId, ResourceId};
+use crate::ids::{JobId, PartitionId, QueueId, ResourceId};
 use crate::pending::{Topic, Watch};
 use crate::resources::{Amounts, MAX_UNITS};
 use crate::work::{Cover, Loan, Seat, Shape};
@@ -52,7 +52,9 @@ pub(crate) struct Lender {
     /// False from a fault or a change of policy until the next plan.
     pub(crate) is_open: bool,
     has_recalled: bool,
-    /// Tasks and amounts, by borrower and queue.
+    /// How many tasks each gang has here, by its borrower.
+    gangs: BTreeMap<(JobId, PartitionId), i64>,
+    /// Tasks and amounts, by borrower and queue. A gang counts as one task.
     pub(super) loans: BTreeMap<(PartitionId, QueueId), (i64, Amounts)>,
 }
 
@@ -63,8 +65,17 @@ impl Lender {
         }
         let key = (seat.shape.needs.home, seat.shape.needs.queue);
         let (tasks, amounts) = self.loans.entry(key).or_default();
-        *tasks += sign;
         amounts.add_times(seat.request(), sign);
+        if seat.shape.needs.is_in_gang {
+            let members = self.gangs.entry((seat.task.job, key.0)).or_default();
+            *tasks += (*members + sign).signum() - members.signum();
+            *members += sign;
+            if *members == 0 {
+                self.gangs.remove(&(seat.task.job, key.0));
+            }
+        } else {
+            *tasks += sign;
+        }
         if *tasks == 0 {
             self.loans.remove(&key);
         }

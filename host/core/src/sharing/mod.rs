@@ -87,7 +87,7 @@ pub struct LoanView {
     pub borrower: u32,
     /// Hidden from a partition's own policy.
     pub queue: Option<u32>,
-    /// How many tasks.
+    /// How many tasks, a gang counting as one.
     pub tasks: u64,
     /// What they use.
     pub amounts: Vec<u64>,
@@ -99,7 +99,7 @@ pub struct LoanView {
 pub struct DemandView {
     /// `None` in the total that a partition's own policy sees of another partition.
     pub queue: Option<u32>,
-    /// How many tasks.
+    /// How many tasks, a gang counting as one.
     pub tasks: u64,
     /// What they request.
     pub amounts: Vec<u64>,

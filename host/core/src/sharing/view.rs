@@ -12,9 +12,8 @@ use crate::tally::When;
 impl Scheduler {
     pub(super) fn view(&mut self, slot: Slot) -> View {
         let holds = self.holds.values();
-        let held: Vec<_> = holds
-            .flat_map(|hold| hold.seats.iter().map(|it| Contribution::held(&it.shape, hold.since)))
-            .collect();
+        let held: Vec<_> =
+            holds.flat_map(|hold| Contribution::held(&hold.seats, hold.since)).collect();
         held.iter().for_each(|contribution| self.demand.add(contribution, 1));
 
         let mut queues = IndexSet::new();

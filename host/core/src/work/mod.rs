@@ -113,7 +113,7 @@ pub(crate) struct Run {
     pub(crate) evicted_for: Option<EvictionReason>,
     /// The driver has just refused to evict it.
     pub(crate) is_spared: bool,
-    /// If it evicted work at home to get here: the scheduler's count of inputs at that time.
+    /// If it evicted for a guarantee to get here: the scheduler's count of inputs when it planned to.
     pub(crate) won_at: Option<u64>,
 }
 

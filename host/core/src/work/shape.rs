@@ -19,6 +19,7 @@ pub(crate) struct Needs {
     pub(crate) home: PartitionId,
     /// Without zeros.
     pub(crate) request: Amounts,
+    pub(crate) is_in_gang: bool,
     pub(crate) may_borrow: bool,
     pub(crate) is_preemptible: bool,
     pub(crate) tags: Vec<String>,

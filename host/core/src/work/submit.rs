@@ -151,6 +151,7 @@ impl Scheduler {
             priority: job.priority,
             home,
             request,
+            is_in_gang: job.gang,
             may_borrow: task.borrow && is_preemptible,
             is_preemptible,
             tags,

@@ -341,10 +341,9 @@ impl Driver {
             let (loans, own): (Vec<_>, Vec<_>) =
                 here.into_iter().partition(|seat| self.model.is_loan(seat));
             assert_eq!(partition.used, crate::model::sum(own).map(|units| units as u64));
-            assert_eq!(
-                partition.loans.iter().map(|loan| loan.tasks).sum::<u64>(),
-                loans.len() as u64
-            );
+            let lent =
+                [0, 1, 2].map(|r| partition.loans.iter().map(|loan| loan.amounts[r]).sum::<u64>());
+            assert_eq!(lent, crate::model::sum(loans).map(|units| units as u64));
             assert!(
                 sees || (partition.capacity == [0; 3]
                     && partition.demand.len() <= 1

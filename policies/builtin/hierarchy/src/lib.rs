@@ -7,7 +7,9 @@ mod tests;
 use std::collections::BTreeMap;
 
 use heddle_sdk::config::{Millis, Names};
-use heddle_sdk::{Backlog, Grant, Load, Mentions, Partition, Plan, SharingPolicy, View, subtract};
+use heddle_sdk::{
+    Backlog, Grant, Load, Mentions, Partition, Patience, Plan, SharingPolicy, View, subtract,
+};
 use serde::Deserialize;
 
 use crate::family::Family;
@@ -56,6 +58,7 @@ impl SharingPolicy for Hierarchy {
         let mut plan = Plan::default();
         let mut rings = self.rings(view, &mut plan);
         let mut backlog = Backlog::new(view);
+        let patience = Patience::new(view, rings.iter().map(|ring| &ring.grant));
 
         // Idle room anywhere comes first, since a recall loses work.
         let mut idle: Vec<_> = view.partitions.iter().map(Partition::idle).collect();
@@ -68,12 +71,13 @@ impl SharingPolicy for Hierarchy {
         let mut spare: Vec<_> = view.partitions.iter().map(|it| (it.spare(), false)).collect();
         for mut ring in rings {
             let (room, nearer_is_growing) = &mut spare[ring.grant.lender as usize];
-            let limit = nearer_is_growing.then(|| room.clone());
+            let limit = (*nearer_is_growing && !patience.is_over()).then(|| room.clone());
             *room = ring.grow(&mut backlog, subtract(room, &ring.claim.amounts));
             *nearer_is_growing |= ring.is_growing;
             backlog.watch(&ring.grant, &mut plan);
             plan.grants.push(ring.grant.limited_to(&limit.unwrap_or_default()));
         }
+        patience.save(plan.grants.iter().any(|grant| !grant.limit.is_empty()), &mut plan);
         plan
     }
 }

@@ -9,7 +9,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use heddle_sdk::{Backlog, Mentions, Plan, SharingPolicy, View, subtract};
+use heddle_sdk::{Backlog, Mentions, Patience, Plan, SharingPolicy, View, subtract};
 use serde::Deserialize;
 
 use crate::offer::Offer;
@@ -48,10 +48,17 @@ impl SharingPolicy for Tenants {
         let weight = |name| self.weights.get(name).copied().unwrap_or(1.0);
         let weights = view.partitions.iter().map(|partition| weight(&partition.name)).collect();
         let mut holdings = Holdings::new(weights, &offers);
+        let patience = Patience::new(view, offers.iter().map(|offer| &offer.grant));
         for offer in &offers {
             backlog.watch(&offer.grant, &mut plan);
-            plan.grants.extend(holdings.grants(offer, &mut backlog));
+            let grants = if patience.is_over() {
+                vec![offer.grant.clone()]
+            } else {
+                holdings.grants(offer, &mut backlog)
+            };
+            plan.grants.extend(grants);
         }
+        patience.save(plan.grants.len() > offers.len(), &mut plan);
         plan
     }
 }

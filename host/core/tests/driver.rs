@@ -1,0 +1,106 @@
+//! What the scheduler makes of a driver that is slow, refuses, or answers late.
+
+use std::time::Duration;
+
+use heddle_core::sharing::{Grant, Plan, PlanRequest, Slot};
+use heddle_core::{Config, Decision, JobSpec, NodeSpec, RunId, Scheduler, TaskSpec, Time};
+
+fn submit(scheduler: &mut Scheduler, name: &str, home: &str, count: u32) {
+    let mut task = TaskSpec::new("main", count);
+    task.partition = Some(home.into());
+    task.resources.insert("cpu".into(), 1.into());
+    scheduler.submit(&JobSpec::new(name, vec![task])).unwrap();
+}
+
+fn question(scheduler: &mut Scheduler) -> PlanRequest {
+    let mut requests = scheduler.decide().into_iter().filter_map(|decision| match decision {
+        Decision::Plan(request) => Some(*request),
+        _ => None,
+    });
+    requests.next().expect("the policy is asked")
+}
+
+/// Partition 1 lends to partition 0, with no grace.
+fn generous() -> Plan {
+    let mut plan = Plan::default();
+    plan.grants.push(Grant::new(1, vec![0]));
+    plan
+}
+
+/// The runs that start, and those that are to be evicted.
+fn decide(scheduler: &mut Scheduler) -> (Vec<RunId>, Vec<RunId>) {
+    let (mut placed, mut evicted) = (Vec::new(), Vec::new());
+    for decision in scheduler.decide() {
+        match decision {
+            Decision::Placed(place) => placed.push(place.run),
+            Decision::Evict { run, .. } => evicted.push(run),
+            _ => {}
+        }
+    }
+    (placed, evicted)
+}
+
+/// Two tasks wait to borrow `pool`, which has room for both.
+fn asking() -> (Scheduler, PlanRequest) {
+    let mut scheduler = Scheduler::new(&Config::default()).unwrap();
+    let mut node = NodeSpec::new("a");
+    node.partition = "pool".into();
+    node.resources.insert("cpu".into(), 2.into());
+    scheduler.add_node(&node).unwrap();
+    scheduler.install_policy(Slot::Cluster);
+    submit(&mut scheduler, "guest", "default", 2);
+    let request = question(&mut scheduler);
+    (scheduler, request)
+}
+
+#[test]
+fn a_refusal_moves_to_another_victim_whose_room_is_free_only_once_it_has_left() {
+    let (mut scheduler, request) = asking();
+    scheduler.answer(request.id, Ok(generous()));
+    let [older, younger] = decide(&mut scheduler).0[..] else { panic!("both tasks borrow") };
+
+    submit(&mut scheduler, "owner", "pool", 1);
+    assert_eq!(decide(&mut scheduler), (vec![], vec![younger]));
+    assert!(scheduler.refuse_eviction(younger));
+    assert_eq!(decide(&mut scheduler), (vec![], vec![older]));
+
+    scheduler.advance(Time::ZERO + Duration::from_secs(600));
+    assert_eq!(decide(&mut scheduler), (vec![], vec![]));
+    assert!(scheduler.evicted(older) && !scheduler.evicted(younger));
+    assert_eq!(decide(&mut scheduler).0.len(), 1);
+    assert!(!scheduler.finish(older), "a late report must not end the run that took its place");
+}
+
+#[test]
+fn a_replaced_policys_answer_is_dropped() {
+    let (mut scheduler, stale) = asking();
+    scheduler.install_policy(Slot::Cluster);
+    let fresh = question(&mut scheduler);
+    scheduler.answer(stale.id, Ok(generous()));
+    assert_eq!(decide(&mut scheduler).0.len(), 0);
+    scheduler.answer(fresh.id, Ok(generous()));
+    assert_eq!(decide(&mut scheduler).0.len(), 2);
+}
+
+#[test]
+fn a_policy_gets_its_state_back_at_the_time_that_it_asked_for() {
+    let (mut scheduler, request) = asking();
+    let (mut plan, later) = (Plan::default(), Time::from_millis(90_000));
+    (plan.state, plan.ask_again) = (vec![7], Some(later));
+    scheduler.answer(request.id, Ok(plan));
+    assert_eq!((scheduler.decide(), scheduler.next_wake()), (vec![], Some(later)));
+    scheduler.advance(later);
+    assert_eq!(question(&mut scheduler).view.state, [7]);
+}
+
+#[test]
+fn each_fault_in_a_row_doubles_the_pause() {
+    let (mut scheduler, mut request) = asking();
+    for millis in [1000, 3000, 7000] {
+        scheduler.answer(request.id, Err("it trapped".into()));
+        scheduler.decide();
+        assert_eq!(scheduler.next_wake(), Some(Time::from_millis(millis)));
+        scheduler.advance(Time::from_millis(millis));
+        request = question(&mut scheduler);
+    }
+}
