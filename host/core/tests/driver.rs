@@ -88,7 +88,11 @@ fn a_policy_gets_its_state_back_at_the_time_that_it_asked_for() {
     let (mut plan, later) = (Plan::default(), Time::from_millis(90_000));
     (plan.state, plan.ask_again) = (vec![7], Some(later));
     scheduler.answer(request.id, Ok(plan));
-    assert_eq!((scheduler.decide(), scheduler.next_wake()), (vec![], Some(later)));
+    for millis in [0, 1000] {
+        scheduler.advance(Time::from_millis(millis));
+        assert_eq!(scheduler.decide(), []);
+    }
+    assert_eq!(scheduler.next_wake(), Some(later));
     scheduler.advance(later);
     assert_eq!(question(&mut scheduler).view.state, [7]);
 }

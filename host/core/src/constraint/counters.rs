@@ -29,10 +29,11 @@ pub(crate) enum Jobs {
 
 type CounterIds = SmallVec<[CounterId; 4]>;
 
-type Threshold = (Comparison, u32);
+/// A test of the count at some time.
+type Threshold = (Comparison, u32, When);
 
-fn accepts((comparison, bound): Threshold, count: i64) -> bool {
-    comparison.accepts(count.cmp(&bound.into()))
+fn accepts((comparison, bound, when): Threshold, count: Cell) -> bool {
+    comparison.accepts(count.at(when).cmp(&bound.into()))
 }
 
 pub(crate) struct Counter {
@@ -62,7 +63,7 @@ impl Counter {
 
     pub(super) fn bitmap(&self, threshold: Threshold) -> &FixedBitSet {
         let found = self.bitmaps.iter().find(|(other, _)| *other == threshold);
-        &found.expect("compiling a test makes its bitmap").1
+        &found.expect("the bitmap is made before it is used").1
     }
 
     fn add(&mut self, seat: &Seat, column: Column, sign: i64, attributes: &Attributes) {
@@ -72,10 +73,10 @@ impl Counter {
         }
         let Some(domain) = attributes.value(seat.node, self.scope) else { return };
         let cell = self.counts.entry(domain).or_default();
-        let before = cell.at(When::Now);
+        let before = *cell;
         cell.add(column, sign);
         for (threshold, nodes) in &mut self.bitmaps {
-            let passes = accepts(*threshold, cell.at(When::Now));
+            let passes = accepts(*threshold, *cell);
             if passes != accepts(*threshold, before) {
                 attributes.with_value(self.scope, domain).paint(nodes, passes);
             }
@@ -113,9 +114,11 @@ impl Counters {
         let counter = &mut self.counters[id];
         if counter.bitmaps.iter().all(|(other, _)| *other != threshold) {
             let mut nodes = attributes.no_nodes();
-            attributes.with_key(counter.scope).paint(&mut nodes, accepts(threshold, 0));
+            attributes
+                .with_key(counter.scope)
+                .paint(&mut nodes, accepts(threshold, Cell::default()));
             for (domain, cell) in counter.domains() {
-                let passes = accepts(threshold, cell.at(When::Now));
+                let passes = accepts(threshold, cell);
                 attributes.with_value(counter.scope, domain).paint(&mut nodes, passes);
             }
             counter.bitmaps.push((threshold, nodes));
@@ -124,8 +127,9 @@ impl Counters {
 
     pub(super) fn patch(&mut self, node: NodeId, attributes: &Attributes) {
         for (_, counter) in &mut self.counters {
-            let count =
-                attributes.value(node, counter.scope).map(|it| counter.count(it, When::Now));
+            let count = attributes
+                .value(node, counter.scope)
+                .map(|it| counter.counts.get(&it).copied().unwrap_or_default());
             for (threshold, nodes) in &mut counter.bitmaps {
                 nodes.grow(node.index() + 1);
                 nodes.set(node.index(), count.is_some_and(|count| accepts(*threshold, count)));

@@ -134,7 +134,11 @@ impl Scheduler {
             wants_more: false,
             wants_fewer: false,
         };
-        self.counters.add_bitmap(test.counter, (test.comparison, test.bound), &self.attributes);
+        self.counters.add_bitmap(
+            test.counter,
+            (test.comparison, test.bound, When::Now),
+            &self.attributes,
+        );
 
         let bound = i64::from(count.bound);
         let satisfies = |count: i64| test.accepts(count) == positive;
@@ -168,18 +172,33 @@ impl Scheduler {
         self.counters.patch(node, &self.attributes);
     }
 
+    /// Makes the bitmaps that `passing_at` needs for `When::Later`. Most tests never need them.
+    pub(crate) fn prepare_later(&mut self, counts: &[CountTest]) {
+        for test in counts {
+            self.counters.add_bitmap(
+                test.counter,
+                (test.comparison, test.bound, When::Later),
+                &self.attributes,
+            );
+        }
+    }
+
     /// The nodes that pass now.
     pub(crate) fn passing(&self, test: &Test) -> Cow<'_, FixedBitSet> {
+        self.passing_at(test, When::Now)
+    }
+
+    pub(crate) fn passing_at(&self, test: &Test, when: When) -> Cow<'_, FixedBitSet> {
         let combine = |parts: &[Test], with: fn(&mut FixedBitSet, &FixedBitSet)| {
-            let mut nodes = self.passing(&parts[0]);
-            parts[1..].iter().for_each(|part| with(nodes.to_mut(), &self.passing(part)));
+            let mut nodes = self.passing_at(&parts[0], when);
+            parts[1..].iter().for_each(|part| with(nodes.to_mut(), &self.passing_at(part, when)));
             nodes
         };
         match test {
             Test::Fixed(set) => Cow::Borrowed(self.fixed.nodes(*set)),
-            Test::Count(count) => self.passing_count(count),
+            Test::Count(count) => self.passing_count(count, when),
             Test::Not(inner) => {
-                let mut nodes = self.passing(inner);
+                let mut nodes = self.passing_at(inner, when);
                 nodes.to_mut().toggle_range(..);
                 nodes
             }
@@ -188,17 +207,17 @@ impl Scheduler {
         }
     }
 
-    fn passing_count(&self, test: &CountTest) -> Cow<'_, FixedBitSet> {
+    fn passing_count(&self, test: &CountTest, when: When) -> Cow<'_, FixedBitSet> {
         let counter = &self.counters[test.counter];
-        if let Some(result) = test.waiver.filter(|_| counter.total.at(When::Now) == 0) {
+        if let Some(result) = test.waiver.filter(|_| counter.total.at(when) == 0) {
             let mut nodes = self.attributes.no_nodes();
             self.attributes.with_key(counter.scope).paint(&mut nodes, result);
             return Cow::Owned(nodes);
         }
-        let mut nodes = Cow::Borrowed(counter.bitmap((test.comparison, test.bound)));
+        let mut nodes = Cow::Borrowed(counter.bitmap((test.comparison, test.bound, when)));
         // One bitmap serves every job that says `not-self/`, corrected where the job itself runs.
         for (domain, own) in test.less.iter().flat_map(|own| self.counters[*own].domains()) {
-            let others = counter.count(domain, When::Now) - own.at(When::Now);
+            let others = counter.count(domain, when) - own.at(when);
             self.attributes
                 .with_value(counter.scope, domain)
                 .paint(nodes.to_mut(), test.accepts(others));

@@ -111,6 +111,9 @@ impl Scheduler {
             } else {
                 is_hopeless = true;
             }
+            if !searches.is_empty() {
+                self.prepare_later(&shape.counts);
+            }
             for (run_search, tier) in
                 searches.iter().flat_map(|it| tiers.iter().map(move |tier| (it, tier)))
             {
@@ -173,7 +176,11 @@ impl Scheduler {
         if can_change {
             sets.extend(shape.fixed_tests().map(|test| self.passing(test)));
         } else {
-            sets.extend(shape.clauses.iter().map(|clause| self.passing(&clause.test)));
+            let times =
+                [When::Now, When::Later].into_iter().take(if shape.has_counts() { 2 } else { 1 });
+            sets.extend(times.flat_map(|when| {
+                shape.clauses.iter().map(move |clause| self.passing_at(&clause.test, when))
+            }));
         }
         let mut nodes = intersection(&sets);
         self.capacities.retain_roomy(&mut nodes, &shape.needs.request);
