@@ -1,46 +1,56 @@
-//! The speed targets. criterion times each case; the ratios that the targets name are then taken
-//! from the medians of this run's samples. `docs/performance.md` has the method.
+//! The speed targets. criterion times each case. Its baseline runs just before each sample, so that
+//! their ratio holds on a machine whose speed drifts. `docs/performance.md` has the method.
 
 mod planner;
 mod throughput;
 
-use std::cell::RefCell;
 use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, Throughput};
 
-/// Times `case`, which returns the time that it measured itself, and gives the median per element.
-/// `None` if a filter on the command line leaves the case out.
-fn measure(
-    criterion: &mut Criterion,
-    name: &str,
-    elements: u64,
-    mut case: impl FnMut() -> Duration,
-) -> Option<f64> {
-    let samples = RefCell::new(Vec::new());
+// As in the binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Some work, which times itself so that its set-up does not count.
+struct Case<'a> {
+    tasks: u64,
+    run: &'a mut dyn FnMut() -> Duration,
+}
+
+/// Prints the median cost per task of both, and the median of their ratios.
+fn compare(criterion: &mut Criterion, name: &str, case: Case<'_>, baseline: Case<'_>, target: f64) {
+    let mut pairs = Vec::new();
+    let mut sample = |_| {
+        let (before, own) = ((baseline.run)(), (case.run)());
+        pairs.push(
+            [(own, case.tasks), (before, baseline.tasks)]
+                .map(|(time, tasks)| 1e6 * time.as_secs_f64() / tasks as f64),
+        );
+        own
+    };
     let (group, id) = name.split_once('/').expect("a name is group/case");
     let mut group = criterion.benchmark_group(group);
     group
         .sample_size(10)
         .sampling_mode(SamplingMode::Flat)
-        .throughput(Throughput::Elements(elements));
-    group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_secs(2));
+        .throughput(Throughput::Elements(case.tasks));
+    group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_secs(4));
     group.bench_function(id, |bencher| {
-        bencher.iter_custom(|rounds| {
-            (0..rounds).map(|_| case()).inspect(|time| samples.borrow_mut().push(*time)).sum()
-        });
+        bencher.iter_custom(|rounds| (0..rounds).map(&mut sample).sum())
     });
     group.finish();
-    let mut samples = samples.into_inner();
-    samples.sort_unstable();
-    samples.get(samples.len() / 2).map(|median| median.as_secs_f64() / elements as f64)
-}
 
-fn print_ratio(what: &str, cost: Option<f64>, baseline: Option<f64>, target: f64) {
-    if let Some((cost, baseline)) = cost.zip(baseline) {
-        let (ratio, cost, baseline) = (cost / baseline, cost * 1e6, baseline * 1e6);
+    let median = |figure: fn(&[f64; 2]) -> f64| {
+        let mut figures: Vec<_> = pairs.iter().map(figure).collect();
+        figures.sort_by(f64::total_cmp);
+        figures[figures.len() / 2]
+    };
+    if !pairs.is_empty() {
+        let (own, before, ratio) =
+            (median(|it| it[0]), median(|it| it[1]), median(|it| it[0] / it[1]));
         println!(
-            "{what}: {cost:.2} µs / {baseline:.2} µs = {ratio:.2} (target: at most {target})\n"
+            "{name}: {own:.2} µs a task against {before:.2} µs, ratio {ratio:.2} (target: at most {target})"
         );
     }
 }

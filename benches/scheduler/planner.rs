@@ -12,7 +12,7 @@ use heddle_core::{
 use heddle_grammar::{Dialect, parse};
 use heddle_units::Quantity;
 
-use crate::{measure, print_ratio};
+use crate::{Case, compare};
 
 const NODES: u32 = 10_000;
 const STUCK: u32 = 100_000;
@@ -161,25 +161,15 @@ fn place() -> Duration {
 }
 
 pub(crate) fn run(criterion: &mut Criterion) {
-    let [alone, beside] =
-        [("backlog/none", false), ("backlog/100000 stuck", true)].map(|(name, has_stuck_tasks)| {
-            let mut cluster = None;
-            measure(criterion, name, (STEP * STEPS).into(), || {
-                cluster.get_or_insert_with(|| half_full(has_stuck_tasks)).churn()
-            })
-        });
-    print_ratio("cost per task, beside 100,000 stuck tasks against none", beside, alone, 1.2);
+    let (mut beside, mut alone, tasks) = (None, None, (STEP * STEPS).into());
+    let case = Case { tasks, run: &mut || beside.get_or_insert_with(|| half_full(true)).churn() };
+    let baseline =
+        Case { tasks, run: &mut || alone.get_or_insert_with(|| half_full(false)).churn() };
+    compare(criterion, "backlog/100000 stuck", case, baseline, 1.2);
 
-    let ordinary = measure(criterion, "reclaim/ordinary placement", OWNERS.into(), place);
     for victims in [1, 3, 8] {
-        let cost = measure(criterion, &format!("reclaim/{victims} victims"), OWNERS.into(), || {
-            reclaim(victims)
-        });
-        print_ratio(
-            &format!("a reclaim of {victims} against an ordinary placement"),
-            cost,
-            ordinary,
-            100.0,
-        );
+        let case = Case { tasks: OWNERS.into(), run: &mut || reclaim(victims) };
+        let baseline = Case { tasks: OWNERS.into(), run: &mut place };
+        compare(criterion, &format!("reclaim/{victims} victims"), case, baseline, 100.0);
     }
 }

@@ -2,13 +2,13 @@
 
 use std::cell::LazyCell;
 use std::fmt::Write;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use criterion::Criterion;
 use heddle_scenario::Scenario;
-use heddle_sim::{Policies, Simulation};
+use heddle_sim::{Policies, Simulation, Summary};
 
-use crate::{measure, print_ratio};
+use crate::{Case, compare};
 
 const TASKS_PER_NODE: u64 = 100;
 const PARTITIONS: u64 = 8;
@@ -72,45 +72,41 @@ fn scenario(nodes: u64) -> Scenario {
     Scenario::parse("generated.yaml", &text).unwrap()
 }
 
-fn cost_per_task(criterion: &mut Criterion, nodes: u64) -> Option<f64> {
-    let input = LazyCell::new(|| {
-        let scenario = scenario(nodes);
-        let policies = Policies::load(&scenario).unwrap();
-        (scenario, policies)
-    });
-    let (tasks, mut lending) = (nodes * TASKS_PER_NODE, None);
-    let cost = measure(criterion, &format!("throughput/{nodes} nodes"), tasks, || {
-        let (scenario, policies) = &*input;
-        let started = Instant::now();
-        let summary = Simulation::new(scenario, policies).run(&mut ()).unwrap();
-        let elapsed = started.elapsed();
-        let cpu = &summary.total.resources["cpu"];
-        assert!(
-            summary.total.tasks.finished == tasks
-                && cpu.lent_hours > 0.0
-                && summary.policies.faults == 0
-        );
-        lending = Some((
-            100.0 * cpu.lent_hours / cpu.used_hours,
-            summary.total.evictions,
-            summary.policies.calls,
-        ));
-        elapsed
-    });
-    lending.inspect(|(lent, evictions, calls)| {
-        println!("{lent:.0}% of the work on loans, {evictions} evictions, {calls} plans")
-    });
-    cost
+fn load(nodes: u64) -> (Scenario, Policies) {
+    let scenario = scenario(nodes);
+    let policies = Policies::load(&scenario).unwrap();
+    (scenario, policies)
+}
+
+fn simulate((scenario, policies): &(Scenario, Policies)) -> (Duration, Summary) {
+    let started = Instant::now();
+    let summary = Simulation::new(scenario, policies).run(&mut ()).unwrap();
+    let tasks = &summary.total.tasks;
+    assert!(
+        tasks.finished == tasks.submitted
+            && summary.total.evictions > 0
+            && summary.policies.faults == 0
+    );
+    (started.elapsed(), summary)
 }
 
 pub(crate) fn run(criterion: &mut Criterion) {
-    let (small, large) = (cost_per_task(criterion, 1_000), cost_per_task(criterion, 10_000));
-    print_ratio("cost per task, 10,000 nodes against 1,000", large, small, 2.0);
+    let (small, large) = (LazyCell::new(|| load(1_000)), LazyCell::new(|| load(10_000)));
+    let mut last = None;
+    let case =
+        Case { tasks: 10_000 * TASKS_PER_NODE, run: &mut || last.insert(simulate(&large)).0 };
+    let baseline = Case { tasks: 1_000 * TASKS_PER_NODE, run: &mut || simulate(&small).0 };
+    compare(criterion, "throughput/10000 nodes", case, baseline, 2.0);
+
+    let Some((_, Summary { total, policies, .. })) = last else { return };
+    let lent = 100.0 * total.resources["cpu"].lent_hours / total.resources["cpu"].used_hours;
+    println!(
+        "{lent:.0}% of the work on loans, {} evictions, {} plans",
+        total.evictions, policies.calls
+    );
     // Only Linux says; elsewhere, run the benchmark under `/usr/bin/time`.
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    if let Some(peak) =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).filter(|_| large.is_some())
-    {
-        println!("peak memory: {} (target: under 1 GiB)\n", peak.trim());
+    if let Some(peak) = status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
+        println!("peak memory: {} (target: under 1 GiB)", peak.trim());
     }
 }

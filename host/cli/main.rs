@@ -16,6 +16,10 @@ use heddle_scenario::{Diagnostic, Scenario};
 
 use crate::output::Level;
 
+// The loop and each policy call make many small allocations, for which glibc's malloc is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A cluster scheduler whose lending rules are sandboxed WebAssembly policies.
 #[derive(Parser)]
 #[command(

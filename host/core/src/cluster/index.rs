@@ -63,7 +63,7 @@ impl Levels {
 #[derive(Default)]
 pub(crate) struct RoomIndex {
     resources: Vec<Levels>,
-    /// The node with the lowest key wins, and of equals the first.
+    /// The node with the lowest key wins, and of equals the first that is seen.
     keys: Vec<u64>,
     lowest_in_word: Vec<u64>,
 }
@@ -131,20 +131,38 @@ impl RoomIndex {
         }
     }
 
-    /// The best `count` nodes, best first, that are in all `sets`, have room and are accepted.
+    /// The best node that is in `within` and all `sets`, has room and is accepted.
     pub(crate) fn best(
+        &self,
+        within: Option<&FixedBitSet>,
+        sets: &NodeSets<'_>,
+        request: &Amounts,
+        accept: impl FnMut(NodeId) -> bool,
+    ) -> Option<NodeId> {
+        self.search(0..sets[0].as_slice().len(), within, sets, request, 1, accept).pop()
+    }
+
+    /// The best `count` such nodes, best first. It visits the most promising words first, which
+    /// pays where keys fall as node numbers rise, as those of the youngest loans do.
+    pub(crate) fn ranked(
         &self,
         sets: &NodeSets<'_>,
         request: &Amounts,
         count: usize,
         accept: impl FnMut(NodeId) -> bool,
     ) -> SmallVec<[NodeId; 1]> {
-        self.best_within(None, sets, request, count, accept)
+        let words = sets[0].as_slice().iter().zip(&self.lowest_in_word).enumerate();
+        let mut words: Vec<_> = words
+            .filter(|(_, (word, _))| **word != 0)
+            .map(|(at, (_, lowest))| (*lowest, at))
+            .collect();
+        words.sort_unstable();
+        self.search(words.into_iter().map(|(_, at)| at), None, sets, request, count, accept)
     }
 
-    /// The same, with one more set.
-    pub(crate) fn best_within(
+    fn search(
         &self,
+        words: impl Iterator<Item = usize>,
         within: Option<&FixedBitSet>,
         sets: &NodeSets<'_>,
         request: &Amounts,
@@ -157,16 +175,15 @@ impl RoomIndex {
             .chain(sets[1..].iter().map(|set| &**set))
             .map(FixedBitSet::as_slice)
             .collect();
-        let words = others.iter().fold(self.lowest_in_word.len(), |len, set| len.min(set.len()));
-        let mut best: SmallVec<[NodeId; 1]> = SmallVec::new();
-        let mut to_beat = u64::MAX;
-        for (at, (&first, &lowest)) in
-            sets[0].as_slice().iter().zip(&self.lowest_in_word[..words]).enumerate()
-        {
-            if first == 0 || lowest >= to_beat {
+        let length =
+            others.iter().fold(self.lowest_in_word.len(), |length, set| length.min(set.len()));
+        let (first, mut best, mut to_beat) = (sets[0].as_slice(), SmallVec::new(), u64::MAX);
+        for at in words.filter(|at| *at < length && first[*at] != 0) {
+            let lowest = self.lowest_in_word[at];
+            if lowest >= to_beat {
                 continue;
             }
-            let mut word = others.iter().fold(first, |word, set| word & set[at]);
+            let mut word = others.iter().fold(first[at], |word, set| word & set[at]);
             while word != 0 && lowest < to_beat {
                 let node = NodeId::at(at * WORD + word.trailing_zeros() as usize);
                 word &= word - 1;

@@ -200,7 +200,7 @@ impl Scheduler {
             let mut batch = 1;
             'level: loop {
                 let is_new = |node: NodeId| !search.visited.contains(node.index());
-                let nodes = self.reclaim.0[level].best(&sets, &needs.request, batch, is_new);
+                let nodes = self.reclaim.0[level].ranked(&sets, &needs.request, batch, is_new);
                 for &node in &nodes {
                     let key = self.reclaim.0[level].key(node);
                     let is_unbeatable =

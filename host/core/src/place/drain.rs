@@ -69,12 +69,12 @@ impl Scheduler {
         };
         let is_unclaimed =
             |node: NodeId| self.unreserved_nodes.contains(node.index()) && is_open(node);
-        let mut sample = self.free.best(&sets, &needs.request, 1, is_unclaimed);
+        let mut sample = self.free.ranked(&sets, &needs.request, 1, is_unclaimed);
         if sample.is_empty() {
-            sample = self.capacities.best(&sets, &needs.request, SAMPLE, is_unclaimed);
+            sample = self.capacities.ranked(&sets, &needs.request, SAMPLE, is_unclaimed);
         }
         if sample.is_empty() {
-            sample = self.capacities.best(&sets, &needs.request, SAMPLE, is_open);
+            sample = self.capacities.ranked(&sets, &needs.request, SAMPLE, is_open);
         }
         let node = sample
             .into_iter()

@@ -114,9 +114,9 @@ impl Scheduler {
         // helps them drain, and spares most searches from looking at each.
         let best = |sets: &NodeSets<'_>| {
             let (request, unreserved) = (&shape.needs.request, &self.unreserved_nodes);
-            self.free.best_within(Some(unreserved), sets, request, 1, is_open).pop().or_else(|| {
+            self.free.best(Some(unreserved), sets, request, is_open).or_else(|| {
                 let fits = |node| is_open(node) && fit(node).is_some();
-                (!unreserved.is_full()).then(|| self.free.best(sets, request, 1, fits).pop())?
+                (!unreserved.is_full()).then(|| self.free.best(None, sets, request, fits))?
             })
         };
         self.locality_tiers(shape, bid.since).into_iter().find_map(|tier| {
