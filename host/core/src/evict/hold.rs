@@ -158,12 +158,10 @@ impl Scheduler {
                 .all(|clause| self.passes(&clause.test, seat.node, When::Now));
             self.book(seat, Column::Running, 1);
             taken.push(seat.clone());
-            let over_limit = self.overdrawn_limits(seat, When::Throughout).next();
-            if !passes
-                || over_limit.is_some()
-                || self.nodes[seat.node].is_overdrawn(When::Throughout)
+            let limits: Vec<_> = self.overdrawn_limits(seat, When::Throughout).collect();
+            if !passes || !limits.is_empty() || self.nodes[seat.node].is_overdrawn(When::Throughout)
             {
-                over_limit
+                limits
                     .into_iter()
                     .for_each(|(account, resource)| bid.watch(Topic::Limit(account, resource)));
                 self.unseat(&taken, bid);
@@ -195,7 +193,11 @@ impl Scheduler {
             let heir = dependants.iter().find(|hold| self.right_of_hold(**hold, &runs).is_some());
             if is_needed || heir.is_some() {
                 runs.iter().for_each(|run| self.set_stage(*run, Stage::Leaving));
-                heir.into_iter().for_each(|heir| self.hand_over_notice(id, *heir));
+                if let Some(&heir) = heir {
+                    self.hand_over_notice(id, heir);
+                    // It must now watch for whatever would let this victim stay.
+                    self.sleepers.wake_one(Sleeper::Hold(heir));
+                }
             } else {
                 self.withdraw_claim(id);
                 dependants.into_iter().for_each(|hold| self.sleepers.wake_one(Sleeper::Hold(hold)));

@@ -176,11 +176,9 @@ impl Scheduler {
         if can_change {
             sets.extend(shape.fixed_tests().map(|test| self.passing(test)));
         } else {
-            let times =
-                [When::Now, When::Later].into_iter().take(if shape.has_counts() { 2 } else { 1 });
-            sets.extend(times.flat_map(|when| {
-                shape.clauses.iter().map(move |clause| self.passing_at(&clause.test, when))
-            }));
+            for when in [When::Now, When::Later] {
+                sets.extend(shape.clauses.iter().map(|clause| self.passing_at(&clause.test, when)));
+            }
         }
         let mut nodes = intersection(&sets);
         self.capacities.retain_roomy(&mut nodes, &shape.needs.request);

@@ -18,6 +18,9 @@ use crate::driver::Coverage;
 
 const MAX_FAILURES: usize = 20;
 
+/// Seeds beyond the usual range that have each found a fault.
+const PAST_FAULTS: [u64; 3] = [775, 1441, 63_069];
+
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("HEDDLE_SEEDS") else { return 0..400 };
     let number = |text: &str| text.parse::<u64>().expect("HEDDLE_SEEDS is a number or FROM..TO");
@@ -30,7 +33,9 @@ fn the_laws_hold() {
     let seeds = seeds();
     let is_verbose = seeds.end - seeds.start == 1;
     let (mut coverage, mut failures) = (Coverage::new(), 0);
-    for seed in seeds.clone() {
+    let past_faults =
+        if std::env::var_os("HEDDLE_SEEDS").is_none() { &PAST_FAULTS[..] } else { &[] };
+    for seed in seeds.clone().chain(past_faults.iter().copied()) {
         let outcome = catch_unwind(|| {
             let (first, coverage) = driver::run(seed, false, is_verbose);
             let (second, _) = driver::run(seed, true, false);
