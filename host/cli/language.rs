@@ -32,7 +32,7 @@ enum Dialect {
 
 #[derive(clap::Args)]
 pub(crate) struct MatchArguments {
-    /// A scenario file. Its nodes are taken as they are before any event, and empty.
+    /// A scenario file. Its nodes are taken as empty, with the attributes that they start with.
     file: PathBuf,
     #[command(flatten)]
     constraint: Constraint,

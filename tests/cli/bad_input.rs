@@ -111,7 +111,8 @@ fn policies() {
 
 #[test]
 fn csv() {
-    let tables: [&[u8]; 8] = [
+    let tables: [&[u8]; 9] = [
+        b"name,cpu\na,1\nb,2\nTotal,3\n",
         b"",
         b"name,memroy\na,1",
         b"name,cpu,CPU\na,1,2",

@@ -10,6 +10,8 @@ use crate::value::{Kind, Map, Result, Value, propose};
 
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 
+const TOTALS: [&str; 3] = ["total", "totals", "grand total"];
+
 /// How far down the header may stand, below titles and notes.
 const MAX_HEADER_LINE: usize = 50;
 
@@ -92,7 +94,7 @@ pub(crate) fn read(
     }));
 
     let mut columns: Option<Vec<_>> = None;
-    let (mut line, mut counted) = (1, 0);
+    let (mut line, mut counted, mut last_row) = (1, 0, None);
     for record in records(&source.text[start..], delimiter) {
         let record = record.map_err(|error| {
             source.value(line, 0, Kind::Null).error(format!("bad CSV: {error}"))
@@ -105,10 +107,23 @@ pub(crate) fn read(
         match &columns {
             _ if cells.iter().all(Value::is_null) => {}
             None => columns = Some(read_header(table, &cells)?),
-            Some(columns) => visit(read_row(table, columns, &cells)?)?,
+            Some(columns) => {
+                visit(read_row(table, columns, &cells)?)?;
+                last_row = Some(cells);
+            }
         }
     }
-    Ok(())
+    match last_row.iter().flatten().find(|cell| !cell.is_null()) {
+        Some(first)
+            if TOTALS
+                .iter()
+                .any(|word| first.text().is_ok_and(|it| it.eq_ignore_ascii_case(word))) =>
+        {
+            Err(first
+                .error("the last row looks like a spreadsheet's totals; remove it or rename it"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn records(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {
