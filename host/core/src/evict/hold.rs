@@ -192,6 +192,14 @@ impl Scheduler {
             let dependants = if is_needed { Vec::new() } else { self.dependants(&runs) };
             let heir = dependants.iter().find(|hold| self.right_of_hold(**hold, &runs).is_some());
             if is_needed || heir.is_some() {
+                // Room under any of these could let the victim stay.
+                let limits = runs
+                    .iter()
+                    .flat_map(|run| self.overdrawn_limits(&self.runs[*run].seat, When::Later));
+                let watches = limits
+                    .map(|(account, resource)| Topic::Limit(account, resource).into())
+                    .collect();
+                self.sleepers.sleep(Sleeper::Hold(heir.copied().unwrap_or(owner)), watches);
                 runs.iter().for_each(|run| self.set_stage(*run, Stage::Leaving));
                 if let Some(&heir) = heir {
                     self.hand_over_notice(id, heir);

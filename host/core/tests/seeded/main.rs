@@ -19,7 +19,7 @@ use crate::driver::Coverage;
 const MAX_FAILURES: usize = 20;
 
 /// Seeds beyond the usual range that have each found a fault.
-const PAST_FAULTS: [u64; 3] = [775, 1441, 63_069];
+const PAST_FAULTS: [u64; 5] = [775, 1441, 63_069, 73_826, 74_743];
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("HEDDLE_SEEDS") else { return 0..400 };
