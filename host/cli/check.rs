@@ -1,9 +1,12 @@
 //! `heddle check`.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use heddle_core::trust::Trust;
 use heddle_core::{Order, QueueReport, Resources};
+use heddle_scenario::{PolicyKind, Scenario};
 use heddle_sim::Policies;
 use serde_json::{Value, json};
 
@@ -23,7 +26,8 @@ pub(crate) fn run(
     out: &mut impl Write,
 ) -> Result<(), Failure> {
     let mut scenario = crate::load(&arguments.files)?;
-    Policies::load(&scenario)?;
+    Policies::load(&scenario)?.appraise_cluster(&mut scenario);
+    let trust = TrustReport::new(&scenario);
     let queues = scenario.cluster.queues();
     let partitions = scenario.config.partitions.iter().zip(scenario.cluster.partitions()).map(
         |(config, (_, capacity))| {
@@ -37,13 +41,19 @@ pub(crate) fn run(
 
     if format == Format::Json {
         let partitions = partitions.map(|(config, capacity, policy)| {
-            json!({"name": config.name, "exclusive": config.exclusive, "capacity": quantities(&capacity), "policy": policy})
+            json!({
+                "name": config.name,
+                "exclusive": config.exclusive,
+                "capacity": quantities(&capacity),
+                "policy": policy,
+            })
         });
         let report = json!({
             "nodes": scenario.nodes.len(),
             "jobs": scenario.jobs.len(),
             "partitions": partitions.collect::<Vec<_>>(),
             "queues": queues.iter().map(queue_json).collect::<Vec<_>>(),
+            "trust": trust.as_ref().map(TrustReport::json),
             "warnings": scenario.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
         });
         return Ok(output::json(out, &report)?);
@@ -59,7 +69,45 @@ pub(crate) fn run(
     });
     output::table(out, &["partition", "exclusive", "policy", "capacity"], 4, rows)?;
     writeln!(out)?;
-    Ok(print_queues(&queues, out)?)
+    print_queues(&queues, out)?;
+    Ok(trust.map_or(Ok(()), |trust| trust.print(out))?)
+}
+
+/// What the trust policy makes of the nodes at time 0.
+struct TrustReport {
+    policy: String,
+    nodes: BTreeMap<Trust, usize>,
+}
+
+impl TrustReport {
+    fn new(Scenario { policies, nodes: specs, cluster, .. }: &Scenario) -> Option<Self> {
+        let policy = policies.iter().find(|it| it.kind == PolicyKind::Trust)?.module.to_string();
+        let mut nodes = BTreeMap::new();
+        for node in specs.iter().filter_map(|spec| cluster.node(&spec.name)) {
+            *nodes.entry(cluster.trust(node).clone()).or_default() += 1;
+        }
+        Some(Self { policy, nodes })
+    }
+
+    fn print(&self, out: &mut impl Write) -> io::Result<()> {
+        writeln!(out, "\nTrust at the start, by {}:", self.policy)?;
+        self.nodes.iter().rev().try_for_each(|(trust, nodes)| {
+            let attributes = trust.attributes.iter().map(|(key, value)| format!(", {key} {value}"));
+            writeln!(out, "  {} {trust}{}", count(*nodes, "node"), attributes.collect::<String>())
+        })
+    }
+
+    fn json(&self) -> Value {
+        let classes = self.nodes.iter().rev().map(|(trust, nodes)| {
+            json!({
+                "state": trust.state.code(),
+                "level": trust.level,
+                "attributes": trust.attributes,
+                "nodes": nodes,
+            })
+        });
+        json!({"policy": self.policy, "classes": classes.collect::<Value>()})
+    }
 }
 
 fn print_queues(queues: &[QueueReport], out: &mut impl Write) -> io::Result<()> {
@@ -123,7 +171,11 @@ fn quantities(resources: &Resources) -> Value {
 
 fn queue_json(queue: &QueueReport) -> Value {
     let bounds = queue.bounds.iter().map(|it| {
-        let own = json!({"guarantee": quantities(&it.guarantee), "limit": quantities(&it.limit), "user_limit": quantities(&it.user_limit)});
+        let own = json!({
+            "guarantee": quantities(&it.guarantee),
+            "limit": quantities(&it.limit),
+            "user_limit": quantities(&it.user_limit),
+        });
         (it.partition.clone(), own)
     });
     json!({

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use heddle_core::{Error, Explanation, TaskReport, Time};
+use heddle_core::{Error, Explanation, Remedy, Step, TaskReport, Time, VerdictReport};
 use heddle_sim::{JobState, Policies, Simulation};
 use serde_json::{Value, json};
 
@@ -49,7 +49,14 @@ pub(crate) fn run(
         };
         let tasks: Vec<_> = waiting.iter().map(report_json).collect();
         let at = seconds(simulation.now());
-        let report = json!({"job": arguments.job, "at": at, "state": code, "summary": words, "reason": reason, "waiting": tasks});
+        let report = json!({
+            "job": arguments.job,
+            "at": at,
+            "state": code,
+            "summary": words,
+            "reason": reason,
+            "waiting": tasks,
+        });
         return Ok(output::json(out, &report)?);
     }
     writeln!(out, "{} at {}: {words}", arguments.job, simulation.now())?;
@@ -95,6 +102,13 @@ fn print_report(report: &TaskReport, out: &mut impl Write) -> io::Result<()> {
                 step.reason.code(),
                 step.detail
             )?;
+            for VerdictReport { trust, reason, nodes, example, .. } in &step.verdicts {
+                let who = match nodes {
+                    1 => format!("{example} is"),
+                    _ => format!("{example} and {} more are", nodes - 1),
+                };
+                writeln!(out, "    {:width$}   {who} {trust}: {reason}", "")?;
+            }
         }
     }
     if !report.remedies.is_empty() {
@@ -111,12 +125,31 @@ fn seconds(time: Time) -> f64 {
     (time - Time::ZERO).as_secs_f64()
 }
 
-fn report_json(report: &TaskReport) -> Value {
-    let partitions = report.partitions.iter().map(|partition| {
-        let steps = partition.steps.iter().map(|it| json!({"reason": it.reason.code(), "detail": it.detail, "left": it.left}));
-        json!({"name": partition.partition, "home": partition.is_home, "nodes": partition.nodes, "steps": steps.collect::<Value>()})
+fn step_json(step: &Step) -> Value {
+    let verdicts = step.verdicts.iter().map(|it| {
+        json!({
+            "state": it.trust.state.code(),
+            "level": it.trust.level,
+            "reason": it.reason,
+            "nodes": it.nodes,
+            "example": it.example,
+        })
     });
-    let remedies = report.remedies.iter().map(|it| json!({"reason": it.reason.code(), "change": it.change, "nodes": it.nodes, "example": it.example}));
+    let mut json = json!({"reason": step.reason.code(), "detail": step.detail, "left": step.left});
+    if !step.verdicts.is_empty() {
+        json["verdicts"] = verdicts.collect();
+    }
+    json
+}
+
+fn report_json(report: &TaskReport) -> Value {
+    let partitions = report.partitions.iter().map(|it| {
+        let steps: Value = it.steps.iter().map(step_json).collect();
+        json!({"name": it.partition, "home": it.is_home, "nodes": it.nodes, "steps": steps})
+    });
+    let remedies = report.remedies.iter().map(|Remedy { reason, change, nodes, example, .. }| {
+        json!({"reason": reason.code(), "change": change, "nodes": nodes, "example": example})
+    });
     json!({
         "task": report.task,
         "count": report.count,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use heddle_grammar::{Expr, ParseError};
 use heddle_scenario::Diagnostic;
+use heddle_sim::Policies;
 use serde_json::{Value, json};
 
 use crate::output::{self, Level};
@@ -82,7 +83,10 @@ pub(crate) fn match_nodes(
     out: &mut impl Write,
 ) -> Result<(), Failure> {
     let expr = arguments.constraint.parse()?;
-    let scenario = crate::load(std::slice::from_ref(&arguments.file))?;
+    let mut scenario = crate::load(std::slice::from_ref(&arguments.file))?;
+    if expr.tests().iter().any(|test| test.key().is_some_and(|key| key.starts_with("trust."))) {
+        Policies::load(&scenario)?.appraise_cluster(&mut scenario);
+    }
     let mut cluster = scenario.cluster;
     let nodes = cluster.matching_nodes(&expr).map_err(Diagnostic::new)?;
     cluster

@@ -1,5 +1,6 @@
 //! The `heddle` command: arguments and printing.
 
+mod attest;
 mod check;
 mod explain;
 mod language;
@@ -20,7 +21,7 @@ use crate::output::Level;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// A cluster scheduler whose lending rules are sandboxed WebAssembly policies.
+/// A cluster scheduler whose rules for lending capacity and trusting nodes are sandboxed WebAssembly policies.
 #[derive(Parser)]
 #[command(
     version,
@@ -46,6 +47,9 @@ enum Command {
     Match(language::MatchArguments),
     /// Print a constraint in the native dialect.
     Parse(language::Constraint),
+    /// Verify TPM evidence, replay event logs, and make trust profiles.
+    #[command(subcommand)]
+    Attest(attest::Command),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -89,6 +93,7 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => explain::run(&arguments, format, out),
         Command::Match(arguments) => language::match_nodes(&arguments, format, out),
         Command::Parse(constraint) => language::parse(&constraint, format, out),
+        Command::Attest(command) => attest::run(&command, format, out),
     };
     let (status, errors) = match result.and(out.flush().map_err(Failure::from)) {
         Ok(()) => (0, Vec::new()),

@@ -5,10 +5,19 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let wit = heddle_wit::V0_1;
-    let call = format!(
-        "wasmtime::component::bindgen!({{ inline: {wit:?}, imports: {{ default: trappable }} }});"
-    );
+    let shared = r#"with: {
+        "heddle:policy/common": crate::v0_1::sharing::bindings::heddle::policy::common,
+        "heddle:policy/host": crate::v0_1::sharing::bindings::heddle::policy::host,
+    },"#;
+    for (kind, with) in [("sharing", ""), ("trust", shared)] {
+        let call = format!(
+            r#"wasmtime::component::bindgen!({{
+                inline: {:?}, world: "{kind}-policy", imports: {{ default: trappable }}, {with}
+            }});"#,
+            heddle_wit::V0_1
+        );
+        fs::write(out.join(format!("v0_1_{kind}.rs")), call)?;
+    }
     println!("cargo::rerun-if-changed=build.rs");
-    fs::write(out.join("v0_1.rs"), call)
+    Ok(())
 }

@@ -34,6 +34,11 @@ fn guarantees() {
 }
 
 #[test]
+fn trust() {
+    check_folder("tests/cases/trust");
+}
+
+#[test]
 fn examples() {
     check_folder("examples");
 }

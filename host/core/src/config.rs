@@ -39,12 +39,14 @@ pub enum AttributeType {
 pub struct Settings {
     /// Which of the nodes that fit takes a task.
     pub placement: Placement,
-    /// Whether guarantees and priorities may evict. Loans are reclaimed either way.
+    /// Whether guarantees and priorities may evict. Loans and trust evict either way.
     pub preemption: bool,
     /// The notice before an eviction for a guarantee or for priority.
     pub grace: Duration,
     /// The longest grace that a grant can give.
     pub max_grace: Duration,
+    /// How long work that needs trust stays on a node whose verdict has expired.
+    pub trust_grace: Duration,
     /// The shortest time between two plans of one policy.
     pub replan: Duration,
     /// How long a task may be overtaken before room is reserved for it. `None` is for ever.
@@ -62,6 +64,7 @@ impl Default for Settings {
             preemption: true,
             grace: Duration::from_secs(15),
             max_grace: Duration::from_secs(600),
+            trust_grace: Duration::ZERO,
             replan: Duration::from_secs(1),
             reserve_after: Some(Duration::from_secs(300)),
             rack_after: Duration::from_secs(3),

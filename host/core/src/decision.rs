@@ -1,6 +1,9 @@
 //! What the scheduler tells its driver.
 
+use std::sync::Arc;
+
 use crate::sharing::{InvalidGrant, PlanRequest, Slot};
+use crate::trust::{AdmissionRequest, AppraisalRequest, Trust};
 use crate::{NodeId, PartitionId, RunId, TaskId, Time};
 
 /// Something that the scheduler has decided or recorded, in order.
@@ -45,6 +48,16 @@ pub enum Decision {
     /// Some grants of a plan were dropped. The others stand.
     #[non_exhaustive]
     GrantsDropped { slot: Slot, grants: Vec<InvalidGrant> },
+    /// Have the trust policy judge a node's claims, and pass its answer to `answer_appraisal`.
+    Appraise(Box<AppraisalRequest>),
+    /// Ask the trust policy about a workload, and pass its answer to `answer_admission`.
+    Admit(AdmissionRequest),
+    /// A node shows another trust to new work from now on.
+    #[non_exhaustive]
+    TrustChanged { node: NodeId, trust: Arc<Trust>, reason: String },
+    /// The trust policy has failed to appraise `node`, or with `None`, to answer on a workload.
+    #[non_exhaustive]
+    TrustFault { node: Option<NodeId>, cause: String },
 }
 
 /// A task's place.
@@ -85,6 +98,8 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum EvictionReason {
+    /// Its node no longer has the trust that it, or a task of its gang, needs.
+    Trust,
     /// It is on a loan, and the lender's own work needs the room.
     Reclaim,
     /// It is on a loan that no grant covers any more.
@@ -101,6 +116,7 @@ impl EvictionReason {
     /// A stable name.
     pub fn code(self) -> &'static str {
         match self {
+            Self::Trust => "trust",
             Self::Reclaim => "reclaim",
             Self::Recall => "recall",
             Self::Guarantee => "guarantee",

@@ -1,3 +1,11 @@
+/// How much of a policy's own words is kept.
+const MAX_WORDS: usize = 300;
+
+/// A policy's text, cut short and kept to one line of plain characters.
+pub(crate) fn one_line(words: &str) -> String {
+    words.chars().take(MAX_WORDS).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
 /// Why the scheduler refuses some input. Nothing has changed when it does.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

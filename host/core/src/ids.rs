@@ -51,11 +51,17 @@ index! {
     pub(crate) CounterId in Slab;
     pub(crate) ClassId in Slab;
     pub(crate) CohortId in Slab;
+    pub(crate) TrustId in Slab;
+    pub(crate) WorkloadId in Slab;
 }
 
 /// A job. Ids rise in the order of submission and are never used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId(pub(crate) u64);
+
+/// Ties a policy's answer to its question. It is never used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestId(pub(crate) u64);
 
 /// One task of a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -37,6 +37,7 @@ pub mod sharing;
 mod spec;
 mod tally;
 mod time;
+pub mod trust;
 mod work;
 
 pub use config::{
@@ -45,8 +46,8 @@ pub use config::{
 };
 pub use decision::{Decision, EvictionReason, Outcome, Placed};
 pub use error::Error;
-pub use explain::{Explanation, PartitionReport, Reason, Remedy, Step, TaskReport};
-pub use ids::{JobId, NodeId, PartitionId, RunId, TaskId};
+pub use explain::{Explanation, PartitionReport, Reason, Remedy, Step, TaskReport, VerdictReport};
+pub use ids::{JobId, NodeId, PartitionId, RequestId, RunId, TaskId};
 pub use queue::{QueueBounds, QueueReport};
 pub use resources::{Resources, is_in_bytes};
 pub use scheduler::Scheduler;

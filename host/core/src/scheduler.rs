@@ -17,8 +17,12 @@ use crate::place::Spot;
 use crate::queue::{Accounts, Queues};
 use crate::resources::{Amounts, Kinds};
 use crate::sharing::{DemandBook, Policies};
+use crate::trust::{Admissions, Classes, Verdicts};
 use crate::work::{Job, Run, Shapes};
 use crate::{Config, DEFAULT, Decision, Error, PartitionConfig, Settings, Time};
+
+/// After this many decisions the driver gets a turn, so that it can act on them and stay responsive.
+const MAX_BATCH: usize = 4096;
 
 /// A cluster, the work on it, and the rules by which that is placed.
 ///
@@ -50,6 +54,9 @@ pub struct Scheduler {
     pub(crate) queues: Queues,
     pub(crate) accounts: Accounts,
     pub(crate) policies: Policies,
+    pub(crate) verdicts: Verdicts,
+    pub(crate) trust_classes: Classes,
+    pub(crate) admissions: Admissions,
 
     // The work.
     pub(crate) jobs: FxHashMap<JobId, Box<Job>>,
@@ -119,6 +126,9 @@ impl Scheduler {
             largest: Default::default(),
             accounts: Default::default(),
             policies: Default::default(),
+            verdicts: Default::default(),
+            trust_classes: Default::default(),
+            admissions: Default::default(),
             jobs: Default::default(),
             job_ids: Default::default(),
             shapes: Default::default(),
@@ -173,15 +183,23 @@ impl Scheduler {
         self.now = self.now.max(now);
     }
 
+    /// The latest time that [`Self::advance`] has been given.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
     /// Decides what can be decided now. It stops early where the driver's answer could change what
     /// follows, so call it until it returns nothing.
     pub fn decide(&mut self) -> Vec<Decision> {
+        if self.tend_trust() {
+            return std::mem::take(&mut self.decisions);
+        }
         self.apply_new_topology();
         self.round += 1;
         self.end_respites();
         self.sleepers.wake_up_to(Topic::Alarm, self.now.as_level());
         self.wake_for_shifts();
-        while self.step() {}
+        while self.decisions.len() < MAX_BATCH && self.step() {}
         self.awaits_driver = false;
         std::mem::take(&mut self.decisions)
     }
@@ -229,14 +247,21 @@ impl Scheduler {
 
     /// When [`Self::decide`] must next be called even if nothing happens.
     pub fn next_wake(&self) -> Option<Time> {
-        let times = [self.sleepers.next_alarm(), self.notices.next_time(), self.next_plan_time()];
+        let times = [
+            self.sleepers.next_alarm(),
+            self.notices.next_time(),
+            self.next_plan_time(),
+            self.verdicts.next_time(),
+        ];
         times.into_iter().flatten().min().map(|time| time.max(self.now))
     }
 
-    /// Whether nothing waits and nothing is lent, so that no timer or plan can change anything.
+    /// Whether nothing waits, nothing is lent, and nothing runs while a verdict can expire, so that
+    /// no timer or plan can change what runs.
     pub fn is_at_rest(&self) -> bool {
         self.pending.classes.is_empty()
             && self.holds.is_empty()
+            && (self.runs.is_empty() || self.verdicts.next_time().is_none())
             && self.notices.next_time().is_none()
             && self.partitions.iter().all(|partition| partition.loans.is_empty())
     }

@@ -4,6 +4,7 @@
 //! import but a log, and a [`Budget`].
 
 mod budget;
+mod policy;
 mod v0_1;
 
 use std::collections::HashMap;
@@ -11,13 +12,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use heddle_core::sharing::{Plan, View};
 use sha2::{Digest, Sha256};
-use wasmtime::component::{Component, Linker};
-use wasmtime::{Config, Engine, PoolingAllocationConfig, Store};
+use wasmtime::component::{Component, InstancePre, Linker};
+use wasmtime::{Config, Engine, PoolingAllocationConfig};
 
 pub use crate::budget::Budget;
 use crate::budget::{Guest, MAX_STACK, MAX_TABLE_ELEMENTS};
+pub use crate::policy::{Call, Mentions, SharingPolicy, TrustPolicy};
 
 /// The largest component, in bytes. One in Python takes about 18 MB.
 const MAX_COMPONENT: usize = 128 << 20;
@@ -43,28 +44,6 @@ pub enum LoadError {
     Fault(String),
 }
 
-/// The names that a policy's config refers to.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Mentions {
-    /// Partitions.
-    pub partitions: Vec<String>,
-    /// Queues, by dotted path.
-    pub queues: Vec<String>,
-    /// Resources.
-    pub resources: Vec<String>,
-}
-
-/// What one call has produced.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Call<T> {
-    /// The answer, or the cause of the fault.
-    pub answer: Result<T, String>,
-    /// The lines that the policy has logged. They are not escaped.
-    pub log: Vec<String>,
-}
-
 /// The component behind `builtin:NAME`.
 pub fn builtin(name: &str) -> Result<&'static [u8], LoadError> {
     let known = heddle_builtins::COMPONENTS;
@@ -88,7 +67,7 @@ pub fn read_component(path: &Path) -> Result<Vec<u8>, LoadError> {
 /// Compiles policies, each distinct component once.
 pub struct Sandbox {
     linker: Linker<Guest>,
-    compiled: HashMap<[u8; 32], v0_1::SharingPolicyPre<Guest>>,
+    compiled: HashMap<[u8; 32], InstancePre<Guest>>,
 }
 
 impl Sandbox {
@@ -118,23 +97,20 @@ impl Sandbox {
         config: &str,
         budget: Budget,
     ) -> Result<SharingPolicy, LoadError> {
-        let mut policy = SharingPolicy {
-            pre: self.compile(component)?,
-            config: config.to_owned(),
-            budget,
-            mentions: Mentions::default(),
-        };
-        let Call { answer, log } = policy.call(|store| v0_1::validate(&policy.pre, store, config));
-        let with_log = |cause: String| {
-            log.last().map_or(cause.clone(), |line| format!("{cause}; it logged {line:?}"))
-        };
-        policy.mentions = answer
-            .map_err(|cause| LoadError::Fault(with_log(cause)))?
-            .map_err(LoadError::Config)?;
-        Ok(policy)
+        SharingPolicy::new(self.compile(component)?, config, budget)
     }
 
-    fn compile(&mut self, bytes: &[u8]) -> Result<v0_1::SharingPolicyPre<Guest>, LoadError> {
+    /// The same for a trust policy.
+    pub fn load_trust(
+        &mut self,
+        component: &[u8],
+        config: &str,
+        budget: Budget,
+    ) -> Result<TrustPolicy, LoadError> {
+        TrustPolicy::new(self.compile(component)?, config, budget)
+    }
+
+    fn compile(&mut self, bytes: &[u8]) -> Result<InstancePre<Guest>, LoadError> {
         let refuse = |cause: &str| Err(LoadError::Component(cause.to_owned()));
         match bytes {
             _ if bytes.len() > MAX_COMPONENT => {
@@ -164,9 +140,7 @@ impl Sandbox {
             .linker
             .instantiate_pre(&component)
             .map_err(because("imports what the sandbox does not offer"))?;
-        let pre =
-            v0_1::SharingPolicyPre::new(linked).map_err(because("is not a sharing policy"))?;
-        Ok(self.compiled.entry(digest).or_insert(pre).clone())
+        Ok(self.compiled.entry(digest).or_insert(linked).clone())
     }
 }
 
@@ -179,35 +153,4 @@ fn pool() -> PoolingAllocationConfig {
         .table_elements(MAX_TABLE_ELEMENTS);
     pool.linear_memory_keep_resident(2 << 20).table_keep_resident(64 << 10);
     pool
-}
-
-/// A sharing policy with a config that it has accepted.
-#[derive(Clone)]
-pub struct SharingPolicy {
-    pre: v0_1::SharingPolicyPre<Guest>,
-    config: String,
-    budget: Budget,
-    mentions: Mentions,
-}
-
-impl SharingPolicy {
-    /// The names in its config, which the caller should check against the cluster.
-    pub fn mentions(&self) -> &Mentions {
-        &self.mentions
-    }
-
-    /// Asks for a plan. Whatever the policy does, this returns.
-    pub fn plan(&self, view: View) -> Call<Plan> {
-        let Call { answer, log } =
-            self.call(|store| v0_1::plan(&self.pre, store, &self.config, view));
-        let answer = answer
-            .and_then(|plan| plan.map_err(|words| format!("it returned the error {words:.500?}")));
-        Call { answer, log }
-    }
-
-    fn call<T>(&self, run: impl FnOnce(&mut Store<Guest>) -> wasmtime::Result<T>) -> Call<T> {
-        let mut store = self.budget.store(self.pre.engine());
-        let answer = run(&mut store).map_err(|error| self.budget.describe(&error));
-        Call { answer, log: store.into_data().into_log() }
-    }
 }

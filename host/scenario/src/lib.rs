@@ -14,7 +14,10 @@ mod read;
 mod value;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
+
+use heddle_claims::Claims;
 
 use heddle_core::sharing::Slot;
 use heddle_core::{Config, JobSpec, NodeSpec, Reason, Scheduler, Time};
@@ -30,7 +33,9 @@ pub struct Scenario {
     pub config: Config,
     /// The nodes at time 0.
     pub nodes: Vec<NodeSpec>,
-    /// The policies at time 0, the cluster's first.
+    /// What nodes have proved at time 0, by name.
+    pub evidence: Vec<(String, Arc<Claims>)>,
+    /// The policies at time 0, the cluster's sharing policy first.
     pub policies: Vec<Policy>,
     /// In the order of submission.
     pub jobs: Vec<Job>,
@@ -95,6 +100,10 @@ pub enum Event {
     NodeUp(String),
     /// A node's attributes are set, or with `None`, removed.
     Attributes(String, Vec<(String, Option<String>)>),
+    /// A node proves something.
+    Evidence(String, Arc<Claims>),
+    /// A node's TPM shows that it has restarted, which voids its earlier evidence.
+    Reboot(String),
     /// A policy takes over its slot.
     Policy(Policy),
     /// A partition goes back to the cluster's policy.
@@ -105,10 +114,21 @@ pub enum Event {
     QueueStopped(String, bool),
 }
 
-/// A sharing policy and its config.
+/// What a policy decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PolicyKind {
+    /// Who may borrow what.
+    Sharing,
+    /// Which nodes are trusted, and for which work.
+    Trust,
+}
+
+/// A policy and its config.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Policy {
+    /// What it decides.
+    pub kind: PolicyKind,
     /// The partition whose own it is. `None` is the cluster's.
     pub partition: Option<String>,
     /// Its code.
@@ -119,12 +139,22 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// Its slot in a scheduler of the scenario's cluster.
+    /// Tells a scheduler of the scenario's cluster that this policy is in force.
+    pub fn install(&self, scheduler: &mut Scheduler) -> Result<(), heddle_core::Error> {
+        match self.kind {
+            PolicyKind::Sharing => scheduler.install_policy(self.slot(scheduler)?),
+            PolicyKind::Trust => scheduler.install_trust_policy(),
+        }
+        Ok(())
+    }
+
+    /// A sharing policy's slot in a scheduler of the scenario's cluster.
     pub fn slot(&self, scheduler: &Scheduler) -> Result<Slot, heddle_core::Error> {
         self.partition
             .as_ref()
             .map_or(Ok(Slot::Cluster), |name| scheduler.find_partition(name).map(Slot::Partition))
     }
+
     /// An error about the policy, placed at the key or value `culprit` if it has one.
     pub fn blame(&self, culprit: &str, message: String) -> Diagnostic {
         match &self.source {

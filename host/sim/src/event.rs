@@ -57,6 +57,12 @@ pub struct Event<'a> {
     /// The partition whose own policy it is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partition: Option<&'a str>,
+    /// A node's new `trust.state`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<&'static str>,
+    /// Its new `trust.level`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub level: Option<u32>,
     /// Why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<&'a str>,

@@ -1,13 +1,30 @@
 //! Loads every policy of a scenario before it runs, so that a bad one is bad input.
 
-use heddle_core::Error;
-use heddle_sandbox::{Budget, LoadError, Sandbox, SharingPolicy};
-use heddle_scenario::{Diagnostic, Module, Policy, Scenario};
+use std::sync::Arc;
+
+use heddle_claims::Claims;
+use heddle_core::{Decision, Error, Scheduler, Time};
+use heddle_sandbox::{Budget, LoadError, Mentions, Sandbox, SharingPolicy, TrustPolicy};
+use heddle_scenario::{Diagnostic, Module, Policy, PolicyKind, Scenario};
+
+pub(crate) enum Loaded {
+    Sharing(SharingPolicy),
+    Trust(TrustPolicy),
+}
+
+impl Loaded {
+    fn mentions(&self) -> &Mentions {
+        match self {
+            Self::Sharing(policy) => policy.mentions(),
+            Self::Trust(policy) => policy.mentions(),
+        }
+    }
+}
 
 /// A scenario's policies, compiled and validated.
 pub struct Policies {
     /// Those at time 0 and then those of events, each in the scenario's order.
-    pub(crate) loaded: Vec<SharingPolicy>,
+    pub(crate) loaded: Vec<Loaded>,
 }
 
 impl Policies {
@@ -25,20 +42,41 @@ impl Policies {
         });
         Ok(Self { loaded: loaded.collect::<Result<_, _>>()? })
     }
+
+    /// Gives the nodes of [`Scenario::cluster`] the trust that they have at time 0.
+    pub fn appraise_cluster(&self, scenario: &mut Scenario) {
+        let Some(Loaded::Trust(policy)) = self.loaded.get(scenario.policies.len() - 1) else {
+            return;
+        };
+        submit_first_evidence(&scenario.evidence, &mut scenario.cluster);
+        for decision in scenario.cluster.decide() {
+            if let Decision::Appraise(request) = decision {
+                scenario.cluster.answer_appraisal(request.id, policy.appraise(&request).answer);
+            }
+        }
+    }
 }
 
-fn load(sandbox: &mut Sandbox, policy: &Policy) -> Result<SharingPolicy, LoadError> {
+pub(crate) fn submit_first_evidence(evidence: &[(String, Arc<Claims>)], scheduler: &mut Scheduler) {
+    for (name, claims) in evidence {
+        let node = scheduler.node(name).expect("evidence is read from a node's own entry");
+        scheduler.submit_evidence(node, claims.clone(), Time::ZERO);
+    }
+}
+
+fn load(sandbox: &mut Sandbox, policy: &Policy) -> Result<Loaded, LoadError> {
     let bytes = match &policy.module {
         Module::Builtin(name) => heddle_sandbox::builtin(name)?.to_vec(),
         Module::File(path) => heddle_sandbox::read_component(path)?,
     };
-    sandbox.load_sharing(&bytes, &policy.config, Budget::default())
+    let (config, budget) = (&policy.config, Budget::default());
+    match policy.kind {
+        PolicyKind::Sharing => sandbox.load_sharing(&bytes, config, budget).map(Loaded::Sharing),
+        PolicyKind::Trust => sandbox.load_trust(&bytes, config, budget).map(Loaded::Trust),
+    }
 }
 
-fn check_mentions(
-    policy: &SharingPolicy,
-    Scenario { cluster, .. }: &Scenario,
-) -> Result<(), Error> {
+fn check_mentions(policy: &Loaded, Scenario { cluster, .. }: &Scenario) -> Result<(), Error> {
     let mentions = policy.mentions();
     mentions.partitions.iter().try_for_each(|name| cluster.find_partition(name).map(drop))?;
     mentions.queues.iter().try_for_each(|path| cluster.check_queue(path))?;

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use heddle_core::sharing::{PlanRequest, Slot};
-use heddle_core::{Decision, Explanation, Outcome, RunId, Scheduler, TaskId, Time};
-use heddle_sandbox::SharingPolicy;
+use heddle_core::sharing::Slot;
+use heddle_core::{Decision, Explanation, NodeId, Outcome, RunId, Scheduler, TaskId, Time};
+use heddle_sandbox::{Call, SharingPolicy, TrustPolicy};
 use heddle_scenario::{Diagnostic, Policy, Scenario};
 
 use crate::agenda::Agenda;
 use crate::ledger::{JobState, Ledger};
+use crate::policies::{Loaded, submit_first_evidence};
 use crate::{Event, Observer, Policies, PolicyCounts, Summary};
 
 /// A policy that is wrong is usually wrong on every call.
@@ -27,8 +28,9 @@ pub struct Simulation<'a> {
     pub(crate) last_activity: Time,
     pub(crate) policy_counts: PolicyCounts,
     pub(crate) failures: Vec<Diagnostic>,
-    unused_policies: std::slice::Iter<'a, SharingPolicy>,
-    policies: BTreeMap<Slot, (&'a Policy, &'a SharingPolicy)>,
+    unused_policies: std::slice::Iter<'a, Loaded>,
+    sharing: BTreeMap<Slot, (&'a Policy, &'a SharingPolicy)>,
+    trust: Option<(&'a Policy, &'a TrustPolicy)>,
     complaints: BTreeSet<String>,
     agenda: Agenda,
     next_event: usize,
@@ -50,7 +52,8 @@ impl<'a> Simulation<'a> {
             policy_counts: PolicyCounts::default(),
             failures: Vec::new(),
             unused_policies: policies.loaded.iter(),
-            policies: BTreeMap::new(),
+            sharing: BTreeMap::new(),
+            trust: None,
             complaints: BTreeSet::new(),
             agenda: Agenda::new(scenario),
             next_event: 0,
@@ -58,9 +61,10 @@ impl<'a> Simulation<'a> {
             next_expectation: 0,
         };
         for policy in &scenario.policies {
-            let slot = simulation.take_up(policy);
-            simulation.scheduler.install_policy(slot);
+            simulation.take_up(policy);
+            policy.install(&mut simulation.scheduler).expect(CHECKED);
         }
+        submit_first_evidence(&scenario.evidence, &mut simulation.scheduler);
         simulation
     }
 
@@ -150,7 +154,7 @@ impl<'a> Simulation<'a> {
             self.next_event += 1;
             event.apply(&mut self.scheduler).expect(CHECKED);
             match event {
-                heddle_scenario::Event::Policy(policy) => _ = self.take_up(policy),
+                heddle_scenario::Event::Policy(policy) => self.take_up(policy),
                 heddle_scenario::Event::Cancel(job) => self.ledger.cancel(job, now),
                 _ => {}
             }
@@ -177,13 +181,13 @@ impl<'a> Simulation<'a> {
         }
     }
 
-    fn take_up(&mut self, policy: &'a Policy) -> Slot {
-        let slot = policy.slot(&self.scheduler).expect(CHECKED);
-        self.policies.insert(
-            slot,
-            (policy, self.unused_policies.next().expect("the policies are this scenario's")),
-        );
-        slot
+    fn take_up(&mut self, source: &'a Policy) {
+        match self.unused_policies.next().expect("the policies are this scenario's") {
+            Loaded::Sharing(policy) => {
+                self.sharing.insert(source.slot(&self.scheduler).expect(CHECKED), (source, policy));
+            }
+            Loaded::Trust(policy) => self.trust = Some((source, policy)),
+        }
     }
 
     fn submit(&mut self, index: usize, observer: &mut dyn Observer) -> io::Result<()> {
@@ -259,51 +263,82 @@ impl<'a> Simulation<'a> {
                 observer
                     .event(&Event { borrowed: Some(borrowed), ..self.run_event("moved", run) })?;
             }
-            Decision::Plan(request) => self.ask(*request),
-            Decision::PolicyFault { slot, cause, .. } => {
-                self.policy_counts.faults += 1;
-                self.report_policy(slot, "policy-fault", "has faulted", &cause, observer)?;
+            Decision::TrustChanged { node, trust, reason, .. } => observer.event(&Event {
+                node: Some(self.scheduler.node_name(node)),
+                state: Some(trust.state.code()),
+                level: Some(trust.level),
+                reason: Some(&reason),
+                ..self.event("trust")
+            })?,
+            other => self.attend_to_policies(other, observer)?,
+        }
+        Ok(())
+    }
+
+    fn attend_to_policies(
+        &mut self,
+        decision: Decision,
+        observer: &mut dyn Observer,
+    ) -> io::Result<()> {
+        match (decision, self.trust) {
+            (Decision::Plan(request), _) => {
+                let (source, policy) = self.sharing[&request.slot];
+                let answer = self.answer_of(source, policy.plan(request.view));
+                self.scheduler.answer(request.id, answer);
             }
-            Decision::GrantsDropped { slot, grants, .. } => {
+            (Decision::Appraise(request), Some((source, policy))) => {
+                let answer = self.answer_of(source, policy.appraise(&request));
+                self.scheduler.answer_appraisal(request.id, answer);
+            }
+            (Decision::Admit(request), Some((source, policy))) => {
+                let answer = self.answer_of(source, policy.admit(&request));
+                self.scheduler.answer_admission(request.id, answer);
+            }
+            (Decision::PolicyFault { slot, cause, .. }, _) => {
+                self.report_fault(self.sharing[&slot].0, None, &cause, observer)?;
+            }
+            (Decision::TrustFault { node, cause, .. }, Some((source, _))) => {
+                self.report_fault(source, node, &cause, observer)?;
+            }
+            (Decision::GrantsDropped { slot, grants, .. }, _) => {
+                let ((source, _), cause) = (self.sharing[&slot], &grants[0].cause);
                 self.policy_counts.invalid_grants += grants.len() as u64;
-                self.report_policy(
-                    slot,
-                    "invalid-grant",
-                    "gave an invalid grant",
-                    &grants[0].cause,
-                    observer,
-                )?;
+                self.complain(format!("{} gave an invalid grant: {cause:.500}", source.module));
+                observer.event(&self.policy_event("invalid-grant", source, cause))?;
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn ask(&mut self, request: PlanRequest) {
-        let (source, policy) = self.policies[&request.slot];
-        let call = policy.plan(request.view);
+    fn answer_of<T>(&mut self, source: &Policy, call: Call<T>) -> Result<T, String> {
         for line in call.log {
             tracing::info!("at {}, {} says: {}", self.now, source.module, line.escape_debug());
         }
         self.policy_counts.calls += 1;
-        self.scheduler.answer(request.id, call.answer);
+        call.answer
     }
 
-    fn report_policy(
+    fn report_fault(
         &mut self,
-        slot: Slot,
-        name: &'static str,
-        what: &str,
+        source: &Policy,
+        node: Option<NodeId>,
         cause: &str,
         observer: &mut dyn Observer,
     ) -> io::Result<()> {
-        let (policy, _) = self.policies[&slot];
-        self.complain(format!("{} {what}: {cause:.500}", policy.module));
-        observer.event(&Event {
-            partition: policy.partition.as_deref(),
-            reason: Some(cause),
-            ..self.event(name)
-        })
+        self.policy_counts.faults += 1;
+        self.complain(format!("{} has faulted: {cause:.500}", source.module));
+        let node = node.map(|node| self.scheduler.node_name(node));
+        observer.event(&Event { node, ..self.policy_event("policy-fault", source, cause) })
+    }
+
+    fn policy_event<'e>(
+        &'e self,
+        event: &'static str,
+        source: &'e Policy,
+        cause: &'e str,
+    ) -> Event<'e> {
+        Event { partition: source.partition.as_deref(), reason: Some(cause), ..self.event(event) }
     }
 
     /// Logs each distinct message once. The event log has them all.

@@ -130,7 +130,7 @@ pub struct NeverRan {
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct PolicyCounts {
-    /// Calls of `plan`.
+    /// Calls of `plan`, `appraise` and `admit`.
     pub calls: u64,
     /// Those that failed.
     pub faults: u64,

@@ -1,5 +1,5 @@
 //! Write a Heddle policy in Rust. A policy is a plain function of its config and a view, so it can
-//! be unit-tested natively with [`testing`].
+//! be unit-tested natively with [`testing`]. This is a sharing policy; [`trust`] has the other kind.
 //!
 //! ```
 //! use heddle_sdk::{Grant, Plan, SharingPolicy, View, config::Millis};
@@ -32,6 +32,7 @@ mod load;
 mod patience;
 mod sharing;
 pub mod testing;
+pub mod trust;
 
 #[doc(hidden)]
 pub mod bindings {
@@ -62,6 +63,10 @@ pub fn log(message: &str) {
     } else {
         eprintln!("{message}");
     }
+}
+
+fn is_in_subtree(queue: &str, subtree: &str) -> bool {
+    queue.strip_prefix(subtree).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 /// Without this, a panic reaches the operator as a bare trap.

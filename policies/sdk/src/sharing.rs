@@ -61,9 +61,7 @@ impl View {
     /// Whether a grant for `subtrees` can cover `queue`. A hidden queue might be any.
     pub fn covers(&self, subtrees: &[String], queue: Option<QueueId>) -> bool {
         let Some(queue) = queue.filter(|_| !subtrees.is_empty()) else { return true };
-        let path = &self.queues[queue as usize];
-        let mut rests = subtrees.iter().filter_map(|subtree| path.strip_prefix(subtree));
-        rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
+        subtrees.iter().any(|subtree| crate::is_in_subtree(&self.queues[queue as usize], subtree))
     }
 }
 

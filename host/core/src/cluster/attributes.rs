@@ -90,6 +90,14 @@ impl Attributes {
         Some(text)
     }
 
+    /// All the keys and values of one node.
+    pub(crate) fn of(&self, node: NodeId) -> impl Iterator<Item = (&str, &str)> {
+        self.by_node[node].iter().filter_map(|(key, value)| {
+            let (name, key) = self.keys.get_index(key.index())?;
+            Some((&**name, &**key.values.get_index(value.index())?.0))
+        })
+    }
+
     pub(crate) fn with_key(&self, key: KeyId) -> &Posting {
         &self.keys[key.index()].present
     }

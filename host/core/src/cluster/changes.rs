@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::attributes::PARTITION;
-use super::{NODE, Node, Partition, RACK};
+use super::{Attributes, NODE, Node, Partition, RACK};
 use crate::constraint::check_value;
 use crate::ids::{NodeId, PartitionId};
 use crate::resources::{DEVICE, GPU, MAX_UNITS, max_quantity};
@@ -11,9 +11,6 @@ use crate::{Error, MAX_NODES, NodeSpec, Outcome, PartitionConfig, Scheduler};
 
 const MAX_DEVICES: i64 = 4096;
 const MAX_PARTITIONS: usize = 4096;
-
-/// What a node shows while no trust policy has judged it.
-const UNJUDGED: [(&str, &str); 2] = [("trust.level", "0"), ("trust.state", "unknown")];
 
 impl Scheduler {
     /// Adds a node, which is up.
@@ -64,11 +61,11 @@ impl Scheduler {
         self.attributes.set(id, NODE, Some(&spec.name));
         self.attributes.set(id, RACK, spec.rack.as_deref());
         self.attributes.set(id, PARTITION, Some(&spec.partition));
-        let own = spec.attributes.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        for (key, value) in own.chain(UNJUDGED) {
+        for (key, value) in &spec.attributes {
             let key = self.attributes.intern(key);
             self.attributes.set(id, key, Some(value));
         }
+        self.add_standing(id);
         self.patch_constraints(id);
         self.node_up(id);
         Ok(id)
@@ -79,13 +76,15 @@ impl Scheduler {
         self.set_membership(node, true);
     }
 
-    /// Takes a node out. Its tasks are lost and wait again.
+    /// Takes a node out. Its tasks are lost and wait again. It may boot anything before it comes
+    /// back, so its evidence is dropped.
     pub fn node_down(&mut self, node: NodeId) {
         self.drop_promises_on(node);
         for run in BTreeSet::from_iter(self.nodes[node].runs.iter().copied()) {
             self.end_run(run, Outcome::Lost);
         }
         self.set_membership(node, false);
+        self.forget_evidence(node);
     }
 
     /// Sets or removes one attribute, which may be `rack` or `partition`. It evicts nothing: a task
@@ -105,29 +104,34 @@ impl Scheduler {
         let partition = value.filter(|_| key == PARTITION).map(|name| self.partition_or_new(name));
         let partition = partition.transpose()?;
 
-        let holds = BTreeSet::from_iter(self.nodes[node].holds.iter().copied());
-        let runs = self.nodes[node].runs.clone();
-        runs.iter().for_each(|run| self.uncount_run(*run));
-        holds.iter().for_each(|hold| self.count_hold(*hold, -1));
-        self.attributes.set(node, key, value);
-        self.patch_constraints(node);
-        holds.iter().for_each(|hold| self.count_hold(*hold, 1));
-        runs.iter().for_each(|run| self.recount_run(*run));
-        self.unreserve_node(node);
-
+        self.change_attributes(node, |attributes| attributes.set(node, key, value));
         if let Some(partition) = partition {
             self.drop_promises_on(node);
             let was_up = self.nodes[node].is_up;
             self.set_membership(node, false);
             self.move_runs(node, partition);
+            self.patch_gates(node);
             self.set_membership(node, was_up);
         }
-        self.note_new_topology();
         Ok(())
     }
 
+    /// Keeps the bitmaps and counts in step with a change to one node's attributes.
+    pub(crate) fn change_attributes(&mut self, node: NodeId, change: impl FnOnce(&mut Attributes)) {
+        let holds = BTreeSet::from_iter(self.nodes[node].holds.iter().copied());
+        let runs = self.nodes[node].runs.clone();
+        runs.iter().for_each(|run| self.uncount_run(*run));
+        holds.iter().for_each(|hold| self.count_hold(*hold, -1));
+        change(&mut self.attributes);
+        self.patch_constraints(node);
+        holds.iter().for_each(|hold| self.count_hold(*hold, 1));
+        runs.iter().for_each(|run| self.recount_run(*run));
+        self.unreserve_node(node);
+        self.note_new_topology();
+    }
+
     fn check_attribute(&self, key: &str, value: Option<&str>) -> Result<(), Error> {
-        if key == "node" || key.starts_with("trust.") {
+        if key == "node" || key.starts_with(crate::trust::PREFIX) {
             return Err(Error::invalid(key, format!("only the scheduler can set `{key}`")));
         }
         value.map_or(Ok(()), |value| check_value(key, value, self.attributes.declared(key)))
@@ -162,6 +166,10 @@ impl Scheduler {
         if self.partitions.len() == MAX_PARTITIONS {
             let cause = format!("the cluster is over the limit of {MAX_PARTITIONS} partitions");
             return Err(Error::invalid(config.name, cause));
+        }
+        if self.partitions.len() == 1 {
+            // Until now no task could be a loan, so the trust policy was not asked about any.
+            self.admissions.complete_answers();
         }
         let id = PartitionId::at(self.partitions.len());
         self.partition_ids.insert(config.name.clone(), id);

@@ -4,6 +4,7 @@ use heddle_grammar::{Bound, Comparison, Expr, did_you_mean};
 
 use super::value::{check_value, compare, is_a, noun, order_type};
 use crate::ids::{KeyId, NodeId};
+use crate::trust::{PREFIX, State};
 use crate::{AttributeType, Error, Scheduler};
 
 impl Scheduler {
@@ -40,6 +41,7 @@ impl Scheduler {
             let key = self.attributes.key(name);
             let warning =
                 match key.filter(|key| self.attributes.with_key(*key).nodes().next().is_some()) {
+                    _ if name.starts_with(PREFIX) => self.lint_trust(test, name),
                     None => {
                         let hint = did_you_mean(name, self.attributes.keys_in_use());
                         Some(format!("no node has the attribute `{name}`{hint}"))
@@ -49,6 +51,25 @@ impl Scheduler {
             warnings.extend(warning.filter(|warning| !warnings.contains(warning)));
         }
         warnings
+    }
+
+    /// Verdicts come and go, so the nodes of the moment say little about `trust.*`.
+    fn lint_trust(&self, test: &Expr, name: &str) -> Option<String> {
+        let states = State::ALL.map(State::code);
+        match test {
+            _ if !self.admissions.has_policy() => {
+                Some(format!("there is no trust policy to set `{name}`, so every node is level 0"))
+            }
+            Expr::OneOf(_, literals) if name == "trust.state" => {
+                let unknown = literals.iter().find(|it| !states.contains(&it.as_str()))?;
+                Some(format!("`{name}` is never `{unknown}`, only {}", states.join(", ")))
+            }
+            _ if matches!(name, "trust.level" | "trust.state") => None,
+            _ => {
+                let hint = did_you_mean(name, ["trust.level", "trust.state"]);
+                (!hint.is_empty()).then(|| format!("the host does not set `{name}`{hint}"))
+            }
+        }
     }
 
     fn lint_values(&self, test: &Expr, name: &str, key: KeyId) -> Option<String> {

@@ -18,6 +18,7 @@ pub(crate) use self::fixed::FixedSets;
 pub(crate) use self::value::check_value;
 use crate::ids::{CounterId, JobId, NodeId, SetId};
 use crate::tally::When;
+use crate::trust::Trust;
 use crate::{Error, JobSpec, Scheduler};
 
 /// Bitmaps that nothing uses are kept for the next job, until there are this many.
@@ -170,6 +171,7 @@ impl Scheduler {
     pub(crate) fn patch_constraints(&mut self, node: NodeId) {
         self.fixed.patch(node, &self.attributes);
         self.counters.patch(node, &self.attributes);
+        self.patch_gates(node);
     }
 
     /// Makes the bitmaps that `passing_at` needs for `When::Later`. Most tests never need them.
@@ -223,6 +225,17 @@ impl Scheduler {
                 .paint(nodes.to_mut(), test.accepts(others));
         }
         nodes
+    }
+
+    /// Whether a node would pass now if it showed `trust`.
+    pub(crate) fn would_pass(&self, test: &Test, node: NodeId, trust: &Trust) -> bool {
+        match test {
+            Test::Fixed(set) => self.fixed.would_hold(*set, node, &self.attributes, trust),
+            Test::Count(_) => self.passes(test, node, When::Now),
+            Test::Not(inner) => !self.would_pass(inner, node, trust),
+            Test::All(parts) => parts.iter().all(|part| self.would_pass(part, node, trust)),
+            Test::Any(parts) => parts.iter().any(|part| self.would_pass(part, node, trust)),
+        }
     }
 
     pub(crate) fn passes(&self, test: &Test, node: NodeId, when: When) -> bool {

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
+use super::Victim;
 use crate::Scheduler;
-use crate::ids::{CounterId, HoldId, RunId, ValueId};
+use crate::ids::{CounterId, HoldId, ValueId};
 use crate::tally::Column;
 use crate::work::Seat;
 
@@ -70,18 +71,29 @@ impl Scheduler {
         all_pass
     }
 
-    /// Whether taking `seat`, with `victims` booked as leaving, would fail a held task's `count`.
-    pub(crate) fn would_break_a_hold(&mut self, seat: &Seat, victims: &[RunId]) -> bool {
-        let mut holds = self.holds_counting(seat);
-        holds.extend(victims.iter().flat_map(|run| self.holds_counting(&self.runs[*run].seat)));
-        if holds.is_empty() {
+    /// Whether starting a task in `seat` would fail a held task's `count`.
+    pub(crate) fn would_break_a_hold(&mut self, seat: &Seat) -> bool {
+        self.breaks_a_hold(std::slice::from_ref(seat), Column::Running, &[])
+    }
+
+    /// The same for a plan, whose `victims` are booked as leaving. Its seats will only be held, so
+    /// they cannot stand in for a victim that another held task wants to be beside.
+    pub(super) fn plan_would_break_a_hold(&mut self, seats: &[Seat], victims: &[Victim]) -> bool {
+        self.breaks_a_hold(seats, Column::Held, victims)
+    }
+
+    fn breaks_a_hold(&mut self, seats: &[Seat], column: Column, victims: &[Victim]) -> bool {
+        if self.holds_by_count.is_empty() {
             return false;
         }
-        self.count(seat, Column::Running, 1);
+        let leaving = victims.iter().flat_map(|it| &it.runs).map(|run| &self.runs[*run].seat);
+        let holds: BTreeSet<_> =
+            seats.iter().chain(leaving).flat_map(|seat| self.holds_counting(seat)).collect();
+        seats.iter().for_each(|seat| self.count(seat, column, 1));
         let breaks = holds
             .iter()
             .any(|id| !self.counts_will_pass(&self.holds[id].seats.clone(), Column::Held));
-        self.count(seat, Column::Running, -1);
+        seats.iter().for_each(|seat| self.count(seat, column, -1));
         breaks
     }
 }

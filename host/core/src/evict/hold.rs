@@ -151,11 +151,9 @@ impl Scheduler {
     fn take_seats(&mut self, seats: &[Seat], bid: &mut Bid) -> Option<Seats> {
         let mut taken = Seats::new();
         for seat in seats {
-            let passes = seat
-                .shape
-                .clauses
-                .iter()
-                .all(|clause| self.passes(&clause.test, seat.node, When::Now));
+            let mut clauses = seat.shape.clauses.iter();
+            let passes = clauses.all(|clause| self.passes(&clause.test, seat.node, When::Now))
+                && self.is_near_enough(seat, bid.since);
             self.book(seat, Column::Running, 1);
             taken.push(seat.clone());
             let limits: Vec<_> = self.overdrawn_limits(seat, When::Throughout).collect();
@@ -173,9 +171,10 @@ impl Scheduler {
 
     /// Whether the hold can still start once the evictions under way are done.
     fn hold_stands(&mut self, id: HoldId) -> bool {
-        let seats = self.holds[&id].seats.clone();
+        let (seats, since) = (self.holds[&id].seats.clone(), self.holds[&id].since);
         let has_room = |seat: &Seat| {
-            !self.nodes[seat.node].is_overdrawn(When::Later)
+            self.is_near_enough(seat, since)
+                && !self.nodes[seat.node].is_overdrawn(When::Later)
                 && self.overdrawn_limits(seat, When::Later).next().is_none()
                 && seat.shape.fixed_tests().all(|test| self.passes(test, seat.node, When::Now))
         };
@@ -191,7 +190,7 @@ impl Scheduler {
             let is_needed = self.holds.contains_key(&owner) && self.needs_gone(owner, &runs);
             let dependants = if is_needed { Vec::new() } else { self.dependants(&runs) };
             let heir = dependants.iter().find(|hold| self.right_of_hold(**hold, &runs).is_some());
-            if is_needed || heir.is_some() {
+            if is_needed || heir.is_some() || self.would_need_gone(owner, &runs, &dependants) {
                 // Room under any of these could let the victim stay.
                 let limits = runs
                     .iter()
@@ -226,6 +225,27 @@ impl Scheduler {
         holds.dedup();
         holds.retain(|hold| self.needs_gone(*hold, runs));
         holds
+    }
+
+    /// Whether a hold would need `runs` gone after all, once the holds that fall if they stay have
+    /// fallen and spared their own victims. It would then plan the same again, and so would they.
+    fn would_need_gone(&mut self, id: HoldId, runs: &[RunId], falling: &[HoldId]) -> bool {
+        if falling.is_empty() || !self.holds.contains_key(&id) {
+            return false;
+        }
+        let falling = || falling.iter().map(|hold| &self.holds[hold]);
+        let seats: Vec<_> = falling().flat_map(|hold| hold.seats.iter().cloned()).collect();
+        let notices = falling().flat_map(|hold| &hold.notices);
+        let victims = notices.filter_map(|it| self.claimed_runs(*it)).flat_map(|(_, runs)| runs);
+        let victims: Vec<_> = victims.collect();
+        let book = |scheduler: &mut Self, sign, stage| {
+            seats.iter().for_each(|seat| scheduler.book(seat, Column::Held, sign));
+            victims.iter().for_each(|run| scheduler.set_stage(*run, stage));
+        };
+        book(self, -1, Stage::Staying);
+        let is_needed = self.needs_gone(id, runs);
+        book(self, 1, Stage::Leaving);
+        is_needed
     }
 
     fn needs_gone(&mut self, id: HoldId, runs: &[RunId]) -> bool {

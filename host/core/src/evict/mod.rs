@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 
 pub(crate) use self::guard::HoldsByCount;
 pub(crate) use self::hold::Hold;
-pub(crate) use self::index::ReclaimIndex;
+pub(crate) use self::index::{ReclaimIndex, reclaimable};
 pub(crate) use self::notice::Notices;
 pub(crate) use self::rights::Claimant;
 use crate::ids::RunId;

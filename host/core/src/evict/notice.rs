@@ -12,12 +12,13 @@ use crate::{Decision, EvictionReason, Outcome, Scheduler, Time};
 /// How long a run is left alone after the driver has refused to evict it.
 const RETRY_AFTER: Duration = Duration::from_secs(30);
 
-/// The coming eviction of one run or one gang. It may be both recalled and claimed by a hold, and
-/// either can be called off by itself.
+/// The coming eviction of one run or one gang. It may be recalled, distrusted and claimed by a hold
+/// all at once, and each can be called off by itself.
 #[derive(Default)]
 struct Notice {
     runs: Vec<RunId>,
     recall: Option<Time>,
+    distrust: Option<Time>,
     claim: Option<(HoldId, Terms)>,
     /// What the driver was last told.
     announced: Option<Terms>,
@@ -32,9 +33,11 @@ struct Terms {
 
 impl Notice {
     fn terms(&self) -> Option<Terms> {
-        let recall =
-            self.recall.map(|due| Terms { due, reason: EvictionReason::Recall, beneficiary: None });
-        recall.into_iter().chain(self.claim.map(|(_, terms)| terms)).min()
+        let own = [(self.distrust, EvictionReason::Trust), (self.recall, EvictionReason::Recall)];
+        let own = own
+            .into_iter()
+            .filter_map(|(due, reason)| Some(Terms { due: due?, reason, beneficiary: None }));
+        own.chain(self.claim.map(|(_, terms)| terms)).min()
     }
 }
 
@@ -193,12 +196,13 @@ impl Scheduler {
         if let Some(id) = self.runs[run].notice.take() {
             let runs = &mut self.notices.change(id).runs;
             runs.retain(|other| *other != run);
-            // The run that leaves may be the loan for which its gang was recalled.
+            // The run that leaves may be the one for which its gang was recalled or distrusted.
             self.recalls_in_doubt.extend(runs.first());
         }
     }
 
-    /// Starts or calls off the recall of a run or its gang, by whether grants cover their loans.
+    /// Starts or calls off the eviction of a run or its gang that has no beneficiary, by whether
+    /// grants cover their loans and their nodes have the trust that they need.
     pub(crate) fn update_recall(&mut self, run: RunId) {
         self.recall_after(run, None);
     }
@@ -211,9 +215,13 @@ impl Scheduler {
         });
         let due = self.now + grace.unwrap_or_else(|| self.longest_grace(&runs));
         let known = runs.iter().find_map(|run| self.runs[*run].notice);
-        if let Some(id) = known.or_else(|| is_uncovered.then(|| self.notice_for(&runs))) {
-            let recall = &mut self.notices.change(id).recall;
-            *recall = is_uncovered.then(|| recall.unwrap_or(due));
+        let unspared = runs.iter().map(|run| &self.runs[*run]).filter(|run| !run.is_spared);
+        let distrust = unspared.filter_map(|run| run.fitness.ends(self.now)).min();
+        let is_needed = is_uncovered || distrust.is_some();
+        if let Some(id) = known.or_else(|| is_needed.then(|| self.notice_for(&runs))) {
+            let notice = self.notices.change(id);
+            notice.recall = is_uncovered.then(|| notice.recall.unwrap_or(due));
+            notice.distrust = distrust;
         }
     }
 
@@ -262,8 +270,10 @@ impl Scheduler {
         };
         let notice = &self.notices.all[&id];
         let (runs, claim) = (notice.runs.clone(), notice.claim);
-        let mut terms = Terms { due: self.now, reason: EvictionReason::Recall, beneficiary: None };
-        if let Some((hold, claim)) = claim.filter(|(_, claim)| claim.due <= self.now) {
+        let is_distrusted = notice.distrust.is_some_and(|due| due <= self.now);
+        let reason = if is_distrusted { EvictionReason::Trust } else { EvictionReason::Recall };
+        let mut terms = Terms { due: self.now, reason, beneficiary: None };
+        if let Some((hold, claim)) = claim.filter(|(_, it)| it.due <= self.now && !is_distrusted) {
             if self.holds[&hold].tended_in != self.round {
                 self.sleepers.wake_one(Sleeper::Hold(hold));
                 return true;

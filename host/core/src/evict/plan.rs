@@ -7,6 +7,7 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::Victim;
 use super::index::DEPTHS;
 use super::rights::Claim;
 use super::subset::Choice;
@@ -68,13 +69,21 @@ impl Scheduler {
             let lasting = free.filter(|seat| scheduler.will_pass(&seat.shape, seat.node));
             lasting.or_else(|| scheduler.plan_seat(member, claim, bid))
         })?;
-        // One member's victim may be what another wanted to be beside.
-        if seats.len() > 1 && !self.counts_will_pass(&seats, Column::Running) {
+        if seats.len() > 1 && !self.gang_plan_stands(&seats, &bid.victims) {
             self.unseat(&seats, bid);
             bid.watch(Topic::Protection);
+            bid.watch(Topic::Holds);
             return None;
         }
         Some(seats)
+    }
+
+    /// One member's victim may be what another member, or a held task, wanted to be beside.
+    fn gang_plan_stands(&mut self, seats: &[Seat], victims: &[Victim]) -> bool {
+        seats.iter().for_each(|seat| self.count(seat, Column::Running, -1));
+        let breaks_a_hold = self.plan_would_break_a_hold(seats, victims);
+        seats.iter().for_each(|seat| self.count(seat, Column::Running, 1));
+        !breaks_a_hold && self.counts_will_pass(seats, Column::Running)
     }
 
     fn plan_seat(&mut self, member: &Member, claim: Claim, bid: &mut Bid) -> Option<Seat> {
@@ -166,9 +175,11 @@ impl Scheduler {
     ) -> FixedBitSet {
         (search.harm, search.compared, search.visited) = (harm, 0, self.attributes.no_nodes());
         let shape = &search.member.shape;
+        let has_gangs = self.partitions[shape.needs.home].lender.has_gangs();
         let can_change =
             shape.counts.iter().map(|count| &self.counters[count.counter]).any(|counter| {
-                let has_loans = counter.lent.get(&shape.needs.home).is_some_and(|loans| *loans > 0);
+                let has_loans = has_gangs
+                    || counter.lent.get(&shape.needs.home).is_some_and(|loans| *loans > 0);
                 let others = harm != Harm::Loans && !counter.is_of_one_job();
                 has_loans || others || counter.total.column(Column::Leaving) > 0
             });

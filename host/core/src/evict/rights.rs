@@ -142,9 +142,10 @@ impl Scheduler {
             } else {
                 claimant.has_guarantee
             };
+            let may_leave_with_a_loan = other.is_in_gang && self.nodes[id].loans > 0;
             run.stage == Stage::Staying
                 && other.is_preemptible
-                && (run.seat.is_loan() || is_outranked)
+                && (run.seat.is_loan() || may_leave_with_a_loan || is_outranked)
         };
         let runs = self.nodes[id].runs.iter().map(|run| &self.runs[*run]).filter(is_within_reach);
         self.nodes[id].free(resource, When::Later)

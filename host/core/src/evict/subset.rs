@@ -64,13 +64,32 @@ impl Scheduler {
         node: NodeId,
         candidates: Vec<Victim>,
     ) -> Option<Choice> {
-        let harm = search.harm;
-        let is_cheap = |scheduler: &Self, victim: &Victim| match harm {
-            Harm::Loans => scheduler.runs[victim.lead].notice.is_some(),
-            _ => victim.reason == EvictionReason::Reclaim,
-        };
+        let wants_company = search.member.shape.counts.iter().any(|count| count.wants_more);
+        let all = wants_company.then(|| candidates.clone());
         let (cheap, costly): (Vec<_>, Vec<_>) =
-            candidates.into_iter().partition(|it| is_cheap(self, it));
+            candidates.into_iter().partition(|it| self.is_cheap(it, search.harm));
+        // A cheap victim may be the one neighbour that could have stayed.
+        let second_try = all.filter(|_| !cheap.is_empty());
+        self.choose_beyond(search, node, cheap, costly)
+            .or_else(|| self.choose_beyond(search, node, Vec::new(), second_try?))
+    }
+
+    fn is_cheap(&self, victim: &Victim, harm: Harm) -> bool {
+        match harm {
+            Harm::Loans => self.runs[victim.lead].notice.is_some(),
+            _ => victim.reason == EvictionReason::Reclaim,
+        }
+    }
+
+    /// Takes all of `cheap` to begin with, and the fewest of `costly`.
+    fn choose_beyond(
+        &mut self,
+        search: &mut Search<'_>,
+        node: NodeId,
+        cheap: Vec<Victim>,
+        costly: Vec<Victim>,
+    ) -> Option<Choice> {
+        let harm = search.harm;
         let mut taken = Vec::new();
         cheap
             .into_iter()
@@ -128,7 +147,8 @@ impl Scheduler {
             self.seat_after(search, node, &mut taken)
         });
         taken.iter().for_each(|victim| self.stage_victim(victim, Stage::Staying));
-        let evictions = taken.iter().filter(|it| !is_cheap(self, it)).map(|it| it.runs.len()).sum();
+        let evictions =
+            taken.iter().filter(|it| !self.is_cheap(it, harm)).map(|it| it.runs.len()).sum();
         Some(Choice { seat: seat?, victims: taken, evictions })
     }
 
@@ -153,8 +173,7 @@ impl Scheduler {
             return None;
         }
         let seat = search.member.seat(node, needs.home, shape.home_account, devices);
-        let runs: Vec<_> = victims.iter().flat_map(|victim| victim.runs.iter().copied()).collect();
-        if self.would_break_a_hold(&seat, &runs) {
+        if self.plan_would_break_a_hold(std::slice::from_ref(&seat), victims) {
             search.bid.watch(Topic::Holds);
             return None;
         }

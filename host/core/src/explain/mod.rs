@@ -1,6 +1,7 @@
 //! Why a job waits. Every verdict here comes from the functions that the loop itself calls.
 
 mod obstacles;
+mod trust;
 mod wording;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use crate::ids::{CohortId, NodeId, PartitionId};
 use crate::place::{Bid, Member};
 use crate::resources::Amounts;
 use crate::tally::When;
+use crate::trust::Trust;
 use crate::{JobId, Scheduler, Time};
 
 /// The most remedies that one report lists.
@@ -71,6 +73,22 @@ pub struct Step {
     pub detail: String,
     /// How many nodes have passed it and all before it.
     pub left: usize,
+    /// If the check rests on trust: the commonest verdicts on the nodes that it rules out.
+    pub verdicts: Vec<VerdictReport>,
+}
+
+/// Nodes that have the same trust for the same reason.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct VerdictReport {
+    /// Their trust.
+    pub trust: Trust,
+    /// The verdict's reason, or why no verdict is in force.
+    pub reason: String,
+    /// How many nodes.
+    pub nodes: usize,
+    /// The name of one.
+    pub example: String,
 }
 
 /// A change that removes the only obstacle on some nodes.
@@ -117,6 +135,8 @@ reasons! {
     Avoid = "avoid",
     /// Locality, hard or not yet relaxed, rules the node out.
     Locality = "locality",
+    /// The trust policy does not admit the task to the node.
+    Trust = "trust",
     /// The node would be too small even if it were empty.
     TooLarge = "too-large",
     /// The nodes have too little free, even taken together.
@@ -143,7 +163,7 @@ reasons! {
     BorrowFrom = "borrow-from",
     /// No grant covers the task.
     NotLent = "not-lent",
-    /// The lender's policy has failed, or has not answered yet.
+    /// The lender's policy or the trust policy has failed, or has not answered yet.
     PolicyFault = "policy-fault",
     /// The grant's grace is below the task's `min-grace`.
     MinGrace = "min-grace",
@@ -341,12 +361,11 @@ impl Scheduler {
         nodes: &[NodeId],
         obstacles: &[Vec<Obstacle>],
     ) -> Vec<Step> {
-        let mut stopped: BTreeMap<Obstacle, usize> =
-            (0..member.shape.clauses.len()).map(|at| (Obstacle::Clause(at), 0)).collect();
-        obstacles
-            .iter()
-            .filter_map(|own| own.first())
-            .for_each(|first| *stopped.entry(*first).or_default() += 1);
+        let clauses = (0..member.shape.own_tests().count()).map(Obstacle::Clause);
+        let mut stopped: BTreeMap<_, _> = clauses.map(|clause| (clause, Vec::new())).collect();
+        for (node, own) in nodes.iter().zip(obstacles) {
+            own.first().inspect(|first| stopped.entry(**first).or_default().push(*node));
+        }
 
         let is_short = |own: &[Obstacle]| matches!(own.first(), Some(Obstacle::Short(_)));
         let short = || {
@@ -362,11 +381,12 @@ impl Scheduler {
 
         let mut left = nodes.len();
         let mut steps = Vec::new();
-        for (obstacle, count) in stopped {
+        for (obstacle, nodes) in stopped {
             if left > 0 {
-                left -= count;
+                left -= nodes.len();
+                let verdicts = self.report_verdicts(&member.shape, obstacle, &nodes);
                 let (reason, detail) = self.describe(member, partition, obstacle, is_fragmented);
-                steps.push(Step { reason, detail, left });
+                steps.push(Step { reason, detail, left, verdicts });
             }
         }
         steps

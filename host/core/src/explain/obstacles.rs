@@ -1,12 +1,11 @@
 //! Everything that stands between a task and a node.
 
 use crate::Scheduler;
-use crate::ids::{AccountId, NodeId, PartitionId, QueueId, ResourceId};
+use crate::ids::{AccountId, NodeId, PartitionId, QueueId, ResourceId, TrustId};
 use crate::place::{Bid, Member, Shortage};
-
 use crate::sharing::LoanRefusal;
 use crate::tally::When;
-use crate::work::Shape;
+use crate::work::{Origin, Shape};
 
 /// In the order in which they are reported.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,6 +13,8 @@ pub(super) enum Obstacle {
     Down,
     Clause(usize),
     NotYetRelaxed,
+    /// The gate, for the reason for which it is shut to this class.
+    Trust(TrustId),
     TooSmall(ResourceId),
     Short(ResourceId),
     Held,
@@ -57,14 +58,17 @@ impl Scheduler {
             shape.clauses.iter().map(|clause| self.passing(&clause.test).into_owned()).collect();
         let widest = self.locality_tiers(shape, bid.since).pop().flatten();
 
+        let by_trust = self.trust_obstacles(shape, partition, nodes);
+
         let on_node = |id: NodeId| {
             let mut own = shared.clone();
             own.extend((!self.nodes[id].is_up).then_some(Obstacle::Down));
-            own.extend(
-                (0..clauses.len())
-                    .filter(|at| !clauses[*at].contains(id.index()))
-                    .map(Obstacle::Clause),
-            );
+            own.extend((0..clauses.len()).filter(|at| !clauses[*at].contains(id.index())).map(
+                |at| match shape.clauses[at].origin {
+                    Origin::Gate => by_trust[&self.verdicts.shown(id)],
+                    _ => Obstacle::Clause(at),
+                },
+            ));
             own.extend(
                 widest
                     .as_ref()
@@ -73,10 +77,12 @@ impl Scheduler {
             );
             match self.fit(shape, id, When::Throughout, bid) {
                 Ok(devices)
-                    if self.would_break_a_hold(
-                        &member.seat(id, partition, account, devices.clone()),
-                        &[],
-                    ) =>
+                    if self.would_break_a_hold(&member.seat(
+                        id,
+                        partition,
+                        account,
+                        devices.clone(),
+                    )) =>
                 {
                     own.push(Obstacle::Held);
                 }

@@ -5,6 +5,7 @@ use heddle_units::format_duration;
 use super::obstacles::Obstacle;
 use super::{Reason, Remedy, Step};
 use crate::Scheduler;
+use crate::error::one_line;
 use crate::ids::{AccountId, NodeId, PartitionId, ResourceId};
 use crate::place::Member;
 use crate::resources::Amounts;
@@ -12,14 +13,15 @@ use crate::sharing::LoanRefusal;
 use crate::tally::When;
 use crate::work::{Origin, Shape};
 
-/// How much of a policy's own words is shown.
-const MAX_QUOTE: usize = 300;
-
 /// The step that ruled out the last nodes, as a sentence.
 pub(super) fn summary(step: &Step) -> String {
-    match step.reason {
+    let check = match step.reason {
         Reason::Constraint => format!("no node is left after `{}`", step.detail),
         _ => step.detail.clone(),
+    };
+    match step.verdicts.first() {
+        Some(it) => format!("{check}; {} is {}: {}", it.example, it.trust, it.reason),
+        None => check,
     }
 }
 
@@ -65,6 +67,7 @@ impl Scheduler {
         match obstacle {
             Obstacle::Down => (Reason::NodeDown, "the node is down".into()),
             Obstacle::Clause(at) => Self::clause(shape, at),
+            Obstacle::Trust(class) => self.describe_admission(shape, partition, class),
             Obstacle::NotYetRelaxed => (
                 Reason::Locality,
                 format!(
@@ -129,9 +132,10 @@ impl Scheduler {
             }
             Obstacle::NoGrant => {
                 match self.partitions[partition].lender.refusal(shape.needs.home) {
-                    Some(words) => {
-                        (Reason::NotLent, format!("the policy does not lend it: {}", quote(words)))
-                    }
+                    Some(words) => (
+                        Reason::NotLent,
+                        format!("the policy does not lend it: {}", one_line(words)),
+                    ),
                     None => (
                         Reason::NotLent,
                         format!(
@@ -154,7 +158,7 @@ impl Scheduler {
         match refusal {
             LoanRefusal::Closed => match self.policies.fault(lender) {
                 Some(cause) => {
-                    (Reason::PolicyFault, format!("its policy has failed: {}", quote(cause)))
+                    (Reason::PolicyFault, format!("its policy has failed: {}", one_line(cause)))
                 }
                 None => (Reason::PolicyFault, "no policy has answered for it yet".into()),
             },
@@ -202,6 +206,13 @@ impl Scheduler {
         let mut nodes = nodes.to_vec();
         let change = match obstacle {
             Obstacle::Down => "bring a node back up".into(),
+            Obstacle::Clause(at) if shape.clauses[at].reads_trust => {
+                format!("have a node attest so that `{detail}` holds")
+            }
+            Obstacle::Trust(_) if reason == Reason::Trust => {
+                "give a node the trust that the policy asks of this work".into()
+            }
+            Obstacle::Trust(_) => "load a trust policy that answers for this work".into(),
             Obstacle::Clause(_) if reason == Reason::Constraint => {
                 format!("drop `{detail}` from `require`")
             }
@@ -257,9 +268,4 @@ impl Scheduler {
         };
         Remedy { reason, change, nodes: nodes.len(), example: self.node_name(nodes[0]).to_owned() }
     }
-}
-
-/// A policy's text, cut short and kept to one line of plain characters.
-fn quote(words: &str) -> String {
-    words.chars().take(MAX_QUOTE).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }

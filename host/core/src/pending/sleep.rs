@@ -8,6 +8,7 @@ use crate::Time;
 use crate::evict::Claimant;
 use crate::ids::{
     AccountId, ClassId, CounterId, HoldId, NodeId, PartitionId, QueueId, ResourceId, SetId,
+    WorkloadId,
 };
 
 /// Holds come first, since their room is already paid for.
@@ -58,6 +59,8 @@ pub(crate) enum Topic {
     /// A grant of this lender has more room.
     GrantRoom(PartitionId),
     JobSlot(QueueId),
+    /// The trust policy has admitted this workload to more nodes.
+    Admitted(WorkloadId),
     /// Some queue's use of this partition has changed, which can change who may be evicted.
     Balance(PartitionId),
     /// A reservation has ended. The level is the sleeper's own ticket, since seniors go first.

@@ -10,6 +10,7 @@ use super::{Reach, Sleeper, Topic, Watch};
 use crate::Scheduler;
 use crate::cluster::intersection;
 use crate::constraint::Test;
+use crate::evict::reclaimable;
 use crate::ids::{AccountId, NodeId, PartitionId, ResourceId};
 use crate::place::Bid;
 use crate::tally::When;
@@ -77,7 +78,7 @@ impl Scheduler {
             self.free.at_least(*id, *units).map(|nodes| nodes.intersection_count(capable))
         };
         let (resource, level) = shape.needs.request.iter().min_by_key(roomy)?;
-        let sets = shape.fixed_tests().filter_map(|test| match test {
+        let sets = shape.own_tests().filter_map(|test| match test {
             Test::Fixed(set) => Some(*set),
             _ => None,
         });
@@ -198,11 +199,21 @@ impl Scheduler {
 
     fn room_within(&self, node: NodeId, resource: ResourceId, reach: Reach) -> i64 {
         let (id, node) = (node, &self.nodes[node]);
-        match (reach, node.lent.get(resource).at(When::Settled)) {
-            (Reach::Elsewhere | Reach::Free, _) => node.room(resource, When::Throughout),
-            (Reach::Reclaim, 0) => node.room(resource, When::Later),
-            (Reach::Reclaim, lent) => node.free(resource, When::Later) + lent,
-            (Reach::Claim(claimant), _) => self.clearable(id, resource, claimant),
+        match reach {
+            Reach::Elsewhere | Reach::Free => node.room(resource, When::Throughout),
+            Reach::Reclaim => {
+                let lent = if self.partitions[node.partition].lender.has_gangs() {
+                    let loans = reclaimable(node, &self.runs);
+                    loans.iter().map(|run| run.seat.request().get(resource)).sum()
+                } else {
+                    node.lent.get(resource).at(When::Settled)
+                };
+                match lent {
+                    0 => node.room(resource, When::Later),
+                    _ => node.free(resource, When::Later) + lent,
+                }
+            }
+            Reach::Claim(claimant) => self.clearable(id, resource, claimant),
         }
     }
 

@@ -161,6 +161,10 @@ impl Scheduler {
             }
             watches.extend(self.watches_for(bid));
         }
+        if self.admissions.has_policy() {
+            let members = self.pending.classes[class].members.iter();
+            watches.extend(members.map(|(shape, _)| Watch::from(Topic::Admitted(shape.workload))));
+        }
         self.fall_asleep(class, watches);
         true
     }

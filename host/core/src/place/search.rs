@@ -90,7 +90,7 @@ impl Scheduler {
         let mut rejected = FixedBitSet::new();
         while let Some((node, devices)) = self.best_node(shape, partition, &rejected, bid) {
             let seat = Seat { loan, ..member.seat(node, partition, account, devices) };
-            if !self.would_break_a_hold(&seat, &[]) {
+            if !self.would_break_a_hold(&seat) {
                 return Some(seat);
             }
             bid.watch(Topic::Holds);
@@ -180,6 +180,12 @@ impl Scheduler {
             tiers.push(None);
         }
         tiers
+    }
+
+    /// Whether locality allows a seat that was chosen before its node, perhaps, changed rack.
+    pub(crate) fn is_near_enough(&self, seat: &Seat, since: Time) -> bool {
+        let widest = self.locality_tiers(&seat.shape, since).pop().flatten();
+        widest.is_none_or(|nodes| nodes.contains(seat.node.index()))
     }
 
     /// When locality will next allow more.

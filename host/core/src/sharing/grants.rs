@@ -81,6 +81,11 @@ impl Lender {
         }
     }
 
+    /// Whether a loan here may take tasks that are at home with it when it is evicted.
+    pub(crate) fn has_gangs(&self) -> bool {
+        !self.gangs.is_empty()
+    }
+
     /// The policy's own words on why it does not lend to `borrower`.
     pub(crate) fn refusal(&self, borrower: PartitionId) -> Option<&str> {
         let reason =

@@ -13,6 +13,7 @@ use std::time::Duration;
 pub(crate) use self::demand::{Contribution, DemandBook};
 pub(crate) use self::grants::{Lender, LoanRefusal, Offer};
 pub(crate) use self::policies::Policies;
+pub use crate::RequestId;
 use crate::{PartitionId, Time};
 
 /// The place of one sharing policy.
@@ -24,10 +25,6 @@ pub enum Slot {
     /// It decides for this partition only, and sees little of the others.
     Partition(PartitionId),
 }
-
-/// Ties an answer to its question. It is never used again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RequestId(u64);
 
 /// A question for the policy in one slot.
 #[derive(Clone, Debug, PartialEq, Eq)]

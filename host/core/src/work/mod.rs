@@ -18,6 +18,7 @@ use crate::ids::{
 };
 use crate::resources::Amounts;
 use crate::tally::Column;
+use crate::trust::Fitness;
 use crate::{EvictionReason, Time};
 
 pub(crate) struct Job {
@@ -111,6 +112,7 @@ pub(crate) struct Run {
     pub(crate) notice: Option<NoticeId>,
     /// Set once its eviction is requested.
     pub(crate) evicted_for: Option<EvictionReason>,
+    pub(crate) fitness: Fitness,
     /// The driver has just refused to evict it.
     pub(crate) is_spared: bool,
     /// If it evicted for a guarantee to get here: the scheduler's count of inputs when it planned to.

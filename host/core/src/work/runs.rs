@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::{Cover, Loan, Run, Seat, Stage, TaskState};
 use crate::ids::{NodeId, PartitionId, RunId};
 use crate::tally::Column;
+use crate::trust::Fitness;
 use crate::{Decision, Outcome, Placed, Scheduler, Time};
 
 impl Scheduler {
@@ -94,6 +95,7 @@ impl Scheduler {
             stage,
             notice: None,
             evicted_for: None,
+            fitness: Fitness::Fit,
             is_spared: false,
             won_at,
         });

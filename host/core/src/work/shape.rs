@@ -6,8 +6,9 @@ use heddle_grammar::{Expr, Namespace};
 use rustc_hash::FxHashMap;
 
 use crate::constraint::{CountTest, Subject, Test};
-use crate::ids::{AccountId, JobId, PartitionId, QueueId, ShapeId};
+use crate::ids::{AccountId, JobId, PartitionId, QueueId, ShapeId, WorkloadId};
 use crate::resources::Amounts;
+use crate::trust::PREFIX;
 use crate::{Borrowing, JobSpec, Locality, Places, Scheduler};
 
 /// Everything about a task that bears on where it can run.
@@ -22,7 +23,9 @@ pub(crate) struct Needs {
     pub(crate) is_in_gang: bool,
     pub(crate) may_borrow: bool,
     pub(crate) is_preemptible: bool,
+    /// Both sorted.
     pub(crate) tags: Vec<String>,
+    pub(crate) job_tags: Vec<String>,
     pub(crate) require: Option<Arc<Expr>>,
     pub(crate) prefer: Vec<Arc<Expr>>,
     pub(crate) locality: Locality,
@@ -49,25 +52,35 @@ pub(crate) struct Shape {
     /// Its queue's loans everywhere.
     pub(crate) loan_account: AccountId,
     pub(crate) borrowing: Borrowing,
+    pub(crate) workload: WorkloadId,
     job: Option<JobId>,
 }
 
 pub(crate) struct Clause {
     pub(crate) origin: Origin,
     pub(crate) test: Test,
+    /// Whether it tests `trust.*`, and so binds the task while it runs too.
+    pub(crate) reads_trust: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
     /// An index into the clauses of `require`.
     Require(usize),
     Avoid,
     Locality,
+    /// The nodes on which the trust policy admits the task.
+    Gate,
 }
 
 impl Shape {
     pub(crate) fn has_counts(&self) -> bool {
         !self.counts.is_empty()
+    }
+
+    /// The clauses that the task itself asks for, which are all but its gate.
+    pub(crate) fn own_tests(&self) -> impl Iterator<Item = &Test> {
+        self.clauses.iter().filter(|it| it.origin != Origin::Gate).map(|clause| &clause.test)
     }
 
     /// The clauses that no other task can change.
@@ -91,7 +104,9 @@ impl Scheduler {
         let subject = Subject { id, job, tags: &needs.tags };
         let mut clauses = Vec::new();
         let mut add = |origin, expr: &Expr| {
-            clauses.push(Clause { origin, test: self.compile(expr, &subject, true) })
+            let values = expr.tests().into_iter().filter(|it| !matches!(it, Expr::Count(_)));
+            let reads_trust = values.filter_map(Expr::key).any(|key| key.starts_with(PREFIX));
+            clauses.push(Clause { origin, test: self.compile(expr, &subject, true), reads_trust })
         };
         for (index, clause) in needs.require.iter().flat_map(|expr| expr.clauses()).enumerate() {
             add(Origin::Require(index), clause);
@@ -102,7 +117,10 @@ impl Scheduler {
         if needs.locality.hard && !needs.locality.places.is_empty() {
             add(Origin::Locality, &needs.locality.places.to_expr());
         }
+        let (workload, gate) = self.acquire_gate(needs);
+        clauses.push(Clause { origin: Origin::Gate, test: Test::Fixed(gate), reads_trust: false });
         let shape = Arc::new(Shape {
+            workload,
             id: ShapeId(self.serial()),
             counts: clauses
                 .iter()
@@ -132,8 +150,8 @@ impl Scheduler {
         entry.get_mut().1 -= 1;
         if entry.get().1 == 0 {
             entry.remove();
-            let tests = shape.clauses.iter().map(|clause| &clause.test).chain(&shape.prefer);
-            tests.for_each(|test| self.release_test(test));
+            shape.own_tests().chain(&shape.prefer).for_each(|test| self.release_test(test));
+            self.release_gate(shape.workload);
         }
     }
 }

@@ -10,6 +10,13 @@ use crate::pending::Topic;
 use crate::resources::{DEVICE, GPU};
 use crate::{Error, JobSpec, MAX_TASKS, Outcome, Scheduler, TaskSpec};
 
+fn sorted<'a>(tags: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    let mut tags: Vec<_> = tags.into_iter().cloned().collect();
+    tags.sort_unstable();
+    tags.dedup();
+    tags
+}
+
 impl Scheduler {
     /// Accepts a job. Its tasks are pending from now.
     pub fn submit(&mut self, spec: &JobSpec) -> Result<JobId, Error> {
@@ -142,9 +149,6 @@ impl Scheduler {
         let protected = if job.gang { &job.tasks[..] } else { std::slice::from_ref(task) };
         let is_preemptible = self.queues[queue].config.preemptible != Some(false)
             && protected.iter().all(|task| task.preemptible);
-        let mut tags: Vec<_> = task.tags.iter().chain([&task.name]).cloned().collect();
-        tags.sort_unstable();
-        tags.dedup();
         Ok(Needs {
             queue,
             user: job.user.clone().unwrap_or_default(),
@@ -154,7 +158,8 @@ impl Scheduler {
             is_in_gang: job.gang,
             may_borrow: task.borrow && is_preemptible,
             is_preemptible,
-            tags,
+            tags: sorted(task.tags.iter().chain([&task.name])),
+            job_tags: sorted(&job.tags),
             require: task.require.clone(),
             prefer: task.prefer.clone(),
             locality: task.locality.clone(),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use heddle_core::{Decision, EvictionReason, Outcome, Placed, RunId, TaskId, Time};
 
 use crate::model::{Model, Run, Seat, Task};
+use crate::trust::Answer;
 
 fn key(task: TaskId) -> Task {
     (task.job, task.group, task.index)
@@ -33,6 +34,11 @@ impl Model {
             Decision::Unreserved { task, .. } => {
                 self.reserved.retain(|(other, _)| *other != key(task))
             }
+            Decision::Appraise(ref it) => self.nodes[it.node.index()].trust.asked = Some(it.id),
+            Decision::Admit(ref it) => {
+                let question = ((*it.workload).clone(), (*it.trust).clone(), it.borrowed);
+                self.admissions.answers.insert(question, Answer::Awaited(it.id));
+            }
             Decision::Moved { run, borrowed, .. } => {
                 let grace = self.config.settings.grace;
                 let run = self.run(run);
@@ -51,7 +57,7 @@ impl Model {
         assert!(self.has_room(&seat, &running), "law 1: a node or device is over-committed");
         assert!(self.is_within_limits(&seat, &running), "law 1: a limit is overstepped");
         assert!(self.has_job_slot(&seat), "law 1: max-running-jobs is overstepped");
-        assert!(self.meets_constraints(&seat, &running), "law 2: a constraint is broken");
+        assert!(self.meets_constraints(&seat, &running), "law 2: a constraint or trust is broken");
         assert!(self.has_waited_enough_for(&seat), "law 2: locality has relaxed too soon");
         assert_eq!(placed.borrowed, self.is_loan(&seat));
 
@@ -74,6 +80,7 @@ impl Model {
             is_requested: false,
             spared_until: None,
             may_be_shielded: self.released.contains(&seat.task),
+            distrust: Default::default(),
             seat,
         };
         assert!(self.runs.keys().all(|earlier| *earlier < placed.run), "an id is used again");
@@ -107,7 +114,7 @@ impl Model {
         let (run, now) = (&self.runs[&id], self.now);
         if run.notice.is_none() {
             assert!(
-                due <= now + self.grace(run, reason),
+                reason == EvictionReason::Trust || due <= now + self.grace(run, reason),
                 "law 3: the eviction is due after the grace"
             );
             self.run(id).noticed_at = now;
@@ -129,17 +136,23 @@ impl Model {
                 "an eviction before its notice is due"
             );
             let is_retry = companions.iter().any(|it| it.spared_until.is_some());
-            let owed = if self.is_loan(&run.seat) && !run.is_stranded {
-                run.grace
-            } else {
-                Duration::ZERO
-            };
+            let owed =
+                if self.is_loan(&run.seat) && !run.is_stranded && reason != EvictionReason::Trust {
+                    run.grace
+                } else {
+                    Duration::ZERO
+                };
             assert!(is_retry || run.noticed_at + owed <= self.now, "a loan has not had its grace");
         }
         if reason == EvictionReason::Recall {
             assert!(
                 companions.iter().any(|it| self.is_uncovered(it)),
                 "law 5: a recall of a loan that has a grant"
+            );
+        } else if reason == EvictionReason::Trust {
+            assert!(
+                companions.iter().any(|it| self.may_go_for_trust(it)),
+                "law 5: an eviction for trust of a task that qualifies"
             );
         } else if reason != EvictionReason::Gang && companions.iter().all(|it| !it.is_requested) {
             let beneficiary = beneficiary.expect("law 4: an eviction has no beneficiary");
@@ -152,8 +165,9 @@ impl Model {
                 seat.task == beneficiary || (seat.job.gang && seat.task.0 == beneficiary.0)
             };
             let holds = self.held[..=self.held.iter().rposition(is_own).unwrap()].iter();
-            let later: Vec<_> =
-                self.running(|run| !run.is_leaving()).into_iter().chain(holds).collect();
+            // A recall can hide that a hold has claimed the same run.
+            let stays = |run: &Run| !run.is_requested && run.notice.is_none();
+            let later: Vec<_> = self.running(stays).into_iter().chain(holds).collect();
             let standing = self.running(|run| !run.is_requested);
             let mut rights =
                 self.held.iter().filter(|seat| seat.task.0 == beneficiary.0).flat_map(|claimant| {

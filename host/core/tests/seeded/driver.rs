@@ -5,15 +5,17 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use heddle_core::sharing::{Plan, PlanRequest, RequestId, Slot};
-use heddle_core::{Decision, Outcome, Reason, RunId, Scheduler, Time};
+use heddle_core::trust::{AdmissionRequest, AppraisalRequest, State};
+use heddle_core::{Decision, EvictionReason, Outcome, Reason, RunId, Scheduler, Time};
 
 use crate::generate::{Generator, PARTITIONS, chance, pick};
 use crate::model::{Model, Node, position, units};
+use crate::trust_driver::TrustPolicy;
 
 pub(crate) type Coverage = BTreeMap<&'static str, u64>;
 
 /// What the seeds must lead to between them, or the checks of it prove nothing.
-pub(crate) const MUST_HAPPEN: [&str; 13] = [
+pub(crate) const MUST_HAPPEN: &[&str] = &[
     "loan",
     "reclaim",
     "recall",
@@ -27,6 +29,13 @@ pub(crate) const MUST_HAPPEN: [&str; 13] = [
     "stale answer",
     "invalid grant",
     "move",
+    "trust",
+    "expiry",
+    "trust grace",
+    "reboot",
+    "appraisal fault",
+    "admission fault",
+    "stale verdict",
 ];
 
 const INPUTS: usize = 40;
@@ -34,16 +43,22 @@ const INPUTS: usize = 40;
 /// Far more than any seed needs, once its input has ended.
 const MAX_STEPS_TO_SETTLE: usize = 2000;
 
+/// Far more than any seed needs within one instant.
+const MAX_DECISIONS_AT_ONCE: usize = 10_000;
+
 enum Due {
     Finish(RunId),
     Release(RunId),
     Answer { request: RequestId, slot: Slot, version: u32 },
+    Appraise(Box<AppraisalRequest>),
+    Admit(AdmissionRequest),
 }
 
-struct Driver {
-    generator: Generator,
-    scheduler: Scheduler,
-    model: Model,
+pub(crate) struct Driver {
+    pub(crate) generator: Generator,
+    pub(crate) scheduler: Scheduler,
+    pub(crate) model: Model,
+    pub(crate) trust_policy: TrustPolicy,
     /// By time, then in the order of adding.
     agenda: BTreeMap<(Time, usize), Due>,
     /// Each slot's policy: how often it has been replaced, and what it last answered.
@@ -70,6 +85,7 @@ pub(crate) fn run(
         generator,
         scheduler: Scheduler::new(&config).unwrap(),
         model: Model { config, ..Model::default() },
+        trust_policy: TrustPolicy::default(),
         agenda: BTreeMap::new(),
         policies: BTreeMap::new(),
         versions: 0,
@@ -102,13 +118,13 @@ pub(crate) fn run(
 }
 
 impl Driver {
-    fn say(&self, text: impl FnOnce(&Self) -> String) {
+    pub(crate) fn say(&self, text: impl FnOnce(&Self) -> String) {
         if self.is_verbose {
             println!("{}: {}", self.model.now, text(self));
         }
     }
 
-    fn note(&mut self, what: &'static str) {
+    pub(crate) fn note(&mut self, what: &'static str) {
         *self.coverage.entry(what).or_default() += 1;
     }
 
@@ -127,7 +143,8 @@ impl Driver {
         self.model.now = now;
         self.scheduler.advance(now);
         let mut input = Some(input);
-        for _ in 0..10_000 {
+        let first = self.history.len();
+        while self.history.len() - first < MAX_DECISIONS_AT_ONCE {
             // An answer is matched to the loans that the model knows, so it goes first or waits.
             let mut has_reported = false;
             while let Some(entry) = self.agenda.first_entry().filter(|entry| entry.key().0 <= now) {
@@ -140,8 +157,16 @@ impl Driver {
             }
             input.take().into_iter().for_each(|input| input(self));
             let decisions = self.scheduler.decide();
+            if self.generator.has_trust {
+                self.model.show_trust();
+                // Questions of trust are answered before any run is judged.
+                if !matches!(decisions.last(), Some(Decision::Appraise(_) | Decision::Admit(_))) {
+                    self.model.review_trust();
+                }
+            }
             if decisions.is_empty() && self.agenda.keys().all(|(time, _)| *time > now) {
                 if checks_rest {
+                    self.check_shown_trust();
                     self.model.check_at_rest();
                 }
                 return;
@@ -157,12 +182,10 @@ impl Driver {
     }
 
     fn take(&mut self, decision: Decision) {
-        self.say(|_| {
-            if matches!(decision, Decision::Plan(_)) {
-                "plan?".into()
-            } else {
-                format!("{decision:?}")
-            }
+        self.say(|_| match decision {
+            Decision::Plan(_) => "plan?".into(),
+            Decision::Appraise(_) | Decision::Admit(_) => "trust?".into(),
+            _ => format!("{decision:?}"),
         });
         self.model.apply(&decision);
         self.history.push((self.model.now, decision.clone()));
@@ -179,15 +202,18 @@ impl Driver {
             }
             Decision::Plan(request) => {
                 self.check_view(&request);
-                let delays: &[u64] = if self.is_unreliable() { &[1, 12] } else { &[0] };
-                self.after(
-                    delays,
-                    Due::Answer {
-                        request: request.id,
-                        slot: request.slot,
-                        version: self.policies[&request.slot].0,
-                    },
-                );
+                let (slot, version) = (request.slot, self.policies[&request.slot].0);
+                self.answer_later(Due::Answer { request: request.id, slot, version });
+            }
+            Decision::Appraise(request) => self.answer_later(Due::Appraise(request)),
+            Decision::Admit(request) => self.answer_later(Due::Admit(request)),
+            Decision::TrustChanged { trust, .. } if trust.state == State::Expired => {
+                self.note("expiry")
+            }
+            Decision::TrustFault { node: Some(_), .. } => self.note("appraisal fault"),
+            Decision::TrustFault { .. } => self.note("admission fault"),
+            Decision::Notice { reason: EvictionReason::Trust, due, .. } if due > self.model.now => {
+                self.note("trust grace")
             }
             Decision::Ended { outcome: Outcome::Evicted(reason), .. } => self.note(reason.code()),
             Decision::Reprieved { .. } => self.note("reprieve"),
@@ -199,8 +225,15 @@ impl Driver {
         }
     }
 
+    fn answer_later(&mut self, due: Due) {
+        let delays: &[u64] = if self.is_unreliable() { &[1, 12] } else { &[0] };
+        self.after(delays, due);
+    }
+
     fn report(&mut self, due: Due) {
         match due {
+            Due::Appraise(request) => self.appraise(&request),
+            Due::Admit(request) => self.admit(&request),
             Due::Finish(run) => _ = self.scheduler.finish(run),
             Due::Release(run) if self.is_unreliable() => {
                 if self.scheduler.refuse_eviction(run) {
@@ -271,10 +304,14 @@ impl Driver {
             partition,
             capacity: units(&spec.resources, 0),
             is_up: true,
+            trust: Default::default(),
         });
     }
 
     fn input(&mut self, index: usize) {
+        if self.generator.has_trust && chance(&mut self.generator.rng, 50) {
+            self.trust_input();
+        }
         let number = self.generator.rng.usize(..self.model.nodes.len());
         let node = self.scheduler.node(&format!("n{number}")).unwrap();
         let (partition, kind) = (self.generator.partition(), self.generator.rng.u32(0..30));
@@ -284,14 +321,23 @@ impl Driver {
             1 | 2 => {
                 let is_up = &mut self.model.nodes[number].is_up;
                 *is_up = kind == 2 || !*is_up;
-                if *is_up { self.scheduler.node_up(node) } else { self.scheduler.node_down(node) }
+                if *is_up {
+                    self.scheduler.node_up(node);
+                } else {
+                    self.model.lose_evidence(number);
+                    self.scheduler.node_down(node);
+                }
             }
             3 | 4 => {
                 let (key, value) = pick(
                     &mut self.generator.rng,
                     &[("ssd", "true"), ("ssd", "false"), ("rack", "r1"), ("partition", partition)],
                 );
-                self.model.nodes[number].attributes.insert(key.into(), value.into());
+                let before = self.model.nodes[number].attributes.insert(key.into(), value.into());
+                if key == "partition" && before.as_deref() != Some(value) {
+                    let runs = self.model.runs.values_mut().filter(|run| run.seat.node == number);
+                    runs.for_each(|run| run.distrust.has_moved = true);
+                }
                 self.model.nodes[number].partition =
                     position(&PARTITIONS, &self.model.nodes[number].attributes["partition"]);
                 self.scheduler.set_attribute(node, key, Some(value)).unwrap();

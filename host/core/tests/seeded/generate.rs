@@ -33,6 +33,15 @@ const CONSTRAINTS: [&str; 14] = [
     "count(w, rack) >= 1 && count(w, node) == 0",
 ];
 
+const TRUST_CONSTRAINTS: [&str; 6] = [
+    "trust.level >= 1",
+    "trust.level >= 2",
+    "trust.state != trusted",
+    "trust.profile == p1 && ssd",
+    "ssd || trust.level >= 1",
+    "trust.level >= 1 || count(all/w, node) == 0",
+];
+
 pub(crate) fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
@@ -48,6 +57,7 @@ fn seconds(rng: &mut Rng, choices: &[u64]) -> Duration {
 /// Each seed leaves some features out, since rare cases hide where everything is switched on.
 pub(crate) struct Generator {
     pub(crate) rng: Rng,
+    pub(crate) has_trust: bool,
     partitions: usize,
     pub(crate) nodes: usize,
     gpus: u32,
@@ -59,11 +69,12 @@ pub(crate) struct Generator {
 
 impl Generator {
     pub(crate) fn new(seed: u64) -> Self {
-        let mut rng = Rng::with_seed(seed);
+        let has_trust = seed % 2 == 1;
+        let mut rng = Rng::with_seed(if has_trust { !seed } else { seed / 2 });
         let [gpus, constraints, gangs, limits, oddities] =
             [(); 5].map(|()| pick(&mut rng, &[0, 0, 15, 50]));
         let (partitions, nodes) = (rng.usize(1..=3), pick(&mut rng, &[1, 2, 3, 5, 8, 24]));
-        Self { rng, partitions, nodes, gpus, constraints, gangs, limits, oddities }
+        Self { rng, has_trust, partitions, nodes, gpus, constraints, gangs, limits, oddities }
     }
 
     pub(crate) fn partition(&mut self) -> &'static str {
@@ -82,6 +93,9 @@ impl Generator {
         settings.grace = seconds(rng, &[0, 5, 15]);
         settings.max_grace = seconds(rng, &[10, 60]);
         settings.reserve_after = chance(rng, 50).then(|| seconds(rng, &[0, 20, 100]));
+        if self.has_trust {
+            settings.trust_grace = seconds(rng, &[0, 0, 7, 30]);
+        }
         config
     }
 
@@ -165,6 +179,10 @@ impl Generator {
         let constraint =
             |rng: &mut Rng| Arc::new(parse(pick(rng, &CONSTRAINTS), Dialect::Native).unwrap());
         task.require = chance(rng, self.constraints).then(|| constraint(rng));
+        if self.has_trust && chance(rng, 25) {
+            let constraint = parse(pick(rng, &TRUST_CONSTRAINTS), Dialect::Native);
+            task.require = Some(Arc::new(constraint.unwrap()));
+        }
         task.prefer.extend(chance(rng, self.constraints / 2).then(|| constraint(rng)));
         for places in [&mut task.locality.places, &mut task.avoid] {
             places.nodes.extend(

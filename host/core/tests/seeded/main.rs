@@ -1,5 +1,5 @@
 //! Seeded simulation: a seed picks a cluster, a workload, failures, an unreliable driver and hostile
-//! policies. A plain model that shares no code with the scheduler checks every decision.
+//! policies; an odd one also evidence and trust policies. A plain model that shares no code with the scheduler checks every decision.
 //!
 //! `HEDDLE_SEEDS=0..100000` runs any range, and `HEDDLE_SEEDS=7` one seed with its whole history.
 
@@ -10,7 +10,10 @@ mod generate;
 mod model;
 mod plain;
 mod rest;
+mod trust;
+mod trust_driver;
 
+use std::io::Write;
 use std::ops::Range;
 use std::panic::catch_unwind;
 
@@ -19,7 +22,10 @@ use crate::driver::Coverage;
 const MAX_FAILURES: usize = 20;
 
 /// Seeds beyond the usual range that have each found a fault.
-const PAST_FAULTS: [u64; 5] = [775, 1441, 63_069, 73_826, 74_743];
+const PAST_FAULTS: &[u64] = &[
+    1550, 2882, 35_846, 39_406, 41_444, 48_298, 76_818, 79_256, 81_326, 97_086, 126_138, 147_652,
+    149_486, 166_056,
+];
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("HEDDLE_SEEDS") else { return 0..400 };
@@ -33,9 +39,12 @@ fn the_laws_hold() {
     let seeds = seeds();
     let is_verbose = seeds.end - seeds.start == 1;
     let (mut coverage, mut failures) = (Coverage::new(), 0);
-    let past_faults =
-        if std::env::var_os("HEDDLE_SEEDS").is_none() { &PAST_FAULTS[..] } else { &[] };
+    let past_faults = if std::env::var_os("HEDDLE_SEEDS").is_none() { PAST_FAULTS } else { &[] };
     for seed in seeds.clone().chain(past_faults.iter().copied()) {
+        if (seed + 1) % 10_000 == 0 {
+            // Past the test harness, which holds back what `eprintln!` writes.
+            _ = writeln!(std::io::stderr(), "at seed {seed}, with {failures} failures");
+        }
         let outcome = catch_unwind(|| {
             let (first, coverage) = driver::run(seed, false, is_verbose);
             let (second, _) = driver::run(seed, true, false);

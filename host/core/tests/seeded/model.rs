@@ -12,6 +12,7 @@ use heddle_core::{
 
 use crate::generate::{PARTITIONS, QUEUES};
 use crate::plain::{self, Attributes, Tenant};
+use crate::trust::{Admissions, Distrust, NodeTrust};
 
 /// cpu, memory and gpu, in the scheduler's units and order.
 pub(crate) type Units = [i64; 3];
@@ -42,6 +43,7 @@ pub(crate) struct Node {
     pub(crate) partition: usize,
     pub(crate) capacity: Units,
     pub(crate) is_up: bool,
+    pub(crate) trust: NodeTrust,
 }
 
 #[derive(Clone)]
@@ -77,11 +79,17 @@ pub(crate) struct Run {
     pub(crate) spared_until: Option<Time>,
     /// Whether it started from a hold since the last input.
     pub(crate) may_be_shielded: bool,
+    pub(crate) distrust: Distrust,
 }
 
 impl Run {
+    /// Whether it has notice of an eviction that is for nobody's sake.
+    pub(crate) fn is_called_away(&self) -> bool {
+        matches!(self.notice, Some((_, EvictionReason::Recall | EvictionReason::Trust)))
+    }
+
     pub(crate) fn is_leaving(&self) -> bool {
-        self.is_requested || self.notice.is_some_and(|(_, reason)| reason != EvictionReason::Recall)
+        self.is_requested || (self.notice.is_some() && !self.is_called_away())
     }
 }
 
@@ -106,6 +114,7 @@ pub(crate) struct Model {
     pub(crate) released: Vec<Task>,
     pub(crate) reserved: Vec<(Task, usize)>,
     pub(crate) lenders: [Lender; 3],
+    pub(crate) admissions: Admissions,
 }
 
 impl Model {
@@ -251,6 +260,7 @@ impl Model {
                 || node.get("rack").is_some_and(|it| places.racks.contains(it))
         };
         spec.require.as_ref().is_none_or(|expr| plain::holds(expr, self.tenant(seat), &others()))
+            && self.is_admitted(seat)
             && (spec.avoid.is_empty() || !is_in(&spec.avoid))
             && (!spec.locality.hard
                 || spec.locality.places.is_empty()

@@ -4,6 +4,7 @@ use heddle_core::EvictionReason;
 use heddle_grammar::Expr;
 
 use crate::model::{Model, Run, Seat, Task, chain};
+use crate::trust::Distrust;
 
 /// How many groups of waiting tasks are examined at one moment.
 const SAMPLE: usize = 6;
@@ -60,6 +61,12 @@ impl Model {
                 !(self.is_uncovered(run) && is_undisturbed) || run.notice.is_some(),
                 "a loan without a grant is not recalled"
             );
+            let Distrust { must_go, must_have_notice, .. } = run.distrust;
+            assert!(
+                self.is_spared(run) || !(must_go || (must_have_notice && run.notice.is_none())),
+                "law 2: {:?} runs on without the trust that it needs",
+                run.seat.task
+            );
         }
     }
 
@@ -87,9 +94,7 @@ impl Model {
 
     /// A run that is both recalled and claimed shows only the earlier of the two.
     fn has_unclear_victims(&self) -> bool {
-        let is_recalled =
-            |run: &Run| run.notice.is_some_and(|(_, reason)| reason == EvictionReason::Recall);
-        !self.held.is_empty() && self.runs.values().any(is_recalled)
+        !self.held.is_empty() && self.runs.values().any(Run::is_called_away)
     }
 
     fn check_holds(&self) {

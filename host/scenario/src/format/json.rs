@@ -2,6 +2,13 @@
 
 use crate::value::{Kind, Value};
 
+/// No reader would keep a longer number whole. It is rather a digest that happens to have no letter.
+const MAX_NUMBER: usize = 32;
+
+fn is_number(text: &str) -> bool {
+    text.len() <= MAX_NUMBER && text.parse::<serde_json::Number>().is_ok()
+}
+
 /// A plain scalar that JSON would read as a number stays as it was written.
 pub(crate) fn to_json(value: &Value) -> String {
     let join = |parts: Vec<String>| parts.join(",");
@@ -9,7 +16,7 @@ pub(crate) fn to_json(value: &Value) -> String {
     match &value.kind {
         Kind::Null => "null".to_owned(),
         Kind::Text { text, is_quoted: true } => quote(text),
-        Kind::Text { text, .. } if text.parse::<serde_json::Number>().is_ok() => text.to_string(),
+        Kind::Text { text, .. } if is_number(text) => text.to_string(),
         Kind::Text { text, .. } => {
             value.as_bool().map_or_else(|| quote(text), |flag| flag.to_string())
         }

@@ -6,9 +6,9 @@ use heddle_core::{Config, Error, NodeSpec, Scheduler, Time};
 use heddle_grammar::did_you_mean;
 
 use super::nodes::Nodes;
-use super::policies;
-use crate::Event;
+use super::{evidence, policies};
 use crate::value::{Result, Value};
+use crate::{Event, PolicyKind};
 
 const KEYS: &[&str] = &[
     "at",
@@ -16,6 +16,7 @@ const KEYS: &[&str] = &[
     "node-down",
     "node-up",
     "attributes",
+    "evidence",
     "policies",
     "cancel",
     "stop-queue",
@@ -34,6 +35,11 @@ impl Timeline {
     pub(super) fn assigned(&self, key: &str) -> impl Iterator<Item = &String> {
         self.assigned.get(key).into_iter().flatten()
     }
+
+    pub(super) fn has_trust_policy(&self) -> bool {
+        let is_one = |it: &Event| matches!(it, Event::Policy(it) if it.kind == PolicyKind::Trust);
+        self.events.iter().any(|(_, event, _)| is_one(event))
+    }
 }
 
 pub(super) fn read(items: &[Value], nodes: &mut Nodes) -> Result<Timeline> {
@@ -47,9 +53,13 @@ pub(super) fn read(items: &[Value], nodes: &mut Nodes) -> Result<Timeline> {
             );
         };
         let events = match key.text()? {
-            "node-add" => vec![Event::NodeAdd(
-                nodes.read(value.clone())?.iter().map(|(node, _)| node.clone()).collect(),
-            )],
+            "node-add" => {
+                let added =
+                    nodes.read(value.clone())?.iter().map(|(node, _)| node.clone()).collect();
+                let evidence = nodes.evidence.drain(..).map(|(node, it)| Event::Evidence(node, it));
+                [Event::NodeAdd(added)].into_iter().chain(evidence).collect()
+            }
+            "evidence" => new_evidence(value)?,
             "node-down" => vec![Event::NodeDown(value.name()?)],
             "node-up" => vec![Event::NodeUp(value.name()?)],
             "attributes" => vec![attributes(value, &mut timeline)?],
@@ -76,8 +86,16 @@ fn attributes(value: &Value, timeline: &mut Timeline) -> Result<Event> {
     Ok(Event::Attributes(fields.required("node")?.name()?, changes))
 }
 
+fn new_evidence(value: &Value) -> Result<Vec<Event>> {
+    let fields = value.fields(evidence::EVENT_KEYS)?;
+    let node = fields.required("node")?.name()?;
+    let has_rebooted = fields.read("reboot", Value::bool)? == Some(true);
+    let reboot = has_rebooted.then(|| Event::Reboot(node.clone()));
+    Ok(reboot.into_iter().chain([Event::Evidence(node, evidence::read(fields)?)]).collect())
+}
+
 fn policy_changes(value: &Value) -> Result<Vec<Event>> {
-    let fields = value.fields(&["sharing", "partitions"])?;
+    let fields = value.fields(&["sharing", "partitions", "trust"])?;
     let mut events =
         Vec::from_iter(fields.read("sharing", |it| policies::read(it, None).map(Event::Policy))?);
     for (partition, policy) in fields.entries("partitions")? {
@@ -88,6 +106,7 @@ fn policy_changes(value: &Value) -> Result<Vec<Event>> {
             Event::Policy(policies::read(policy, Some(partition))?)
         });
     }
+    events.extend(fields.read("trust", policies::read_trust)?.map(Event::Policy));
     if events.is_empty() { Err(value.error("this event names no policy")) } else { Ok(events) }
 }
 
@@ -139,7 +158,13 @@ impl Event {
                     scheduler.set_attribute(node, key, value.as_deref())
                 })?;
             }
-            Self::Policy(policy) => scheduler.install_policy(policy.slot(scheduler)?),
+            Self::Evidence(name, claims) => scheduler.submit_evidence(
+                scheduler.find_node(name)?,
+                claims.clone(),
+                scheduler.now(),
+            ),
+            Self::Reboot(name) => scheduler.forget_evidence(scheduler.find_node(name)?),
+            Self::Policy(policy) => policy.install(scheduler)?,
             Self::PolicyRemoved(partition) => {
                 scheduler.remove_policy(scheduler.find_partition(partition)?)
             }

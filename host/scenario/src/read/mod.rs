@@ -2,6 +2,7 @@
 
 mod constraints;
 mod events;
+mod evidence;
 mod expectations;
 mod jobs;
 mod nodes;
@@ -17,7 +18,7 @@ use indexmap::IndexSet;
 
 use crate::format::csv::{self, Table};
 use crate::value::{Fields, Result, Value};
-use crate::{Diagnostic, Module, Scenario};
+use crate::{Diagnostic, Module, PolicyKind, Scenario};
 
 const KEYS: &[&str] = &[
     "attributes",
@@ -60,7 +61,7 @@ pub(crate) fn scenario(root: Value) -> Result<Scenario> {
     let mut nodes = nodes::Nodes::default();
     top.raw("nodes").ok_or_else(|| root.error("`nodes` is missing"))?;
     each_row(top.items("nodes"), Table::Nodes, &mut warnings, |row| nodes.read(row).map(drop))?;
-    let initial_nodes = nodes.all.len();
+    let (initial_nodes, evidence) = (nodes.all.len(), std::mem::take(&mut nodes.evidence));
     let timeline = events::read(top.items("events"), &mut nodes)?;
 
     let names = names(top, &nodes.all, &timeline)?;
@@ -73,6 +74,15 @@ pub(crate) fn scenario(root: Value) -> Result<Scenario> {
     warnings.extend(unused_partitions(top, &nodes.all)?);
     warnings.extend(queues::empty_guarantees(top, &mut cluster));
 
+    let policies = policies::initial(top)?;
+    if policies.iter().any(|it| it.kind == PolicyKind::Trust) || timeline.has_trust_policy() {
+        cluster.install_trust_policy();
+    } else if let Some((_, source)) =
+        evidence.first().and_then(|(name, _)| nodes.all.iter().find(|(it, _)| it.name == *name))
+    {
+        warnings.push(source.blame("evidence", "there is no trust policy to judge this evidence"));
+    }
+
     let mut jobs = jobs::Jobs::new(&mut cluster, &timeline);
     each_row(top.items("jobs"), Table::Jobs, &mut warnings, |row| jobs.read(&row))?;
     let (jobs, job_names) = jobs.finish(&mut warnings);
@@ -83,7 +93,8 @@ pub(crate) fn scenario(root: Value) -> Result<Scenario> {
         .filter(|item| item.as_text().is_some());
     let mut scenario = Scenario {
         files: tables.map(Value::path).collect::<Result<_>>()?,
-        policies: policies::initial(top)?,
+        policies,
+        evidence,
         events: events::check(timeline, &config, &nodes.all[..initial_nodes], &job_names)?,
         expectations: expectations::read(top.items("expect"), &cluster, &job_names)?,
         nodes: nodes.all.into_iter().take(initial_nodes).map(|(spec, _)| spec).collect(),

@@ -1,10 +1,16 @@
 //! `nodes`, and the `resources` that nodes and tasks share.
 
+use std::sync::Arc;
+
+use heddle_claims::Claims;
 use heddle_core::{MAX_NODES, NodeSpec, Resources};
+
+use super::evidence;
 
 use crate::value::{Fields, Result, Value};
 
-const KEYS: &[&str] = &["name", "count", "partition", "rack", "resources", "attributes"];
+const KEYS: &[&str] =
+    &["name", "count", "partition", "rack", "resources", "attributes", "evidence"];
 
 /// Caps what `count` can multiply: attributes and resources, summed over all nodes.
 const MAX_ENTRIES: usize = 20_000_000;
@@ -13,6 +19,8 @@ const MAX_ENTRIES: usize = 20_000_000;
 #[derive(Default)]
 pub(super) struct Nodes {
     pub(super) all: Vec<(NodeSpec, Value)>,
+    /// Of the nodes that have been read since it was last taken.
+    pub(super) evidence: Vec<(String, Arc<Claims>)>,
     entries: usize,
 }
 
@@ -53,12 +61,18 @@ impl Nodes {
             ));
         }
         match count {
-            None => self.all.push((node, value)),
+            None => self.all.push((node, value.clone())),
             Some(count) => self.all.extend((1..=count).map(|number| {
                 let mut copy = node.clone();
                 copy.name = format!("{}-{number}", node.name);
                 (copy, value.clone())
             })),
+        }
+        if let Some(claims) =
+            fields.read("evidence", |it| evidence::read(it.fields(evidence::NODE_KEYS)?))?
+        {
+            let names = self.all[first..].iter().map(|(node, _)| node.name.clone());
+            self.evidence.extend(names.map(|name| (name, claims.clone())));
         }
         Ok(&self.all[first..])
     }

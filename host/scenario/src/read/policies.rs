@@ -2,20 +2,19 @@
 
 use crate::format::json::to_json;
 use crate::value::{Fields, Result, Value};
-use crate::{Module, Policy};
+use crate::{Module, Policy, PolicyKind};
 
 pub(super) const PARTITION_KEYS: &[&str] = &["exclusive", "sharing", "borrow-from", "min-grace"];
 
 const DEFAULT_POLICY: &str = "yarn";
 
-/// The cluster's policy, then the partitions' own.
+/// The cluster's sharing policy, the partitions' own, and the trust policy.
 pub(super) fn initial(top: Fields<'_>) -> Result<Vec<Policy>> {
-    let cluster = top
-        .read("policies", |it| it.fields(&["sharing"]))?
-        .and_then(|policies| policies.get("sharing"));
-    let mut policies = vec![match cluster {
+    let slots = top.read("policies", |it| it.fields(&["sharing", "trust"]))?;
+    let mut policies = vec![match slots.and_then(|it| it.get("sharing")) {
         Some(value) => read(value, None)?,
         None => Policy {
+            kind: PolicyKind::Sharing,
             partition: None,
             module: Module::Builtin(DEFAULT_POLICY.into()),
             config: "{}".into(),
@@ -27,7 +26,12 @@ pub(super) fn initial(top: Fields<'_>) -> Result<Vec<Policy>> {
             partition.fields(PARTITION_KEYS)?.read("sharing", |it| read(it, Some(name.name()?)))?,
         );
     }
+    policies.extend(slots.and_then(|it| it.get("trust")).map(read_trust).transpose()?);
     Ok(policies)
+}
+
+pub(super) fn read_trust(value: &Value) -> Result<Policy> {
+    Ok(Policy { kind: PolicyKind::Trust, ..read(value, None)? })
 }
 
 pub(super) fn read(value: &Value, partition: Option<String>) -> Result<Policy> {
@@ -38,5 +42,5 @@ pub(super) fn read(value: &Value, partition: Option<String>) -> Result<Policy> {
         None => Module::File(module.path()?),
     };
     let config = fields.get("config").map_or_else(|| "{}".to_owned(), to_json);
-    Ok(Policy { partition, module, config, source: Some(value.clone()) })
+    Ok(Policy { kind: PolicyKind::Sharing, partition, module, config, source: Some(value.clone()) })
 }

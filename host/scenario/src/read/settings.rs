@@ -6,8 +6,16 @@ use heddle_core::{AttributeType, Placement, Settings};
 
 use crate::value::{Result, Value};
 
-const KEYS: &[&str] =
-    &["placement", "preemption", "grace", "max-grace", "replan", "reserve-after", "locality"];
+const KEYS: &[&str] = &[
+    "placement",
+    "preemption",
+    "grace",
+    "max-grace",
+    "trust-grace",
+    "replan",
+    "reserve-after",
+    "locality",
+];
 
 pub(super) fn read(value: &Value) -> Result<Settings> {
     let (fields, mut settings) = (value.fields(KEYS)?, Settings::default());
@@ -17,6 +25,7 @@ pub(super) fn read(value: &Value) -> Result<Settings> {
     fields.set("preemption", &mut settings.preemption, Value::bool)?;
     fields.set("grace", &mut settings.grace, Value::duration)?;
     fields.set("max-grace", &mut settings.max_grace, Value::duration)?;
+    fields.set("trust-grace", &mut settings.trust_grace, Value::duration)?;
     fields.set("replan", &mut settings.replan, Value::duration)?;
     fields.set("reserve-after", &mut settings.reserve_after, |after| match after.text()? {
         "never" => Ok(None),

@@ -1,53 +1,33 @@
-//! Translates between the core's types and those of `heddle:policy@0.1`.
+//! The world `sharing-policy`.
 
 use std::time::Duration;
 
 use heddle_core::Time;
 use heddle_core::sharing::{Grant, PartitionView, Plan, Refusal, View};
-use wasmtime::component::{HasSelf, Linker};
-use wasmtime::{Engine, Result, Store};
+use wasmtime::{Result, Store};
 
-pub(crate) use self::bindings::SharingPolicyPre;
-use self::bindings::heddle::policy::{common, host, lending};
+use super::{lending, lift_entries, lift_mentions};
 use crate::Mentions;
 use crate::budget::Guest;
 
-mod bindings {
-    include!(concat!(env!("OUT_DIR"), "/v0_1.rs"));
+pub(super) mod bindings {
+    include!(concat!(env!("OUT_DIR"), "/v0_1_sharing.rs"));
 }
 
-impl common::Host for Guest {}
-
-impl lending::Host for Guest {}
-
-impl host::Host for Guest {
-    fn log(&mut self, message: String) -> Result<()> {
-        self.write_log(message)
-    }
-}
-
-pub(crate) fn linker(engine: &Engine) -> Result<Linker<Guest>> {
-    let mut linker = Linker::new(engine);
-    bindings::SharingPolicy::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
-    Ok(linker)
-}
+pub(crate) type Pre = bindings::SharingPolicyPre<Guest>;
 
 pub(crate) fn validate(
-    pre: &SharingPolicyPre<Guest>,
+    pre: &Pre,
     store: &mut Store<Guest>,
     config: &str,
 ) -> Result<Result<Mentions, String>> {
     let answer =
         pre.instantiate(&mut *store)?.heddle_policy_sharing().call_validate(store, config)?;
-    Ok(answer.map(|common::Mentions { partitions, queues, resources }| Mentions {
-        partitions,
-        queues,
-        resources,
-    }))
+    Ok(answer.map(lift_mentions))
 }
 
 pub(crate) fn plan(
-    pre: &SharingPolicyPre<Guest>,
+    pre: &Pre,
     store: &mut Store<Guest>,
     config: &str,
     view: View,
@@ -124,6 +104,6 @@ fn lift_grant(answer: lending::Grant) -> Grant {
     grant.limit = answer.limit.into_iter().map(|cap| (cap.kind, cap.amount)).collect();
     grant.wait = Duration::from_millis(answer.wait);
     grant.grace = Duration::from_millis(answer.grace);
-    grant.options = answer.options.into_iter().map(|entry| (entry.key, entry.value)).collect();
+    grant.options = lift_entries(answer.options);
     grant
 }

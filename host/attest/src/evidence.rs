@@ -1,0 +1,149 @@
+//! A quote, with the PCR values and logs that it vouches for.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use heddle_claims::{Bank, Claims, Event, Pcr, PcrId};
+use tpm2_protocol::data::{TpmsAttest, TpmuAttest};
+
+use crate::hash::hash;
+use crate::log::{self, History};
+use crate::{Error, PublicKey, secure_boot, wire};
+
+/// The firmware's and TXT's, with room to spare.
+const MAX_LOGS: usize = 4;
+
+/// Only firmware measures into these, so a log of any of them must account for all.
+const FIRMWARE_PCRS: RangeInclusive<u8> = 0..=7;
+
+/// These are all ones until a measured launch.
+const LAUNCH_PCRS: RangeInclusive<u8> = 17..=22;
+
+/// The values of some PCRs.
+pub type PcrValues = BTreeMap<PcrId, Vec<u8>>;
+
+/// What a node sends. None of it is trusted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// A `TPMS_ATTEST`.
+    pub quote: Vec<u8>,
+    /// A `TPMT_SIGNATURE` over it.
+    pub signature: Vec<u8>,
+    /// Those that the quote does not cover are ignored.
+    pub pcrs: PcrValues,
+    /// Binary event logs, such as the firmware's and TXT's.
+    pub logs: Vec<Vec<u8>>,
+}
+
+/// A quote whose signature has been checked.
+pub(crate) struct Quote {
+    pub(crate) nonce: Vec<u8>,
+    pub(crate) selection: Vec<PcrId>,
+    digest: Vec<u8>,
+    /// The signature's hash, which also makes `digest`, whatever the banks.
+    hash: Bank,
+    /// With no PCRs yet.
+    claims: Claims,
+}
+
+impl Evidence {
+    /// Checks the signature, the nonce, the PCR values and the logs, and returns what they prove.
+    /// Whether `key` is in a real TPM, and whether `nonce` is fresh, is for the caller to know.
+    pub fn verify(&self, key: &PublicKey, nonce: &[u8]) -> Result<Claims, Error> {
+        let quote = self.signed_quote(key)?;
+        if quote.nonce != nonce {
+            return Err(Error::OtherNonce(hex::encode(quote.nonce)));
+        }
+        self.claims(quote)
+    }
+
+    pub(crate) fn signed_quote(&self, key: &PublicKey) -> Result<Quote, Error> {
+        let attest: TpmsAttest = wire::parse("quote", &self.quote)?;
+        let TpmuAttest::Quote(info) = attest.attested else {
+            return Err(Error::malformed("quote", format!("is a {}", attest.attest_type)));
+        };
+        let hash = key.check_signature(&self.quote, &self.signature)?;
+        let mut claims = Claims::default();
+        claims.resets = attest.clock_info.reset_count.value();
+        claims.restarts = attest.clock_info.restart_count.value();
+        claims.firmware = attest.firmware_version.value();
+        let (nonce, digest) = (attest.extra_data.to_vec(), info.pcr_digest.to_vec());
+        Ok(Quote {
+            nonce,
+            selection: wire::selected("quote", &info.pcr_select)?,
+            digest,
+            hash,
+            claims,
+        })
+    }
+
+    pub(crate) fn claims(&self, quote: Quote) -> Result<Claims, Error> {
+        // Were lengths free, bytes could move from one PCR to the next under the same digest.
+        let value = |id: &PcrId| {
+            let value = self.pcrs.get(id).filter(|value| value.len() == id.bank.size());
+            value.map(Vec::as_slice).ok_or(Error::MissingPcr(*id))
+        };
+        let values: Vec<_> = quote.selection.iter().map(value).collect::<Result<_, _>>()?;
+        if hash(quote.hash, &values) != quote.digest {
+            return Err(Error::PcrDigest);
+        }
+        let (histories, mut claims) = (self.histories(&quote.selection)?, quote.claims);
+        for (id, value) in quote.selection.into_iter().zip(values) {
+            claims.pcrs.insert(id, Pcr::new(value.to_vec(), account_for(id, value, &histories)?));
+        }
+        let strongest = claims.pcrs.iter().rev().filter(|(id, _)| id.index == 7);
+        let events = strongest.filter_map(|(_, pcr)| pcr.events.as_deref()).next();
+        claims.secure_boot = events.and_then(secure_boot::state);
+        Ok(claims)
+    }
+
+    fn histories(&self, selection: &[PcrId]) -> Result<BTreeMap<PcrId, History<'_>>, Error> {
+        if self.logs.len() > MAX_LOGS {
+            return Err(Error::malformed(
+                "evidence",
+                format!("is over the limit of {MAX_LOGS} logs"),
+            ));
+        }
+        let mut all = BTreeMap::<_, History<'_>>::new();
+        for log in &self.logs {
+            let histories = log::read(log)?;
+            if !selection.iter().any(|id| histories.contains_key(id)) {
+                return Err(Error::UnrelatedLog);
+            }
+            for (id, history) in histories {
+                match all.get_mut(&id) {
+                    Some(earlier) => earlier.events.extend(history.events),
+                    None => drop(all.insert(id, history)),
+                }
+            }
+        }
+        Ok(all)
+    }
+}
+
+/// The events that lead to a PCR's value, or `None` if the logs do not speak of it.
+fn account_for(
+    id: PcrId,
+    value: &[u8],
+    histories: &BTreeMap<PcrId, History<'_>>,
+) -> Result<Option<Vec<Event>>, Error> {
+    let is_all = |filler: u8| value.iter().all(|byte| *byte == filler);
+    let is_of_firmware = |it: &PcrId| it.bank == id.bank && FIRMWARE_PCRS.contains(&it.index);
+    match histories.get(&id) {
+        Some(history) if history.replay(id.bank) == value => {
+            let events = history.events.iter().map(|(digest, data)| {
+                Event::new(
+                    digest.to_vec(),
+                    (hash(id.bank, &[data]) == *digest).then(|| data.to_vec()),
+                )
+            });
+            Ok(Some(events.collect()))
+        }
+        None if is_all(0) || (is_all(0xFF) && LAUNCH_PCRS.contains(&id.index)) => {
+            Ok(Some(Vec::new()))
+        }
+        None if !(is_of_firmware(&id) && histories.keys().any(is_of_firmware)) => Ok(None),
+        _ => Err(Error::Replay(id)),
+    }
+}

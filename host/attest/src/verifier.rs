@@ -1,0 +1,233 @@
+//! The scheduler's side of attestation: which TPM is which node, and which nonces are open.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::{Duration, SystemTime};
+
+use heddle_claims::{Bank, Claims, PcrId};
+
+use crate::hash::{hash, random};
+use crate::public::{AttestationKey, EndorsementKey};
+use crate::{Credential, Error, Evidence, Fingerprint, PublicKey, Roots};
+
+/// The bytes in a nonce or a secret. Every TPM takes a SHA-256 digest's worth.
+const SECRET_SIZE: usize = 32;
+
+const NONCE_LIFETIME: Duration = Duration::from_secs(60);
+
+/// A real TPM can take a minute to derive an RSA endorsement key.
+const CREDENTIAL_LIFETIME: Duration = Duration::from_secs(300);
+
+/// For one node. A further challenge closes the oldest.
+const MAX_NONCES: usize = 4;
+
+const MAX_OPEN_ENROLMENTS: usize = 10_000;
+
+/// What a node presents to enrol.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Identity {
+    /// The endorsement key's `TPMT_PUBLIC`.
+    pub ek: Vec<u8>,
+    /// Its certificate in DER, if the TPM has one.
+    pub certificate: Option<Vec<u8>>,
+    /// The attestation key's `TPMT_PUBLIC`.
+    pub ak: Vec<u8>,
+}
+
+impl Identity {
+    /// The endorsement key's, for [`Verifier::list`].
+    pub fn fingerprint(&self) -> Result<Fingerprint, Error> {
+        Ok(EndorsementKey::parse(&self.ek)?.key.fingerprint())
+    }
+}
+
+/// What a node is to quote.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Challenge {
+    /// Good for one quote from that node, within a minute.
+    pub nonce: Vec<u8>,
+    /// Exactly these.
+    pub pcrs: BTreeSet<PcrId>,
+}
+
+/// Claims that an enrolled node has proved.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Attestation {
+    /// The claims.
+    pub claims: Claims,
+    /// The evidence's time: when its nonce was issued, since the quote can be that old.
+    pub at: SystemTime,
+}
+
+struct Enrolment {
+    ek: Fingerprint,
+    ak: PublicKey,
+    /// With the times of their issue, oldest first.
+    nonces: VecDeque<(Vec<u8>, SystemTime)>,
+}
+
+/// Enrols nodes and checks their evidence. It has no clock: each call is told the time.
+pub struct Verifier {
+    roots: Roots,
+    pcrs: BTreeSet<PcrId>,
+    listed: Pairs,
+    enrolled: Pairs,
+    enrolments: BTreeMap<String, Enrolment>,
+    /// By the hash of their secrets, so that looking one up leaks nothing of it.
+    open: BTreeMap<Vec<u8>, (String, Enrolment, SystemTime)>,
+}
+
+impl Verifier {
+    /// Trusts the TPMs that chain to `roots`, and asks for SHA-256 PCRs 0 to 9 and 17 to 19.
+    pub fn new(roots: Roots) -> Self {
+        let pcrs = (0..=9).chain(17..=19).map(|index| PcrId { bank: Bank::Sha256, index });
+        let (listed, enrolled, enrolments, open) = Default::default();
+        Self { roots, pcrs: pcrs.collect(), listed, enrolled, enrolments, open }
+    }
+
+    /// Asks for other PCRs from now on.
+    pub fn select(&mut self, pcrs: impl IntoIterator<Item = PcrId>) {
+        self.pcrs = pcrs.into_iter().collect();
+    }
+
+    /// Vouches for an endorsement key. It then needs no certificate, and it and `node` can enrol
+    /// only with each other.
+    pub fn list(&mut self, node: &str, ek: Fingerprint) -> Result<(), Error> {
+        self.check_pair(node, &ek)?;
+        self.listed.insert(node, ek);
+        Ok(())
+    }
+
+    /// Checks a node's keys, and returns a secret that only a TPM with both can read.
+    pub fn begin_enrolment(
+        &mut self,
+        node: &str,
+        identity: &Identity,
+        now: SystemTime,
+    ) -> Result<Credential, Error> {
+        let (ek, ak) = (EndorsementKey::parse(&identity.ek)?, AttestationKey::parse(&identity.ak)?);
+        let fingerprint = ek.key.fingerprint();
+        self.check_pair(node, &fingerprint)?;
+        if !self.listed.keys.contains_key(node) {
+            let checked = match &identity.certificate {
+                Some(certificate) => self.roots.check(certificate, &ek.key, now),
+                None => Err("it has no certificate".into()),
+            };
+            checked.map_err(|cause| {
+                Error::Endorsement(format!("{fingerprint} is not listed, and {cause}"))
+            })?;
+        }
+        if self.open.len() >= MAX_OPEN_ENROLMENTS {
+            self.open.retain(|_, (.., since)| is_within(CREDENTIAL_LIFETIME, *since, now));
+        }
+        if self.open.len() >= MAX_OPEN_ENROLMENTS {
+            return Err(Error::Busy);
+        }
+        let secret = random(SECRET_SIZE)?;
+        let credential = Credential::new(&ek, &ak.name, &secret)?;
+        let enrolment = Enrolment { ek: fingerprint, ak: ak.key, nonces: VecDeque::new() };
+        self.open.insert(hash(Bank::Sha256, &[&secret]), (node.to_owned(), enrolment, now));
+        Ok(credential)
+    }
+
+    /// Enrols the node if `secret` is what its credential held.
+    pub fn finish_enrolment(
+        &mut self,
+        node: &str,
+        secret: &[u8],
+        now: SystemTime,
+    ) -> Result<(), Error> {
+        let open = self.open.remove(&hash(Bank::Sha256, &[secret]));
+        let (_, enrolment, _) = open
+            .filter(|(own, _, since)| own == node && is_within(CREDENTIAL_LIFETIME, *since, now))
+            .ok_or(Error::Activation)?;
+        // Another enrolment may have finished since this one began.
+        self.check_pair(node, &enrolment.ek)?;
+        self.enrolled.insert(node, enrolment.ek.clone());
+        self.enrolments.insert(node.to_owned(), enrolment);
+        Ok(())
+    }
+
+    /// Ends a node's enrolment, so that it can have another TPM and its TPM another node.
+    pub fn forget(&mut self, node: &str) {
+        self.enrolled.remove(node);
+        self.enrolments.remove(node);
+    }
+
+    /// Issues a nonce to an enrolled node.
+    pub fn challenge(&mut self, node: &str, now: SystemTime) -> Result<Challenge, Error> {
+        let nonces = &mut self.enrolments.get_mut(node).ok_or(Error::NotEnrolled)?.nonces;
+        let nonce = random(SECRET_SIZE)?;
+        if nonces.len() == MAX_NONCES {
+            nonces.pop_front();
+        }
+        nonces.push_back((nonce.clone(), now));
+        Ok(Challenge { nonce, pcrs: self.pcrs.clone() })
+    }
+
+    /// Checks a node's answer to a challenge.
+    pub fn verify(
+        &mut self,
+        node: &str,
+        evidence: &Evidence,
+        now: SystemTime,
+    ) -> Result<Attestation, Error> {
+        let Enrolment { ak, nonces, .. } =
+            self.enrolments.get_mut(node).ok_or(Error::NotEnrolled)?;
+        // The signature comes first, so that no stranger can use up a node's nonce.
+        let quote = evidence.signed_quote(ak)?;
+        let position = nonces.iter().position(|(nonce, _)| *nonce == quote.nonce);
+        // Older nonces close too, or a good quote that was kept back could follow a bad one.
+        let (_, at) = position
+            .and_then(|position| nonces.drain(..=position).next_back())
+            .filter(|(_, since)| is_within(NONCE_LIFETIME, *since, now))
+            .ok_or(Error::StaleNonce)?;
+        if BTreeSet::from_iter(quote.selection.iter().copied()) != self.pcrs {
+            return Err(Error::Selection);
+        }
+        Ok(Attestation { claims: evidence.claims(quote)?, at })
+    }
+
+    fn check_pair(&self, node: &str, ek: &Fingerprint) -> Result<(), Error> {
+        self.listed
+            .check(node, ek, "listed")
+            .and_then(|()| self.enrolled.check(node, ek, "enrolled"))
+    }
+}
+
+/// False also if the clock has gone back.
+fn is_within(lifetime: Duration, since: SystemTime, now: SystemTime) -> bool {
+    now.duration_since(since).is_ok_and(|age| age < lifetime)
+}
+
+/// Nodes and endorsement keys, one to one.
+#[derive(Default)]
+struct Pairs {
+    keys: BTreeMap<String, Fingerprint>,
+    nodes: BTreeMap<Fingerprint, String>,
+}
+
+impl Pairs {
+    fn check(&self, node: &str, ek: &Fingerprint, how: &str) -> Result<(), Error> {
+        if let Some(other) = self.nodes.get(ek).filter(|other| *other != node) {
+            return Err(Error::Conflict(format!("this TPM is {how} as the node {other:?}")));
+        }
+        match self.keys.get(node).filter(|other| *other != ek) {
+            Some(other) => Err(Error::Conflict(format!(
+                "the node {node:?} is {how} with another TPM, {other}"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn insert(&mut self, node: &str, ek: Fingerprint) {
+        self.keys.insert(node.to_owned(), ek.clone());
+        self.nodes.insert(ek, node.to_owned());
+    }
+
+    fn remove(&mut self, node: &str) {
+        self.keys.remove(node).and_then(|ek| self.nodes.remove(&ek));
+    }
+}

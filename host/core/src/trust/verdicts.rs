@@ -1,0 +1,279 @@
+//! Each node's evidence and verdict, and the trust that it shows to new work.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use heddle_claims::Claims;
+use rustc_hash::FxHashMap;
+
+use super::{AppraisalRequest, PREFIX, State, Trust, Verdict};
+use crate::constraint::check_value;
+use crate::error::one_line;
+use crate::ids::{NodeId, RequestId, TrustId};
+use crate::{Decision, Scheduler, Time};
+
+/// Each becomes a key in the index of attributes, and part of a class of trust.
+const MAX_ATTRIBUTES: usize = 32;
+
+/// For a key and its value together, in bytes.
+const MAX_ATTRIBUTE: usize = 512;
+
+/// A verdict that the host has accepted.
+pub(super) struct Judgement {
+    pub(super) class: TrustId,
+    /// `None` for a verdict that grants nothing, which stands until the next.
+    pub(super) expires: Option<Time>,
+    reason: String,
+}
+
+/// Why a node's last verdict admits no new work.
+pub(super) enum Doubt {
+    /// It is a replaced policy's, and the new one has not answered.
+    NewPolicy,
+    Fault(String),
+}
+
+pub(super) struct Standing {
+    evidence: Option<(Arc<Claims>, Time)>,
+    asked: Option<RequestId>,
+    pub(super) judgement: Option<Judgement>,
+    pub(super) doubt: Option<Doubt>,
+    pub(super) shown: TrustId,
+    timer: Option<Time>,
+}
+
+#[derive(Default)]
+pub(crate) struct Verdicts {
+    pub(super) nodes: Vec<Standing>,
+    unasked: BTreeSet<NodeId>,
+    requests: FxHashMap<RequestId, NodeId>,
+    timers: BTreeSet<(Time, NodeId)>,
+    /// Nodes whose runs may have ceased to qualify, or have come to again.
+    pub(super) to_review: BTreeSet<NodeId>,
+}
+
+impl Verdicts {
+    pub(crate) fn next_time(&self) -> Option<Time> {
+        self.timers.first().map(|(time, _)| *time)
+    }
+
+    pub(crate) fn shown(&self, node: NodeId) -> TrustId {
+        self.nodes[node].shown
+    }
+
+    /// Drops the question under way, and with it its answer.
+    fn retract(&mut self, node: NodeId) {
+        self.nodes[node].asked.take().and_then(|request| self.requests.remove(&request));
+        self.unasked.remove(&node);
+    }
+}
+
+impl Scheduler {
+    /// Stores claims that were verified at `at`, for the trust policy to judge. The node's last
+    /// verdict stands until then, unless the claims show that it has restarted. Claims that are
+    /// older than the stored ones are ignored.
+    pub fn submit_evidence(&mut self, node: NodeId, claims: Arc<Claims>, at: Time) {
+        let at = at.min(self.now);
+        match &self.verdicts.nodes[node].evidence {
+            Some((_, stored)) if *stored > at => return,
+            Some((old, _)) if (old.resets, old.restarts) != (claims.resets, claims.restarts) => {
+                self.forget_evidence(node);
+            }
+            _ => {}
+        }
+        self.verdicts.retract(node);
+        self.verdicts.nodes[node].evidence = Some((claims, at));
+        self.verdicts.unasked.insert(node);
+    }
+
+    /// Drops a node's evidence and verdict, and evicts at once the tasks that relied on them.
+    pub fn forget_evidence(&mut self, node: NodeId) {
+        if self.verdicts.nodes[node].evidence.take().is_some() {
+            self.verdicts.retract(node);
+            self.replace_judgement(node, None);
+            self.disqualify_runs(node);
+        }
+    }
+
+    /// Takes the policy's verdict, or the cause of its failure. An answer about evidence that has
+    /// been replaced, or from a policy that has, is dropped.
+    pub fn answer_appraisal(&mut self, request: RequestId, answer: Result<Verdict, String>) {
+        let Some(&node) = self.verdicts.requests.get(&request) else { return };
+        self.verdicts.retract(node);
+        match answer.and_then(|verdict| Ok((self.check_verdict(&verdict)?, verdict))) {
+            Ok((trust, Verdict { lifetime, reason, .. })) => {
+                let (class, is_new) = self.trust_classes.acquire(trust);
+                self.admissions.new_classes.extend(is_new.then_some(class));
+                let at = self.verdicts.nodes[node].evidence.as_ref().map(|(_, at)| *at);
+                let expires = at.filter(|_| class != TrustId::UNTRUSTED).map(|at| at + lifetime);
+                self.replace_judgement(
+                    node,
+                    Some(Judgement { class, expires, reason: one_line(&reason) }),
+                );
+            }
+            Err(cause) => {
+                self.verdicts.nodes[node].doubt = Some(Doubt::Fault(one_line(&cause)));
+                self.decisions.push(Decision::TrustFault { node: Some(node), cause });
+                self.verdicts.to_review.insert(node);
+                self.show_trust(node);
+            }
+        }
+    }
+
+    /// The trust that a node shows to new work.
+    pub fn trust(&self, node: NodeId) -> &Trust {
+        &self.trust_classes[self.verdicts.shown(node)].trust
+    }
+
+    /// Why a node has that trust: its verdict's reason, or why no verdict is in force.
+    pub fn trust_reason(&self, node: NodeId) -> String {
+        match &self.verdicts.nodes[node] {
+            _ if !self.admissions.has_policy() => "there is no trust policy".into(),
+            Standing { evidence: None, .. } => "it has sent no evidence since it came up".into(),
+            Standing { doubt: Some(Doubt::Fault(cause)), .. } => {
+                format!("the trust policy has failed on its evidence: {cause}")
+            }
+            Standing { doubt: None, judgement: Some(judgement), shown, .. } => {
+                match judgement.expires.filter(|_| *shown == TrustId::EXPIRED) {
+                    Some(time) => format!("its verdict ran out at {time}"),
+                    None => judgement.reason.clone(),
+                }
+            }
+            _ => "its evidence awaits the trust policy".into(),
+        }
+    }
+
+    /// For the node that has just been added.
+    pub(crate) fn add_standing(&mut self, node: NodeId) {
+        let shown = TrustId::UNKNOWN;
+        let (evidence, asked, judgement, doubt, timer) = Default::default();
+        self.verdicts.nodes.push(Standing { evidence, asked, judgement, doubt, shown, timer });
+        self.trust_classes.move_node(node, None, shown);
+        for (key, value) in self.trust_classes[shown].trust.entries() {
+            let key = self.attributes.intern(&key);
+            self.attributes.set(node, key, Some(&value));
+        }
+    }
+
+    pub(super) fn doubt_verdict(&mut self, node: NodeId) {
+        self.verdicts.to_review.insert(node);
+        if self.verdicts.nodes[node].evidence.is_some() {
+            self.verdicts.retract(node);
+            self.verdicts.unasked.insert(node);
+            self.verdicts.nodes[node].doubt = Some(Doubt::NewPolicy);
+            self.show_trust(node);
+        }
+    }
+
+    pub(super) fn ask_for_appraisals(&mut self) -> bool {
+        let unasked = std::mem::take(&mut self.verdicts.unasked);
+        for &node in &unasked {
+            let Some((claims, at)) = self.verdicts.nodes[node].evidence.clone() else { continue };
+            let id = RequestId(self.serial());
+            self.verdicts.nodes[node].asked = Some(id);
+            self.verdicts.requests.insert(id, node);
+            let own = self
+                .attributes
+                .of(node)
+                .filter(|(key, _)| *key != "node" && !key.starts_with(PREFIX));
+            let mut attributes: Vec<_> =
+                own.map(|(key, value)| (key.into(), value.into())).collect();
+            attributes.sort_unstable();
+            let name = self.node_name(node).to_owned();
+            let request = AppraisalRequest { id, node, name, attributes, claims, at };
+            self.decisions.push(Decision::Appraise(Box::new(request)));
+        }
+        !unasked.is_empty()
+    }
+
+    pub(super) fn expire_verdicts(&mut self) {
+        while let Some(&(_, node)) =
+            self.verdicts.timers.first().filter(|(time, _)| *time <= self.now)
+        {
+            self.verdicts.to_review.insert(node);
+            self.show_trust(node);
+        }
+    }
+
+    fn check_verdict(&self, verdict: &Verdict) -> Result<Trust, String> {
+        if let Some((key, _)) = verdict.options.first() {
+            return Err(format!("its verdict has the unknown option `{}`", one_line(key)));
+        }
+        if verdict.attributes.len() > MAX_ATTRIBUTES {
+            return Err(format!("its verdict is over the limit of {MAX_ATTRIBUTES} attributes"));
+        }
+        let mut attributes = BTreeMap::new();
+        for (key, value) in &verdict.attributes {
+            let refuse =
+                |cause: &str| Err(format!("its verdict's attribute `{}` {cause}", one_line(key)));
+            if key.len() + value.len() > MAX_ATTRIBUTE {
+                return refuse(&format!("is over the limit of {MAX_ATTRIBUTE} bytes"));
+            } else if key.is_empty() || key.chars().chain(value.chars()).any(char::is_control) {
+                return refuse("has an empty key or a control character");
+            } else if key.starts_with(PREFIX) {
+                return refuse("must leave out `trust.`, which the host adds");
+            } else if Trust::default().get(key).is_some() {
+                return refuse("is one that the host sets");
+            } else if attributes.insert(key.clone(), value.clone()).is_some() {
+                return refuse("is there twice");
+            }
+            let key = format!("{PREFIX}{key}");
+            check_value(&key, value, self.attributes.declared(&key))
+                .map_err(|it| it.to_string())?;
+        }
+        let state = if verdict.level == 0 { State::Untrusted } else { State::Trusted };
+        Ok(Trust { state, level: verdict.level, attributes })
+    }
+
+    fn replace_judgement(&mut self, node: NodeId, judgement: Option<Judgement>) {
+        let standing = &mut self.verdicts.nodes[node];
+        let (shown, was_in_doubt) = (standing.shown, standing.doubt.take().is_some());
+        let old = std::mem::replace(&mut standing.judgement, judgement);
+        self.show_trust(node);
+        // Most verdicts only renew the last, which must cost next to nothing.
+        let now_shown = self.verdicts.shown(node);
+        if was_in_doubt || shown != now_shown || now_shown == TrustId::EXPIRED {
+            self.verdicts.to_review.insert(node);
+        }
+        if let Some(Judgement { class, .. }) = old
+            && self.trust_classes.release(class)
+        {
+            self.admissions.forget_class(class);
+        }
+    }
+
+    /// Brings a node's `trust.*`, its admissions and its timer into line with its verdict and the time.
+    fn show_trust(&mut self, node: NodeId) {
+        let Verdicts { nodes, timers, .. } = &mut self.verdicts;
+        let standing = &mut nodes[node];
+        let expires = standing.judgement.as_ref().and_then(|it| it.expires);
+        let shown = match &standing.judgement {
+            _ if expires.is_some_and(|time| time <= self.now) => TrustId::EXPIRED,
+            Some(judgement) if standing.doubt.is_none() => judgement.class,
+            _ => TrustId::UNKNOWN,
+        };
+        let times = expires.into_iter().flat_map(|time| [time, time + self.settings.trust_grace]);
+        let timer = times.filter(|time| *time > self.now).min();
+        std::mem::replace(&mut standing.timer, timer)
+            .inspect(|old| _ = timers.remove(&(*old, node)));
+        timers.extend(timer.map(|time| (time, node)));
+
+        let before = std::mem::replace(&mut standing.shown, shown);
+        if before == shown {
+            return;
+        }
+        self.trust_classes.move_node(node, Some(before), shown);
+        let (old, trust) =
+            (self.trust_classes[before].trust.clone(), self.trust_classes[shown].trust.clone());
+        let removed = old.entries().map(|(key, _)| (key, None));
+        let changes = removed.chain(trust.entries().map(|(key, value)| (key, Some(value))));
+        self.change_attributes(node, |attributes| {
+            for (key, value) in changes {
+                let key = attributes.intern(&key);
+                attributes.set(node, key, value.as_deref());
+            }
+        });
+        let reason = self.trust_reason(node);
+        self.decisions.push(Decision::TrustChanged { node, trust, reason });
+    }
+}
