@@ -1,6 +1,7 @@
 //! The speed targets. criterion times each case. Its baseline runs just before each sample, so that
 //! their ratio holds on a machine whose speed drifts. `docs/performance.md` has the method.
 
+mod attest;
 mod planner;
 mod throughput;
 
@@ -59,5 +60,6 @@ fn main() {
     let criterion = &mut Criterion::default().configure_from_args();
     throughput::run(criterion);
     planner::run(criterion);
+    attest::run(criterion);
     criterion.final_summary();
 }

@@ -35,15 +35,24 @@ const AFTER_A_FAULT: &str = "
 
 const WITHOUT_A_FAULT: &str = "  - {at: 11s, job: late, borrowed: 2, nodes: [pool]}";
 
-fn module(name: &str) -> Vec<u8> {
-    let read = |name| fs::read_to_string(format!("{ROOT}/tests/guests/{name}.wat")).unwrap();
-    wat::parse_str(format!("{}{})", read("frame"), read(name))).unwrap()
+/// A guest's frame and its world.
+fn kind(name: &str) -> (&'static str, &'static str) {
+    if name.starts_with("trust-") {
+        ("trust-frame", "trust-policy")
+    } else {
+        ("frame", "sharing-policy")
+    }
 }
 
-fn component(name: &str) -> Vec<u8> {
+fn module(name: &str) -> Vec<u8> {
+    let read = |name| fs::read_to_string(format!("{ROOT}/tests/guests/{name}.wat")).unwrap();
+    wat::parse_str(format!("{}{})", read(kind(name).0), read(name))).unwrap()
+}
+
+pub(crate) fn component(name: &str) -> Vec<u8> {
     let (mut module, mut resolve) = (module(name), wit_parser::Resolve::default());
     let package = resolve.push_str("policy.wit", heddle_wit::V0_1).unwrap();
-    let world = resolve.select_world(&[package], Some("sharing-policy")).unwrap();
+    let world = resolve.select_world(&[package], Some(kind(name).1)).unwrap();
     wit_component::embed_component_metadata(
         &mut module,
         &resolve,

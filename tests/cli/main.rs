@@ -1,10 +1,12 @@
 //! Runs the real binary.
 
+mod attest;
 mod bad_input;
 mod cases;
 mod commands;
 mod files;
 mod guests;
+mod trust;
 mod workloads;
 
 use std::fs;

@@ -139,7 +139,14 @@ impl Model {
         let may = fails_a_clause
             || alternatives(seat).any(is_false)
             || (was_denied && is_denied.is_some());
-        (may, if fails_a_clause { Some(true) } else { is_denied.map(|it| it && !run.distrust.has_moved) })
+        (
+            may,
+            if fails_a_clause {
+                Some(true)
+            } else {
+                is_denied.map(|it| it && !run.distrust.has_moved)
+            },
+        )
     }
 
     pub(crate) fn lose_evidence(&mut self, node: usize) {

@@ -1,0 +1,1 @@
+(func $admit (result i32) unreachable)
