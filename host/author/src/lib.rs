@@ -1,0 +1,1 @@
+//! Writes new policy projects, and drives each language's toolchain to a component.

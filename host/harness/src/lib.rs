@@ -1,0 +1,1 @@
+//! Tests, measures, replays and compares policies.
