@@ -7,8 +7,9 @@ use std::sync::Arc;
 use criterion::{Criterion, Throughput};
 use heddle_attest::{Evidence, PublicKey};
 use heddle_claims::PcrId;
+use heddle_core::policy::Budget;
 use heddle_core::{Config, Decision, NodeSpec, Scheduler, Time};
-use heddle_sandbox::{Budget, Sandbox};
+use heddle_sandbox::Sandbox;
 use serde_json::{Map, json};
 
 /// Of which the last matches.
@@ -60,7 +61,9 @@ fn case(criterion: &mut Criterion, name: &str, folder: &Path, nonce: &str, logs:
     let component = heddle_sandbox::builtin("measured-boot").unwrap();
     let policy = Sandbox::new()
         .unwrap()
-        .load_trust(component, &config(&evidence), Budget::default())
+        .compile(component)
+        .unwrap()
+        .load_trust(&config(&evidence), Budget::default())
         .unwrap();
     let mut scheduler = Scheduler::new(&Config::default()).unwrap();
     let node = scheduler.add_node(&NodeSpec::new("a")).unwrap();
@@ -74,7 +77,7 @@ fn case(criterion: &mut Criterion, name: &str, folder: &Path, nonce: &str, logs:
             let Some(Decision::Appraise(request)) = scheduler.decide().pop() else {
                 panic!("no question")
             };
-            scheduler.answer_appraisal(request.id, policy.appraise(&request).answer);
+            scheduler.answer_appraisal(request.id, policy.appraise(&request.subject).answer);
             scheduler.decide();
             assert_eq!(scheduler.trust(node).level, PROFILES.into());
         });

@@ -74,7 +74,7 @@ fn scenario(nodes: u64) -> Scenario {
 
 fn load(nodes: u64) -> (Scenario, Policies) {
     let scenario = scenario(nodes);
-    let policies = Policies::load(&scenario).unwrap();
+    let policies = Policies::load(&scenario, &mut heddle_sandbox::Sandbox::new().unwrap()).unwrap();
     (scenario, policies)
 }
 

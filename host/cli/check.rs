@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use heddle_core::policy::Kind;
 use heddle_core::trust::Trust;
 use heddle_core::{Order, QueueReport, Resources};
-use heddle_scenario::{PolicyKind, Scenario};
-use heddle_sim::Policies;
+use heddle_scenario::Scenario;
 use serde_json::{Value, json};
 
 use crate::output::{self, count};
@@ -26,7 +26,7 @@ pub(crate) fn run(
     out: &mut impl Write,
 ) -> Result<(), Failure> {
     let mut scenario = crate::load(&arguments.files)?;
-    Policies::load(&scenario)?.appraise_cluster(&mut scenario);
+    crate::sandbox::policies(&scenario)?.appraise_cluster(&mut scenario);
     let trust = TrustReport::new(&scenario);
     let queues = scenario.cluster.queues();
     let partitions = scenario.config.partitions.iter().zip(scenario.cluster.partitions()).map(
@@ -81,7 +81,7 @@ struct TrustReport {
 
 impl TrustReport {
     fn new(Scenario { policies, nodes: specs, cluster, .. }: &Scenario) -> Option<Self> {
-        let policy = policies.iter().find(|it| it.kind == PolicyKind::Trust)?.module.to_string();
+        let policy = policies.iter().find(|it| it.kind == Kind::Trust)?.module.to_string();
         let mut nodes = BTreeMap::new();
         for node in specs.iter().filter_map(|spec| cluster.node(&spec.name)) {
             *nodes.entry(cluster.trust(node).clone()).or_default() += 1;

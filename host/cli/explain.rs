@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use heddle_core::{Error, Explanation, Remedy, Step, TaskReport, Time, VerdictReport};
-use heddle_sim::{JobState, Policies, Simulation};
+use heddle_sim::{JobState, Simulation};
 use serde_json::{Value, json};
 
 use crate::output::{self, count};
@@ -32,7 +32,7 @@ pub(crate) fn run(
     out: &mut impl Write,
 ) -> Result<(), Failure> {
     let scenario = crate::load(&arguments.scenario)?;
-    let policies = Policies::load(&scenario)?;
+    let policies = crate::sandbox::policies(&scenario)?;
     let mut simulation = Simulation::new(&scenario, &policies);
     // A misspelt job should not cost a whole run.
     simulation.explain(&arguments.job, None)?;

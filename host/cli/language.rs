@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use heddle_grammar::{Expr, ParseError};
 use heddle_scenario::Diagnostic;
-use heddle_sim::Policies;
 use serde_json::{Value, json};
 
 use crate::output::{self, Level};
@@ -85,7 +84,7 @@ pub(crate) fn match_nodes(
     let expr = arguments.constraint.parse()?;
     let mut scenario = crate::load(std::slice::from_ref(&arguments.file))?;
     if expr.tests().iter().any(|test| test.key().is_some_and(|key| key.starts_with("trust."))) {
-        Policies::load(&scenario)?.appraise_cluster(&mut scenario);
+        crate::sandbox::policies(&scenario)?.appraise_cluster(&mut scenario);
     }
     let mut cluster = scenario.cluster;
     let nodes = cluster.matching_nodes(&expr).map_err(Diagnostic::new)?;

@@ -3,8 +3,11 @@
 mod attest;
 mod check;
 mod explain;
+mod files;
 mod language;
 mod output;
+mod policy;
+mod sandbox;
 mod simulate;
 mod summary;
 
@@ -47,6 +50,9 @@ enum Command {
     Match(language::MatchArguments),
     /// Print a constraint in the native dialect.
     Parse(language::Constraint),
+    /// Write, test, measure and compare policies.
+    #[command(subcommand)]
+    Policy(policy::Command),
     /// Verify TPM evidence, replay event logs, and make trust profiles.
     #[command(subcommand)]
     Attest(attest::Command),
@@ -85,7 +91,10 @@ fn load(files: &[PathBuf]) -> Result<Scenario, Diagnostic> {
 
 fn main() -> ExitCode {
     let Arguments { command, format } = Arguments::parse();
-    output::start_log();
+    // A test shows its policy's log only if it fails.
+    if !matches!(command, Command::Policy(policy::Command::Test(_))) {
+        output::start_log();
+    }
     let out = &mut BufWriter::new(io::stdout().lock());
     let result = match command {
         Command::Simulate(arguments) => simulate::run(&arguments, format, out),
@@ -93,9 +102,15 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => explain::run(&arguments, format, out),
         Command::Match(arguments) => language::match_nodes(&arguments, format, out),
         Command::Parse(constraint) => language::parse(&constraint, format, out),
+        Command::Policy(command) => policy::run(&command, format, out),
         Command::Attest(command) => attest::run(&command, format, out),
     };
-    let (status, errors) = match result.and(out.flush().map_err(Failure::from)) {
+    conclude(result.and(out.flush().map_err(Failure::from)))
+}
+
+/// Reports what has gone wrong, and returns the exit status.
+fn conclude(result: Result<(), Failure>) -> ExitCode {
+    let (status, errors) = match result {
         Ok(()) => (0, Vec::new()),
         // The reader has seen enough, as with `| head`.
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => (0, Vec::new()),

@@ -67,3 +67,11 @@ pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
         number => format!("{number} {noun}s"),
     }
 }
+
+/// `105 KiB`, `17.6 MiB`.
+pub(crate) fn size(bytes: u64) -> String {
+    match bytes as f64 / 1024.0 {
+        kib @ ..1024.0 => format!("{kib:.0} KiB"),
+        kib => format!("{:.1} MiB", kib / 1024.0),
+    }
+}

@@ -1,14 +1,13 @@
 //! `heddle simulate`.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use heddle_scenario::{Diagnostic, Scenario};
-use heddle_sim::{Event, Observer, Policies, Simulation};
+use heddle_sim::{Event, Exchange, Observer, Simulation};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::files::{self, Output};
 use crate::{Failure, Format, output, summary};
 
 /// A run that is over sooner shows no progress bar.
@@ -22,10 +21,17 @@ pub(crate) struct Arguments {
     /// Write each decision to OUT as a line of JSON. With `-`, print them instead of the summary.
     #[arg(long, value_name = "OUT")]
     events: Option<PathBuf>,
+    /// Write use, loans, waiting, evictions and trust over time to OUT, as one HTML page.
+    #[arg(long, value_name = "OUT")]
+    report: Option<PathBuf>,
+    /// Write each call of a policy to OUT as a line of JSON, for `policy replay`.
+    #[arg(long, value_name = "OUT")]
+    record: Option<PathBuf>,
 }
 
 struct Reporter<'a> {
     events: Option<&'a mut dyn Write>,
+    calls: Option<&'a mut Output>,
     started: Instant,
     bar: Option<ProgressBar>,
 }
@@ -39,6 +45,10 @@ impl Observer for Reporter<'_> {
         let Some(out) = &mut self.events else { return Ok(()) };
         serde_json::to_writer(&mut *out, event)?;
         writeln!(out)
+    }
+
+    fn call(&mut self, exchange: &Exchange<'_>) -> io::Result<()> {
+        self.calls.as_mut().map_or(Ok(()), |out| heddle_harness::record(exchange, out))
     }
 
     fn progress(&mut self, done: u64, total: u64) {
@@ -61,25 +71,30 @@ pub(crate) fn run(
     out: &mut impl Write,
 ) -> Result<(), Failure> {
     let scenario = crate::load(&arguments.files)?;
-    let policies = Policies::load(&scenario)?;
+    let policies = crate::sandbox::policies(&scenario)?;
     let prints_events = arguments.events.as_deref() == Some(Path::new("-"));
     let path = arguments.events.as_deref().filter(|_| !prints_events);
-    let mut file = path.map(|path| create(path, &scenario)).transpose()?;
+    let paths = [path, arguments.record.as_deref(), arguments.report.as_deref()];
+    let mut files = files::create(paths, &scenario.files)?;
+    let [events, calls, report] = &mut files;
 
-    let events = if prints_events {
-        Some(&mut *out as &mut dyn Write)
-    } else {
-        file.as_mut().map(|it| it as &mut dyn Write)
+    let events: Option<&mut dyn Write> = match events {
+        Some(file) => Some(file),
+        None => prints_events.then_some(&mut *out as _),
     };
-    let mut reporter = Reporter { events, started: Instant::now(), bar: None };
-    let result = Simulation::new(&scenario, &policies).run(&mut reporter);
-    reporter.bar.inspect(ProgressBar::finish_and_clear);
+    let mut reporter =
+        Reporter { events, calls: calls.as_mut(), started: Instant::now(), bar: None };
+    let simulation = Simulation::new(&scenario, &policies);
     let result =
-        match (result.and_then(|it| file.as_mut().map_or(Ok(()), Write::flush).map(|()| it)), path)
-        {
-            (Err(error), Some(path)) => return Err(cannot_write(path, error).into()),
-            (result, _) => result?,
-        };
+        if report.is_some() { simulation.with_timeline() } else { simulation }.run(&mut reporter);
+    reporter.bar.inspect(ProgressBar::finish_and_clear);
+    let result = result?;
+    if let Some(file) = report {
+        file.write_all(
+            heddle_harness::report(&files::title(&arguments.files), &result).as_bytes(),
+        )?;
+    }
+    files.iter_mut().flatten().try_for_each(Write::flush)?;
 
     let printed = match format {
         _ if prints_events => Ok(()),
@@ -91,18 +106,4 @@ pub(crate) fn run(
     } else {
         Err(Failure::Unexpected(result.failures))
     }
-}
-
-fn create(path: &Path, scenario: &Scenario) -> Result<BufWriter<File>, Diagnostic> {
-    let is_same = |input: &PathBuf| {
-        input.canonicalize().is_ok_and(|input| path.canonicalize().is_ok_and(|it| it == input))
-    };
-    if scenario.files.iter().any(is_same) {
-        return Err(cannot_write(path, "it is one of the scenario's own files"));
-    }
-    File::create(path).map(BufWriter::new).map_err(|error| cannot_write(path, error))
-}
-
-fn cannot_write(path: &Path, cause: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::new(format!("cannot write {}: {cause}", path.display()))
 }

@@ -26,7 +26,12 @@ fn an_endorsement_key_needs_a_root_or_a_listing() {
     assert_refused(ours.enrol("b", &mut verifier), "conflict", "listed with another TPM");
     assert_refused(other.enrol("c", &mut verifier), "conflict", "listed as the node \"b\"");
     other.enrol("b", &mut verifier).unwrap();
-    ours.enrol("a", &mut verifier).unwrap();
+
+    // A new motherboard.
+    verifier.forget("b");
+    verifier.list("b", ours.identity().fingerprint().unwrap()).unwrap();
+    assert_refused(other.enrol("b", &mut verifier), "conflict", "listed with another TPM");
+    ours.enrol("b", &mut verifier).unwrap();
 }
 
 #[test]

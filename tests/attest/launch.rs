@@ -5,9 +5,10 @@ use std::time::SystemTime;
 
 use heddle_attest::{Verifier, replay};
 use heddle_claims::Claims;
+use heddle_core::policy::Budget;
 use heddle_core::trust::State;
 use heddle_core::{Config, Decision, JobSpec, NodeSpec, Outcome, Scheduler, TaskSpec, Time};
-use heddle_sandbox::{Budget, Sandbox, TrustPolicy};
+use heddle_sandbox::{Sandbox, TrustPolicy};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -36,8 +37,11 @@ impl Cluster {
             "queues": {"default": {"min-level": 2}},
         });
         let component = heddle_sandbox::builtin("measured-boot").unwrap();
-        let policy =
-            Sandbox::new().unwrap().load_trust(component, &config.to_string(), Budget::default());
+        let policy = Sandbox::new()
+            .unwrap()
+            .compile(component)
+            .unwrap()
+            .load_trust(&config.to_string(), Budget::default());
 
         let mut scheduler = Scheduler::new(&Config::default()).unwrap();
         scheduler.add_node(&NodeSpec::new("a")).unwrap();
@@ -66,10 +70,10 @@ impl Cluster {
             for decision in decisions {
                 match decision {
                     Decision::Appraise(it) => {
-                        scheduler.answer_appraisal(it.id, policy.appraise(&it).answer)
+                        scheduler.answer_appraisal(it.id, policy.appraise(&it.subject).answer)
                     }
                     Decision::Admit(it) => {
-                        scheduler.answer_admission(it.id, policy.admit(&it).answer)
+                        scheduler.answer_admission(it.id, policy.admit(&it.candidate).answer)
                     }
                     Decision::Evict { run, .. } => assert!(scheduler.evicted(run)),
                     Decision::Placed(_) => events.push("placed"),
@@ -101,7 +105,7 @@ fn a_launch_earns_trust_and_a_changed_pcr_evicts() {
     assert_eq!(cluster.attest(&[&log]), (State::Trusted, vec!["placed"]));
     assert_eq!(cluster.attest(&[&log]), (State::Trusted, vec![]));
     cluster.swtpm.extend(17, &Sha256::digest("rootkit"));
-    assert_eq!(cluster.attest(&[]), (State::Untrusted, vec!["trust"]));
+    assert_eq!(cluster.attest(&[&log]), (State::Untrusted, vec!["trust"]));
 }
 
 #[test]

@@ -113,15 +113,50 @@ fn staying_within_every_limit_is_no_fault_and_its_log_is_escaped() {
 }
 
 #[test]
-fn what_is_not_a_sharing_component_is_refused_at_load() {
-    let wants_files = r#"(component (import "wasi:filesystem/preopens@0.2.0" (instance (export "get-directories" (func)))))"#;
-    for (guest, cause) in [
-        (module("loop"), "a core module, not a component"),
-        (component("loop")[..200].to_vec(), "not a valid component"),
-        (wat::parse_str("(component)").unwrap(), "not a sharing policy"),
-        (wat::parse_str(wants_files).unwrap(), "wasi:filesystem/preopens"),
-    ] {
+fn what_cannot_load_is_refused_with_a_way_to_mend_it() {
+    let text = |text: &str| wat::parse_str(text).unwrap();
+    let exporting = |version: &str, functions: &[&str], import: &str| {
+        let exports = functions.iter().map(|name| format!(r#"(export "{name}" (func $f))"#));
+        text(&format!(
+            r#"(component {import}
+                 (core module $m (func (export "f"))) (core instance $i (instantiate $m))
+                 (func $f (canon lift (core func $i "f")))
+                 (instance $sharing {}) (export "heddle:policy/sharing@{version}" (instance $sharing)))"#,
+            String::from_iter(exports)
+        ))
+    };
+    let importing = |name: &str| {
+        let import = format!(r#"(import "{name}" (instance (export "get" (func))))"#);
+        exporting("0.1.0", &["validate", "plan"], &import)
+    };
+    let guests = [
+        module("loop"),
+        component("loop")[..200].to_vec(),
+        text("(component)"),
+        component("trust-allow"),
+        exporting("0.2.0", &["validate", "plan"], ""),
+        exporting("0.1.0", &["validate"], ""),
+        importing("wasi:keyvalue/store@0.2.0"),
+        importing("heddle:policy/host@0.1.9"),
+        exporting("0.1.0", &["validate", "plan"], ""),
+        [component("loop"), vec![0; 128 << 20]].concat(),
+    ];
+    let messages = guests.map(|guest| {
         let output = simulate(guest, "");
-        assert!(output.status == 2 && output.stderr.contains(cause), "{}", output.stderr);
-    }
+        assert_eq!(output.status, 2, "{}", output.stderr);
+        output.stderr.lines().next().unwrap().to_owned()
+    });
+    insta::assert_snapshot!(messages.join("\n"));
+}
+
+#[test]
+fn the_operator_sets_a_policys_budget() {
+    let run = |budget: &str| {
+        let scenario = SCENARIO.replace("guest.wasm", &format!("guest.wasm, budget: {budget}"));
+        let folder = folder_with(&[("s.yaml", scenario.into()), ("guest.wasm", component("loop"))]);
+        heddle_in(folder, &["simulate", "s.yaml"]).stderr
+    };
+    assert!(run("{fuel: 5M}").contains("it used up its fuel of 5000000\n"));
+    assert!(run("{memory: 1Mi}").contains("its memory is over the limit of 1 MiB"));
+    assert!(run("{fuel: 500m}").contains("such as 500M"));
 }

@@ -2,11 +2,18 @@
 
 mod attest;
 mod bad_input;
+#[cfg(unix)]
+mod cache;
 mod cases;
 mod commands;
+mod comparing;
 mod files;
 mod guests;
+mod harness;
+mod released;
+mod report;
 mod trust;
+mod wasi;
 mod workloads;
 
 use std::fs;
@@ -37,12 +44,16 @@ impl Output {
     }
 }
 
+const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
+
+fn command() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_heddle"));
+    command.env("HEDDLE_CACHE", CACHE);
+    command
+}
+
 fn heddle_in(folder: impl AsRef<Path>, arguments: &[&str]) -> Output {
-    let output = Command::new(env!("CARGO_BIN_EXE_heddle"))
-        .current_dir(&folder)
-        .args(arguments)
-        .output()
-        .unwrap();
+    let output = command().current_dir(&folder).args(arguments).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Output {
         status: output.status.code().unwrap(),

@@ -40,6 +40,11 @@ impl Quantity {
         Self { nanos: i128::from(units) * NANOS / i128::from(scale.max(1)) }
     }
 
+    /// The same, up to a `u64`.
+    pub fn from_unsigned_units(units: u64, scale: u32) -> Self {
+        Self { nanos: i128::from(units) * NANOS / i128::from(scale.max(1)) }
+    }
+
     /// The nearest float, for reports.
     pub fn to_f64(self) -> f64 {
         (self.nanos / NANOS) as f64 + (self.nanos % NANOS) as f64 / NANOS as f64
@@ -48,6 +53,11 @@ impl Quantity {
     /// The number of parts, of which `scale` make one, rounded up. `None` if that is negative or
     /// beyond an `i64`.
     pub fn to_units(self, scale: u32) -> Option<i64> {
+        self.to_unsigned_units(scale)?.try_into().ok()
+    }
+
+    /// The same, up to a `u64`.
+    pub fn to_unsigned_units(self, scale: u32) -> Option<u64> {
         let scaled = u128::try_from(self.nanos).ok()?.checked_mul(scale.into())?;
         scaled.div_ceil(NANOS.unsigned_abs()).try_into().ok()
     }

@@ -33,7 +33,15 @@ impl Roots {
 
     /// Adds certificates that are trusted only as far as they chain to a root.
     pub fn add_intermediates(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        self.intermediates.extend(read(bytes)?.into_iter().map(|(certificate, _)| certificate));
+        for (certificate, _) in read(bytes)? {
+            // Such as one that marks its policies as critical. No chain through it would be found.
+            if let Err(error) = EndEntityCert::try_from(&certificate) {
+                let cause =
+                    format!("cannot be an intermediate ({error}); add it as a root instead");
+                return Err(Error::malformed("certificate", cause));
+            }
+            self.intermediates.push(certificate);
+        }
         Ok(())
     }
 

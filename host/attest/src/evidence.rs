@@ -13,6 +13,8 @@ use crate::{Error, PublicKey, secure_boot, wire};
 /// The firmware's and TXT's, with room to spare.
 const MAX_LOGS: usize = 4;
 
+const LOG_NAMES: [&str; MAX_LOGS] = ["first log", "second log", "third log", "fourth log"];
+
 /// Only firmware measures into these, so a log of any of them must account for all.
 const FIRMWARE_PCRS: RangeInclusive<u8> = 0..=7;
 
@@ -55,7 +57,8 @@ impl Evidence {
         if quote.nonce != nonce {
             return Err(Error::OtherNonce(hex::encode(quote.nonce)));
         }
-        self.claims(quote)
+        let (claims, log_errors) = self.claims(quote)?;
+        log_errors.into_iter().next().map_or(Ok(claims), Err)
     }
 
     pub(crate) fn signed_quote(&self, key: &PublicKey) -> Result<Quote, Error> {
@@ -78,7 +81,9 @@ impl Evidence {
         })
     }
 
-    pub(crate) fn claims(&self, quote: Quote) -> Result<Claims, Error> {
+    /// What is wrong with the logs comes back beside the claims, which then have no events for the
+    /// PCRs concerned.
+    pub(crate) fn claims(&self, quote: Quote) -> Result<(Claims, Vec<Error>), Error> {
         // Were lengths free, bytes could move from one PCR to the next under the same digest.
         let value = |id: &PcrId| {
             let value = self.pcrs.get(id).filter(|value| value.len() == id.bank.size());
@@ -88,14 +93,18 @@ impl Evidence {
         if hash(quote.hash, &values) != quote.digest {
             return Err(Error::PcrDigest);
         }
-        let (histories, mut claims) = (self.histories(&quote.selection)?, quote.claims);
+        let (mut claims, mut log_errors) = (quote.claims, Vec::new());
+        let histories =
+            self.histories(&quote.selection).map_err(|it| log_errors.push(it)).unwrap_or_default();
         for (id, value) in quote.selection.into_iter().zip(values) {
-            claims.pcrs.insert(id, Pcr::new(value.to_vec(), account_for(id, value, &histories)?));
+            let events = account_for(id, value, &histories).map_err(|it| log_errors.push(it));
+            claims.pcrs.insert(id, Pcr::new(value.to_vec(), events.unwrap_or_default()));
         }
-        let strongest = claims.pcrs.iter().rev().filter(|(id, _)| id.index == 7);
-        let events = strongest.filter_map(|(_, pcr)| pcr.events.as_deref()).next();
-        claims.secure_boot = events.and_then(secure_boot::state);
-        Ok(claims)
+        // Firmware may leave a bank untouched, for whatever boots to fill. So all must agree.
+        let pcrs = claims.pcrs.iter().filter(|(id, _)| id.index == 7);
+        let states = pcrs.map(|(_, pcr)| pcr.events.as_deref().and_then(secure_boot::state));
+        claims.secure_boot = states.reduce(|a, b| a.filter(|_| a == b)).flatten();
+        Ok((claims, log_errors))
     }
 
     fn histories(&self, selection: &[PcrId]) -> Result<BTreeMap<PcrId, History<'_>>, Error> {
@@ -106,8 +115,8 @@ impl Evidence {
             ));
         }
         let mut all = BTreeMap::<_, History<'_>>::new();
-        for log in &self.logs {
-            let histories = log::read(log)?;
+        for (log, part) in self.logs.iter().zip(LOG_NAMES) {
+            let histories = log::read(log, if self.logs.len() == 1 { "log" } else { part })?;
             if !selection.iter().any(|id| histories.contains_key(id)) {
                 return Err(Error::UnrelatedLog);
             }

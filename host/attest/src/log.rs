@@ -23,7 +23,7 @@ const TXT_INFORMATION: u32 = 0xFF;
 
 /// Replays a binary event log, and returns the value of each PCR that it extends.
 pub fn replay(log: &[u8]) -> Result<PcrValues, Error> {
-    let histories = read(log)?.into_iter();
+    let histories = read(log, "log")?.into_iter();
     Ok(histories.map(|(id, history)| (id, history.replay(id.bank))).collect())
 }
 
@@ -44,9 +44,12 @@ impl History<'_> {
     }
 }
 
-pub(crate) fn read(log: &[u8]) -> Result<BTreeMap<PcrId, History<'_>>, Error> {
+pub(crate) fn read<'a>(
+    log: &'a [u8],
+    part: &'static str,
+) -> Result<BTreeMap<PcrId, History<'a>>, Error> {
     if log.len() > MAX_LOG {
-        return Err(Error::malformed("log", format!("is over the limit of {} MiB", MAX_LOG >> 20)));
+        return Err(Error::malformed(part, format!("is over the limit of {} MiB", MAX_LOG >> 20)));
     }
     // A log that is read from memory runs on to the end of its buffer.
     let filler = log.last().filter(|byte| matches!(byte, 0 | 0xFF));
@@ -57,14 +60,14 @@ pub(crate) fn read(log: &[u8]) -> Result<BTreeMap<PcrId, History<'_>>, Error> {
         reader.event(&mut rest, number == 0).map_err(|cause| {
             let hint = if number == 0 { "; is it a binary TCG event log?" } else { "" };
             Error::malformed(
-                "log",
+                part,
                 format!("has an event {number}, at byte {offset}, that {cause}{hint}"),
             )
         })?;
         number += 1;
     }
     if reader.histories.is_empty() {
-        return Err(Error::malformed("log", "has no measurements"));
+        return Err(Error::malformed(part, "has no measurements"));
     }
     Ok(reader.histories)
 }

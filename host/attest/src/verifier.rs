@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, SystemTime};
 
-use heddle_claims::{Bank, Claims, PcrId};
+use heddle_claims::{Bank, Claims, PCRS, PcrId};
 
 use crate::hash::{hash, random};
 use crate::public::{AttestationKey, EndorsementKey};
@@ -17,8 +17,8 @@ const NONCE_LIFETIME: Duration = Duration::from_secs(60);
 /// A real TPM can take a minute to derive an RSA endorsement key.
 const CREDENTIAL_LIFETIME: Duration = Duration::from_secs(300);
 
-/// For one node. A further challenge closes the oldest.
-const MAX_NONCES: usize = 4;
+/// The most open nonces of one node, and credentials of one TPM. A further one closes the oldest.
+const MAX_OPEN: usize = 4;
 
 const MAX_OPEN_ENROLMENTS: usize = 10_000;
 
@@ -52,13 +52,16 @@ pub struct Challenge {
 }
 
 /// Claims that an enrolled node has proved.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 #[non_exhaustive]
 pub struct Attestation {
     /// The claims.
     pub claims: Claims,
     /// The evidence's time: when its nonce was issued, since the quote can be that old.
     pub at: SystemTime,
+    /// Why some PCRs have no events. The signed values stand all the same, or a node whose PCR has
+    /// changed behind its log's back would keep its old verdict.
+    pub log_errors: Vec<Error>,
 }
 
 struct Enrolment {
@@ -80,9 +83,9 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    /// Trusts the TPMs that chain to `roots`, and asks for SHA-256 PCRs 0 to 9 and 17 to 19.
+    /// Trusts the TPMs that chain to `roots`, and asks for all SHA-256 PCRs.
     pub fn new(roots: Roots) -> Self {
-        let pcrs = (0..=9).chain(17..=19).map(|index| PcrId { bank: Bank::Sha256, index });
+        let pcrs = (0..PCRS).map(|index| PcrId { bank: Bank::Sha256, index });
         let (listed, enrolled, enrolments, open) = Default::default();
         Self { roots, pcrs: pcrs.collect(), listed, enrolled, enrolments, open }
     }
@@ -93,9 +96,11 @@ impl Verifier {
     }
 
     /// Vouches for an endorsement key. It then needs no certificate, and it and `node` can enrol
-    /// only with each other.
+    /// only with each other. It replaces the node's earlier listing.
     pub fn list(&mut self, node: &str, ek: Fingerprint) -> Result<(), Error> {
-        self.check_pair(node, &ek)?;
+        self.enrolled.check(node, &ek, "enrolled")?;
+        self.listed.check_key(node, &ek, "listed")?;
+        self.listed.remove(node);
         self.listed.insert(node, ek);
         Ok(())
     }
@@ -119,9 +124,11 @@ impl Verifier {
                 Error::Endorsement(format!("{fingerprint} is not listed, and {cause}"))
             })?;
         }
-        if self.open.len() >= MAX_OPEN_ENROLMENTS {
-            self.open.retain(|_, (.., since)| is_within(CREDENTIAL_LIFETIME, *since, now));
-        }
+        self.open.retain(|_, (.., since)| is_within(CREDENTIAL_LIFETIME, *since, now));
+        let own = Vec::from_iter(self.open.iter().filter(|(_, (_, it, _))| it.ek == fingerprint));
+        let oldest =
+            own.iter().min_by_key(|(_, (.., since))| since).filter(|_| own.len() >= MAX_OPEN);
+        oldest.map(|(key, _)| key.to_vec()).and_then(|key| self.open.remove(&key));
         if self.open.len() >= MAX_OPEN_ENROLMENTS {
             return Err(Error::Busy);
         }
@@ -154,13 +161,14 @@ impl Verifier {
     pub fn forget(&mut self, node: &str) {
         self.enrolled.remove(node);
         self.enrolments.remove(node);
+        self.open.retain(|_, (own, ..)| own != node);
     }
 
     /// Issues a nonce to an enrolled node.
     pub fn challenge(&mut self, node: &str, now: SystemTime) -> Result<Challenge, Error> {
         let nonces = &mut self.enrolments.get_mut(node).ok_or(Error::NotEnrolled)?.nonces;
         let nonce = random(SECRET_SIZE)?;
-        if nonces.len() == MAX_NONCES {
+        if nonces.len() == MAX_OPEN {
             nonces.pop_front();
         }
         nonces.push_back((nonce.clone(), now));
@@ -187,7 +195,8 @@ impl Verifier {
         if BTreeSet::from_iter(quote.selection.iter().copied()) != self.pcrs {
             return Err(Error::Selection);
         }
-        Ok(Attestation { claims: evidence.claims(quote)?, at })
+        let (claims, log_errors) = evidence.claims(quote)?;
+        Ok(Attestation { claims, at, log_errors })
     }
 
     fn check_pair(&self, node: &str, ek: &Fingerprint) -> Result<(), Error> {
@@ -210,10 +219,15 @@ struct Pairs {
 }
 
 impl Pairs {
+    fn check_key(&self, node: &str, ek: &Fingerprint, how: &str) -> Result<(), Error> {
+        let other = self.nodes.get(ek).filter(|other| *other != node);
+        other.map_or(Ok(()), |it| {
+            Err(Error::Conflict(format!("this TPM is {how} as the node {it:?}")))
+        })
+    }
+
     fn check(&self, node: &str, ek: &Fingerprint, how: &str) -> Result<(), Error> {
-        if let Some(other) = self.nodes.get(ek).filter(|other| *other != node) {
-            return Err(Error::Conflict(format!("this TPM is {how} as the node {other:?}")));
-        }
+        self.check_key(node, ek, how)?;
         match self.keys.get(node).filter(|other| *other != ek) {
             Some(other) => Err(Error::Conflict(format!(
                 "the node {node:?} is {how} with another TPM, {other}"

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use clap::value_parser;
 use heddle_claims::{Bank, Claims, PCRS, PcrId};
-use heddle_sandbox::{Budget, Sandbox};
+use heddle_core::policy::Budget;
 use heddle_scenario::Diagnostic;
 use serde_json::{Value, json};
 
@@ -87,12 +87,10 @@ fn pin(claims: &Claims, bank: Bank, selected: &[u8]) -> Result<BTreeMap<u8, Stri
 /// Has the policy itself check the profile, so that what is printed can be pasted.
 fn validate(profile: &Value) -> Result<(), Diagnostic> {
     let config = json!({"profiles": [profile]}).to_string();
-    let load = || {
-        Sandbox::new()?.load_trust(
-            heddle_sandbox::builtin("measured-boot")?,
-            &config,
-            Budget::default(),
-        )
-    };
-    load().map(drop).map_err(Diagnostic::new)
+    let mut sandbox = crate::sandbox::start()?;
+    let component = heddle_sandbox::builtin("measured-boot").and_then(|it| sandbox.compile(it));
+    component
+        .and_then(|it| it.load_trust(&config, Budget::default()))
+        .map(drop)
+        .map_err(Diagnostic::new)
 }

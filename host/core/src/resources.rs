@@ -39,7 +39,8 @@ pub fn is_in_bytes(name: &str) -> bool {
         || name.starts_with("hugepages-")
 }
 
-fn scale_of(name: &str) -> u32 {
+/// The units in one whole of a resource.
+pub fn scale_of(name: &str) -> u32 {
     if is_in_bytes(name) { 1 } else { 1000 }
 }
 

@@ -104,6 +104,15 @@ impl Scheduler {
         if config.settings.replan < Duration::from_millis(1) {
             return Err(Error::invalid("replan", "`replan` must be at least 1ms".to_owned()));
         }
+        if let Some(key) = ["trust.level", "trust.state"]
+            .iter()
+            .find(|it| config.attribute_types.contains_key(**it))
+        {
+            return Err(Error::invalid(
+                key,
+                format!("the type of `{key}` is the scheduler's to say"),
+            ));
+        }
         let mut kinds = Kinds::default();
         let queues = Queues::new(&config.queues, &mut kinds)?;
         let mut scheduler = Self {

@@ -1,24 +1,28 @@
 //! Runs policies in wasmtime. No other crate names it.
 //!
 //! A component is compiled and linked once. Each call then gets a fresh instance, with nothing to
-//! import but a log, and a [`Budget`].
+//! import but a log and a WASI that leads nowhere, and a [`Budget`](heddle_core::policy::Budget).
 
-mod budget;
+mod cache;
+mod component;
+mod guest;
+mod log;
 mod policy;
 mod v0_1;
+mod wasi;
 
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
-use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Config, Engine, PoolingAllocationConfig};
 
-pub use crate::budget::Budget;
-use crate::budget::{Guest, MAX_STACK, MAX_TABLE_ELEMENTS};
-pub use crate::policy::{Call, Mentions, SharingPolicy, TrustPolicy};
+use crate::cache::Cache;
+pub use crate::component::{Component, Facts};
+use crate::guest::{MAX_STACK, MAX_TABLE_ELEMENTS};
+pub use crate::policy::{Call, Mentions, Policy, SharingPolicy, TrustPolicy};
 
 /// The largest component, in bytes. One in Python takes about 18 MB.
 const MAX_COMPONENT: usize = 128 << 20;
@@ -40,8 +44,18 @@ pub enum LoadError {
     #[error("the policy refuses its config: {0}")]
     Config(String),
     /// The policy failed while it started or validated.
-    #[error("the policy faults while it checks its config: {0}")]
-    Fault(String),
+    #[error("the policy faults while it checks its config: {cause}{}", last_words(.log))]
+    #[non_exhaustive]
+    Fault {
+        /// The fault.
+        cause: String,
+        /// What it had logged.
+        log: Vec<String>,
+    },
+}
+
+fn last_words(log: &[String]) -> String {
+    log.last().map(|line| format!("; it logged {line:?}")).unwrap_or_default()
 }
 
 /// The component behind `builtin:NAME`.
@@ -66,8 +80,9 @@ pub fn read_component(path: &Path) -> Result<Vec<u8>, LoadError> {
 
 /// Compiles policies, each distinct component once.
 pub struct Sandbox {
-    linker: Linker<Guest>,
-    compiled: HashMap<[u8; 32], InstancePre<Guest>>,
+    engine: Engine,
+    cache: Option<Cache>,
+    compiled: HashMap<String, Component>,
 }
 
 impl Sandbox {
@@ -82,65 +97,60 @@ impl Sandbox {
         config.max_wasm_stack(MAX_STACK).wasm_backtrace_max_frames(None);
         // The pool halves the cost of an instance, but needs address space that `ulimit -v` can deny.
         let engine = Engine::new(config.clone().allocation_strategy(pool()))
-            .or_else(|_| Engine::new(&config));
-        let linker = engine.and_then(|engine| v0_1::linker(&engine));
-        Ok(Self {
-            linker: linker.map_err(|error| LoadError::Engine(format!("{error:#}")))?,
-            compiled: HashMap::new(),
-        })
+            .or_else(|_| Engine::new(&config))
+            .map_err(|error| LoadError::Engine(format!("{error:#}")))?;
+        Ok(Self { engine, cache: None, compiled: HashMap::new() })
     }
 
-    /// Compiles a sharing policy and has it validate `config`, which is JSON text.
-    pub fn load_sharing(
-        &mut self,
-        component: &[u8],
-        config: &str,
-        budget: Budget,
-    ) -> Result<SharingPolicy, LoadError> {
-        SharingPolicy::new(self.compile(component)?, config, budget)
+    /// Keeps compiled code in `folder`, which is made if need be. Code from there runs unchecked, so
+    /// it fails unless the folder is this user's and nobody else can write to it.
+    pub fn use_cache(&mut self, folder: impl Into<PathBuf>) -> io::Result<()> {
+        self.cache = Some(Cache::open(folder.into(), &self.engine)?);
+        Ok(())
     }
 
-    /// The same for a trust policy.
-    pub fn load_trust(
-        &mut self,
-        component: &[u8],
-        config: &str,
-        budget: Budget,
-    ) -> Result<TrustPolicy, LoadError> {
-        TrustPolicy::new(self.compile(component)?, config, budget)
-    }
-
-    fn compile(&mut self, bytes: &[u8]) -> Result<InstancePre<Guest>, LoadError> {
-        let refuse = |cause: &str| Err(LoadError::Component(cause.to_owned()));
-        match bytes {
-            _ if bytes.len() > MAX_COMPONENT => {
-                return refuse(&format!(
-                    "the policy is over the limit of {} MiB",
-                    MAX_COMPONENT >> 20
-                ));
-            }
-            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
-                return refuse(
-                    "the policy is a core module, not a component; wrap it with `wasm-tools component new`",
-                );
-            }
-            [0, b'a', b's', b'm', ..] => {}
-            _ => return refuse("the policy is not WebAssembly"),
+    /// Compiles a component, or takes it from the cache, and checks what it imports and exports.
+    pub fn compile(&mut self, bytes: &[u8]) -> Result<Component, LoadError> {
+        check_header(bytes).map_err(|cause| LoadError::Component(format!("the policy {cause}")))?;
+        let digest = hex::encode(Sha256::digest(bytes));
+        if let Some(component) = self.compiled.get(&digest) {
+            return Ok(component.clone());
         }
-        let digest = Sha256::digest(bytes).into();
-        if let Some(pre) = self.compiled.get(&digest) {
-            return Ok(pre.clone());
+        let cached = self.cache.as_ref().and_then(|cache| cache.load(&digest));
+        let is_cached = cached.is_some();
+        let code =
+            cached.map_or_else(|| wasmtime::component::Component::new(&self.engine, bytes), Ok);
+        let code = code.map_err(|error| {
+            LoadError::Component(format!(
+                "the policy is not a valid component; build it again: {error:#}"
+            ))
+        })?;
+        let component = Component::new(&code, &digest, bytes.len(), is_cached)?;
+        if let Some(cache) = self.cache.as_ref().filter(|_| !is_cached)
+            && let Err(error) = cache.store(&digest, &code)
+        {
+            tracing::warn!("the compiled policy cannot be cached: {error}");
         }
-        let because = |what: &'static str| {
-            move |error| LoadError::Component(format!("the policy {what}: {error:#}"))
-        };
-        let component = Component::new(self.linker.engine(), bytes)
-            .map_err(because("is not a valid component"))?;
-        let linked = self
-            .linker
-            .instantiate_pre(&component)
-            .map_err(because("imports what the sandbox does not offer"))?;
-        Ok(self.compiled.entry(digest).or_insert(linked).clone())
+        Ok(self.compiled.entry(digest).or_insert(component).clone())
+    }
+}
+
+fn check_header(bytes: &[u8]) -> Result<(), String> {
+    match bytes {
+        _ if bytes.len() > MAX_COMPONENT => Err(format!(
+            "is over the limit of {} MiB; build it for release, without debug information",
+            MAX_COMPONENT >> 20
+        )),
+        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
+            Err("is a core module, not a component; build it with \
+             `heddle policy build`, or wrap it with `wasm-tools component new`"
+                .into())
+        }
+        [0, b'a', b's', b'm', ..] => Ok(()),
+        _ => {
+            Err("is not WebAssembly; name the `policy.wasm` that `heddle policy build` makes"
+                .into())
+        }
     }
 }
 

@@ -4,6 +4,13 @@ use std::ops::Range;
 /// A message that quotes a huge value is cut to this many characters at each end.
 const KEPT_ENDS: usize = 400;
 
+/// Text that cannot steer a terminal or break a line: its control characters are spelled out.
+pub fn printable(text: &str) -> String {
+    let escape =
+        |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(escape).collect()
+}
+
 /// A fault in the input, and its place.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -35,9 +42,7 @@ impl Diagnostic {
         if chars.len() > 3 * KEPT_ENDS {
             chars.splice(KEPT_ENDS..chars.len() - KEPT_ENDS, ['…']);
         }
-        let escape =
-            |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
-        Self { message: chars.into_iter().map(escape).collect(), excerpt: None }
+        Self { message: printable(&String::from_iter(chars)), excerpt: None }
     }
 
     /// The same fault, placed in the bytes `span` of `text`, whose first line is line `line` of `path`.

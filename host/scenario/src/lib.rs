@@ -8,6 +8,7 @@
 //! assert_eq!(error.to_string(), "a.yaml:1:10: unknown key `nmae`; did you mean `name`?");
 //! ```
 
+pub mod calls;
 mod diagnostic;
 mod format;
 mod read;
@@ -19,10 +20,11 @@ use std::time::Duration;
 
 use heddle_claims::Claims;
 
+use heddle_core::policy::{Budget, Kind};
 use heddle_core::sharing::Slot;
 use heddle_core::{Config, JobSpec, NodeSpec, Reason, Scheduler, Time};
 
-pub use crate::diagnostic::{Diagnostic, Excerpt};
+pub use crate::diagnostic::{Diagnostic, Excerpt, printable};
 use crate::format::Source;
 use crate::value::Value;
 
@@ -114,36 +116,34 @@ pub enum Event {
     QueueStopped(String, bool),
 }
 
-/// What a policy decides.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PolicyKind {
-    /// Who may borrow what.
-    Sharing,
-    /// Which nodes are trusted, and for which work.
-    Trust,
-}
-
 /// A policy and its config.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Policy {
     /// What it decides.
-    pub kind: PolicyKind,
+    pub kind: Kind,
     /// The partition whose own it is. `None` is the cluster's.
     pub partition: Option<String>,
     /// Its code.
     pub module: Module,
     /// JSON text.
     pub config: String,
+    /// What each call may use.
+    pub budget: Budget,
     source: Option<Value>,
 }
 
 impl Policy {
+    /// A policy for the whole cluster that no file names.
+    pub fn new(kind: Kind, module: Module, config: String) -> Self {
+        Self { kind, partition: None, module, config, budget: Budget::default(), source: None }
+    }
+
     /// Tells a scheduler of the scenario's cluster that this policy is in force.
     pub fn install(&self, scheduler: &mut Scheduler) -> Result<(), heddle_core::Error> {
         match self.kind {
-            PolicyKind::Sharing => scheduler.install_policy(self.slot(scheduler)?),
-            PolicyKind::Trust => scheduler.install_trust_policy(),
+            Kind::Sharing => scheduler.install_policy(self.slot(scheduler)?),
+            Kind::Trust => scheduler.install_trust_policy(),
         }
         Ok(())
     }
@@ -171,6 +171,14 @@ pub enum Module {
     Builtin(String),
     /// A component's file.
     File(PathBuf),
+}
+
+impl Module {
+    /// `builtin:NAME`, or else a path.
+    pub fn new(name: &Path) -> Self {
+        let builtin = name.to_str().and_then(|name| name.strip_prefix("builtin:"));
+        builtin.map_or_else(|| Self::File(name.into()), |name| Self::Builtin(name.into()))
+    }
 }
 
 impl std::fmt::Display for Module {

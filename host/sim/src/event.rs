@@ -3,6 +3,9 @@
 use std::io;
 
 use heddle_core::Time;
+use heddle_core::policy::{Answer, Question};
+use heddle_sandbox::{Call, Policy};
+use heddle_scenario::Module;
 use serde::{Serialize, Serializer};
 
 /// Is told what happens in a run. `()` ignores it all.
@@ -17,6 +20,11 @@ pub trait Observer {
         Ok(())
     }
 
+    /// A policy has been called. An error ends the run.
+    fn call(&mut self, _exchange: &Exchange<'_>) -> io::Result<()> {
+        Ok(())
+    }
+
     /// `done` of `total` steps, a step being a task's submission or its finish.
     fn progress(&mut self, _done: u64, _total: u64) {}
 }
@@ -25,6 +33,22 @@ impl Observer for () {
     fn wants_events(&self) -> bool {
         false
     }
+}
+
+/// One call of a policy.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Exchange<'a> {
+    /// When.
+    pub at: Time,
+    /// Where the policy's code is.
+    pub module: &'a Module,
+    /// The policy.
+    pub policy: &'a Policy,
+    /// What it was asked.
+    pub question: &'a Question,
+    /// What came of that.
+    pub call: &'a Call<Answer>,
 }
 
 /// One decision. It serializes as a line of `--events`.

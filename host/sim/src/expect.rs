@@ -6,7 +6,7 @@ use heddle_core::Time;
 use heddle_scenario::{Expectation, Measure};
 
 use crate::Simulation;
-use crate::ledger::{JobRecord, JobState};
+use crate::ledger::JobRecord;
 
 impl Simulation<'_> {
     /// Checks the expectations that are earlier than `next`, or with `None`, all that are left.
@@ -81,14 +81,11 @@ impl Simulation<'_> {
     }
 }
 
-fn count(JobRecord { counts, state, .. }: &JobRecord<'_>, measure: Measure) -> u64 {
+fn count(record @ JobRecord { counts, .. }: &JobRecord<'_>, measure: Measure) -> u64 {
     match measure {
         Measure::Running => counts.running,
         Measure::Borrowed => counts.borrowed,
-        Measure::Pending if *state == JobState::Live => {
-            counts.submitted - counts.running - counts.finished
-        }
-        Measure::Pending => 0,
+        Measure::Pending => record.pending(),
         Measure::Evicted => counts.evicted,
         Measure::Lost => counts.lost,
         Measure::Finished => counts.finished,

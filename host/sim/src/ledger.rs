@@ -34,6 +34,13 @@ pub(crate) struct JobRecord<'a> {
     pub(crate) cancelled_at: Option<Time>,
 }
 
+impl JobRecord<'_> {
+    pub(crate) fn pending(&self) -> u64 {
+        let Counts { submitted, running, finished, .. } = self.counts;
+        if self.state == JobState::Live { submitted - running - finished } else { 0 }
+    }
+}
+
 /// Numbers of one job's tasks.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Counts {

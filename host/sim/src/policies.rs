@@ -4,22 +4,8 @@ use std::sync::Arc;
 
 use heddle_claims::Claims;
 use heddle_core::{Decision, Error, Scheduler, Time};
-use heddle_sandbox::{Budget, LoadError, Mentions, Sandbox, SharingPolicy, TrustPolicy};
-use heddle_scenario::{Diagnostic, Module, Policy, PolicyKind, Scenario};
-
-pub(crate) enum Loaded {
-    Sharing(SharingPolicy),
-    Trust(TrustPolicy),
-}
-
-impl Loaded {
-    fn mentions(&self) -> &Mentions {
-        match self {
-            Self::Sharing(policy) => policy.mentions(),
-            Self::Trust(policy) => policy.mentions(),
-        }
-    }
-}
+use heddle_sandbox::{Component, LoadError, Policy as Loaded, Sandbox};
+use heddle_scenario::{Diagnostic, Module, Policy, Scenario};
 
 /// A scenario's policies, compiled and validated.
 pub struct Policies {
@@ -29,10 +15,9 @@ pub struct Policies {
 
 impl Policies {
     /// Loads the policies, and checks the names in their configs against the cluster.
-    pub fn load(scenario: &Scenario) -> Result<Self, Diagnostic> {
-        let mut sandbox = Sandbox::new().map_err(Diagnostic::new)?;
+    pub fn load(scenario: &Scenario, sandbox: &mut Sandbox) -> Result<Self, Diagnostic> {
         let loaded = scenario.all_policies().map(|policy| {
-            let loaded = load(&mut sandbox, policy).map_err(|error| blame(policy, &error))?;
+            let loaded = load(sandbox, policy).map_err(|error| blame(policy, &error))?;
             match check_mentions(&loaded, scenario) {
                 Err(ref error @ Error::Invalid { ref culprit, .. }) => {
                     Err(policy.blame(culprit, error.to_string()))
@@ -45,13 +30,16 @@ impl Policies {
 
     /// Gives the nodes of [`Scenario::cluster`] the trust that they have at time 0.
     pub fn appraise_cluster(&self, scenario: &mut Scenario) {
-        let Some(Loaded::Trust(policy)) = self.loaded.get(scenario.policies.len() - 1) else {
+        let mut initial = self.loaded.iter().take(scenario.policies.len());
+        let Some(Loaded::Trust(policy)) = initial.find(|it| matches!(it, Loaded::Trust(_))) else {
             return;
         };
         submit_first_evidence(&scenario.evidence, &mut scenario.cluster);
         for decision in scenario.cluster.decide() {
             if let Decision::Appraise(request) = decision {
-                scenario.cluster.answer_appraisal(request.id, policy.appraise(&request).answer);
+                scenario
+                    .cluster
+                    .answer_appraisal(request.id, policy.appraise(&request.subject).answer);
             }
         }
     }
@@ -64,16 +52,18 @@ pub(crate) fn submit_first_evidence(evidence: &[(String, Arc<Claims>)], schedule
     }
 }
 
-fn load(sandbox: &mut Sandbox, policy: &Policy) -> Result<Loaded, LoadError> {
-    let bytes = match &policy.module {
-        Module::Builtin(name) => heddle_sandbox::builtin(name)?.to_vec(),
-        Module::File(path) => heddle_sandbox::read_component(path)?,
-    };
-    let (config, budget) = (&policy.config, Budget::default());
-    match policy.kind {
-        PolicyKind::Sharing => sandbox.load_sharing(&bytes, config, budget).map(Loaded::Sharing),
-        PolicyKind::Trust => sandbox.load_trust(&bytes, config, budget).map(Loaded::Trust),
+/// Compiles a built-in policy, or the component in a file.
+pub fn compile(sandbox: &mut Sandbox, module: &Module) -> Result<Component, LoadError> {
+    match module {
+        Module::Builtin(name) => sandbox.compile(heddle_sandbox::builtin(name)?),
+        Module::File(path) => sandbox.compile(&heddle_sandbox::read_component(path)?),
     }
+}
+
+fn load(sandbox: &mut Sandbox, policy: &Policy) -> Result<Loaded, LoadError> {
+    let component = compile(sandbox, &policy.module)?;
+    component.expect(policy.kind)?;
+    component.load(&policy.config, policy.budget)
 }
 
 fn check_mentions(policy: &Loaded, Scenario { cluster, .. }: &Scenario) -> Result<(), Error> {

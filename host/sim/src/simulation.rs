@@ -1,22 +1,22 @@
 //! The clock, and the driver's side of each decision.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io;
 
-use heddle_core::sharing::Slot;
-use heddle_core::{Decision, Explanation, NodeId, Outcome, RunId, Scheduler, TaskId, Time};
-use heddle_sandbox::{Call, SharingPolicy, TrustPolicy};
-use heddle_scenario::{Diagnostic, Policy, Scenario};
+use heddle_core::{Decision, Explanation, Outcome, RunId, Scheduler, TaskId, Time};
+use heddle_scenario::{Diagnostic, Scenario};
 
 use crate::agenda::Agenda;
+use crate::asking::Slots;
 use crate::ledger::{JobState, Ledger};
-use crate::policies::{Loaded, submit_first_evidence};
+use crate::policies::submit_first_evidence;
+use crate::tracking::Tracker;
 use crate::{Event, Observer, Policies, PolicyCounts, Summary};
 
 /// A policy that is wrong is usually wrong on every call.
 const MAX_COMPLAINTS: usize = 20;
 
-const CHECKED: &str = "loading the scenario has checked this";
+pub(crate) const CHECKED: &str = "loading the scenario has checked this";
 
 /// One run of a scenario.
 pub struct Simulation<'a> {
@@ -28,9 +28,8 @@ pub struct Simulation<'a> {
     pub(crate) last_activity: Time,
     pub(crate) policy_counts: PolicyCounts,
     pub(crate) failures: Vec<Diagnostic>,
-    unused_policies: std::slice::Iter<'a, Loaded>,
-    sharing: BTreeMap<Slot, (&'a Policy, &'a SharingPolicy)>,
-    trust: Option<(&'a Policy, &'a TrustPolicy)>,
+    pub(crate) slots: Slots<'a>,
+    pub(crate) tracker: Option<Tracker<'a>>,
     complaints: BTreeSet<String>,
     agenda: Agenda,
     next_event: usize,
@@ -51,9 +50,8 @@ impl<'a> Simulation<'a> {
             last_activity: Time::ZERO,
             policy_counts: PolicyCounts::default(),
             failures: Vec::new(),
-            unused_policies: policies.loaded.iter(),
-            sharing: BTreeMap::new(),
-            trust: None,
+            slots: Slots::new(policies),
+            tracker: None,
             complaints: BTreeSet::new(),
             agenda: Agenda::new(scenario),
             next_event: 0,
@@ -66,6 +64,14 @@ impl<'a> Simulation<'a> {
         }
         submit_first_evidence(&scenario.evidence, &mut simulation.scheduler);
         simulation
+    }
+
+    /// Has the summary carry a [`Timeline`](crate::Timeline). Call it before the run.
+    #[must_use]
+    pub fn with_timeline(mut self) -> Self {
+        self.tracker = Some(Tracker::default());
+        self.track_nodes(self.scenario.nodes.len());
+        self
     }
 
     /// Runs to the scenario's end, and checks its expectations.
@@ -147,7 +153,7 @@ impl<'a> Simulation<'a> {
         for run in self.agenda.take_finishes(now) {
             has_progressed |= self.scheduler.finish(run);
         }
-        let first_event = self.next_event;
+        let (first_event, mut added) = (self.next_event, 0);
         while let Some((_, event)) =
             self.scenario.events.get(self.next_event).filter(|(at, _)| *at <= now)
         {
@@ -155,13 +161,18 @@ impl<'a> Simulation<'a> {
             event.apply(&mut self.scheduler).expect(CHECKED);
             match event {
                 heddle_scenario::Event::Policy(policy) => self.take_up(policy),
-                heddle_scenario::Event::Cancel(job) => self.ledger.cancel(job, now),
+                heddle_scenario::Event::Cancel(job) => {
+                    self.ledger.cancel(job, now);
+                    self.track_waiting(job);
+                }
+                heddle_scenario::Event::NodeAdd(nodes) => added += nodes.len(),
                 _ => {}
             }
         }
         if self.next_event > first_event {
             has_progressed = true;
             self.ledger.set_capacities(&self.scheduler, now);
+            self.track_nodes(added);
         }
         while self.scenario.jobs.get(self.next_job).is_some_and(|job| job.submit <= now) {
             has_progressed = true;
@@ -178,15 +189,6 @@ impl<'a> Simulation<'a> {
                 return Ok(());
             }
             decisions.into_iter().try_for_each(|decision| self.carry_out(decision, observer))?;
-        }
-    }
-
-    fn take_up(&mut self, source: &'a Policy) {
-        match self.unused_policies.next().expect("the policies are this scenario's") {
-            Loaded::Sharing(policy) => {
-                self.sharing.insert(source.slot(&self.scheduler).expect(CHECKED), (source, policy));
-            }
-            Loaded::Trust(policy) => self.trust = Some((source, policy)),
         }
     }
 
@@ -208,6 +210,7 @@ impl<'a> Simulation<'a> {
                 self.ledger.reject(index, error);
             }
         }
+        self.track_waiting(&spec.name);
         Ok(())
     }
 
@@ -219,6 +222,8 @@ impl<'a> Simulation<'a> {
                 if let Some(duration) = self.ledger.start(&placed, self.now) {
                     self.agenda.finish_at(self.now + duration, placed.run);
                 }
+                self.track_run(placed.run, 1.0);
+                self.track_waiting_of(placed.task);
                 let (borrowed, devices) = (Some(placed.borrowed), Some(&placed.gpus[..]));
                 if observer.wants_events() {
                     observer.event(&Event {
@@ -239,7 +244,10 @@ impl<'a> Simulation<'a> {
                 if observer.wants_events() {
                     observer.event(&Event { reason, ..self.run_event(name, run) })?;
                 }
+                let task = self.ledger.runs[&run].task;
+                self.track_end(run, outcome);
                 self.ledger.end(run, outcome, self.now);
+                self.track_waiting_of(task);
             }
             Decision::Notice { run, due, reason, beneficiary, .. } => {
                 let (reason, beneficiary) = (Some(reason.code()), beneficiary.map(job_name));
@@ -259,97 +267,36 @@ impl<'a> Simulation<'a> {
                 })?;
             }
             Decision::Moved { run, partition, borrowed, .. } => {
+                self.track_run(run, -1.0);
                 self.ledger.move_run(run, partition, borrowed, self.now);
+                self.track_run(run, 1.0);
                 observer
                     .event(&Event { borrowed: Some(borrowed), ..self.run_event("moved", run) })?;
             }
-            Decision::TrustChanged { node, trust, reason, .. } => observer.event(&Event {
-                node: Some(self.scheduler.node_name(node)),
-                state: Some(trust.state.code()),
-                level: Some(trust.level),
-                reason: Some(&reason),
-                ..self.event("trust")
-            })?,
+            Decision::TrustChanged { node, trust, reason, .. } => {
+                self.track_trust(node, &trust, &reason);
+                observer.event(&Event {
+                    node: Some(self.scheduler.node_name(node)),
+                    state: Some(trust.state.code()),
+                    level: Some(trust.level),
+                    reason: Some(&reason),
+                    ..self.event("trust")
+                })?;
+            }
             other => self.attend_to_policies(other, observer)?,
         }
         Ok(())
     }
 
-    fn attend_to_policies(
-        &mut self,
-        decision: Decision,
-        observer: &mut dyn Observer,
-    ) -> io::Result<()> {
-        match (decision, self.trust) {
-            (Decision::Plan(request), _) => {
-                let (source, policy) = self.sharing[&request.slot];
-                let answer = self.answer_of(source, policy.plan(request.view));
-                self.scheduler.answer(request.id, answer);
-            }
-            (Decision::Appraise(request), Some((source, policy))) => {
-                let answer = self.answer_of(source, policy.appraise(&request));
-                self.scheduler.answer_appraisal(request.id, answer);
-            }
-            (Decision::Admit(request), Some((source, policy))) => {
-                let answer = self.answer_of(source, policy.admit(&request));
-                self.scheduler.answer_admission(request.id, answer);
-            }
-            (Decision::PolicyFault { slot, cause, .. }, _) => {
-                self.report_fault(self.sharing[&slot].0, None, &cause, observer)?;
-            }
-            (Decision::TrustFault { node, cause, .. }, Some((source, _))) => {
-                self.report_fault(source, node, &cause, observer)?;
-            }
-            (Decision::GrantsDropped { slot, grants, .. }, _) => {
-                let ((source, _), cause) = (self.sharing[&slot], &grants[0].cause);
-                self.policy_counts.invalid_grants += grants.len() as u64;
-                self.complain(format!("{} gave an invalid grant: {cause:.500}", source.module));
-                observer.event(&self.policy_event("invalid-grant", source, cause))?;
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn answer_of<T>(&mut self, source: &Policy, call: Call<T>) -> Result<T, String> {
-        for line in call.log {
-            tracing::info!("at {}, {} says: {}", self.now, source.module, line.escape_debug());
-        }
-        self.policy_counts.calls += 1;
-        call.answer
-    }
-
-    fn report_fault(
-        &mut self,
-        source: &Policy,
-        node: Option<NodeId>,
-        cause: &str,
-        observer: &mut dyn Observer,
-    ) -> io::Result<()> {
-        self.policy_counts.faults += 1;
-        self.complain(format!("{} has faulted: {cause:.500}", source.module));
-        let node = node.map(|node| self.scheduler.node_name(node));
-        observer.event(&Event { node, ..self.policy_event("policy-fault", source, cause) })
-    }
-
-    fn policy_event<'e>(
-        &'e self,
-        event: &'static str,
-        source: &'e Policy,
-        cause: &'e str,
-    ) -> Event<'e> {
-        Event { partition: source.partition.as_deref(), reason: Some(cause), ..self.event(event) }
-    }
-
     /// Logs each distinct message once. The event log has them all.
-    fn complain(&mut self, message: String) {
+    pub(crate) fn complain(&mut self, message: String) {
         if self.complaints.len() < MAX_COMPLAINTS && !self.complaints.contains(&message) {
             tracing::warn!("at {}, {message}", self.now);
             self.complaints.insert(message);
         }
     }
 
-    fn event(&self, event: &'static str) -> Event<'_> {
+    pub(crate) fn event(&self, event: &'static str) -> Event<'_> {
         Event { at: self.now, event, ..Event::default() }
     }
 

@@ -7,8 +7,8 @@ use heddle_scenario::Diagnostic;
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
-use crate::Simulation;
 use crate::ledger::{Group, JobState, Phase};
+use crate::{Simulation, Timeline};
 
 /// Explaining a job visits every node, so only so many of those that never ran get a reason.
 const MAX_EXPLAINED: usize = 100;
@@ -36,6 +36,9 @@ pub struct Summary {
     /// Each value that was not as expected.
     #[serde(serialize_with = "as_text")]
     pub failures: Vec<Diagnostic>,
+    /// Empty unless the simulation was asked for it.
+    #[serde(skip)]
+    pub timeline: Timeline,
 }
 
 fn as_text<S: Serializer>(failures: &[Diagnostic], serializer: S) -> Result<S::Ok, S::Error> {
@@ -239,6 +242,7 @@ impl Simulation<'_> {
             policies: self.policy_counts,
             expectations: self.scenario.expectations.len(),
             failures: std::mem::take(&mut self.failures),
+            timeline: self.tracker.take().map(|it| it.recorder.finish(end)).unwrap_or_default(),
         };
         self.add_capacities(&mut summary, end);
         self.add_work(&mut summary, end);

@@ -127,7 +127,7 @@ impl Verdict {
 
     /// Level 0, until the next verdict.
     pub fn untrusted(reason: impl Into<String>) -> Self {
-        Self::new(0, 0, reason)
+        Self::new(0, u64::MAX, reason)
     }
 
     /// The same verdict, which also sets `trust.KEY`.

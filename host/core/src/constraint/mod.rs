@@ -18,7 +18,7 @@ pub(crate) use self::fixed::FixedSets;
 pub(crate) use self::value::check_value;
 use crate::ids::{CounterId, JobId, NodeId, SetId};
 use crate::tally::When;
-use crate::trust::Trust;
+use crate::trust::{PREFIX, Trust};
 use crate::{Error, JobSpec, Scheduler};
 
 /// Bitmaps that nothing uses are kept for the next job, until there are this many.
@@ -225,6 +225,22 @@ impl Scheduler {
                 .paint(nodes.to_mut(), test.accepts(others));
         }
         nodes
+    }
+
+    /// Whether some test of `trust.*` in `expr` gives different results for two trusts.
+    pub(crate) fn tells_apart(&self, expr: &Expr, a: &Trust, b: &Trust) -> bool {
+        expr.tests().into_iter().filter(|test| !matches!(test, Expr::Count(_))).any(|test| {
+            let Some((name, key)) = test.key().and_then(|it| Some((it, it.strip_prefix(PREFIX)?)))
+            else {
+                return false;
+            };
+            let holds = |trust: &Trust| {
+                trust
+                    .get(key)
+                    .is_some_and(|it| value::accepts(test, &it, self.attributes.declared(name)))
+            };
+            holds(a) != holds(b)
+        })
     }
 
     /// Whether a node would pass now if it showed `trust`.

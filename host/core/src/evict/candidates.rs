@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::Victim;
 use super::plan::{ENOUGH_CHOICES, Harm, Search};
 use super::rights::Claim;
-use crate::ids::{AccountId, NodeId};
+use crate::ids::{AccountId, NodeId, RunId};
 use crate::tally::When;
 use crate::work::Shape;
 use crate::{EvictionReason, Scheduler};
@@ -36,14 +36,22 @@ impl Scheduler {
                 .chain(outranked)
                 .map(|(_, run)| run.0);
 
-            let (mut missing, mut found) = (deficit.units, 0);
+            let units_of = |run: &RunId| {
+                let seat = &self.runs[*run].seat;
+                if is_under(seat.account) { seat.request().get(deficit.resource) } else { 0 }
+            };
+            let (mut missing, mut found, mut gangs) = (deficit.units, 0, BTreeSet::new());
             for id in loans.chain(at_home) {
+                // Whichever of a gang's tasks can be taken frees what all of them use.
                 let seat = &self.runs[id].seat;
-                let units = seat.request().get(deficit.resource);
-                if units > 0
-                    && is_under(seat.account)
-                    && self.as_victim(shape, claim, id, search.bid).is_some()
-                {
+                let gang = seat.shape.needs.is_in_gang.then_some(seat.task.job);
+                if gang.map_or_else(|| units_of(&id) == 0, |job| gangs.contains(&job)) {
+                    continue;
+                }
+                let Some(victim) = self.as_victim(shape, claim, id, search.bid) else { continue };
+                gangs.extend(gang);
+                let units: i64 = victim.runs.iter().map(units_of).sum();
+                if units > 0 {
                     search.limit_users.push(id);
                     (missing, found) = (missing - units, found + 1);
                     if missing <= 0 && found >= ENOUGH_CHOICES {

@@ -8,7 +8,7 @@ use super::Victim;
 use crate::Scheduler;
 use crate::ids::{CounterId, HoldId, ValueId};
 use crate::tally::Column;
-use crate::work::Seat;
+use crate::work::{Seat, Stage};
 
 /// The holds that a counter's value in one domain bears on, or under `None`, in any domain.
 pub(crate) type HoldsByCount = FxHashMap<(CounterId, Option<ValueId>), BTreeSet<HoldId>>;
@@ -77,9 +77,16 @@ impl Scheduler {
     }
 
     /// The same for a plan, whose `victims` are booked as leaving. Its seats will only be held, so
-    /// they cannot stand in for a victim that another held task wants to be beside.
+    /// they cannot stand in for a victim that another held task wants to be beside. Nor may its
+    /// victims make up for its seats: they are spared as soon as the plan itself can do without them.
     pub(super) fn plan_would_break_a_hold(&mut self, seats: &[Seat], victims: &[Victim]) -> bool {
-        self.breaks_a_hold(seats, Column::Held, victims)
+        if self.holds_by_count.is_empty() {
+            return false;
+        }
+        victims.iter().for_each(|victim| self.stage_victim(victim, Stage::Staying));
+        let breaks_by_itself = self.breaks_a_hold(seats, Column::Held, &[]);
+        victims.iter().for_each(|victim| self.stage_victim(victim, Stage::Leaving));
+        breaks_by_itself || self.breaks_a_hold(seats, Column::Held, victims)
     }
 
     fn breaks_a_hold(&mut self, seats: &[Seat], column: Column, victims: &[Victim]) -> bool {

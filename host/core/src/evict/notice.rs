@@ -203,7 +203,7 @@ impl Scheduler {
 
     /// Starts or calls off the eviction of a run or its gang that has no beneficiary, by whether
     /// grants cover their loans and their nodes have the trust that they need.
-    pub(crate) fn update_recall(&mut self, run: RunId) {
+    pub(crate) fn update_own_notice(&mut self, run: RunId) {
         self.recall_after(run, None);
     }
 
@@ -229,7 +229,7 @@ impl Scheduler {
     pub(crate) fn announce_notices(&mut self) {
         while let Some(run) = self.recalls_in_doubt.pop_first() {
             if self.is_live(run) {
-                self.update_recall(run);
+                self.update_own_notice(run);
             }
         }
         while let Some(id) = self.notices.changed.pop_first() {

@@ -65,7 +65,7 @@ impl Scheduler {
             own.extend((!self.nodes[id].is_up).then_some(Obstacle::Down));
             own.extend((0..clauses.len()).filter(|at| !clauses[*at].contains(id.index())).map(
                 |at| match shape.clauses[at].origin {
-                    Origin::Gate => by_trust[&self.verdicts.shown(id)],
+                    Origin::Gate => by_trust[&id],
                     _ => Obstacle::Clause(at),
                 },
             ));

@@ -19,21 +19,22 @@ impl Scheduler {
         answer.filter(|answer| !matches!(answer, Answer::Awaited(..)))
     }
 
-    /// For each class of trust among `nodes`, the obstacle that it is if the gate is shut. Classes
-    /// that got the same answer share one.
+    /// For each of `nodes`, the obstacle that its trust is if the gate is shut. Classes that got the
+    /// same answer share one.
     pub(super) fn trust_obstacles(
         &self,
         shape: &Shape,
         partition: PartitionId,
         nodes: &[NodeId],
-    ) -> BTreeMap<TrustId, Obstacle> {
+    ) -> BTreeMap<NodeId, Obstacle> {
         let mut by_answer = BTreeMap::new();
-        let classes = nodes.iter().map(|node| self.verdicts.shown(*node));
-        let first_alike = |class| {
-            let answer = self.admission(shape, partition, class);
-            (class, *by_answer.entry(answer).or_insert(Obstacle::Trust(class)))
+        let obstacle = |&node| {
+            let mut answers =
+                self.verdicts.classes(node).map(|it| (it, self.admission(shape, partition, it)));
+            let (class, answer) = answers.find(|(_, answer)| *answer != Some(&Answer::Allowed))?;
+            Some((node, *by_answer.entry(answer).or_insert(Obstacle::Trust(class))))
         };
-        classes.map(first_alike).collect()
+        nodes.iter().filter(|_| self.admissions.has_policy()).filter_map(obstacle).collect()
     }
 
     pub(super) fn describe_admission(

@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Grant, InvalidGrant, Refusal, Slot};
+use super::validity::Scope;
+use super::{Grant, InvalidGrant, Plan, Refusal, Slot};
 use crate::ids::{JobId, PartitionId, QueueId, ResourceId};
 use crate::pending::{Topic, Watch};
 use crate::resources::{Amounts, MAX_UNITS};
 use crate::work::{Cover, Loan, Seat, Shape};
 use crate::{Decision, Scheduler, Time};
-
-/// Every borrower's attempt walks its grants, so one lender must not be able to slow them all.
-const MAX_GRANTS_PER_LENDER: usize = 1024;
 
 /// One grant, by its place in its lender's list.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -162,26 +160,24 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn adopt_plan(&mut self, slot: Slot, grants: Vec<Grant>, refusals: Vec<Refusal>) {
+    /// `invalid` is what [`Self::check_plan`] has found.
+    pub(super) fn adopt_plan(
+        &mut self,
+        slot: Slot,
+        grants: Vec<Grant>,
+        invalid: Vec<InvalidGrant>,
+        refusals: Vec<Refusal>,
+    ) {
         let mut by_lender: BTreeMap<_, (Vec<_>, Vec<_>)> =
             self.governed_by(slot).into_iter().map(|id| (id, Default::default())).collect();
-        let (mut offers, mut invalid) = (Vec::new(), Vec::new());
+        let mut offers = Vec::new();
         for (index, grant) in grants.iter().enumerate() {
-            let lender = PartitionId(grant.lender);
-            let checked = match by_lender.get_mut(&lender) {
-                None => Err(format!(
-                    "the policy does not decide for {}",
-                    self.describe_partition(grant.lender)
-                )),
-                Some((own, _)) if own.len() == MAX_GRANTS_PER_LENDER => {
-                    Err(format!("its lender is over the limit of {MAX_GRANTS_PER_LENDER} grants"))
-                }
-                Some((own, _)) => self.check_grant(grant).map(|grant| {
-                    offers.push(Offer { lender, index: own.len() as u32 });
-                    own.push(grant);
-                }),
-            };
-            invalid.extend(checked.err().map(|cause| InvalidGrant { index, cause }));
+            if invalid.binary_search_by_key(&index, |it| it.index).is_err() {
+                let lender = PartitionId(grant.lender);
+                let (own, _) = by_lender.entry(lender).or_default();
+                offers.push(Offer { lender, index: own.len() as u32 });
+                own.push(self.activate(grant));
+            }
         }
         if !invalid.is_empty() {
             self.decisions.push(Decision::GrantsDropped { slot, grants: invalid });
@@ -200,45 +196,31 @@ impl Scheduler {
         }
     }
 
-    fn describe_partition(&self, id: u32) -> String {
-        let known = self.partitions.get(id as usize);
-        known.map_or_else(
-            || format!("partition {id}, which does not exist"),
-            |it| format!("`{}`", it.config.name),
-        )
+    pub(super) fn check_plan(&self, slot: Slot, plan: &Plan) -> Result<Vec<InvalidGrant>, String> {
+        let ids = (0..self.partitions.len()).map(PartitionId::at);
+        let scope = Scope {
+            partitions: ids
+                .map(|id| (self.partition_name(id), self.policies.governor(id) == slot))
+                .collect(),
+            resources: self.kinds.ids().count(),
+            has_queue: &|path| self.queues.get(path).is_some(),
+        };
+        scope.check(plan)
     }
 
-    fn check_grant(&self, grant: &Grant) -> Result<ActiveGrant, String> {
-        if let Some((key, _)) = grant.options.first() {
-            return Err(format!("the option {key:?} is unknown"));
-        }
-        let is_bad = |id: &&u32| **id == grant.lender || **id as usize >= self.partitions.len();
-        match grant.borrowers.iter().find(is_bad) {
-            Some(id) => return Err(format!("it cannot lend to {}", self.describe_partition(*id))),
-            None if grant.borrowers.is_empty() => return Err("it names no borrower".to_owned()),
-            None => {}
-        }
-        let queue = |path: &String| {
-            self.queues.get(path).ok_or_else(|| format!("there is no queue {path:?}"))
-        };
-        let mut limit = Amounts::default();
-        for &(resource, units) in &grant.limit {
-            if resource as usize >= self.kinds.ids().count()
-                || limit.find(ResourceId(resource)).is_some()
-            {
-                return Err(format!(
-                    "its limit names resource {resource} twice, or there is no such resource"
-                ));
-            }
-            limit.add(ResourceId(resource), units.min(MAX_UNITS as u64) as i64);
-        }
+    fn activate(&self, grant: &Grant) -> ActiveGrant {
+        let cap = |&(id, units): &(u32, u64)| (ResourceId(id), units.min(MAX_UNITS as u64) as i64);
         let terms = Terms {
             borrowers: grant.borrowers.iter().map(|id| PartitionId(*id)).collect(),
-            queues: grant.queues.iter().map(queue).collect::<Result<_, _>>()?,
+            queues: grant.queues.iter().filter_map(|path| self.queues.get(path)).collect(),
             wait: grant.wait,
             grace: grant.grace.min(self.settings.max_grace),
         };
-        Ok(ActiveGrant { terms, limit, held: Amounts::default() })
+        ActiveGrant {
+            terms,
+            limit: grant.limit.iter().map(cap).collect(),
+            held: Amounts::default(),
+        }
     }
 
     /// Returns whether more than limits has changed.
@@ -308,7 +290,7 @@ impl Scheduler {
         }
         let lender = &mut self.partitions[id].lender;
         (lender.grants, lender.has_recalled) = (grants, has_recalled);
-        changed.into_values().for_each(|run| self.update_recall(run));
+        changed.into_values().for_each(|run| self.update_own_notice(run));
         has_moved
     }
 

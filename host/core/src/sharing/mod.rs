@@ -6,6 +6,7 @@
 mod demand;
 mod grants;
 mod policies;
+mod validity;
 mod view;
 
 use std::time::Duration;
@@ -39,7 +40,7 @@ pub struct PlanRequest {
 }
 
 /// The cluster at one moment. Each list of amounts has one entry for each of `resources`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct View {
     /// The time.
@@ -55,7 +56,7 @@ pub struct View {
 }
 
 /// One partition.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PartitionView {
     /// Its name.
@@ -77,7 +78,7 @@ pub struct PartitionView {
 }
 
 /// What one queue of a borrower runs on a lender.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LoanView {
     /// The borrower.
@@ -91,7 +92,7 @@ pub struct LoanView {
 }
 
 /// Tasks that wait.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DemandView {
     /// `None` in the total that a partition's own policy sees of another partition.

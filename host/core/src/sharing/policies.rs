@@ -6,8 +6,6 @@ use std::sync::Arc;
 use super::{Offer, Plan, PlanRequest, RequestId, Slot, View};
 use crate::{Decision, PartitionId, Scheduler, Time};
 
-const MAX_STATE: usize = 64 * 1024;
-
 #[derive(Default)]
 pub(super) struct Policy {
     asked: Option<RequestId>,
@@ -91,20 +89,18 @@ impl Scheduler {
     /// Takes a policy's plan, or the cause of its failure. An answer to a request that is no longer
     /// open is dropped.
     pub fn answer(&mut self, request: RequestId, answer: Result<Plan, String>) {
-        let mut slots = self.policies.slots.iter_mut();
-        let Some((&slot, policy)) = slots.find(|(_, policy)| policy.asked == Some(request)) else {
+        let mut slots = self.policies.slots.iter();
+        let Some((&slot, _)) = slots.find(|(_, policy)| policy.asked == Some(request)) else {
             return;
         };
+        let answer = answer.and_then(|plan| Ok((self.check_plan(slot, &plan)?, plan)));
+        let Some(policy) = self.policies.slots.get_mut(&slot) else { return };
         policy.asked = None;
-        let answer = answer.and_then(|plan| match plan.state.len() {
-            ..=MAX_STATE => Ok(plan),
-            size => Err(format!("its state of {size} bytes is over the limit of {MAX_STATE}")),
-        });
         match answer {
-            Ok(Plan { grants, refusals, ask_again, state }) => {
+            Ok((invalid, Plan { grants, refusals, ask_again, state })) => {
                 (policy.ask_again, policy.state) = (ask_again, state);
                 (policy.faults_in_a_row, policy.fault) = (0, None);
-                self.adopt_plan(slot, grants, refusals);
+                self.adopt_plan(slot, grants, invalid, refusals);
             }
             Err(cause) => {
                 // A call that loops burns its whole budget, so each fault doubles the pause.

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 use smallvec::SmallVec;
 
-use super::{Admission, AdmissionRequest, Workload};
+use super::{Admission, AdmissionRequest, Candidate, Verdicts, Workload};
 use crate::error::one_line;
 use crate::ids::{NodeId, PartitionId, RequestId, SetId, TrustId, WorkloadId};
 use crate::pending::Topic;
@@ -47,6 +47,10 @@ pub(super) struct Applicant {
 impl Applicant {
     fn is_allowed(&self, case: Case) -> bool {
         self.answers.get(&case) == Some(&Answer::Allowed)
+    }
+
+    fn is_admitted(&self, node: NodeId, is_loan: bool, verdicts: &Verdicts) -> bool {
+        verdicts.classes(node).all(|class| self.is_allowed((class, is_loan)))
     }
 }
 
@@ -116,7 +120,7 @@ impl Scheduler {
         };
         applicant.answers.insert(case, answer);
         if applicant.is_allowed(case) {
-            applicant.gates.clone().into_iter().for_each(|gate| self.open_gate(gate, case));
+            applicant.gates.clone().into_iter().for_each(|gate| self.open_gate(id, gate, case));
             self.sleepers.wake(Topic::Admitted(id));
         }
     }
@@ -157,7 +161,7 @@ impl Scheduler {
             self.fixed.close_gate(gate.1);
             let allowed =
                 applicant.answers.keys().copied().filter(|case| applicant.is_allowed(*case));
-            Vec::from_iter(allowed).into_iter().for_each(|case| self.open_gate(gate, case));
+            Vec::from_iter(allowed).into_iter().for_each(|case| self.open_gate(id, gate, case));
         }
         (id, gate.1)
     }
@@ -182,19 +186,35 @@ impl Scheduler {
         if !self.admissions.has_policy {
             return;
         }
-        let (class, partition) = (self.verdicts.shown(node), self.nodes[node].partition);
         for (_, applicant) in &self.admissions.applicants {
             for &(home, set) in &applicant.gates {
-                self.fixed.set_gate(set, node, applicant.is_allowed((class, partition != home)));
+                let is_loan = self.nodes[node].partition != home;
+                self.fixed.set_gate(
+                    set,
+                    node,
+                    applicant.is_admitted(node, is_loan, &self.verdicts),
+                );
             }
         }
     }
 
-    fn open_gate(&mut self, (home, set): (PartitionId, SetId), (class, is_loan): Case) {
-        let nodes = self.trust_classes[class].nodes.nodes();
-        nodes
-            .filter(|node| (self.nodes[*node].partition != home) == is_loan)
-            .for_each(|node| self.fixed.set_gate(set, node, true));
+    /// For the nodes of a case that has been allowed.
+    fn open_gate(
+        &mut self,
+        id: WorkloadId,
+        (home, set): (PartitionId, SetId),
+        (class, is_loan): Case,
+    ) {
+        let applicant = &self.admissions.applicants[id];
+        for node in self.trust_classes[class].nodes.nodes() {
+            if (self.nodes[node].partition != home) == is_loan {
+                self.fixed.set_gate(
+                    set,
+                    node,
+                    applicant.is_admitted(node, is_loan, &self.verdicts),
+                );
+            }
+        }
     }
 
     pub(super) fn forget_admissions(&mut self) {
@@ -238,11 +258,7 @@ impl Scheduler {
             .answers
             .insert(case, Answer::Awaited(request, BTreeSet::new()));
         self.admissions.requests.insert(request, (id, case));
-        self.decisions.push(Decision::Admit(AdmissionRequest {
-            id: request,
-            workload,
-            borrowed,
-            trust,
-        }));
+        let candidate = Candidate { workload, borrowed, trust };
+        self.decisions.push(Decision::Admit(AdmissionRequest { id: request, candidate }));
     }
 }

@@ -1,4 +1,4 @@
-//! Each distinct trust, with the nodes that show it.
+//! Each distinct trust, with the nodes that show it or on which it lingers.
 
 use std::ops::Index;
 use std::sync::Arc;
@@ -66,11 +66,21 @@ impl Classes {
     /// Returns whether the class is gone.
     pub(super) fn release(&mut self, id: TrustId) -> bool {
         self.all[id].users -= 1;
-        self.all[id].users == 0 && self.ids.remove(&self.all.remove(id.index()).trust).is_some()
+        let is_unused = self.all[id].users == 0;
+        if is_unused {
+            let class = self.all.remove(id.index());
+            self.ids.remove(&class.trust);
+        }
+        is_unused
     }
 
-    pub(super) fn move_node(&mut self, node: NodeId, from: Option<TrustId>, to: TrustId) {
-        from.inspect(|from| self.all[*from].nodes.remove(node));
-        self.all[to].nodes.insert(node);
+    pub(super) fn move_node(
+        &mut self,
+        node: NodeId,
+        from: [Option<TrustId>; 2],
+        to: [Option<TrustId>; 2],
+    ) {
+        from.into_iter().flatten().for_each(|id| self.all[id].nodes.remove(node));
+        to.into_iter().flatten().for_each(|id| self.all[id].nodes.insert(node));
     }
 }

@@ -7,6 +7,7 @@
 mod admission;
 mod classes;
 mod review;
+mod validity;
 mod verdicts;
 
 use std::collections::BTreeMap;
@@ -87,7 +88,7 @@ impl State {
     }
 }
 
-/// A node's claims, for `appraise`.
+/// A question for `appraise`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AppraisalRequest {
@@ -95,6 +96,14 @@ pub struct AppraisalRequest {
     pub id: RequestId,
     /// The node.
     pub node: NodeId,
+    /// What to show the policy.
+    pub subject: Subject,
+}
+
+/// A node, as `appraise` sees it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Subject {
     /// Its name.
     pub name: String,
     /// What the operator has set, with `rack` and `partition`, sorted by key.
@@ -121,12 +130,20 @@ pub struct Verdict {
     pub options: Vec<(String, String)>,
 }
 
-/// A class of workload and a class of trust, for `admit`.
+/// A question for `admit`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AdmissionRequest {
     /// What the answer must quote.
     pub id: RequestId,
+    /// What to show the policy.
+    pub candidate: Candidate,
+}
+
+/// A class of workload and a class of trust, as `admit` sees them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Candidate {
     /// The tasks.
     pub workload: Arc<Workload>,
     /// Whether they would run on a loan.

@@ -3,6 +3,7 @@
 use super::Answer;
 use super::verdicts::{Doubt, Standing};
 use crate::ids::{NodeId, RunId, TrustId};
+use crate::work::Run;
 use crate::{Scheduler, Time};
 
 /// Whether a run still qualifies for its node.
@@ -13,6 +14,14 @@ pub(crate) enum Fitness {
     Until(Time),
     /// It has run where it may not, which no later verdict undoes.
     Unfit,
+}
+
+/// What a node's runs are judged by.
+struct Terms {
+    shown: TrustId,
+    grace_ends: Option<Time>,
+    /// The grace is only for work that this class, the expired verdict's, still allows.
+    last: Option<TrustId>,
 }
 
 impl Fitness {
@@ -27,32 +36,33 @@ impl Fitness {
 }
 
 impl Scheduler {
-    pub(super) fn review_runs(&mut self, node: NodeId) {
-        let Standing { judgement, doubt, shown, .. } = &self.verdicts.nodes[node];
-        let shown = *shown;
-        // Running work keeps its last verdict while the policy has no new one to give.
-        match doubt {
-            Some(Doubt::NewPolicy) => return,
-            Some(Doubt::Fault(_)) if judgement.is_some() && shown != TrustId::EXPIRED => return,
-            _ => {}
+    /// `None` while running work keeps its last verdict, because the policy has no new one to give.
+    fn terms_of_review(&self, node: NodeId) -> Option<Terms> {
+        let Standing { judgement, doubt, shown, lingering, .. } = &self.verdicts.nodes[node];
+        if *shown == TrustId::EXPIRED {
+            let expires =
+                judgement.as_ref().and_then(|it| it.expires).filter(|_| lingering.is_some());
+            let grace_ends = expires.map(|time| time + self.settings.trust_grace);
+            return Some(Terms {
+                shown: *shown,
+                grace_ends,
+                last: lingering.filter(|_| doubt.is_none()),
+            });
         }
-        let expired = judgement.as_ref().filter(|_| shown == TrustId::EXPIRED);
-        let grace_ends = expired.and_then(|it| it.expires).map(|it| it + self.settings.trust_grace);
-        let in_grace = expired.filter(|_| doubt.is_none()).map(|it| it.class);
+        let is_in_doubt = lingering.is_some() || matches!(doubt, Some(Doubt::NewPolicy));
+        (!is_in_doubt).then_some(Terms { shown: *shown, grace_ends: None, last: None })
+    }
 
+    pub(super) fn review_runs(&mut self, node: NodeId) {
+        let Some(Terms { shown, grace_ends, last }) = self.terms_of_review(node) else { return };
         for run in self.nodes[node].runs.clone() {
-            let fitness = match (self.qualifies(run, shown), grace_ends.filter(|it| *it > self.now))
-            {
-                (None, _) => continue,
-                (Some(true), _) => Fitness::Fit,
-                (Some(false), None) => Fitness::Unfit,
-                // The grace is for work that the expired verdict would still allow.
-                (Some(false), Some(time)) => {
-                    match in_grace.and_then(|it| self.qualifies(run, it)) {
-                        Some(false) => Fitness::Unfit,
-                        _ => Fitness::Until(time),
-                    }
+            let Some(qualifies) = self.qualifies(run, shown) else { continue };
+            let fitness = match grace_ends {
+                _ if qualifies => Fitness::Fit,
+                Some(time) if last.and_then(|it| self.qualifies(run, it)) != Some(false) => {
+                    Fitness::Until(time)
                 }
+                _ => Fitness::Unfit,
             };
             self.set_fitness(run, fitness);
         }
@@ -87,18 +97,19 @@ impl Scheduler {
         Some(!applicant.last_denied.contains(&case))
     }
 
-    /// Whether the clauses of `require` that read `trust.*` would hold if the node were of `class`.
+    /// False if, on a node of `class`, a clause of `require` would fail in which a test of `trust.*`
+    /// has turned since the run's placement. Other changes evict nothing by themselves.
     fn meets_trust_clauses(&mut self, run: RunId, class: TrustId) -> bool {
-        let seat = &self.runs[run].seat;
-        if !seat.shape.clauses.iter().any(|clause| clause.reads_trust) {
-            return true;
-        }
-        let (shape, node) = (seat.shape.clone(), seat.node);
+        let Run { seat, placed_under: Some(then), .. } = &self.runs[run] else { return true };
+        let (shape, node, now) =
+            (seat.shape.clone(), seat.node, self.trust_classes[class].trust.clone());
+        let exprs = shape.needs.require.iter().flat_map(|it| it.clauses());
+        let turned =
+            exprs.zip(&shape.clauses).filter(|(expr, _)| self.tells_apart(expr, then, &now));
+        let turned = Vec::from_iter(turned.map(|(_, clause)| &clause.test));
         // As at its placement, a `count` leaves the task itself out.
         self.uncount_run(run);
-        let mut clauses = shape.clauses.iter().filter(|clause| clause.reads_trust);
-        let holds =
-            clauses.all(|it| self.would_pass(&it.test, node, &self.trust_classes[class].trust));
+        let holds = turned.iter().all(|test| self.would_pass(test, node, &now));
         self.recount_run(run);
         holds
     }
@@ -109,7 +120,7 @@ impl Scheduler {
             run.fitness = fitness;
             // That the driver would not evict it for another reason is no cause to wait.
             run.is_spared &= fitness != Fitness::Unfit;
-            self.update_recall(id);
+            self.update_own_notice(id);
         }
     }
 }

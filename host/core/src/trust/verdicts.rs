@@ -1,22 +1,16 @@
 //! Each node's evidence and verdict, and the trust that it shows to new work.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use heddle_claims::Claims;
 use rustc_hash::FxHashMap;
 
-use super::{AppraisalRequest, PREFIX, State, Trust, Verdict};
+use super::{AppraisalRequest, PREFIX, Subject, Trust, Verdict};
 use crate::constraint::check_value;
 use crate::error::one_line;
 use crate::ids::{NodeId, RequestId, TrustId};
 use crate::{Decision, Scheduler, Time};
-
-/// Each becomes a key in the index of attributes, and part of a class of trust.
-const MAX_ATTRIBUTES: usize = 32;
-
-/// For a key and its value together, in bytes.
-const MAX_ATTRIBUTE: usize = 512;
 
 /// A verdict that the host has accepted.
 pub(super) struct Judgement {
@@ -39,7 +33,11 @@ pub(super) struct Standing {
     pub(super) judgement: Option<Judgement>,
     pub(super) doubt: Option<Doubt>,
     pub(super) shown: TrustId,
+    /// The class of its last verdict, while that admits no new work but running work may rest on it.
+    pub(super) lingering: Option<TrustId>,
     timer: Option<Time>,
+    /// Evidence from before then is stale.
+    not_before: Time,
 }
 
 #[derive(Default)]
@@ -61,6 +59,11 @@ impl Verdicts {
         self.nodes[node].shown
     }
 
+    /// The classes that must all admit new work, so that none starts beside work that it is kept from.
+    pub(crate) fn classes(&self, node: NodeId) -> impl Iterator<Item = TrustId> + use<> {
+        [self.nodes[node].shown].into_iter().chain(self.nodes[node].lingering)
+    }
+
     /// Drops the question under way, and with it its answer.
     fn retract(&mut self, node: NodeId) {
         self.nodes[node].asked.take().and_then(|request| self.requests.remove(&request));
@@ -73,21 +76,24 @@ impl Scheduler {
     /// verdict stands until then, unless the claims show that it has restarted. Claims that are
     /// older than the stored ones are ignored.
     pub fn submit_evidence(&mut self, node: NodeId, claims: Arc<Claims>, at: Time) {
-        let at = at.min(self.now);
-        match &self.verdicts.nodes[node].evidence {
-            Some((_, stored)) if *stored > at => return,
-            Some((old, _)) if (old.resets, old.restarts) != (claims.resets, claims.restarts) => {
-                self.forget_evidence(node);
-            }
-            _ => {}
+        let (at, standing) = (at.min(self.now), &self.verdicts.nodes[node]);
+        if at < standing.not_before {
+            return;
+        }
+        let boot = |claims: &Claims| (claims.resets, claims.restarts);
+        if standing.evidence.as_ref().is_some_and(|(old, _)| boot(old) != boot(&claims)) {
+            self.forget_evidence(node);
         }
         self.verdicts.retract(node);
-        self.verdicts.nodes[node].evidence = Some((claims, at));
+        let standing = &mut self.verdicts.nodes[node];
+        (standing.evidence, standing.not_before) = (Some((claims, at)), at);
         self.verdicts.unasked.insert(node);
     }
 
-    /// Drops a node's evidence and verdict, and evicts at once the tasks that relied on them.
+    /// Drops a node's evidence and verdict, and evicts at once the tasks that relied on them. No
+    /// evidence from before now counts any more.
     pub fn forget_evidence(&mut self, node: NodeId) {
+        self.verdicts.nodes[node].not_before = self.now;
         if self.verdicts.nodes[node].evidence.take().is_some() {
             self.verdicts.retract(node);
             self.replace_judgement(node, None);
@@ -129,7 +135,7 @@ impl Scheduler {
     pub fn trust_reason(&self, node: NodeId) -> String {
         match &self.verdicts.nodes[node] {
             _ if !self.admissions.has_policy() => "there is no trust policy".into(),
-            Standing { evidence: None, .. } => "it has sent no evidence since it came up".into(),
+            Standing { evidence: None, .. } => "it has not attested".into(),
             Standing { doubt: Some(Doubt::Fault(cause)), .. } => {
                 format!("the trust policy has failed on its evidence: {cause}")
             }
@@ -146,9 +152,18 @@ impl Scheduler {
     /// For the node that has just been added.
     pub(crate) fn add_standing(&mut self, node: NodeId) {
         let shown = TrustId::UNKNOWN;
-        let (evidence, asked, judgement, doubt, timer) = Default::default();
-        self.verdicts.nodes.push(Standing { evidence, asked, judgement, doubt, shown, timer });
-        self.trust_classes.move_node(node, None, shown);
+        let (evidence, asked, judgement, doubt, lingering, timer, not_before) = Default::default();
+        self.verdicts.nodes.push(Standing {
+            evidence,
+            asked,
+            judgement,
+            doubt,
+            shown,
+            lingering,
+            timer,
+            not_before,
+        });
+        self.trust_classes.move_node(node, [None; 2], [Some(shown), None]);
         for (key, value) in self.trust_classes[shown].trust.entries() {
             let key = self.attributes.intern(&key);
             self.attributes.set(node, key, Some(&value));
@@ -180,7 +195,8 @@ impl Scheduler {
                 own.map(|(key, value)| (key.into(), value.into())).collect();
             attributes.sort_unstable();
             let name = self.node_name(node).to_owned();
-            let request = AppraisalRequest { id, node, name, attributes, claims, at };
+            let request =
+                AppraisalRequest { id, node, subject: Subject { name, attributes, claims, at } };
             self.decisions.push(Decision::Appraise(Box::new(request)));
         }
         !unasked.is_empty()
@@ -196,33 +212,12 @@ impl Scheduler {
     }
 
     fn check_verdict(&self, verdict: &Verdict) -> Result<Trust, String> {
-        if let Some((key, _)) = verdict.options.first() {
-            return Err(format!("its verdict has the unknown option `{}`", one_line(key)));
-        }
-        if verdict.attributes.len() > MAX_ATTRIBUTES {
-            return Err(format!("its verdict is over the limit of {MAX_ATTRIBUTES} attributes"));
-        }
-        let mut attributes = BTreeMap::new();
-        for (key, value) in &verdict.attributes {
-            let refuse =
-                |cause: &str| Err(format!("its verdict's attribute `{}` {cause}", one_line(key)));
-            if key.len() + value.len() > MAX_ATTRIBUTE {
-                return refuse(&format!("is over the limit of {MAX_ATTRIBUTE} bytes"));
-            } else if key.is_empty() || key.chars().chain(value.chars()).any(char::is_control) {
-                return refuse("has an empty key or a control character");
-            } else if key.starts_with(PREFIX) {
-                return refuse("must leave out `trust.`, which the host adds");
-            } else if Trust::default().get(key).is_some() {
-                return refuse("is one that the host sets");
-            } else if attributes.insert(key.clone(), value.clone()).is_some() {
-                return refuse("is there twice");
-            }
-            let key = format!("{PREFIX}{key}");
-            check_value(&key, value, self.attributes.declared(&key))
-                .map_err(|it| it.to_string())?;
-        }
-        let state = if verdict.level == 0 { State::Untrusted } else { State::Trusted };
-        Ok(Trust { state, level: verdict.level, attributes })
+        let trust = verdict.check()?;
+        let typed = |(key, value): (String, String)| {
+            check_value(&key, &value, self.attributes.declared(&key))
+        };
+        trust.entries().try_for_each(typed).map_err(|error| error.to_string())?;
+        Ok(trust)
     }
 
     fn replace_judgement(&mut self, node: NodeId, judgement: Option<Judgement>) {
@@ -246,23 +241,34 @@ impl Scheduler {
     fn show_trust(&mut self, node: NodeId) {
         let Verdicts { nodes, timers, .. } = &mut self.verdicts;
         let standing = &mut nodes[node];
-        let expires = standing.judgement.as_ref().and_then(|it| it.expires);
-        let shown = match &standing.judgement {
-            _ if expires.is_some_and(|time| time <= self.now) => TrustId::EXPIRED,
-            Some(judgement) if standing.doubt.is_none() => judgement.class,
-            _ => TrustId::UNKNOWN,
-        };
-        let times = expires.into_iter().flat_map(|time| [time, time + self.settings.trust_grace]);
+        let (class, expires) = standing.judgement.as_ref().map(|it| (it.class, it.expires)).unzip();
+        let times =
+            expires.flatten().into_iter().flat_map(|it| [it, it + self.settings.trust_grace]);
         let timer = times.filter(|time| *time > self.now).min();
         std::mem::replace(&mut standing.timer, timer)
             .inspect(|old| _ = timers.remove(&(*old, node)));
         timers.extend(timer.map(|time| (time, node)));
 
-        let before = std::mem::replace(&mut standing.shown, shown);
-        if before == shown {
+        let shown = match class {
+            _ if expires.flatten().is_some_and(|time| time <= self.now) => TrustId::EXPIRED,
+            Some(class) if standing.doubt.is_none() || class == TrustId::UNTRUSTED => class,
+            _ => TrustId::UNKNOWN,
+        };
+        let before = [Some(standing.shown), standing.lingering];
+        (standing.shown, standing.lingering) =
+            (shown, class.filter(|it| *it != shown && timer.is_some()));
+        let after = [Some(shown), standing.lingering];
+        if before == after {
             return;
         }
-        self.trust_classes.move_node(node, Some(before), shown);
+        self.trust_classes.move_node(node, before, after);
+        match before[0].filter(|before| *before != shown) {
+            Some(before) => self.rewrite_trust(node, before, shown),
+            None => self.change_attributes(node, |_| ()),
+        }
+    }
+
+    fn rewrite_trust(&mut self, node: NodeId, before: TrustId, shown: TrustId) {
         let (old, trust) =
             (self.trust_classes[before].trust.clone(), self.trust_classes[shown].trust.clone());
         let removed = old.entries().map(|(key, _)| (key, None));

@@ -18,7 +18,7 @@ use crate::ids::{
 };
 use crate::resources::Amounts;
 use crate::tally::Column;
-use crate::trust::Fitness;
+use crate::trust::{Fitness, Trust};
 use crate::{EvictionReason, Time};
 
 pub(crate) struct Job {
@@ -112,6 +112,8 @@ pub(crate) struct Run {
     pub(crate) notice: Option<NoticeId>,
     /// Set once its eviction is requested.
     pub(crate) evicted_for: Option<EvictionReason>,
+    /// Its node's trust when it started, if its `require` reads that.
+    pub(crate) placed_under: Option<Arc<Trust>>,
     pub(crate) fitness: Fitness,
     /// The driver has just refused to evict it.
     pub(crate) is_spared: bool,

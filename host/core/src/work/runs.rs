@@ -86,6 +86,9 @@ impl Scheduler {
         self.list_run(id, &seat, true);
         self.count_active(&seat, 1);
         self.note_taken(&seat);
+        let reads_trust = seat.shape.clauses.iter().any(|clause| clause.reads_trust);
+        let placed_under =
+            reads_trust.then(|| self.trust_classes[self.verdicts.shown(node)].trust.clone());
         let (started, stage) = (self.now, Stage::Staying);
         self.runs.insert(Run {
             id,
@@ -95,6 +98,7 @@ impl Scheduler {
             stage,
             notice: None,
             evicted_for: None,
+            placed_under,
             fitness: Fitness::Fit,
             is_spared: false,
             won_at,
@@ -184,6 +188,6 @@ impl Scheduler {
             self.decisions.push(Decision::Moved { run: id, partition, borrowed: seat.is_loan() });
             self.runs[id].seat = seat;
         }
-        runs.into_iter().for_each(|id| self.update_recall(id));
+        runs.into_iter().for_each(|id| self.update_own_notice(id));
     }
 }

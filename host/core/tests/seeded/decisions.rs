@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use heddle_core::trust::AdmissionRequest;
 use heddle_core::{Decision, EvictionReason, Outcome, Placed, RunId, TaskId, Time};
 
 use crate::model::{Model, Run, Seat, Task};
@@ -35,9 +36,9 @@ impl Model {
                 self.reserved.retain(|(other, _)| *other != key(task))
             }
             Decision::Appraise(ref it) => self.nodes[it.node.index()].trust.asked = Some(it.id),
-            Decision::Admit(ref it) => {
+            Decision::Admit(AdmissionRequest { id, candidate: ref it, .. }) => {
                 let question = ((*it.workload).clone(), (*it.trust).clone(), it.borrowed);
-                self.admissions.answers.insert(question, Answer::Awaited(it.id));
+                self.admissions.answers.insert(question, Answer::Awaited(id));
             }
             Decision::Moved { run, borrowed, .. } => {
                 let grace = self.config.settings.grace;

@@ -94,6 +94,7 @@ impl Model {
                 plain_trust(State::Expired)
             }
             NodeTrust { verdict: Some((trust, _)), doubt: None, .. } => trust.clone(),
+            NodeTrust { verdict: Some((trust, None)), .. } => trust.clone(),
             _ => plain_trust(State::Unknown),
         }
     }
@@ -116,9 +117,18 @@ impl Model {
     }
 
     pub(crate) fn is_admitted(&self, seat: &Seat) -> bool {
+        let is_allowed = |trust| {
+            self.admissions.answers.get(&self.question(seat, trust)) == Some(&Answer::Allowed)
+        };
         !self.admissions.has_policy
-            || self.admissions.answers.get(&self.question(seat, self.shown(seat.node)))
-                == Some(&Answer::Allowed)
+            || (is_allowed(self.shown(seat.node))
+                && self.last_verdict(seat.node).is_none_or(is_allowed))
+    }
+
+    /// The trust of a node's last verdict, while running work may still rest on it.
+    fn last_verdict(&self, node: usize) -> Option<Trust> {
+        let (trust, expires) = self.nodes[node].trust.verdict.as_ref()?;
+        ((*expires)? + self.config.settings.trust_grace > self.now).then(|| trust.clone())
     }
 
     /// Whether the run may, and whether it must, fail on a node with this trust. `None` while the
@@ -171,9 +181,8 @@ impl Model {
             let (NodeTrust { verdict, doubt, .. }, shown) =
                 (&self.nodes[run.seat.node].trust, self.shown(run.seat.node));
             let is_expired = shown.state == State::Expired;
-            if *doubt == Some(Doubt::NewPolicy)
-                || (doubt.is_some() && verdict.is_some() && !is_expired)
-            {
+            let keeps_verdict = doubt.is_some() && self.last_verdict(run.seat.node).is_some();
+            if !is_expired && (*doubt == Some(Doubt::NewPolicy) || keeps_verdict) {
                 continue;
             }
             let grace_ends =

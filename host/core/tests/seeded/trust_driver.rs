@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use heddle_claims::Claims;
-use heddle_core::trust::{Admission, AdmissionRequest, AppraisalRequest, State, Verdict};
+use heddle_core::trust::{
+    Admission, AdmissionRequest, AppraisalRequest, Candidate, State, Verdict,
+};
 
 use crate::driver::Driver;
 use crate::generate::{QUEUES, chance, pick};
@@ -89,7 +91,7 @@ impl Driver {
     }
 
     pub(crate) fn appraise(&mut self, request: &AppraisalRequest) {
-        let (policy, image) = (&self.trust_policy, request.claims.firmware as usize);
+        let (policy, image) = (&self.trust_policy, request.subject.claims.firmware as usize);
         let verdict = policy.levels[image].map(|level| {
             let mut verdict = Verdict::default();
             (verdict.level, verdict.lifetime) = (level, policy.lifetime);
@@ -98,7 +100,7 @@ impl Driver {
                 .extend(policy.sets_profile.then(|| ("profile".into(), format!("p{}", image % 2))));
             verdict
         });
-        self.say(|_| format!("{:?} on {}: {verdict:?}", request.id, request.name));
+        self.say(|_| format!("{:?} on {}: {verdict:?}", request.id, request.subject.name));
         let node = &mut self.model.nodes[request.node.index()].trust;
         match (node.asked.take_if(|id| *id == request.id), &verdict) {
             (None, _) => self.note("stale verdict"),
@@ -122,7 +124,8 @@ impl Driver {
     }
 
     pub(crate) fn admit(&mut self, request: &AdmissionRequest) {
-        let AdmissionRequest { id, workload, trust, borrowed, .. } = request;
+        let AdmissionRequest { id, candidate: Candidate { workload, trust, borrowed, .. }, .. } =
+            request;
         let policy = &self.trust_policy;
         let (least, most) = policy.bounds[position(&QUEUES, &workload.queue)];
         let least = least

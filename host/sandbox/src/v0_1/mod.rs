@@ -3,13 +3,13 @@
 pub(crate) mod sharing;
 pub(crate) mod trust;
 
+use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
-use wasmtime::{Engine, Result};
 
 use self::sharing::bindings::heddle::policy::{common, host, lending};
 use self::trust::bindings::heddle::policy::appraisal;
 use crate::Mentions;
-use crate::budget::Guest;
+use crate::guest::Guest;
 
 impl common::Host for Guest {}
 
@@ -19,15 +19,13 @@ impl appraisal::Host for Guest {}
 
 impl host::Host for Guest {
     fn log(&mut self, message: String) -> Result<()> {
-        self.write_log(message)
+        self.log.line(&message)
     }
 }
 
-pub(crate) fn linker(engine: &Engine) -> Result<Linker<Guest>> {
-    let mut linker = Linker::new(engine);
-    sharing::bindings::SharingPolicy::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
-    appraisal::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
-    Ok(linker)
+pub(crate) fn define(linker: &mut Linker<Guest>) -> Result<()> {
+    sharing::bindings::SharingPolicy::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)?;
+    appraisal::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
 }
 
 fn lift_mentions(common::Mentions { partitions, queues, resources }: common::Mentions) -> Mentions {

@@ -8,7 +8,7 @@ use wasmtime::{Result, Store};
 
 use super::{lending, lift_entries, lift_mentions};
 use crate::Mentions;
-use crate::budget::Guest;
+use crate::guest::Guest;
 
 pub(super) mod bindings {
     include!(concat!(env!("OUT_DIR"), "/v0_1_sharing.rs"));
@@ -30,8 +30,9 @@ pub(crate) fn plan(
     pre: &Pre,
     store: &mut Store<Guest>,
     config: &str,
-    view: View,
+    view: &View,
 ) -> Result<Result<Plan, String>> {
+    let view = view.clone();
     let view = lending::View {
         now: view.now.as_millis(),
         resources: view

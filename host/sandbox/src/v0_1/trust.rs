@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use heddle_claims::{Pcr, PcrId};
-use heddle_core::trust::{Admission, AdmissionRequest, AppraisalRequest, State, Verdict};
+use heddle_core::trust::{Admission, Candidate, State, Subject, Verdict};
 use wasmtime::{Result, Store};
 
 use super::{appraisal, lift_entries, lift_mentions, lower_entry};
 use crate::Mentions;
-use crate::budget::Guest;
+use crate::guest::Guest;
 
 pub(super) mod bindings {
     include!(concat!(env!("OUT_DIR"), "/v0_1_trust.rs"));
@@ -30,7 +30,7 @@ pub(crate) fn appraise(
     pre: &Pre,
     store: &mut Store<Guest>,
     config: &str,
-    AppraisalRequest { name, attributes, claims, at, .. }: &AppraisalRequest,
+    Subject { name, attributes, claims, at, .. }: &Subject,
 ) -> Result<Result<Verdict, String>> {
     let claims = appraisal::Claims {
         node: name.clone(),
@@ -55,7 +55,7 @@ pub(crate) fn admit(
     pre: &Pre,
     store: &mut Store<Guest>,
     config: &str,
-    AdmissionRequest { workload, borrowed, trust, .. }: &AdmissionRequest,
+    Candidate { workload, borrowed, trust, .. }: &Candidate,
 ) -> Result<Result<Admission, String>> {
     let workload = appraisal::Workload {
         queue: workload.queue.clone(),

@@ -2,7 +2,7 @@
 
 pub(crate) mod csv;
 pub(crate) mod json;
-mod yaml;
+pub(crate) mod yaml;
 
 use std::fs::File;
 use std::io::Read;

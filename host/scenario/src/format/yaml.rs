@@ -14,7 +14,7 @@ const MAX_DEPTH: usize = 128;
 const MAX_EXPANSION: usize = 5_000_000;
 const BYTES_PER_LINE: usize = 64;
 
-pub(super) fn parse(source: &Arc<Source>) -> Result<Vec<Value>> {
+pub(crate) fn parse(source: &Arc<Source>) -> Result<Vec<Value>> {
     let parser = Parser::new_from_str(&source.text);
     let mut builder =
         Builder { source, parser, anchors: HashMap::new(), size: 0, expansion: 0, deepest: 0 };

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use heddle_core::policy::Kind;
 use heddle_core::{Config, Error, NodeSpec, Scheduler, Time};
 use heddle_grammar::did_you_mean;
 
 use super::nodes::Nodes;
 use super::{evidence, policies};
+use crate::Event;
 use crate::value::{Result, Value};
-use crate::{Event, PolicyKind};
 
 const KEYS: &[&str] = &[
     "at",
@@ -37,7 +38,7 @@ impl Timeline {
     }
 
     pub(super) fn has_trust_policy(&self) -> bool {
-        let is_one = |it: &Event| matches!(it, Event::Policy(it) if it.kind == PolicyKind::Trust);
+        let is_one = |it: &Event| matches!(it, Event::Policy(it) if it.kind == Kind::Trust);
         self.events.iter().any(|(_, event, _)| is_one(event))
     }
 }

@@ -2,23 +2,24 @@
 
 mod constraints;
 mod events;
-mod evidence;
+pub(crate) mod evidence;
 mod expectations;
 mod jobs;
 mod nodes;
-mod policies;
+pub(crate) mod policies;
 mod queues;
 mod settings;
 
 use std::collections::BTreeSet;
 
+use heddle_core::policy::Kind;
 use heddle_core::{Config, DEFAULT, NodeSpec, PartitionConfig, Scheduler};
 use heddle_grammar::did_you_mean;
 use indexmap::IndexSet;
 
 use crate::format::csv::{self, Table};
 use crate::value::{Fields, Result, Value};
-use crate::{Diagnostic, Module, PolicyKind, Scenario};
+use crate::{Diagnostic, Module, Scenario};
 
 const KEYS: &[&str] = &[
     "attributes",
@@ -75,7 +76,7 @@ pub(crate) fn scenario(root: Value) -> Result<Scenario> {
     warnings.extend(queues::empty_guarantees(top, &mut cluster));
 
     let policies = policies::initial(top)?;
-    if policies.iter().any(|it| it.kind == PolicyKind::Trust) || timeline.has_trust_policy() {
+    if policies.iter().any(|it| it.kind == Kind::Trust) || timeline.has_trust_policy() {
         cluster.install_trust_policy();
     } else if let Some((_, source)) =
         evidence.first().and_then(|(name, _)| nodes.all.iter().find(|(it, _)| it.name == *name))

@@ -1,8 +1,11 @@
 //! `policies`, and a partition's `sharing`.
 
+use heddle_core::policy::{Budget, Kind};
+use heddle_units::Quantity;
+
 use crate::format::json::to_json;
 use crate::value::{Fields, Result, Value};
-use crate::{Module, Policy, PolicyKind};
+use crate::{Module, Policy};
 
 pub(super) const PARTITION_KEYS: &[&str] = &["exclusive", "sharing", "borrow-from", "min-grace"];
 
@@ -13,13 +16,7 @@ pub(super) fn initial(top: Fields<'_>) -> Result<Vec<Policy>> {
     let slots = top.read("policies", |it| it.fields(&["sharing", "trust"]))?;
     let mut policies = vec![match slots.and_then(|it| it.get("sharing")) {
         Some(value) => read(value, None)?,
-        None => Policy {
-            kind: PolicyKind::Sharing,
-            partition: None,
-            module: Module::Builtin(DEFAULT_POLICY.into()),
-            config: "{}".into(),
-            source: None,
-        },
+        None => Policy::new(Kind::Sharing, Module::Builtin(DEFAULT_POLICY.into()), "{}".into()),
     }];
     for (name, partition) in top.entries("partitions")? {
         policies.extend(
@@ -31,16 +28,44 @@ pub(super) fn initial(top: Fields<'_>) -> Result<Vec<Policy>> {
 }
 
 pub(super) fn read_trust(value: &Value) -> Result<Policy> {
-    Ok(Policy { kind: PolicyKind::Trust, ..read(value, None)? })
+    Ok(Policy { kind: Kind::Trust, ..read(value, None)? })
 }
 
 pub(super) fn read(value: &Value, partition: Option<String>) -> Result<Policy> {
-    let fields = value.fields(&["module", "config"])?;
+    let fields = value.fields(&["module", "config", "budget"])?;
     let module = fields.required("module")?;
     let module = match module.name()?.strip_prefix("builtin:") {
         Some(name) => Module::Builtin(name.to_owned()),
         None => Module::File(module.path()?),
     };
     let config = fields.get("config").map_or_else(|| "{}".to_owned(), to_json);
-    Ok(Policy { kind: PolicyKind::Sharing, partition, module, config, source: Some(value.clone()) })
+    let budget = fields.read("budget", budget)?.unwrap_or_default();
+    Ok(Policy {
+        kind: Kind::Sharing,
+        partition,
+        module,
+        config,
+        budget,
+        source: Some(value.clone()),
+    })
+}
+
+pub(crate) fn budget(value: &Value) -> Result<Budget> {
+    let (fields, mut budget) = (value.fields(&["fuel", "memory"])?, Budget::default());
+    let amount = |value: &Value, max: u64, example: &str| {
+        let amount = value
+            .parse::<Quantity>()?
+            .to_unsigned_units(1)
+            .filter(|it| (Budget::MIN..=max).contains(it));
+        let max = Quantity::from_unsigned_units(max, 1);
+        amount.ok_or_else(|| {
+            value.error(format!(
+                "expected from {} to the limit of {max}, such as {example}",
+                Budget::MIN
+            ))
+        })
+    };
+    fields.set("fuel", &mut budget.fuel, |it| amount(it, Budget::MAX.fuel, "500M"))?;
+    fields.set("memory", &mut budget.memory, |it| amount(it, Budget::MAX.memory, "256Mi"))?;
+    Ok(budget)
 }

@@ -10,11 +10,11 @@ use std::collections::BTreeMap;
 
 use heddle_sdk::Mentions;
 use heddle_sdk::config::Millis;
-use heddle_sdk::trust::{Admission, Claims, NodeTrust, TrustPolicy, Verdict, Workload};
+use heddle_sdk::trust::{Admission, Claims, NodeTrust, TrustPolicy, TrustState, Verdict, Workload};
 use serde::Deserialize;
 
 use crate::digests::{Digests, Index};
-use crate::profile::Profile;
+use crate::profile::{Profile, RESETTABLE};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -47,31 +47,24 @@ struct Levels {
 impl MeasuredBoot {
     /// A node chooses what its log says, so a PCR that no log accounts for counts as revoked.
     fn revocation(&self, claims: &Claims) -> Option<String> {
-        self.revoked.iter().filter(|(_, it)| !it.is_empty()).find_map(|(Index(index), revoked)| {
-            let is_in_bank = |value: &[u8]| revoked.iter().any(|it| it.len() == value.len());
-            let mut pcrs = claims
-                .pcrs
-                .iter()
-                .filter(|it| it.index == *index && is_in_bank(&it.value))
-                .peekable();
-            if pcrs.peek().is_none() {
-                return Some(format!(
-                    "PCR {index} has revoked digests, but is not quoted in their bank"
-                ));
-            }
-            pcrs.find_map(|pcr| {
-                let events = pcr.events.iter().flatten().map(|event| &event.digest);
-                match events.chain([&pcr.value]).find(|digest| revoked.contains(digest)) {
-                    Some(digest) => {
-                        Some(format!("PCR {index} has the revoked digest {}", hex::encode(digest)))
-                    }
-                    None if pcr.events.is_none() => {
-                        Some(format!("PCR {index} has revoked digests, but no log accounts for it"))
-                    }
-                    None => None,
+        let mut revoked = self.revoked.iter().flat_map(|(index, all)| all.iter().map(move |it| (index.0, it)));
+        revoked.find_map(|(index, digest)| {
+            let pcr = claims.pcrs.iter().find(|it| it.index == index && it.value.len() == digest.len());
+            let cause = match pcr.map(|pcr| (&pcr.value, &pcr.events)) {
+                None => "has revoked digests, but is not quoted in their bank".into(),
+                Some((value, events)) if value == digest || events.iter().flatten().any(|it| it.digest == *digest) => {
+                    format!("has the revoked digest {}", hex::encode(digest))
                 }
-            })
+                Some((_, None)) => "has revoked digests, but no log accounts for it".into(),
+                Some(_) => return None,
+            };
+            Some(format!("PCR {index} {cause}"))
         })
+    }
+
+    /// The bounds of a queue and of those above it.
+    fn bounds<'a>(&'a self, workload: &'a Workload) -> impl Iterator<Item = (&'a String, &'a Levels)> {
+        self.queues.iter().filter(|(queue, _)| workload.is_in(queue))
     }
 }
 
@@ -81,9 +74,15 @@ impl TrustPolicy for MeasuredBoot {
         if self.valid_for == Millis(0) {
             return Err("`valid-for` is 0, so no verdict would ever be in force".into());
         }
-        let is_empty = |it: &Levels| it.max_level.is_some_and(|max| max < it.min_level);
-        if let Some((queue, _)) = self.queues.iter().find(|(_, levels)| is_empty(levels)) {
-            return Err(format!("the queue `{queue}` has a `max-level` below its `min-level`"));
+        if let Some(Index(index)) = self.revoked.keys().find(|index| RESETTABLE.contains(&index.0)) {
+            return Err(format!("anyone can reset PCR `{index}`, and so clear what is revoked in it"));
+        }
+        for queue in self.queues.keys() {
+            let workload = Workload::new(queue);
+            let least = self.bounds(&workload).map(|(_, it)| it.min_level).max();
+            if self.bounds(&workload).any(|(_, it)| it.max_level.is_some() && it.max_level < least) {
+                return Err(format!("the queue `{queue}` is bound by a `max-level` below a `min-level`"));
+            }
         }
         Ok(Mentions { queues: self.queues.keys().cloned().collect(), ..Mentions::default() })
     }
@@ -110,8 +109,10 @@ impl TrustPolicy for MeasuredBoot {
     }
 
     fn admit(&self, workload: &Workload, node: &NodeTrust) -> Admission {
+        // An expired node may be trusted again without a reboot, so it is kept as clean as one that is.
+        let is_sealed = node.level > 0 || node.state == TrustState::Expired;
         let mut needs_trust = false;
-        for (queue, levels) in self.queues.iter().filter(|(queue, _)| workload.is_in(queue)) {
+        for (queue, levels) in self.bounds(workload) {
             needs_trust |= levels.min_level > 0;
             if node.level < levels.min_level {
                 return Admission::Deny(format!(
@@ -119,13 +120,13 @@ impl TrustPolicy for MeasuredBoot {
                     levels.min_level
                 ));
             }
-            if let Some(max) = levels.max_level.filter(|max| node.level > *max) {
+            if let Some(max) = levels.max_level.filter(|max| node.level.max(is_sealed.into()) > *max) {
                 return Admission::Deny(format!(
                     "the queue `{queue}` is kept off nodes above level {max}"
                 ));
             }
         }
-        if self.exclusive && node.level > 0 && !needs_trust {
+        if self.exclusive && is_sealed && !needs_trust {
             return Admission::Deny("trusted nodes are only for queues with a `min-level`".into());
         }
         Admission::Allow

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::digests::{Bank, Digests, Index};
 
 /// Any program can reset these, and then extend them to any value that it knows the events of.
-const RESETTABLE: [u8; 2] = [16, 23];
+pub(crate) const RESETTABLE: [u8; 2] = [16, 23];
 
 /// These are all ones until a measured launch, such as Intel TXT's, sets them to zero.
 const LAUNCH: RangeInclusive<u8> = 17..=22;
@@ -29,6 +29,11 @@ pub(crate) struct Profile {
 
 fn is_all(value: &[u8], filler: u8) -> bool {
     value.iter().all(|byte| *byte == filler)
+}
+
+/// Whether nothing has been measured. PCR 0 starts with the locality in its last byte.
+fn is_blank(value: &[u8]) -> bool {
+    matches!(value, [rest @ .., 0..=4] if is_all(rest, 0))
 }
 
 impl Profile {
@@ -56,17 +61,15 @@ impl Profile {
                 ));
             }
         }
-        let lasting = self.pcrs.iter().filter(|(Index(index), _)| !RESETTABLE.contains(index));
-        let is_measured = |digests: &Digests| !digests.iter().any(|digest| is_all(digest, 0));
-        match lasting.map(|(_, digests)| is_measured(digests)).max() {
-            _ if self.pcrs.is_empty() => refuse("has no PCRs, so it would trust every node"),
-            None => refuse(
-                "has only PCRs that anyone can reset (16 and 23), so it would trust every node",
-            ),
-            Some(false) => {
-                refuse("allows zero in each PCR, so it would trust a node that measured nothing")
-            }
-            Some(true) => Ok(()),
+        let mut lasting = self.pcrs.iter().filter(|(Index(it), _)| !RESETTABLE.contains(it)).peekable();
+        if self.pcrs.is_empty() {
+            refuse("has no PCRs, so it would trust every node")
+        } else if lasting.peek().is_none() {
+            refuse("has only PCRs that anyone can reset (16 and 23), so it would trust every node")
+        } else if lasting.all(|(_, digests)| digests.iter().any(|digest| is_blank(digest))) {
+            refuse("allows zero in each PCR, so it would trust a node that measured nothing")
+        } else {
+            Ok(())
         }
     }
 

@@ -104,3 +104,23 @@ fn a_profile_that_proves_nothing_is_refused() {
         assert!(error.as_ref().is_some_and(|error| error.contains(cause)), "{keys}: {error:?}");
     }
 }
+
+#[test]
+fn what_is_kept_off_trusted_nodes_is_kept_off_expired_ones() {
+    let expired = NodeTrust { state: TrustState::Expired, ..NodeTrust::new(0) };
+    for (keys, is_allowed) in [
+        (r#""exclusive": true"#, false),
+        (r#""queues": {"q": {"max-level": 0}}"#, false),
+        (r#""queues": {"q": {"max-level": 1}}"#, true),
+    ] {
+        let policy = policy(&format!("{{{PROFILES}, {keys}}}")).unwrap();
+        assert_eq!(policy.admit(&Workload::new("q"), &expired) == Admission::Allow, is_allowed, "{keys}");
+    }
+}
+
+#[test]
+fn rules_that_cannot_bind_are_refused() {
+    for keys in [r#""revoked": {"16": <ee>}"#, r#""queues": {"a": {"min-level": 2}, "a.b": {"max-level": 1}}"#] {
+        assert!(policy(&format!("{{{PROFILES}, {keys}}}")).is_err(), "{keys}");
+    }
+}

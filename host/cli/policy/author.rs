@@ -1,0 +1,76 @@
+//! `heddle policy new` and `heddle policy build`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use heddle_author::{Kind, Language};
+use heddle_scenario::Diagnostic;
+use serde_json::json;
+
+use crate::{Failure, Format, output};
+
+#[derive(clap::Args)]
+pub(crate) struct New {
+    /// A folder that is empty, or not there yet.
+    dir: PathBuf,
+    /// The language.
+    #[arg(long, value_parser = PossibleValuesParser::new(Language::ALL.map(Language::name)).try_map(|it| it.parse::<Language>()))]
+    lang: Language,
+    /// What the policy decides.
+    #[arg(long, default_value = "sharing", value_parser = PossibleValuesParser::new(["sharing", "trust"]).try_map(|it| it.parse::<Kind>()))]
+    kind: Kind,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Build {
+    /// The project's folder.
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+}
+
+pub(super) fn new(
+    New { dir, lang, kind }: &New,
+    format: Format,
+    out: &mut impl Write,
+) -> Result<(), Failure> {
+    let files = heddle_author::create(dir, *lang, *kind).map_err(Diagnostic::new)?;
+    if format == Format::Json {
+        let files = Vec::from_iter(files.iter().map(|it| it.to_string_lossy()));
+        return Ok(output::json(out, &json!({"files": files}))?);
+    }
+    let (dir, lang, kind) = (dir.display(), lang.name(), kind.name());
+    writeln!(
+        out,
+        "Wrote a {kind} policy in {lang} to {dir}. Its README says what to install. Then:\n"
+    )?;
+    Ok(writeln!(out, "  heddle policy build {dir}\n  heddle policy test {dir}")?)
+}
+
+/// Code that does not compile is a failed check. A missing tool or a wrong folder is bad input.
+pub(super) fn make(dir: &Path) -> Result<PathBuf, Failure> {
+    heddle_author::build(dir).map_err(|error| match error.is_compile_failure() {
+        true => Failure::Unexpected(vec![Diagnostic::new(error)]),
+        false => Failure::BadInput(Diagnostic::new(error)),
+    })
+}
+
+pub(super) fn build(
+    Build { dir }: &Build,
+    format: Format,
+    out: &mut impl Write,
+) -> Result<(), Failure> {
+    let path = make(dir)?;
+    // This refuses what would not load, and fills the cache for the commands that follow.
+    let component = super::compile(&mut crate::sandbox::start()?, &path)?;
+    let (path, facts) = (path.to_string_lossy(), component.facts());
+    Ok(match format {
+        Format::Text => writeln!(
+            out,
+            "Built {path}: a {} policy of {}.",
+            facts.kind,
+            output::size(facts.size as u64)
+        ),
+        Format::Json => output::json(out, &json!({"component": path, "digest": facts.digest})),
+    }?)
+}

@@ -1,0 +1,121 @@
+//! `heddle policy`.
+
+mod author;
+mod diff;
+mod examine;
+mod replay;
+mod test;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use heddle_core::policy::Budget;
+use heddle_sandbox::{Component, Sandbox};
+use heddle_scenario::{Diagnostic, Module, calls};
+use heddle_units::Quantity;
+
+use crate::{Failure, Format};
+
+/// What `policy build` makes in a project's folder.
+const COMPONENT: &str = "policy.wasm";
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Write a new project, with a working policy and its tests.
+    New(author::New),
+    /// Compile a project into DIR/policy.wasm.
+    Build(author::Build),
+    /// Run a project's tests, and try its policy on generated inputs.
+    Test(test::Arguments),
+    /// Print a policy's kind, interface version, imports, digest and size.
+    Inspect(examine::Inspect),
+    /// Make one call: JSON or YAML in, JSON out.
+    Eval(examine::Eval),
+    /// Measure load time, and each call's time, fuel and memory against the budget.
+    Bench(examine::Bench),
+    /// Run one workload under two policies or configs, and show who gains and who loses.
+    Diff(diff::Arguments),
+    /// Make the calls that `simulate --record` has written again.
+    Replay(replay::Arguments),
+}
+
+pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Result<(), Failure> {
+    match command {
+        Command::New(arguments) => author::new(arguments, format, out),
+        Command::Build(arguments) => author::build(arguments, format, out),
+        Command::Test(arguments) => test::run(arguments, format, out),
+        Command::Inspect(arguments) => examine::inspect(arguments, format, out),
+        Command::Eval(arguments) => examine::eval(arguments, out),
+        Command::Bench(arguments) => examine::bench(arguments, format, out),
+        Command::Diff(arguments) => diff::run(arguments, format, out),
+        Command::Replay(arguments) => replay::run(arguments, format, out),
+    }
+}
+
+/// What a policy is loaded with.
+#[derive(clap::Args)]
+struct Setup {
+    /// The policy's config: YAML or JSON such as '{grace: 10s}', or a file of it.
+    #[arg(long, value_parser = config)]
+    config: Option<String>,
+    /// The fuel of one call, such as 500M.
+    #[arg(long, value_parser = |text: &str| amount(text, Budget::MAX.fuel))]
+    fuel: Option<u64>,
+    /// The memory of one call, such as 256Mi.
+    #[arg(long, value_parser = |text: &str| amount(text, Budget::MAX.memory))]
+    memory: Option<u64>,
+}
+
+impl Setup {
+    fn budget(&self, mut base: Budget) -> Budget {
+        (base.fuel, base.memory) =
+            (self.fuel.unwrap_or(base.fuel), self.memory.unwrap_or(base.memory));
+        base
+    }
+}
+
+fn config(text: &str) -> Result<String, Diagnostic> {
+    let is_inline = text.contains(['{', '[', '\n']) || text.contains(": ");
+    if is_inline && !Path::new(text).is_file() {
+        calls::config_json("config", text)
+    } else {
+        calls::read_config(Path::new(text))
+    }
+}
+
+fn amount(text: &str, max: u64) -> Result<u64, String> {
+    let amount = text.parse::<Quantity>().map_err(|error| error.to_string())?.to_unsigned_units(1);
+    let expected = || {
+        format!(
+            "expected from {} to the limit of {}",
+            Budget::MIN,
+            Quantity::from_unsigned_units(max, 1)
+        )
+    };
+    amount.filter(|amount| (Budget::MIN..=max).contains(amount)).ok_or_else(expected)
+}
+
+/// A component's file, `builtin:NAME`, or a project's folder.
+fn module(name: &Path) -> Module {
+    if name.is_dir() { Module::File(name.join(COMPONENT)) } else { Module::new(name) }
+}
+
+fn compile(sandbox: &mut Sandbox, name: &Path) -> Result<Component, Diagnostic> {
+    let module = module(name);
+    if name.is_dir() && !name.join(COMPONENT).exists() {
+        return Err(Diagnostic::new(format!(
+            "there is no {module}; run `heddle policy build {}`",
+            name.display()
+        )));
+    }
+    heddle_sim::compile(sandbox, &module)
+        .map_err(|error| Diagnostic::new(format!("{module}: {error}")))
+}
+
+/// The file behind a policy's name, which no output may overwrite.
+fn file(name: &Path) -> Option<PathBuf> {
+    match module(name) {
+        Module::File(path) => Some(path),
+        Module::Builtin(_) => None,
+    }
+}

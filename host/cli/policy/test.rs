@@ -1,0 +1,142 @@
+//! `heddle policy test`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::{Duration, SystemTime};
+
+use heddle_author::Language;
+use heddle_core::policy::Budget;
+use heddle_harness::{Outcome, Suite};
+use heddle_scenario::{Diagnostic, printable};
+use serde_json::json;
+
+use super::{COMPONENT, Setup};
+use crate::output::{self, count};
+use crate::{Failure, Format, files};
+
+const WATCH_EVERY: Duration = Duration::from_millis(300);
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A project's folder. A component's file, or builtin:NAME, gets the generated inputs alone.
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Run only the tests whose file or name contains this text.
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    filter: String,
+    /// Run again whenever a source or a test changes.
+    #[arg(long)]
+    watch: bool,
+    /// Write the results to OUT as JUnit XML.
+    #[arg(long, value_name = "OUT")]
+    junit: Option<PathBuf>,
+    /// Test policy.wasm as it is, even if a source is newer.
+    #[arg(long)]
+    no_build: bool,
+    #[command(flatten, next_help_heading = "For the generated inputs")]
+    setup: Setup,
+}
+
+pub(super) fn run(
+    arguments: &Arguments,
+    format: Format,
+    out: &mut impl Write,
+) -> Result<(), Failure> {
+    while arguments.watch {
+        let before = arguments.stamps();
+        match run_once(arguments, format, out) {
+            Err(failure @ Failure::Output(_)) => return Err(failure),
+            result => _ = crate::conclude(result),
+        }
+        writeln!(io::stderr(), "Watching for changes.")?;
+        while arguments.stamps() == before {
+            sleep(WATCH_EVERY);
+        }
+        // An editor may save in several steps.
+        sleep(WATCH_EVERY);
+    }
+    run_once(arguments, format, out)
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|it| it.modified()).ok()
+}
+
+impl Arguments {
+    fn sources(&self) -> Vec<PathBuf> {
+        let builds = !self.no_build && Language::of(&self.dir).is_some();
+        builds.then(|| heddle_author::sources(&self.dir).ok()).flatten().unwrap_or_default()
+    }
+
+    /// All that a run reads. Where it builds the component itself, that is left out.
+    fn inputs(&self) -> Vec<PathBuf> {
+        let mut files = self.sources();
+        files.extend(super::file(&self.dir).filter(|_| files.is_empty()));
+        files.extend(Suite::files(&self.dir.join("tests")).unwrap_or_default());
+        files
+    }
+
+    fn stamps(&self) -> Vec<(Option<SystemTime>, PathBuf)> {
+        self.inputs().into_iter().map(|path| (modified(&path), path)).collect()
+    }
+}
+
+fn run_once(arguments: &Arguments, format: Format, out: &mut impl Write) -> Result<(), Failure> {
+    let Arguments { dir, filter, junit, setup, .. } = arguments;
+    let suite = Suite::load(&dir.join("tests"))?;
+    if arguments.sources().iter().any(|source| modified(source) > modified(&dir.join(COMPONENT))) {
+        writeln!(io::stderr(), "Building {}.", dir.join(COMPONENT).display())?;
+        super::author::make(dir)?;
+    }
+    let mut sandbox = crate::sandbox::start()?;
+    let component = super::compile(&mut sandbox, dir)?;
+    let [junit] = files::create(
+        [junit.as_deref()],
+        &[arguments.inputs(), Vec::from_iter(super::file(dir))].concat(),
+    )?;
+
+    let (mut outcomes, mut printed) = (Vec::new(), Ok(()));
+    let setup = (setup.config.as_deref(), setup.budget(Budget::default()));
+    suite.run(&component, &mut sandbox, setup, filter, &mut |outcome| {
+        if format == Format::Text && printed.is_ok() {
+            printed = print(&outcome, out);
+        }
+        outcomes.push(outcome);
+    })?;
+    if outcomes.is_empty() {
+        return Err(Diagnostic::new(format!("no test's file or name contains `{filter}`")).into());
+    }
+    if let Some(mut file) = junit {
+        heddle_harness::junit(&dir.to_string_lossy(), &outcomes, &mut file)
+            .and_then(|()| file.flush())?;
+    }
+    let failed = outcomes.iter().filter(|it| !it.failures.is_empty()).count();
+    let printed = printed.and_then(|()| match format {
+        Format::Text => writeln!(
+            out,
+            "\n{}: {} passed, {failed} failed.",
+            count(outcomes.len(), "test"),
+            outcomes.len() - failed
+        ),
+        Format::Json => output::json(
+            out,
+            &json!({"passed": outcomes.len() - failed, "failed": failed, "tests": outcomes}),
+        ),
+    });
+    let printed = printed.and_then(|()| out.flush());
+    if failed > 0 { Err(Failure::Unexpected(Vec::new())) } else { Ok(printed?) }
+}
+
+fn print(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
+    let has_passed = outcome.failures.is_empty();
+    let name = printable(&format!("{}: {}", outcome.group, outcome.name));
+    writeln!(out, "{}  {name}", if has_passed { "ok  " } else { "FAIL" })?;
+    if !has_passed {
+        outcome
+            .details()
+            .iter()
+            .try_for_each(|line| writeln!(out, "        {}", printable(line)))?;
+    }
+    out.flush()
+}

@@ -1,0 +1,35 @@
+//! The sandbox that every command uses, and where it keeps compiled code.
+
+use std::env::var_os;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use heddle_sandbox::Sandbox;
+use heddle_scenario::{Diagnostic, Scenario};
+use heddle_sim::Policies;
+
+use crate::output::{self, Level};
+
+pub(crate) fn start() -> Result<Sandbox, Diagnostic> {
+    let mut sandbox = Sandbox::new().map_err(Diagnostic::new)?;
+    let chosen = var_os("HEDDLE_CACHE").map(PathBuf::from);
+    let folder = chosen.clone().or_else(default_folder).filter(|it| !it.as_os_str().is_empty());
+    if let Some((Err(error), folder)) = folder.map(|folder| (sandbox.use_cache(&folder), folder)) {
+        // A home that cannot be written to is usual in a container, and not worth a word each time.
+        if chosen.is_some() || error.kind() == ErrorKind::Other {
+            let warning =
+                format!("compiled policies are not cached in {}: {error}", folder.display());
+            output::report(Level::Warning, &Diagnostic::new(warning));
+        }
+    }
+    Ok(sandbox)
+}
+
+fn default_folder() -> Option<PathBuf> {
+    let own = var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+    Some(own.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("heddle"))
+}
+
+pub(crate) fn policies(scenario: &Scenario) -> Result<Policies, Diagnostic> {
+    Policies::load(scenario, &mut start()?)
+}

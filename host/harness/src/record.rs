@@ -1,0 +1,182 @@
+//! Policy calls as JSON Lines, and their replay.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
+
+use heddle_core::policy::Budget;
+use heddle_sandbox::{Component, Policy};
+use heddle_scenario::Diagnostic;
+use heddle_scenario::calls::{Case, answer_json, input_json};
+use heddle_sim::Exchange;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::Difference;
+use crate::compare::{Rigour, differences};
+
+/// A view of the largest cluster that a scenario can hold takes less.
+const MAX_LINE: u64 = 256 << 20;
+
+/// How many of the calls that differ are kept.
+const MAX_KEPT: usize = 10;
+
+/// Writes one call as a line.
+pub fn record(
+    Exchange { at, module, policy, question, call, .. }: &Exchange<'_>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let (module, digest, name) =
+        (json!(module.to_string()), &policy.facts().digest, question.call());
+    // The config goes in as it is, since even the spelling of a number bears on the fuel.
+    write!(
+        out,
+        r#"{{"at":"{at}","module":{module},"digest":"{digest}","call":"{name}","config":{},"#,
+        policy.config()
+    )?;
+    if let budget @ Budget { fuel, memory, .. } = policy.budget()
+        && budget != Budget::default()
+    {
+        write!(out, r#""budget":{{"fuel":{fuel},"memory":{memory}}},"#)?;
+    }
+    let (input, answer) = (input_json(question), answer_json(question, &call.answer));
+    writeln!(out, r#""input":{input},"answer":{answer},"fuel":{}}}"#, call.fuel)
+}
+
+/// What came of making recorded calls again.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Replay {
+    /// Whether the component and its config are the recorded ones, so that the fuel must match too.
+    pub is_exact: bool,
+    /// How many calls were made.
+    pub calls: u64,
+    /// How many were left out because they were another policy's.
+    pub skipped: u64,
+    /// How many came out otherwise.
+    pub differing: u64,
+    /// The first of those.
+    pub first: Vec<Replayed>,
+    /// The fuel of the calls as recorded, and now.
+    pub fuel: [u64; 2],
+}
+
+/// A call that has come out otherwise.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Replayed {
+    /// Its line in the recording.
+    pub line: usize,
+    /// When it was made.
+    pub at: String,
+    /// The function.
+    pub call: &'static str,
+    /// With the recorded values as the expected ones.
+    pub differences: Vec<Difference>,
+}
+
+/// Makes again the calls that were recorded of `component`, or if there are none, all those of its
+/// kind. `config` and `budget` replace the recorded ones.
+pub fn replay(
+    path: &Path,
+    component: &Component,
+    config: Option<&str>,
+    budget: Option<Budget>,
+) -> Result<Replay, Diagnostic> {
+    let (facts, mut is_recorded) = (component.facts(), false);
+    each_line(path, |_, line| {
+        is_recorded |= line.contains(&facts.digest);
+        Ok(())
+    })?;
+    let mut replay = Replay {
+        is_exact: is_recorded && config.is_none() && budget.is_none(),
+        ..Replay::default()
+    };
+    let mut loaded: Option<Policy> = None;
+    each_line(path, |number, line| {
+        let case = Case::parse(path, line)?;
+        let (Some(question), Some(recorded)) = (&case.question, &case.recorded) else {
+            return Err(
+                case.blame("call", "this is not a recorded call: it needs `input` and `answer`")
+            );
+        };
+        if question.kind() != facts.kind || (is_recorded && recorded.digest != facts.digest) {
+            replay.skipped += 1;
+            return Ok(());
+        }
+        let (config, budget) =
+            (config.or(case.config.as_deref()).unwrap_or("{}"), budget.unwrap_or(case.budget));
+        let known = loaded.take().filter(|it| it.config() == config && it.budget() == budget);
+        let policy = known.map_or_else(|| component.load(config, budget), Ok);
+        let call = loaded
+            .insert(
+                policy
+                    .map_err(|it| Diagnostic::new(format!("{it}; give another with --config")))?,
+            )
+            .ask(question);
+
+        let mut differences =
+            differences(&recorded.answer, &answer_json(question, &call.answer), Rigour::Exact);
+        if replay.is_exact && call.fuel != recorded.fuel {
+            differences.push(Difference {
+                path: "fuel".into(),
+                expected: Some(recorded.fuel.into()),
+                found: Some(call.fuel.into()),
+            });
+        }
+        replay.calls += 1;
+        replay.fuel = [
+            replay.fuel[0].saturating_add(recorded.fuel),
+            replay.fuel[1].saturating_add(call.fuel),
+        ];
+        replay.differing += u64::from(!differences.is_empty());
+        if !differences.is_empty() && replay.first.len() < MAX_KEPT {
+            replay.first.push(Replayed {
+                line: number,
+                at: recorded.at.clone(),
+                call: question.call(),
+                differences,
+            });
+        }
+        Ok(())
+    })?;
+    if replay.calls == 0 {
+        return Err(Diagnostic::new(format!(
+            "{} has no call of a {} policy",
+            path.display(),
+            facts.kind
+        )));
+    }
+    Ok(replay)
+}
+
+/// Visits the lines that are not blank, and places an error on the line that it came from.
+fn each_line(
+    path: &Path,
+    mut visit: impl FnMut(usize, &str) -> Result<(), Diagnostic>,
+) -> Result<(), Diagnostic> {
+    let unreadable = |cause: &dyn std::fmt::Display| {
+        Diagnostic::new(format!("cannot read {}: {cause}", path.display()))
+    };
+    let (mut file, mut line) =
+        (BufReader::new(File::open(path).map_err(|it| unreadable(&it))?), String::new());
+    for number in 1.. {
+        line.clear();
+        match file.by_ref().take(MAX_LINE).read_line(&mut line) {
+            Ok(0) => break,
+            Ok(size) if size as u64 == MAX_LINE => {
+                return Err(unreadable(&format!(
+                    "line {number} is over the limit of {} MiB",
+                    MAX_LINE >> 20
+                )));
+            }
+            Ok(_) if line.trim().is_empty() => {}
+            Ok(_) => visit(number, line.trim_end()).map_err(|mut error| {
+                error.excerpt.iter_mut().for_each(|excerpt| excerpt.line = number);
+                error
+            })?,
+            Err(error) => return Err(unreadable(&format!("line {number}: {error}"))),
+        }
+    }
+    Ok(())
+}

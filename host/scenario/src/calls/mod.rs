@@ -1,0 +1,199 @@
+//! Single calls of a policy, as test files, `policy eval` and recordings spell them.
+//!
+//! The form uses names, quantities and durations where the WIT has ids, units and milliseconds. It
+//! loses nothing: what [`input_json`] writes is read back as the same question.
+
+mod plan;
+mod trust;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use heddle_core::policy::{self, Answer, Budget, Question};
+use serde_json::json;
+
+use crate::Diagnostic;
+use crate::format::json::to_json;
+use crate::format::{Source, yaml};
+use crate::read::policies::budget;
+use crate::value::{Kind, Result, Value};
+
+type Json = serde_json::Value;
+
+const KEYS: &[&str] = &[
+    "name", "call", "config", "budget", "input", "expect", "at", "module", "digest", "answer",
+    "fuel",
+];
+
+/// One call, and what should come of it or once did.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Case {
+    /// What a test calls it.
+    pub name: Option<String>,
+    /// JSON text.
+    pub config: Option<String>,
+    /// What it may use.
+    pub budget: Budget,
+    /// `None` for `validate`.
+    pub question: Option<Question>,
+    /// A test's expected answer, or part of it.
+    pub expected: Option<Json>,
+    /// What a recording holds of it.
+    pub recorded: Option<Recorded>,
+    source: Value,
+}
+
+/// The outcome of a recorded call.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Recorded {
+    /// When it was made.
+    pub at: String,
+    /// The component's.
+    pub digest: String,
+    /// As [`answer_json`] writes it.
+    pub answer: Json,
+    /// The fuel that it used.
+    pub fuel: u64,
+}
+
+impl Case {
+    /// Reads the calls in a file: one, a list, or several documents. `None` if it is a scenario.
+    pub fn load(path: &Path) -> Result<Option<Vec<Self>>> {
+        let documents = yaml::parse(&Source::read(path, None)?)?;
+        let has_nodes =
+            |it: &Value| matches!(&it.kind, Kind::Map(map) if map.contains_key("nodes"));
+        if documents.iter().any(has_nodes) {
+            return Ok(None);
+        }
+        documents.iter().flat_map(Value::items).map(read).collect::<Result<_>>().map(Some)
+    }
+
+    /// Reads a file that has one call.
+    pub fn load_one(path: &Path) -> Result<Self> {
+        Self::one(&Source::read(path, None)?)
+    }
+
+    /// Reads one call from `text`, as if it were the file at `path`.
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        Self::one(&Source::new(path, text.trim_start_matches('\u{feff}')))
+    }
+
+    fn one(source: &Arc<Source>) -> Result<Self> {
+        match Vec::from_iter(yaml::parse(source)?.iter().flat_map(Value::items))[..] {
+            [one] => read(one),
+            ref all => Err(Diagnostic::new(format!(
+                "{} has {} calls, not one",
+                source.path.display(),
+                all.len()
+            ))),
+        }
+    }
+
+    /// Fails if a policy of this kind has no such function.
+    pub fn check_kind(&self, kind: policy::Kind) -> Result<()> {
+        let call = self.question.as_ref().filter(|it| it.kind() != kind).map(Question::call);
+        call.map_or(
+            Ok(()),
+            |call| Err(self.blame(call, format!("a {kind} policy has no `{call}`"))),
+        )
+    }
+
+    /// An error about the call, placed at the key or value `culprit` if it has one.
+    pub fn blame(&self, culprit: &str, message: impl std::fmt::Display) -> Diagnostic {
+        self.source.blame(culprit, message)
+    }
+
+    /// The line on which it starts.
+    pub fn line(&self) -> u32 {
+        self.source.line
+    }
+}
+
+fn read(value: &Value) -> Result<Case> {
+    type Reader = fn(&Value) -> Result<Question>;
+    let calls: [(_, Option<Reader>); 4] = [
+        ("plan", Some(plan::read)),
+        ("appraise", Some(trust::read_subject)),
+        ("admit", Some(trust::read_candidate)),
+        ("validate", None),
+    ];
+    let fields = value.fields(KEYS)?;
+    let reader = fields.required("call")?.choice(&calls)?;
+    let json = |it: &Value| serde_json::from_str(&to_json(it)).map_err(|error| it.error(error));
+    let recorded = |answer| {
+        Ok(Recorded {
+            at: fields.required("at")?.line_of_text()?,
+            digest: fields.required("digest")?.name()?,
+            answer: json(answer)?,
+            fuel: fields.required("fuel")?.integer(0, u64::MAX)?,
+        })
+    };
+    Ok(Case {
+        name: fields.read("name", Value::name)?,
+        config: fields.get("config").map(to_json),
+        budget: fields.read("budget", budget)?.unwrap_or_default(),
+        question: reader.map(|read| read(fields.required("input")?)).transpose()?,
+        expected: fields.read("expect", |it| it.entries().map(drop).and_then(|()| json(it)))?,
+        recorded: fields.read("answer", recorded)?,
+        source: value.clone(),
+    })
+}
+
+/// Turns YAML or JSON into the JSON text that a policy gets. `origin` names it in an error.
+pub fn config_json(origin: &str, text: &str) -> Result<String> {
+    config_of(&yaml::parse(&Source::new(Path::new(origin), text))?)
+}
+
+/// The same for a file.
+pub fn read_config(path: &Path) -> Result<String> {
+    config_of(&yaml::parse(&Source::read(path, None)?)?)
+}
+
+fn config_of(documents: &[Value]) -> Result<String> {
+    match documents {
+        [_, second, ..] => Err(second.error("a config is one document")),
+        [config] if !config.is_null() => Ok(to_json(config)),
+        _ => Ok("{}".into()),
+    }
+}
+
+/// A call's `input`.
+pub fn input_json(question: &Question) -> Json {
+    match question {
+        Question::Plan(view) => plan::view_json(view),
+        Question::Appraise(subject) => trust::subject_json(subject),
+        Question::Admit(candidate) => trust::candidate_json(candidate),
+    }
+}
+
+/// A call's answer, or `{"fault": cause}`.
+pub fn answer_json(question: &Question, answer: &std::result::Result<Answer, String>) -> Json {
+    match (question, answer) {
+        (Question::Plan(view), Ok(Answer::Plan(plan))) => plan::plan_json(view, plan),
+        (_, Ok(Answer::Verdict(verdict))) => trust::verdict_json(verdict),
+        (_, Ok(Answer::Admission(admission))) => trust::admission_json(admission),
+        (_, Ok(Answer::Plan(_))) => json!({"fault": "it answered another question"}),
+        (_, Err(cause)) => json!({"fault": cause}),
+    }
+}
+
+/// A map, unless a key is there twice, which a map would hide.
+fn entries_json(entries: impl IntoIterator<Item = (String, Json)>) -> Json {
+    let entries = Vec::from_iter(entries);
+    let map = serde_json::Map::from_iter(entries.iter().cloned());
+    if map.len() == entries.len() { map.into() } else { json!(entries) }
+}
+
+fn texts_json<'a>(entries: impl IntoIterator<Item = &'a (String, String)>) -> Json {
+    entries_json(entries.into_iter().map(|(key, value)| (key.clone(), json!(value))))
+}
+
+/// Leaves out the keys of a map whose values say nothing.
+fn without_blanks(mut json: Json) -> Json {
+    if let Json::Object(map) = &mut json {
+        map.retain(|_, value| ![json!(null), json!([]), json!({}), json!("")].contains(value));
+    }
+    json
+}
