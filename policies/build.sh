@@ -1,10 +1,7 @@
 #!/usr/bin/env bash
 # build.sh          rebuilds the built-in policies into policies/prebuilt
 # build.sh --check  fails if their sources or the components have changed since the last build
-# build.sh DIR      builds the Rust policy in DIR into DIR/policy.wasm
 set -euo pipefail
-own=
-[[ ${1---check} == --check ]] || own=$(cd "$1" && pwd)
 cd "$(dirname "$0")"
 root=$(cd .. && pwd)
 target=wasm32-unknown-unknown
@@ -29,20 +26,10 @@ if [[ ! -d $(rustc --print target-libdir --target $target) ]]; then
   flags+=("--sysroot=$(./wasm-sysroot.sh)")
 fi
 
-# build FOLDER COMPONENT
-build() {
-  local module
-  module=$(CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
-    cargo build --manifest-path "$1/Cargo.toml" --release --target $target --target-dir target \
-    --message-format json-render-diagnostics | grep -o '[^"]*\.wasm' | tail -n 1)
-  cargo run --quiet --package componentize -- "$module" "$2"
-}
-
-if [[ -n $own ]]; then
-  build "$own" "$own/policy.wasm"
-  exit
-fi
 for source in builtin/*/; do
-  build "$source" "prebuilt/$(basename "$source").wasm"
+  module=$(CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
+    cargo build --manifest-path "$source/Cargo.toml" --release --target $target --target-dir target \
+    --message-format json-render-diagnostics | grep -o '[^"]*\.wasm' | tail -n 1)
+  cargo run --quiet --package componentize -- "$module" "prebuilt/$(basename "$source").wasm"
 done
 hashes > prebuilt/sources.sha256

@@ -79,7 +79,7 @@ fn case(criterion: &mut Criterion, name: &str, folder: &Path, nonce: &str, logs:
             };
             scheduler.answer_appraisal(request.id, policy.appraise(&request.subject).answer);
             scheduler.decide();
-            assert_eq!(scheduler.trust(node).level, PROFILES.into());
+            assert_eq!(scheduler.trust(node).level, u32::from(PROFILES));
         });
     });
     group.finish();

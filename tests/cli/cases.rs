@@ -42,9 +42,3 @@ fn trust() {
 fn examples() {
     check_folder("examples");
 }
-
-#[test]
-#[ignore = "needs a wasm target: run `policies/build.sh policies/example` first"]
-fn the_example_policy() {
-    check_folder("policies/example");
-}

@@ -28,14 +28,13 @@ pub(super) enum Look {
     Area,
     /// The same, for counts.
     Bars,
-    Line,
-    /// A line that is no activity.
+    /// A line, which is no activity.
     Bound,
 }
 
 pub(super) struct Layer {
+    /// Also its class in the style sheet.
     name: &'static str,
-    class: &'static str,
     look: Look,
     measured: Measured,
 }
@@ -47,13 +46,8 @@ struct Steps {
 }
 
 impl Layer {
-    pub(super) fn new(
-        name: &'static str,
-        class: &'static str,
-        look: Look,
-        measured: &Measured,
-    ) -> Self {
-        Self { name, class, look, measured: measured.clone() }
+    pub(super) fn new(name: &'static str, look: Look, measured: &Measured) -> Self {
+        Self { name, look, measured: measured.clone() }
     }
 
     /// `None` if it is zero throughout. `end` is that of the time axis.
@@ -95,7 +89,7 @@ impl Chart {
         let edge = |layer| {
             let mut steps = Layer::steps(layer, run, end)?;
             steps.values.iter_mut().for_each(|value| *value /= self.unit);
-            if matches!(layer.look, Look::Area | Look::Bars) {
+            if layer.look != Look::Bound {
                 steps.values.iter_mut().zip(&below).for_each(|(value, below)| *value += below);
                 below = steps.values.clone();
             }
@@ -116,16 +110,16 @@ impl Chart {
                 figure {
                     figcaption {
                         b { @if !label.is_empty() { (label) ": " } (self.title) }
-                        @for (layer, _) in stack { span class=(layer.class) { (layer.name) } }
+                        @for (layer, _) in stack { span class=(layer.name) { (layer.name) } }
                     }
                     svg viewBox="0 0 480 170" role="img" aria-label=(format!("{label} {} over time", self.title)) {
                         (scales.axes())
                         // The upper areas go first, and the lower ones cover their feet.
-                        @for (layer, steps) in stack.iter().rev().filter(|(it, _)| matches!(it.look, Look::Area | Look::Bars)) {
-                            path class=(format!("area {}", layer.class)) d=(scales.path(steps, run.end, layer.look)) {}
+                        @for (layer, steps) in stack.iter().rev().filter(|(it, _)| it.look != Look::Bound) {
+                            path class=(format!("area {}", layer.name)) d=(scales.path(steps, run.end, layer.look)) {}
                         }
-                        @for (layer, steps) in stack.iter().filter(|(it, _)| matches!(it.look, Look::Line | Look::Bound)) {
-                            path class=(format!("line {}", layer.class)) d=(scales.path(steps, run.end, layer.look)) {}
+                        @for (layer, steps) in stack.iter().filter(|(it, _)| it.look == Look::Bound) {
+                            path class=(format!("line {}", layer.name)) d=(scales.path(steps, run.end, layer.look)) {}
                         }
                     }
                 }
@@ -175,7 +169,7 @@ impl Scales {
     }
 
     fn path(&self, Steps { step, values }: &Steps, end: f64, look: Look) -> String {
-        let is_filled = matches!(look, Look::Area | Look::Bars);
+        let is_filled = look != Look::Bound;
         let mut path = format!("M{LEFT} {}", self.y(if is_filled { 0.0 } else { values[0] }));
         let mut count = 0;
         for level in values.chunk_by(|a, b| self.y(*a) == self.y(*b)) {

@@ -19,20 +19,17 @@ pub(super) fn all(runs: &[Run<'_>]) -> Markup {
     for measured in &measured {
         match measured {
             Measured::Capacity(partition, resource) => partitions.push(usage(partition, resource)),
-            Measured::Waiting(queue) => queues.push(Chart::new(
-                queue,
-                vec![Layer::new("tasks", "waiting", Look::Area, measured)],
-            )),
-            Measured::Evictions(it) => {
-                evictions.push(Layer::new(it.code(), it.code(), Look::Bars, measured))
+            Measured::Waiting(queue) => {
+                queues.push(Chart::new(queue, vec![Layer::new("waiting", Look::Area, measured)]))
             }
+            Measured::Evictions(it) => evictions.push(Layer::new(it.code(), Look::Bars, measured)),
             _ => {}
         }
     }
     let states = State::ALL
         .into_iter()
         .rev()
-        .map(|it| Layer::new(it.code(), it.code(), Look::Area, &Measured::Nodes(it)));
+        .map(|it| Layer::new(it.code(), Look::Area, &Measured::Nodes(it)));
     let has_trust =
         measured.iter().any(|it| matches!(it, Measured::Nodes(state) if *state != State::Unknown));
     let trust = Vec::from_iter(has_trust.then(|| Chart::new("nodes", states.collect())));
@@ -47,12 +44,12 @@ pub(super) fn all(runs: &[Run<'_>]) -> Markup {
 
 fn usage(partition: &str, resource: &str) -> Chart {
     let layer = |name, look, measured: fn(String, String) -> Measured| {
-        Layer::new(name, name, look, &measured(partition.into(), resource.into()))
+        Layer::new(name, look, &measured(partition.into(), resource.into()))
     };
     let layers = vec![
         layer("own", Look::Area, Measured::Own),
         layer("lent", Look::Area, Measured::Lent),
-        layer("borrowed", Look::Line, Measured::Borrowed),
+        layer("borrowed", Look::Area, Measured::Borrowed),
         layer("capacity", Look::Bound, Measured::Capacity),
     ];
     match heddle_core::is_in_bytes(resource) {
@@ -88,7 +85,7 @@ fn trust_changes((label, run): &Run<'_>) -> Markup {
         }
     };
     html! {
-        @if !changes.is_empty() { (table(&[&format!("{label} node"), "at", "became", "reason"], rows)) }
+        @if !changes.is_empty() { (table(&[&format!("{label} node"), "at", "became", ""], rows)) }
         @if more > 0 { p { "And " (more) " later changes." } }
     }
 }

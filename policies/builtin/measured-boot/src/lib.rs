@@ -47,12 +47,17 @@ struct Levels {
 impl MeasuredBoot {
     /// A node chooses what its log says, so a PCR that no log accounts for counts as revoked.
     fn revocation(&self, claims: &Claims) -> Option<String> {
-        let mut revoked = self.revoked.iter().flat_map(|(index, all)| all.iter().map(move |it| (index.0, it)));
+        let mut revoked =
+            self.revoked.iter().flat_map(|(index, all)| all.iter().map(move |it| (index.0, it)));
         revoked.find_map(|(index, digest)| {
-            let pcr = claims.pcrs.iter().find(|it| it.index == index && it.value.len() == digest.len());
+            let pcr =
+                claims.pcrs.iter().find(|it| it.index == index && it.value.len() == digest.len());
             let cause = match pcr.map(|pcr| (&pcr.value, &pcr.events)) {
                 None => "has revoked digests, but is not quoted in their bank".into(),
-                Some((value, events)) if value == digest || events.iter().flatten().any(|it| it.digest == *digest) => {
+                Some((value, events))
+                    if value == digest
+                        || events.iter().flatten().any(|it| it.digest == *digest) =>
+                {
                     format!("has the revoked digest {}", hex::encode(digest))
                 }
                 Some((_, None)) => "has revoked digests, but no log accounts for it".into(),
@@ -63,7 +68,10 @@ impl MeasuredBoot {
     }
 
     /// The bounds of a queue and of those above it.
-    fn bounds<'a>(&'a self, workload: &'a Workload) -> impl Iterator<Item = (&'a String, &'a Levels)> {
+    fn bounds<'a>(
+        &'a self,
+        workload: &'a Workload,
+    ) -> impl Iterator<Item = (&'a String, &'a Levels)> {
         self.queues.iter().filter(|(queue, _)| workload.is_in(queue))
     }
 }
@@ -74,14 +82,20 @@ impl TrustPolicy for MeasuredBoot {
         if self.valid_for == Millis(0) {
             return Err("`valid-for` is 0, so no verdict would ever be in force".into());
         }
-        if let Some(Index(index)) = self.revoked.keys().find(|index| RESETTABLE.contains(&index.0)) {
-            return Err(format!("anyone can reset PCR `{index}`, and so clear what is revoked in it"));
+        if let Some(Index(index)) = self.revoked.keys().find(|index| RESETTABLE.contains(&index.0))
+        {
+            return Err(format!(
+                "anyone can reset PCR `{index}`, and so clear what is revoked in it"
+            ));
         }
         for queue in self.queues.keys() {
             let workload = Workload::new(queue);
             let least = self.bounds(&workload).map(|(_, it)| it.min_level).max();
-            if self.bounds(&workload).any(|(_, it)| it.max_level.is_some() && it.max_level < least) {
-                return Err(format!("the queue `{queue}` is bound by a `max-level` below a `min-level`"));
+            if self.bounds(&workload).any(|(_, it)| it.max_level.is_some() && it.max_level < least)
+            {
+                return Err(format!(
+                    "the queue `{queue}` is bound by a `max-level` below a `min-level`"
+                ));
             }
         }
         Ok(Mentions { queues: self.queues.keys().cloned().collect(), ..Mentions::default() })
@@ -120,7 +134,9 @@ impl TrustPolicy for MeasuredBoot {
                     levels.min_level
                 ));
             }
-            if let Some(max) = levels.max_level.filter(|max| node.level.max(is_sealed.into()) > *max) {
+            if let Some(max) =
+                levels.max_level.filter(|max| node.level.max(is_sealed.into()) > *max)
+            {
                 return Admission::Deny(format!(
                     "the queue `{queue}` is kept off nodes above level {max}"
                 ));

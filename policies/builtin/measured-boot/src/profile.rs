@@ -61,7 +61,8 @@ impl Profile {
                 ));
             }
         }
-        let mut lasting = self.pcrs.iter().filter(|(Index(it), _)| !RESETTABLE.contains(it)).peekable();
+        let mut lasting =
+            self.pcrs.iter().filter(|(Index(it), _)| !RESETTABLE.contains(it)).peekable();
         if self.pcrs.is_empty() {
             refuse("has no PCRs, so it would trust every node")
         } else if lasting.peek().is_none() {

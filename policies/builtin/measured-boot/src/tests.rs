@@ -114,13 +114,20 @@ fn what_is_kept_off_trusted_nodes_is_kept_off_expired_ones() {
         (r#""queues": {"q": {"max-level": 1}}"#, true),
     ] {
         let policy = policy(&format!("{{{PROFILES}, {keys}}}")).unwrap();
-        assert_eq!(policy.admit(&Workload::new("q"), &expired) == Admission::Allow, is_allowed, "{keys}");
+        assert_eq!(
+            policy.admit(&Workload::new("q"), &expired) == Admission::Allow,
+            is_allowed,
+            "{keys}"
+        );
     }
 }
 
 #[test]
 fn rules_that_cannot_bind_are_refused() {
-    for keys in [r#""revoked": {"16": <ee>}"#, r#""queues": {"a": {"min-level": 2}, "a.b": {"max-level": 1}}"#] {
+    for keys in [
+        r#""revoked": {"16": <ee>}"#,
+        r#""queues": {"a": {"min-level": 2}, "a.b": {"max-level": 1}}"#,
+    ] {
         assert!(policy(&format!("{{{PROFILES}, {keys}}}")).is_err(), "{keys}");
     }
 }
