@@ -1,0 +1,41 @@
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+/// Why a project could not be written or built. The message is whole: it includes any cause.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages say what the variants and fields mean")]
+pub enum Error {
+    #[error("unknown language `{0}`; expected rust, python, typescript, go or c")]
+    UnknownLanguage(String),
+    #[error("unknown kind `{0}`; expected sharing or trust")]
+    UnknownKind(String),
+    #[error("{} is not empty; name a new or empty folder", .0.display())]
+    NotEmpty(PathBuf),
+    #[error("{} is not a policy project: it has no {}; `heddle policy new` makes one", .0.display(), crate::project::MANIFEST)]
+    NotAProject(PathBuf),
+    #[error("{}: {problem}", path.display())]
+    BadProject { path: PathBuf, problem: String },
+    #[error("{tool} is not installed; {remedy}")]
+    MissingTool { tool: &'static str, remedy: String },
+    #[error("the policy did not compile: {tool} ended with {status}")]
+    Compile { tool: &'static str, status: ExitStatus },
+    #[error("the policy compiled, but does not make a component: {0}")]
+    NotAComponent(String),
+    #[error("cannot generate bindings: {0}")]
+    Bindings(String),
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+}
+
+impl Error {
+    /// Whether the policy's code is at fault, and not the folder or the tools.
+    pub fn is_compile_failure(&self) -> bool {
+        matches!(self, Self::Compile { .. } | Self::NotAComponent(_))
+    }
+
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+}
