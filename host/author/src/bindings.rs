@@ -37,8 +37,11 @@ pub(crate) fn add_c(kind: Kind, files: &mut Files) -> Result<(), Error> {
 /// The generator's layout puts the author's code inside the generated module, and imports a runtime
 /// from the network. This makes it the module `heddle`, which calls the author's module `policy`.
 pub(crate) fn add_go(kind: Kind, files: &mut Files) -> Result<(), Error> {
-    let options =
-        wit_bindgen_go::Opts { format: wit_bindgen_go::Format::False, ..Default::default() };
+    let options = wit_bindgen_go::Opts {
+        format: wit_bindgen_go::Format::False,
+        quiet: true,
+        ..Default::default()
+    };
     let exports = format!("export_{}", kind.name());
     for (name, contents) in generate(options.build(), kind)?.iter() {
         let name = match name {

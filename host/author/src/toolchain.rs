@@ -23,9 +23,9 @@ pub(crate) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
     }
 }
 
-/// Replaces the core module at `output` with its component.
-fn wrap_in_place(project: &Project, output: &Path) -> Result<(), Error> {
-    let module = fs::read(output).map_err(Error::io("read", output))?;
+/// Writes the component for the core module at `module`.
+fn wrap(project: &Project, module: &Path, output: &Path) -> Result<(), Error> {
+    let module = fs::read(module).map_err(Error::io("read", module))?;
     let component = component::from_bare_module(module, project.kind)?;
     fs::write(output, component).map_err(Error::io("write", output))
 }

@@ -23,12 +23,13 @@ pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
     files.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
     files.extend(["heddle.c", "config.c", "support.c"].map(|name| Path::new(GENERATED).join(name)));
 
+    let module = output.with_file_name("module.wasm");
     let mut command = compiler.command();
     command.args(arguments).args(["-mexec-model=reactor", "-std=c17", "-O2", "-s"]);
     // Zig's default stack is 16 MiB, which every call would pay for.
     command.args(["-Wl,-z,stack-size=262144", "-Wall", "-I", GENERATED]);
-    compiler.run(command.args(files).arg("-o").arg(output))?;
-    super::wrap_in_place(project, output)
+    compiler.run(command.args(files).arg("-o").arg(&module))?;
+    super::wrap(project, &module, output)
 }
 
 fn find_compiler(dir: &Path) -> Option<(Tool, &'static [&'static str])> {

@@ -12,11 +12,12 @@ pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
                  `conda install -c conda-forge go-nocgo`"
             .to_owned(),
     })?;
+    let module = output.with_file_name("module.wasm");
     let mut command = go.command();
     command.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("GOWORK", "off")]);
     command.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath"]);
     // The package `heddle/memory` links to the runtime's `sbrk`.
-    command.args(["-ldflags=-checklinkname=0 -s -w", "-o"]).arg(output).arg("heddle/component");
+    command.args(["-ldflags=-checklinkname=0 -s -w", "-o"]).arg(&module).arg("heddle/component");
     go.run(&mut command)?;
-    super::wrap_in_place(project, output)
+    super::wrap(project, &module, output)
 }

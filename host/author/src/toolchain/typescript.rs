@@ -23,6 +23,7 @@ pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
 
     let mut command = jco.command();
     command.arg("componentize").arg(dir.join(GENERATED).join("main.ts"));
+    command.arg("--bundle-config").arg(dir.join(GENERATED).join("bundle.mjs"));
     command.arg("--wit").arg(dir.join(WIT)).args(world);
     command.args(["--backend", "qjs", "--backend-qjs-disable-async", "--out"]).arg(output);
     jco.run(&mut command)?;
