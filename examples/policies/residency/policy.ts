@@ -66,14 +66,14 @@ function isMap(value: unknown): value is Record<string, unknown> {
 
 function parseRules(config: string): Rule[] {
   const values: unknown = JSON.parse(config);
-  if (!isMap(values)) throw "the config must be a map";
+  if (!isMap(values)) throw new Error("the config must be a map");
   const { queues = {}, ...others } = values;
   const [unknown] = Object.keys(others);
-  if (unknown !== undefined) throw `unknown key \`${unknown}\``;
-  if (!isMap(queues)) throw "`queues` must map queue subtrees to lists of regions";
+  if (unknown !== undefined) throw new Error(`unknown key \`${unknown}\``);
+  if (!isMap(queues)) throw new Error("`queues` must map queue subtrees to lists of regions");
   return Object.entries(queues).map(([subtree, regions]) => {
     if (!Array.isArray(regions) || regions.length === 0 || !regions.every(isRegion)) {
-      throw `\`${subtree}\` needs a list of one or more regions, such as [eu-west]`;
+      throw new Error(`\`${subtree}\` needs a list of one or more regions, such as [eu-west]`);
     }
     return { subtree, regions };
   });

@@ -20,7 +20,19 @@ pub(crate) fn files(language: Language, kind: Kind) -> Result<Files, Error> {
     match language {
         Language::C => bindings::add_c(kind, &mut files)?,
         Language::Go => bindings::add_go(kind, &mut files)?,
-        Language::Rust | Language::Python | Language::TypeScript => {}
+        Language::TypeScript => {
+            files.add(Path::new(GENERATED).join("main.ts"), typescript_entry_point(kind))
+        }
+        Language::Rust | Language::Python => {}
     }
     Ok(files)
+}
+
+fn typescript_entry_point(kind: Kind) -> String {
+    let name = kind.name();
+    format!(
+        "import {{ {name} as policy }} from \"../policy.ts\";\n\
+         import {{ traced }} from \"./traced.ts\";\n\n\
+         export const {name} = traced(policy);\n"
+    )
 }

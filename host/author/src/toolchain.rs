@@ -35,7 +35,7 @@ fn wrap(project: &Project, module: &Path, output: &Path) -> Result<(), Error> {
 fn ensure_types(
     project: &Project,
     output: &Path,
-    generate: impl FnOnce(&Path) -> Result<Vec<u8>, Error>,
+    generate: impl FnOnce(&Path) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let types = project.dir.join(GENERATED).join("types");
     if types.exists() {

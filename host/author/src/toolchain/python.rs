@@ -22,7 +22,9 @@ pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
         }
         command
     };
-    super::ensure_types(project, output, |types| tool.run(command().arg("bindings").arg(types)))?;
+    super::ensure_types(project, output, |types| {
+        tool.run(command().arg("bindings").arg(types)).map(drop)
+    })?;
     tool.run(command().args(["componentize", "policy", "--output"]).arg(output))?;
     Ok(())
 }

@@ -1,3 +1,4 @@
+use std::fs;
 use std::path::Path;
 
 use crate::Error;
@@ -18,14 +19,31 @@ pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
     let world = ["--world-name", project.kind.world()];
     super::ensure_types(project, output, |types| {
         let mut command = jco.command();
-        jco.run(command.args(["guest-types", WIT, "--quiet", "--out-dir"]).arg(types).args(world))
+        jco.run(command.args(["guest-types", WIT, "--quiet", "--out-dir"]).arg(types).args(world))?;
+        correct_types(&types.join("interfaces"))
     })?;
+
+    // A copy, since jco edits the WIT when a policy uses one of Node's APIs.
+    let wit = output.with_file_name("policy.wit");
+    fs::write(&wit, heddle_wit::V0_1).map_err(Error::io("write", &wit))?;
 
     let mut command = jco.command();
     command.arg("componentize").arg(dir.join(GENERATED).join("main.ts"));
     command.arg("--bundle-config").arg(dir.join(GENERATED).join("bundle.mjs"));
-    command.arg("--wit").arg(dir.join(WIT)).args(world);
+    command.arg("--wit").arg(wit).args(world);
     command.args(["--backend", "qjs", "--backend-qjs-disable-async", "--out"]).arg(output);
     jco.run(&mut command)?;
+    Ok(())
+}
+
+/// jco describes its default engine. QuickJS takes and gives plain arrays for all lists but those
+/// of bytes, and gives `null` for an absent option.
+fn correct_types(folder: &Path) -> Result<(), Error> {
+    for entry in fs::read_dir(folder).map_err(Error::io("list", folder))? {
+        let path = entry.map_err(Error::io("list", folder))?.path();
+        let types = fs::read_to_string(&path).map_err(Error::io("read", &path))?;
+        let types = types.replace("BigUint64Array", "bigint[]").replace("Uint32Array", "number[]");
+        fs::write(&path, types.replace("?: ", "?: null | ")).map_err(Error::io("write", &path))?;
+    }
     Ok(())
 }

@@ -20,4 +20,4 @@ function show(value: unknown): string {
 
 const print: Print = (...values) => log(values.map(show).join(" "));
 
-globalThis.console = { debug: print, error: print, info: print, log: print, warn: print };
+export default { debug: print, error: print, info: print, log: print, warn: print };

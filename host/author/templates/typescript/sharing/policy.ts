@@ -30,7 +30,7 @@ export const sharing = {
       } else {
         plan.grants.push({
           lender: lender.id,
-          borrowers: Uint32Array.from(borrowers),
+          borrowers,
           queues: [],
           limit,
           wait: 0n,
@@ -44,30 +44,30 @@ export const sharing = {
 } satisfies typeof import("heddle:policy/sharing@0.1.0");
 
 function spare(lender: Partition, keepPercent: bigint): Cap[] {
-  return Array.from(lender.capacity, (capacity, kind) => {
+  return lender.capacity.map((capacity, kind) => {
     const amount = capacity - lender.used[kind] - (capacity * keepPercent) / 100n;
     return { kind, amount: amount > 0n ? amount : 0n };
   });
 }
 
-// A thrown string is the call's error. Heddle shows it at the key that it quotes in backticks.
+// Heddle shows an error at the key that it quotes in backticks.
 function parseConfig(text: string): Config {
   const values: unknown = JSON.parse(text);
   if (typeof values !== "object" || values === null || Array.isArray(values)) {
-    throw "the config must be a map";
+    throw new Error("the config must be a map");
   }
   const config: Config = { keepPercent: 25n, graceSeconds: 30n };
   for (const [key, value] of Object.entries(values)) {
     if (key === "keep-percent") config.keepPercent = wholeNumber(key, value, 100);
     else if (key === "grace-seconds") config.graceSeconds = wholeNumber(key, value, 86_400);
-    else throw `unknown key \`${key}\``;
+    else throw new Error(`unknown key \`${key}\``);
   }
   return config;
 }
 
 function wholeNumber(key: string, value: unknown, max: number): bigint {
   if (typeof value !== "number" || !Number.isInteger(value) || value < 0 || value > max) {
-    throw `\`${key}\` must be a whole number from 0 to ${max}`;
+    throw new Error(`\`${key}\` must be a whole number from 0 to ${max}`);
   }
   return BigInt(value);
 }

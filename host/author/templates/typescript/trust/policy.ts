@@ -20,7 +20,7 @@ export const trust = {
   validate(config: string): Mentions {
     const { firmware, queues } = parseConfig(config);
     if (!firmware.every((digest) => /^[0-9a-f]{64}$/.test(digest))) {
-      throw "each of `firmware` must be 64 lower-case hex digits";
+      throw new Error("each of `firmware` must be 64 lower-case hex digits");
     }
     return { partitions: [], queues, resources: [] };
   },
@@ -53,24 +53,24 @@ function hex(bytes: Uint8Array): string {
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-// A thrown string is the call's error. Heddle shows it at the key that it quotes in backticks.
+// Heddle shows an error at the key that it quotes in backticks.
 function parseConfig(text: string): Config {
   const values: unknown = JSON.parse(text);
   if (typeof values !== "object" || values === null || Array.isArray(values)) {
-    throw "the config must be a map";
+    throw new Error("the config must be a map");
   }
   const config: Config = { firmware: [], queues: [] };
   for (const [key, value] of Object.entries(values)) {
     if (key === "firmware") config.firmware = strings(key, value);
     else if (key === "queues") config.queues = strings(key, value);
-    else throw `unknown key \`${key}\``;
+    else throw new Error(`unknown key \`${key}\``);
   }
   return config;
 }
 
 function strings(key: string, value: unknown): string[] {
   if (!Array.isArray(value) || !value.every((item) => typeof item === "string")) {
-    throw `\`${key}\` must be a list of strings`;
+    throw new Error(`\`${key}\` must be a list of strings`);
   }
   return value;
 }
