@@ -15,6 +15,8 @@ pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
     let command = || {
         let mut command = tool.command();
         command.args(["--quiet", "--wit-path", WIT, "--world", project.kind.world()]);
+        // The tool is written in Rust, and its own backtrace would bury the policy's error.
+        command.env("RUST_LIB_BACKTRACE", "0");
         // The policy can then import what is installed there, though nobody has activated it.
         let environment = tool.path().ancestors().nth(2);
         if let Some(environment) = environment.filter(|dir| dir.join("pyvenv.cfg").is_file()) {
