@@ -4,26 +4,30 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use heddle_core::{Error, Explanation, Remedy, Step, TaskReport, Time, VerdictReport};
+use heddle_core::{Error, Explanation, Time};
 use heddle_sim::{JobState, Simulation};
 use serde_json::{Value, json};
 
 use crate::output::{self, count};
+use crate::remote::Connection;
+use crate::remote::print::{field, items};
 use crate::{Failure, Format};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The job's name.
     job: String,
-    /// A scenario file. Repeat it to merge several.
-    #[arg(long, required = true, value_name = "FILE")]
+    /// A scenario file. Repeat it to merge several. Without it, a server is asked.
+    #[arg(long, value_name = "FILE")]
     scenario: Vec<PathBuf>,
     /// The simulated time, such as 90s. The default is the scenario's end.
-    #[arg(long, value_name = "T", value_parser = heddle_units::parse_duration)]
+    #[arg(long, value_name = "T", requires = "scenario", value_parser = heddle_units::parse_duration)]
     at: Option<Duration>,
     /// Look at this node only.
     #[arg(long, value_name = "N")]
     node: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 pub(crate) fn run(
@@ -31,6 +35,29 @@ pub(crate) fn run(
     format: Format,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
+    let Arguments { job, scenario, node, connection, .. } = arguments;
+    let report = match scenario.is_empty() {
+        true => connection
+            .open()?
+            .request("GET", &["jobs", job, "explain"])
+            .query("node", node.as_ref())
+            .send()?,
+        false => simulate(arguments)?,
+    };
+    if format == Format::Json {
+        return Ok(output::json(out, &report)?);
+    }
+    writeln!(
+        out,
+        "{} at {}: {}",
+        field(&report, "job"),
+        field(&report, "at"),
+        field(&report, "summary")
+    )?;
+    Ok(items(&report["waiting"]).iter().try_for_each(|report| print_report(report, out))?)
+}
+
+fn simulate(arguments: &Arguments) -> Result<Value, Failure> {
     let scenario = crate::load(&arguments.scenario)?;
     let policies = crate::sandbox::policies(&scenario)?;
     let mut simulation = Simulation::new(&scenario, &policies);
@@ -41,26 +68,19 @@ pub(crate) fn run(
 
     let waiting = explanation.as_ref().map_or(&[][..], |it| &it.waiting);
     let (code, words) = describe(&state, explanation.as_ref());
-    if format == Format::Json {
-        let reason = match state {
-            JobState::Rejected(Error::QueueStopped(_)) => Some("queue-stopped"),
-            JobState::Rejected(_) => Some("user-not-allowed"),
-            _ => waiting.first().map(|report| report.reason.code()),
-        };
-        let tasks: Vec<_> = waiting.iter().map(report_json).collect();
-        let at = seconds(simulation.now());
-        let report = json!({
-            "job": arguments.job,
-            "at": at,
-            "state": code,
-            "summary": words,
-            "reason": reason,
-            "waiting": tasks,
-        });
-        return Ok(output::json(out, &report)?);
-    }
-    writeln!(out, "{} at {}: {words}", arguments.job, simulation.now())?;
-    Ok(waiting.iter().try_for_each(|report| print_report(report, out))?)
+    let reason = match state {
+        JobState::Rejected(Error::QueueStopped(_)) => Some("queue-stopped"),
+        JobState::Rejected(_) => Some("user-not-allowed"),
+        _ => waiting.first().map(|report| report.reason.code()),
+    };
+    Ok(json!({
+        "job": arguments.job,
+        "at": (simulation.now() - Time::ZERO).as_secs_f64(),
+        "state": code,
+        "summary": words,
+        "reason": reason,
+        "waiting": heddle_scenario::reports_json(waiting),
+    }))
 }
 
 fn describe(state: &JobState, explanation: Option<&Explanation>) -> (&'static str, String) {
@@ -81,82 +101,63 @@ fn describe(state: &JobState, explanation: Option<&Explanation>) -> (&'static st
     }
 }
 
-fn print_report(report: &TaskReport, out: &mut impl Write) -> io::Result<()> {
+fn number(item: &Value, key: &str) -> u64 {
+    item[key].as_u64().unwrap_or(0)
+}
+
+fn print_report(report: &Value, out: &mut impl Write) -> io::Result<()> {
+    let [task, since, reason, summary] =
+        ["task", "since", "reason", "summary"].map(|key| field(report, key));
     writeln!(
         out,
-        "\n{}, {} pending since {}",
-        report.task,
-        count(report.count, "task"),
-        report.since
+        "\n{task}, {} pending since {since}\n{reason}: {summary}",
+        count(number(report, "count"), "task")
     )?;
-    writeln!(out, "{}: {}", report.reason.code(), report.summary)?;
-    for partition in &report.partitions {
-        let role = if partition.is_home { "home" } else { "lender" };
-        writeln!(out, "\n  {role} {}, {}", partition.partition, count(partition.nodes, "node"))?;
-        let width = partition.nodes.to_string().len();
-        for step in &partition.steps {
-            writeln!(
-                out,
-                "    {:>width$} left after {}: {}",
-                step.left,
-                step.reason.code(),
-                step.detail
-            )?;
-            for VerdictReport { trust, reason, nodes, example, .. } in &step.verdicts {
-                let who = match nodes {
-                    1 => format!("{example} is"),
-                    _ => format!("{example} and {} more are", nodes - 1),
-                };
-                writeln!(out, "    {:width$}   {who} {trust}: {reason}", "")?;
-            }
-        }
-    }
-    if !report.remedies.is_empty() {
+    let (partitions, remedies) = (items(&report["partitions"]), items(&report["remedies"]));
+    partitions.iter().try_for_each(|partition| print_partition(partition, out))?;
+    if !remedies.is_empty() {
         writeln!(out, "\n  Any one of these would place the next task:")?;
-    } else if !report.partitions.is_empty() {
+    } else if !partitions.is_empty() {
         writeln!(out, "\n  No single change would place it.")?;
     }
-    report.remedies.iter().try_for_each(|it| {
-        writeln!(out, "    {} ({}, such as {})", it.change, count(it.nodes, "node"), it.example)
+    remedies.iter().try_for_each(|it| {
+        writeln!(
+            out,
+            "    {} ({}, such as {})",
+            field(it, "change"),
+            count(number(it, "nodes"), "node"),
+            field(it, "example")
+        )
     })
 }
 
-fn seconds(time: Time) -> f64 {
-    (time - Time::ZERO).as_secs_f64()
-}
-
-fn step_json(step: &Step) -> Value {
-    let verdicts = step.verdicts.iter().map(|it| {
-        json!({
-            "state": it.trust.state.code(),
-            "level": it.trust.level,
-            "reason": it.reason,
-            "nodes": it.nodes,
-            "example": it.example,
-        })
-    });
-    let mut json = json!({"reason": step.reason.code(), "detail": step.detail, "left": step.left});
-    if !step.verdicts.is_empty() {
-        json["verdicts"] = verdicts.collect();
+fn print_partition(partition: &Value, out: &mut impl Write) -> io::Result<()> {
+    let (role, nodes) =
+        (if partition["home"] == true { "home" } else { "lender" }, number(partition, "nodes"));
+    writeln!(out, "\n  {role} {}, {}", field(partition, "name"), count(nodes, "node"))?;
+    let width = nodes.to_string().len();
+    for step in items(&partition["steps"]) {
+        writeln!(
+            out,
+            "    {:>width$} left after {}: {}",
+            number(step, "left"),
+            field(step, "reason"),
+            field(step, "detail")
+        )?;
+        for verdict in items(&step["verdicts"]) {
+            let [example, state, reason] =
+                ["example", "state", "reason"].map(|key| field(verdict, key));
+            let who = match number(verdict, "nodes") {
+                ..=1 => format!("{example} is"),
+                nodes => format!("{example} and {} more are", nodes - 1),
+            };
+            let level = if state == "trusted" {
+                format!(" at level {}", verdict["level"])
+            } else {
+                String::new()
+            };
+            writeln!(out, "    {:width$}   {who} {state}{level}: {reason}", "")?;
+        }
     }
-    json
-}
-
-fn report_json(report: &TaskReport) -> Value {
-    let partitions = report.partitions.iter().map(|it| {
-        let steps: Value = it.steps.iter().map(step_json).collect();
-        json!({"name": it.partition, "home": it.is_home, "nodes": it.nodes, "steps": steps})
-    });
-    let remedies = report.remedies.iter().map(|Remedy { reason, change, nodes, example, .. }| {
-        json!({"reason": reason.code(), "change": change, "nodes": nodes, "example": example})
-    });
-    json!({
-        "task": report.task,
-        "count": report.count,
-        "since": seconds(report.since),
-        "reason": report.reason.code(),
-        "summary": report.summary,
-        "partitions": partitions.collect::<Value>(),
-        "remedies": remedies.collect::<Value>(),
-    })
+    Ok(())
 }

@@ -26,6 +26,9 @@ pub(crate) fn create<const N: usize>(
         let refuse = |cause: &dyn std::fmt::Display| {
             Diagnostic::new(format!("cannot write {}: {cause}", path.display()))
         };
+        if path == Path::new("-") {
+            return Err(refuse(&"only --events can go to standard output; name a file"));
+        }
         if path.is_file() && path.canonicalize().is_ok_and(|path| taken.contains(&path)) {
             return Err(refuse(&"the command reads or writes it already"));
         }

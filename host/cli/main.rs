@@ -7,7 +7,9 @@ mod files;
 mod language;
 mod output;
 mod policy;
+mod remote;
 mod sandbox;
+mod serve;
 mod simulate;
 mod summary;
 
@@ -56,6 +58,10 @@ enum Command {
     /// Verify TPM evidence, replay event logs, and make trust profiles.
     #[command(subcommand)]
     Attest(attest::Command),
+    /// Run the live scheduler.
+    Serve(serve::Arguments),
+    #[command(flatten)]
+    Remote(remote::Command),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -69,6 +75,19 @@ enum Failure {
     BadInput(Diagnostic),
     Unexpected(Vec<Diagnostic>),
     Output(io::Error),
+}
+
+impl Failure {
+    /// Says which of several things it is about.
+    fn about(mut self, subject: &str) -> Self {
+        let all = match &mut self {
+            Self::BadInput(one) => std::slice::from_mut(one),
+            Self::Unexpected(all) => all,
+            Self::Output(_) => &mut [],
+        };
+        all.iter_mut().for_each(|it| it.message.insert_str(0, &format!("{subject}: ")));
+        self
+    }
 }
 
 impl From<Diagnostic> for Failure {
@@ -92,8 +111,13 @@ fn load(files: &[PathBuf]) -> Result<Scenario, Diagnostic> {
 fn main() -> ExitCode {
     let Arguments { command, format } = Arguments::parse();
     // A test shows its policy's log only if it fails.
-    if !matches!(command, Command::Policy(policy::Command::Test(_))) {
-        output::start_log();
+    match &command {
+        Command::Policy(policy::Command::Test(_)) => {}
+        Command::Serve(serve::Arguments { log, .. })
+        | Command::Remote(remote::Command::Agent(remote::agent::Arguments { log, .. })) => {
+            log.start()
+        }
+        _ => output::start_log(),
     }
     let out = &mut BufWriter::new(io::stdout().lock());
     let result = match command {
@@ -104,6 +128,8 @@ fn main() -> ExitCode {
         Command::Parse(constraint) => language::parse(&constraint, format, out),
         Command::Policy(command) => policy::run(&command, format, out),
         Command::Attest(command) => attest::run(&command, format, out),
+        Command::Serve(arguments) => serve::run(arguments, format, out),
+        Command::Remote(command) => remote::run(command, format, out),
     };
     conclude(result.and(out.flush().map_err(Failure::from)))
 }

@@ -9,6 +9,7 @@ mod samples;
 #[cfg(unix)]
 mod schemes;
 #[cfg(unix)]
+#[path = "../support/swtpm.rs"]
 mod swtpm;
 mod tampering;
 

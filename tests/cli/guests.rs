@@ -3,8 +3,8 @@
 use std::fs;
 
 use serde_json::Value;
-use wit_component::{ComponentEncoder, StringEncoding};
 
+use crate::wat_guests::{component, source};
 use crate::{Output, ROOT, folder_with, heddle_in};
 
 /// The guest is `pool`'s own policy. It lends at first, and misbehaves from 10s on.
@@ -34,35 +34,6 @@ const AFTER_A_FAULT: &str = "
 ";
 
 const WITHOUT_A_FAULT: &str = "  - {at: 11s, job: late, borrowed: 2, nodes: [pool]}";
-
-/// A guest's frame and its world.
-fn kind(name: &str) -> (&'static str, &'static str) {
-    if name.starts_with("trust-") {
-        ("trust-frame", "trust-policy")
-    } else {
-        ("frame", "sharing-policy")
-    }
-}
-
-fn module(name: &str) -> Vec<u8> {
-    let read = |name| fs::read_to_string(format!("{ROOT}/tests/guests/{name}.wat")).unwrap();
-    wat::parse_str(format!("{}{})", read(kind(name).0), read(name))).unwrap()
-}
-
-pub(crate) fn component(name: &str) -> Vec<u8> {
-    let (mut module, mut resolve) = (module(name), wit_parser::Resolve::default());
-    let package = resolve.push_str("policy.wit", heddle_wit::V0_1).unwrap();
-    let world = resolve.select_world(&[package], Some(kind(name).1)).unwrap();
-    wit_component::embed_component_metadata(
-        &mut module,
-        &resolve,
-        world,
-        StringEncoding::UTF8,
-        false,
-    )
-    .unwrap();
-    ComponentEncoder::default().validate(true).module(&module).unwrap().encode().unwrap()
-}
 
 fn simulate(guest: Vec<u8>, expectations: &str) -> Output {
     let folder = folder_with(&[
@@ -130,7 +101,7 @@ fn what_cannot_load_is_refused_with_a_way_to_mend_it() {
         exporting("0.1.0", &["validate", "plan"], &import)
     };
     let guests = [
-        module("loop"),
+        wat::parse_str(source("loop")).unwrap(),
         component("loop")[..200].to_vec(),
         text("(component)"),
         component("trust-allow"),

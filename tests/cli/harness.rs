@@ -8,7 +8,7 @@ use insta::assert_snapshot;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::guests::component;
+use crate::wat_guests::component;
 use crate::{Output, folder_with, heddle, heddle_in};
 
 const CALLS: &str = r#"
@@ -168,4 +168,31 @@ fn eval_answers_one_call_and_inspect_and_bench_describe_the_policy() {
         policy(&["bench", ".", "--calls-only", "--fuel", &(fuel / 2).to_string()]).status,
         1
     );
+}
+
+#[test]
+fn a_test_that_would_not_run_the_policy_does_not_pass_in_silence() {
+    let other =
+        SCENARIO.replace("../policy.wasm", "'builtin:tenants', config: {loans: [{from: pool}]}");
+    let output = test(&yarn(&[("tests/other.yaml", &other)]), &[]);
+    assert!(output.status == 1 && output.stdout.contains("it never calls this policy"));
+    for (text, words) in [
+        ("# nothing", "is empty"),
+        ("{call: plan, expect: {grant: []}}", "did you mean `grants`"),
+        ("{call: plan, expect: {refused: x}}", "unknown key `refused`"),
+        ("{node: [], jobs: []}", "did you mean `nodes`"),
+    ] {
+        let output = test(&yarn(&[("tests/a.yaml", text)]), &[]);
+        assert!(output.status == 2 && output.stderr.contains(words), "{}", output.stderr);
+    }
+    let stderr = test(&yarn(&[("tests/a.ymal", CALLS)]), &[]).stderr;
+    assert!(stderr.contains("a.ymal is skipped") && stderr.contains("there are no tests"));
+}
+
+#[test]
+fn a_saved_input_keeps_the_budget_under_which_it_failed() {
+    let output = test(&yarn(&[]), &["--filter", "50 part", "--fuel", "50k"]);
+    let input = output.stdout.lines().find(|line| line.contains(r#"{"call""#)).unwrap();
+    let output = test(&yarn(&[("tests/saved.json", input)]), &["--filter", "saved"]);
+    assert!(output.status == 1 && output.stdout.contains("used up its fuel"), "{}", output.stdout);
 }

@@ -16,6 +16,12 @@ mod trust;
 mod wasi;
 mod workloads;
 
+#[path = "../support/browser.rs"]
+mod browser;
+#[path = "../support/guests.rs"]
+#[expect(dead_code, reason = "the tests of the server use the rest")]
+mod wat_guests;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;

@@ -1,7 +1,6 @@
 //! The HTML pages.
 
 use std::fs;
-use std::process::Command;
 
 use tempfile::TempDir;
 
@@ -76,32 +75,8 @@ fn a_run_of_no_length_or_work_has_a_page_too() {
 fn a_browser_draws_the_charts_and_no_name() {
     let folder = pages();
     for (name, charts) in [("run.html", 4), ("diff.html", 8)] {
-        let output = Command::new("chromium")
-            .current_dir(&folder)
-            .args([
-                "--headless",
-                "--no-sandbox",
-                "--disable-gpu",
-                "--no-first-run",
-                "--user-data-dir=profile",
-            ])
-            .args([
-                "--disable-background-networking",
-                "--disable-component-update",
-                "--disable-sync",
-            ])
-            .args([
-                "--host-resolver-rules=MAP * ~NOTFOUND",
-                "--enable-logging=stderr",
-                "--dump-dom",
-                name,
-            ])
-            .output()
-            .unwrap();
-        let [document, log] =
-            [output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
-        assert_eq!(document.matches("<svg ").count(), charts, "{log}");
+        let document = crate::browser::open(folder.path(), name, &[]);
+        assert_eq!(document.matches("<svg ").count(), charts);
         assert!(!document.contains(r#"<img src="x""#) && document.contains("&lt;img src=x"));
-        assert!(!log.contains("CONSOLE"), "{log}");
     }
 }

@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::guests::component;
+use crate::wat_guests::component;
 use crate::{folder_with, heddle, heddle_in};
 
 const EXAMPLE: &str = "examples/trust.yaml";

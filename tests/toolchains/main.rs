@@ -92,7 +92,8 @@ fn python_prints_tells_the_time_and_shows_its_traceback() {
     let source =
         fs::read_to_string(&path).unwrap().replace("settings = parse_config(config)", body);
     fs::write(path, source.replace("import json", "import json, os, time")).unwrap();
-    run(folder.path(), "heddle policy build");
+    // Any command builds a project whose source is newer.
+    run(folder.path(), "heddle policy inspect .");
 
     let eval = |state: &str| {
         let call = format!("{{call: plan, input: {{now: 90s, state: \"{state}\"}}}}");

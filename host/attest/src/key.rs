@@ -65,12 +65,17 @@ impl PublicKey {
 
     /// The name by which an operator lists this key.
     pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint(hash(Bank::Sha256, &[&self.to_der()]))
+    }
+
+    /// The form that [`Self::parse`] reads back.
+    pub fn to_der(&self) -> Vec<u8> {
         let der = match &self.0 {
             Kind::Rsa(key) => key.to_public_key_der(),
             Kind::P256(key) => key.to_public_key_der(),
             Kind::P384(key) => key.to_public_key_der(),
         };
-        Fingerprint(hash(Bank::Sha256, &[der.expect("a valid key has a DER form").as_bytes()]))
+        der.expect("a valid key has a DER form").into_vec()
     }
 
     /// Checks a `TPMT_SIGNATURE`, and returns the hash that it uses.

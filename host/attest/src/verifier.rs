@@ -150,10 +150,20 @@ impl Verifier {
         let (_, enrolment, _) = open
             .filter(|(own, _, since)| own == node && is_within(CREDENTIAL_LIFETIME, *since, now))
             .ok_or(Error::Activation)?;
-        // Another enrolment may have finished since this one began.
-        self.check_pair(node, &enrolment.ek)?;
-        self.enrolled.insert(node, enrolment.ek.clone());
-        self.enrolments.insert(node.to_owned(), enrolment);
+        // This checks the pair again, since another enrolment may have finished in the meantime.
+        self.restore(node, enrolment.ek, enrolment.ak)
+    }
+
+    /// An enrolled node's endorsement and attestation keys, for the caller to store.
+    pub fn enrolment(&self, node: &str) -> Option<(&Fingerprint, &PublicKey)> {
+        self.enrolments.get(node).map(|it| (&it.ek, &it.ak))
+    }
+
+    /// Takes up a stored [`Self::enrolment`].
+    pub fn restore(&mut self, node: &str, ek: Fingerprint, ak: PublicKey) -> Result<(), Error> {
+        self.check_pair(node, &ek)?;
+        self.enrolled.insert(node, ek.clone());
+        self.enrolments.insert(node.to_owned(), Enrolment { ek, ak, nonces: VecDeque::new() });
         Ok(())
     }
 

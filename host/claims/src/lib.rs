@@ -22,6 +22,15 @@ pub struct Claims {
     pub restarts: u32,
     /// The TPM's firmware version, in its maker's numbering.
     pub firmware: u64,
+    /// The outside service that vouches for all this. `None` if Heddle has verified it itself.
+    pub attestor: Option<String>,
+}
+
+impl Claims {
+    /// Who has verified them: `tpm`, or `attestor:` and a name.
+    pub fn source(&self) -> String {
+        self.attestor.as_ref().map_or("tpm".into(), |name| format!("attestor:{name}"))
+    }
 }
 
 /// A PCR's value, and how it came about.

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use heddle_author::{Kind, Language};
@@ -44,15 +45,32 @@ pub(super) fn new(
         out,
         "Wrote a {kind} policy in {lang} to {dir}. Its README says what to install. Then:\n"
     )?;
+    let dir = output::shell_word(&dir.to_string());
     Ok(writeln!(out, "  heddle policy build {dir}\n  heddle policy test {dir}")?)
 }
 
 /// Code that does not compile is a failed check. A missing tool or a wrong folder is bad input.
-pub(super) fn make(dir: &Path) -> Result<PathBuf, Failure> {
-    heddle_author::build(dir).map_err(|error| match error.is_compile_failure() {
-        true => Failure::Unexpected(vec![Diagnostic::new(error)]),
-        false => Failure::BadInput(Diagnostic::new(error)),
-    })
+impl From<heddle_author::Error> for Failure {
+    fn from(error: heddle_author::Error) -> Self {
+        match error.is_compile_failure() {
+            true => Self::Unexpected(vec![Diagnostic::new(error)]),
+            false => Self::BadInput(Diagnostic::new(error)),
+        }
+    }
+}
+
+pub(super) fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|it| it.modified()).ok()
+}
+
+/// Builds `dir` if it is a project with a source that is newer than its component.
+pub(super) fn make_if_stale(dir: &Path) -> Result<(), heddle_author::Error> {
+    let (component, sources) = (dir.join(super::COMPONENT), heddle_author::sources(dir));
+    if sources.is_ok_and(|all| all.iter().any(|source| modified(source) > modified(&component))) {
+        _ = writeln!(std::io::stderr(), "Building {}.", component.display());
+        heddle_author::build(dir)?;
+    }
+    Ok(())
 }
 
 pub(super) fn build(
@@ -60,7 +78,7 @@ pub(super) fn build(
     format: Format,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
-    let path = make(dir)?;
+    let path = heddle_author::build(dir)?;
     // This refuses what would not load, and fills the cache for the commands that follow.
     let component = super::compile(&mut crate::sandbox::start()?, &path)?;
     let (path, facts) = (path.to_string_lossy(), component.facts());

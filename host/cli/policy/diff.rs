@@ -10,7 +10,7 @@ use heddle_sandbox::Sandbox;
 use heddle_scenario::{Diagnostic, Module, Policy, Scenario};
 use heddle_sim::Policies;
 
-use super::config;
+use super::{config, is_yaml_or_json as is_overlay};
 use crate::output::{self, Level, count};
 use crate::{Failure, Format, files};
 
@@ -32,20 +32,15 @@ pub(crate) struct Arguments {
     /// As --new-config.
     #[arg(long, value_name = "CONFIG", value_parser = config)]
     old_config: Option<String>,
-    /// Which of the scenario's policies a config alone is for.
-    #[arg(long, default_value = "sharing", value_parser = ["sharing", "trust"])]
-    kind: String,
+    /// Which of the scenario's policies a config alone is for. The default is sharing.
+    #[arg(long, value_parser = ["sharing", "trust"])]
+    kind: Option<String>,
     /// Write both runs to OUT as one HTML page.
     #[arg(long, value_name = "OUT")]
     report: Option<PathBuf>,
     /// Exit with 1 if any decision differs.
     #[arg(long)]
     exit_code: bool,
-}
-
-fn is_overlay(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    !path.is_dir() && ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it))
 }
 
 impl Arguments {
@@ -63,9 +58,15 @@ impl Arguments {
         }
         let kind = match name {
             Some(name) => super::compile(sandbox, name)?.facts().kind,
-            None if self.kind == "trust" => Kind::Trust,
+            None if self.kind.as_deref() == Some("trust") => Kind::Trust,
             None => Kind::Sharing,
         };
+        if let Some((name, wanted)) = name.zip(self.kind.as_ref().filter(|it| *it != kind.name())) {
+            return Err(Diagnostic::new(format!(
+                "{} is a {kind} policy, but --kind says {wanted}",
+                name.display()
+            )));
+        }
         let at = scenario.policies.iter().position(|it| it.kind == kind && it.partition.is_none());
         let own = at.map(|at| scenario.policies.remove(at));
         let module = name.map(super::module).or(own.as_ref().map(|it| it.module.clone()));
@@ -89,7 +90,7 @@ impl Arguments {
     }
 }
 
-/// The policies at time 0 that `other` does not have, or if there are none, all of them.
+/// The policies at time 0 that `other` does not have, or if both have the same, all of them.
 fn label(scenario: &Scenario, other: &Scenario) -> String {
     let describe = |it: &Policy| {
         let whose = it.partition.as_ref().map(|name| format!(" for {name}")).unwrap_or_default();
@@ -101,6 +102,10 @@ fn label(scenario: &Scenario, other: &Scenario) -> String {
         })
     };
     let are_all_shared = scenario.policies.iter().all(is_shared);
+    let has_trust = |it: &Scenario| it.policies.iter().any(|it| it.kind == Kind::Trust);
+    if are_all_shared && has_trust(other) && !has_trust(scenario) {
+        return "no trust policy".into();
+    }
     Vec::from_iter(
         scenario.policies.iter().filter(|it| are_all_shared || !is_shared(it)).map(describe),
     )

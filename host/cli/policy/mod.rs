@@ -3,12 +3,14 @@
 mod author;
 mod diff;
 mod examine;
+mod live;
 mod replay;
 mod test;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use heddle_author::Language;
 use heddle_core::policy::Budget;
 use heddle_sandbox::{Component, Sandbox};
 use heddle_scenario::{Diagnostic, Module, calls};
@@ -37,6 +39,14 @@ pub(crate) enum Command {
     Diff(diff::Arguments),
     /// Make the calls that `simulate --record` has written again.
     Replay(replay::Arguments),
+    /// Put a policy in force on a server, or run it as a shadow.
+    Load(live::Load),
+    /// Put an earlier version in force again.
+    Rollback(live::Rollback),
+    /// Show a server's policies: versions, faults and shadows.
+    Status(live::Status),
+    /// End a shadow, or return a partition to the cluster's policy.
+    Unload(live::Unload),
 }
 
 pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Result<(), Failure> {
@@ -49,6 +59,10 @@ pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Re
         Command::Bench(arguments) => examine::bench(arguments, format, out),
         Command::Diff(arguments) => diff::run(arguments, format, out),
         Command::Replay(arguments) => replay::run(arguments, format, out),
+        Command::Load(arguments) => live::load(arguments, format, out),
+        Command::Rollback(arguments) => live::roll_back(arguments, format, out),
+        Command::Status(arguments) => live::status(arguments, format, out),
+        Command::Unload(arguments) => live::unload(arguments, format, out),
     }
 }
 
@@ -85,14 +99,13 @@ fn config(text: &str) -> Result<String, Diagnostic> {
 
 fn amount(text: &str, max: u64) -> Result<u64, String> {
     let amount = text.parse::<Quantity>().map_err(|error| error.to_string())?.to_unsigned_units(1);
-    let expected = || {
-        format!(
-            "expected from {} to the limit of {}",
-            Budget::MIN,
-            Quantity::from_unsigned_units(max, 1)
-        )
-    };
+    let expected = || format!("expected from {} to the limit of {max}", Budget::MIN);
     amount.filter(|amount| (Budget::MIN..=max).contains(amount)).ok_or_else(expected)
+}
+
+fn is_yaml_or_json(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    !path.is_dir() && ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it))
 }
 
 /// A component's file, `builtin:NAME`, or a project's folder.
@@ -102,12 +115,13 @@ fn module(name: &Path) -> Module {
 
 fn compile(sandbox: &mut Sandbox, name: &Path) -> Result<Component, Diagnostic> {
     let module = module(name);
-    if name.is_dir() && !name.join(COMPONENT).exists() {
+    if name.is_dir() && !name.join(COMPONENT).exists() && Language::of(name).is_none() {
         return Err(Diagnostic::new(format!(
-            "there is no {module}; run `heddle policy build {}`",
+            "{} is not a policy's project, and has no {COMPONENT}",
             name.display()
         )));
     }
+    author::make_if_stale(name).map_err(Diagnostic::new)?;
     heddle_sim::compile(sandbox, &module)
         .map_err(|error| Diagnostic::new(format!("{module}: {error}")))
 }

@@ -1,7 +1,7 @@
 //! `heddle policy test`.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, SystemTime};
 
@@ -11,8 +11,9 @@ use heddle_harness::{Outcome, Suite};
 use heddle_scenario::{Diagnostic, printable};
 use serde_json::json;
 
+use super::author::{make_if_stale, modified};
 use super::{COMPONENT, Setup};
-use crate::output::{self, count};
+use crate::output::{self, Level, count};
 use crate::{Failure, Format, files};
 
 const WATCH_EVERY: Duration = Duration::from_millis(300);
@@ -43,7 +44,10 @@ pub(super) fn run(
     format: Format,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
-    while arguments.watch {
+    if !arguments.watch {
+        return run_once(arguments, format, out);
+    }
+    loop {
         let before = arguments.stamps();
         match run_once(arguments, format, out) {
             Err(failure @ Failure::Output(_)) => return Err(failure),
@@ -56,11 +60,6 @@ pub(super) fn run(
         // An editor may save in several steps.
         sleep(WATCH_EVERY);
     }
-    run_once(arguments, format, out)
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|it| it.modified()).ok()
 }
 
 impl Arguments {
@@ -83,14 +82,26 @@ impl Arguments {
 }
 
 fn run_once(arguments: &Arguments, format: Format, out: &mut impl Write) -> Result<(), Failure> {
-    let Arguments { dir, filter, junit, setup, .. } = arguments;
+    let Arguments { dir, filter, junit, setup, no_build, .. } = arguments;
+    if super::is_yaml_or_json(dir) {
+        let advice = "name its project's folder, and choose it with --filter";
+        return Err(Diagnostic::new(format!("{} is not a policy; {advice}", dir.display())).into());
+    }
     let suite = Suite::load(&dir.join("tests"))?;
-    if arguments.sources().iter().any(|source| modified(source) > modified(&dir.join(COMPONENT))) {
-        writeln!(io::stderr(), "Building {}.", dir.join(COMPONENT).display())?;
-        super::author::make(dir)?;
+    if !no_build {
+        make_if_stale(dir)?;
     }
     let mut sandbox = crate::sandbox::start()?;
-    let component = super::compile(&mut sandbox, dir)?;
+    let built = Some(dir.join(COMPONENT)).filter(|it| it.exists() || *no_build && dir.is_dir());
+    let component = super::compile(&mut sandbox, built.as_ref().unwrap_or(dir))?;
+    let strays = Suite::strays(&dir.join("tests")).into_iter();
+    let mut warnings = Vec::from_iter(strays.map(|it| {
+        format!("{} is skipped: a test's name ends in .yaml, .yml or .json", it.display())
+    }));
+    if dir.is_dir() && suite.is_empty() {
+        warnings.push(format!("there are no tests in {}", dir.join("tests").display()));
+    }
+    warnings.iter().for_each(|it| output::report(Level::Warning, &Diagnostic::new(it)));
     let [junit] = files::create(
         [junit.as_deref()],
         &[arguments.inputs(), Vec::from_iter(super::file(dir))].concat(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use heddle_units::{Quantity, Share};
 
 /// Partitions, queues and settings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Config {
     /// `default` exists even if it is left out, and a node that names another makes it.
@@ -34,7 +34,7 @@ pub enum AttributeType {
 }
 
 /// How the loop behaves.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
     /// Which of the nodes that fit takes a task.
@@ -84,7 +84,7 @@ pub enum Placement {
 }
 
 /// A set of nodes that is lent as one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PartitionConfig {
     /// Its name.
@@ -103,7 +103,7 @@ impl PartitionConfig {
 }
 
 /// A borrower's terms. A task is bound by those of its home, its queue and every queue above.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Borrowing {
     /// The lenders that it accepts. `None` is all.
@@ -125,7 +125,7 @@ impl Borrowing {
 }
 
 /// A queue and its subtree. Where a field is `None`, the parent's value holds.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct QueueConfig {
     /// Its own name, without its parents'.
@@ -195,7 +195,7 @@ pub enum Order {
 }
 
 /// A guarantee or a limit.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Allowance {
     /// The value for each partition that `by_partition` leaves out.
@@ -215,7 +215,7 @@ impl Allowance {
 }
 
 /// Part of one partition.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Portion {
     /// The same share of every resource.

@@ -1,6 +1,7 @@
 //! What the scheduler tells its driver.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::sharing::{InvalidGrant, PlanRequest, Slot};
 use crate::trust::{AdmissionRequest, AppraisalRequest, Trust};
@@ -76,6 +77,8 @@ pub struct Placed {
     pub borrowed: bool,
     /// Its GPU devices, by index on the node.
     pub gpus: Vec<u16>,
+    /// A loan's notice before its eviction.
+    pub grace: Option<Duration>,
     /// When the task became pending.
     pub pending_since: Time,
 }
@@ -90,7 +93,7 @@ pub enum Outcome {
     Evicted(EvictionReason),
     /// Its node went down, or it failed to start. The task waits again.
     Lost,
-    /// Its job was cancelled.
+    /// Its job was cancelled, or has shrunk.
     Cancelled,
 }
 
@@ -113,6 +116,9 @@ pub enum EvictionReason {
 }
 
 impl EvictionReason {
+    /// Every reason.
+    pub const ALL: &[Self] =
+        &[Self::Trust, Self::Reclaim, Self::Recall, Self::Guarantee, Self::Priority, Self::Gang];
     /// A stable name.
     pub fn code(self) -> &'static str {
         match self {

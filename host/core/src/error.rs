@@ -19,6 +19,9 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// The change must wait until some running tasks have ended.
+    #[error("{0}")]
+    InUse(String),
     /// The job's queue, or one above it, is stopped.
     #[error("the queue `{0}` is stopped")]
     QueueStopped(String),

@@ -75,6 +75,13 @@ pub struct TaskId {
     pub index: u32,
 }
 
+impl TaskId {
+    /// The task `index` of a job's `group`.
+    pub fn new(job: JobId, group: u32, index: u32) -> Self {
+        Self { job, group, index }
+    }
+}
+
 /// One run of a task, from its placement to its end. Ids rise and are never used again, so a late
 /// report about an earlier run cannot touch a later one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -54,6 +54,7 @@ pub use resources::{Resources, is_in_bytes, scale_of};
 pub use scheduler::Scheduler;
 pub use spec::{JobSpec, Locality, NodeSpec, Places, TaskSpec};
 pub use time::Time;
+pub use work::{Recovery, ResumedRun};
 
 /// The partition and the queue of whatever names none.
 pub const DEFAULT: &str = "default";

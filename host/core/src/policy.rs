@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::sharing::{Plan, View};
 use crate::trust::{Admission, Candidate, Subject, Verdict};
+use crate::{RequestId, Scheduler};
 
 /// What a policy decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +79,25 @@ impl Question {
     /// The kind of policy that has that function.
     pub fn kind(&self) -> Kind {
         if matches!(self, Self::Plan(_)) { Kind::Sharing } else { Kind::Trust }
+    }
+}
+
+impl Scheduler {
+    /// Takes the answer to any kind of question, or the cause of the policy's failure.
+    pub fn take_answer(
+        &mut self,
+        id: RequestId,
+        question: &Question,
+        answer: Result<Answer, String>,
+    ) {
+        match (answer, question) {
+            (Ok(Answer::Plan(plan)), _) => self.answer(id, Ok(plan)),
+            (Ok(Answer::Verdict(verdict)), _) => self.answer_appraisal(id, Ok(verdict)),
+            (Ok(Answer::Admission(it)), _) => self.answer_admission(id, Ok(it)),
+            (Err(cause), Question::Plan(_)) => self.answer(id, Err(cause)),
+            (Err(cause), Question::Appraise(_)) => self.answer_appraisal(id, Err(cause)),
+            (Err(cause), Question::Admit(_)) => self.answer_admission(id, Err(cause)),
+        }
     }
 }
 

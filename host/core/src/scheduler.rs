@@ -42,6 +42,8 @@ pub struct Scheduler {
     // The cluster.
     pub(crate) kinds: Kinds,
     pub(crate) nodes: Vec<Node>,
+    /// The places in `nodes` of those that have been removed.
+    pub(crate) vacant_nodes: BTreeSet<NodeId>,
     pub(crate) attributes: Attributes,
     pub(crate) partitions: Vec<Partition>,
     pub(crate) partition_ids: FxHashMap<String, PartitionId>,
@@ -127,6 +129,7 @@ impl Scheduler {
             decisions: Default::default(),
             awaits_driver: Default::default(),
             nodes: Default::default(),
+            vacant_nodes: Default::default(),
             attributes: Default::default(),
             partitions: Default::default(),
             partition_ids: Default::default(),
@@ -210,6 +213,12 @@ impl Scheduler {
         self.wake_for_shifts();
         while self.decisions.len() < MAX_BATCH && self.step() {}
         self.awaits_driver = false;
+        std::mem::take(&mut self.decisions)
+    }
+
+    /// What the driver's reports since the last call have led to by themselves, such as the end of a
+    /// run. It decides nothing, so a driver can keep its books exact between the reports of a batch.
+    pub fn take_consequences(&mut self) -> Vec<Decision> {
         std::mem::take(&mut self.decisions)
     }
 
@@ -321,6 +330,21 @@ impl Scheduler {
         self.attributes.text(node, NODE).expect("every node has a name")
     }
 
+    /// A node's partition.
+    pub fn node_partition(&self, node: NodeId) -> PartitionId {
+        self.nodes[node].partition
+    }
+
+    /// The runs on a node, in no order.
+    pub fn runs_on(&self, node: NodeId) -> &[RunId] {
+        &self.nodes[node].runs
+    }
+
+    /// What those use.
+    pub fn used_on(&self, node: NodeId) -> crate::Resources {
+        self.kinds.to_resources(&self.nodes[node].running().without_zeros())
+    }
+
     /// The partition with this name.
     pub fn partition(&self, name: &str) -> Option<PartitionId> {
         self.partition_ids.get(name).copied()
@@ -358,6 +382,11 @@ impl Scheduler {
         }
         let hint = heddle_grammar::did_you_mean(name, known());
         Err(Error::invalid(name, format!("no node has the resource `{name}`{hint}")))
+    }
+
+    /// Every resource that a node, a queue or a task has ever named.
+    pub fn resource_names(&self) -> impl Iterator<Item = &str> {
+        self.kinds.ids().map(|id| self.kinds.name(id))
     }
 
     /// The live job with this name. A job ends with its last task, or when it is cancelled.

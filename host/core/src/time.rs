@@ -1,8 +1,12 @@
 use std::fmt;
-use std::ops::{Add, Sub};
-use std::time::Duration;
+use std::ops::{Add, Range, Sub};
+use std::time::{Duration, UNIX_EPOCH};
 
-/// A moment, in whole milliseconds since a midnight UTC that the driver chooses.
+/// The years from 2020 to 9999 in Unix time, which no simulation reaches.
+const DATES: Range<u64> = 1_577_836_800..253_402_300_800;
+
+/// A moment, in whole milliseconds since a midnight UTC that the driver chooses. A live driver
+/// chooses the Unix epoch, and its moments are shown as dates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(i64);
 
@@ -44,6 +48,10 @@ impl Sub for Time {
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&heddle_units::format_duration(*self - Self::ZERO))
+        let elapsed = *self - Self::ZERO;
+        if DATES.contains(&elapsed.as_secs()) {
+            return humantime::format_rfc3339_seconds(UNIX_EPOCH + elapsed).fmt(f);
+        }
+        f.write_str(&heddle_units::format_duration(elapsed))
     }
 }

@@ -85,7 +85,7 @@ fn walk(
         (Some(Json::String(part)), Some(Json::String(message)))
             if is_loose && MESSAGES.contains(&path) && message.contains(part) => {}
         (Some(expected), Some(found))
-            if expected == found || (is_loose && means_the_same(expected, found)) => {}
+            if expected == found || (is_loose && means_the_same(path, expected, found)) => {}
         _ => all.push(Difference {
             path: path.into(),
             expected: expected.cloned(),
@@ -94,19 +94,29 @@ fn walk(
     }
 }
 
-fn means_the_same(a: &Json, b: &Json) -> bool {
+/// Only amounts and times have other spellings. `01` and `1` are different names.
+fn means_the_same(path: &str, a: &Json, b: &Json) -> bool {
     let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), String::from);
     match (a, b) {
         (Json::Array(a), Json::Array(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| means_the_same(a, b))
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| means_the_same(path, a, b))
         }
         (Json::Array(_) | Json::Object(_) | Json::Null, _)
         | (_, Json::Array(_) | Json::Object(_) | Json::Null) => false,
         _ => {
             let (a, b) = (text(a), text(b));
-            a == b
-                || parse_duration(&a).is_ok_and(|a| parse_duration(&b).is_ok_and(|b| a == b))
-                || a.parse::<Quantity>().is_ok_and(|a| b.parse().is_ok_and(|b: Quantity| a == b))
+            // The key within a grant, or else within the answer.
+            let key = path.split_once("].").map_or(path, |(_, key)| key);
+            match key {
+                _ if a == b => true,
+                "wait" | "grace" | "lifetime" | "ask-again" => {
+                    parse_duration(&a).is_ok_and(|a| parse_duration(&b) == Ok(a))
+                }
+                _ => {
+                    key.starts_with("limit.")
+                        && a.parse::<Quantity>().is_ok_and(|a| b.parse() == Ok(a))
+                }
+            }
         }
     }
 }
@@ -127,6 +137,14 @@ mod tests {
         let expected = json!({"grants": [{"limit": {"cpu": "500m", "gpu": "4"}, "grace": "60s"}]});
         assert_eq!(check(expected.clone(), Rigour::Loose), [""; 0]);
         assert_eq!(check(expected, Rigour::Exact).len(), 5);
+    }
+
+    #[test]
+    fn names_are_not_compared_as_amounts_or_times() {
+        for (a, b) in [("01", "1"), ("1k", "1000"), ("1m", "60s")] {
+            let answer = |name| json!({"grants": [{"lender": name, "borrowers": [name]}], "attributes": {"wait": name}});
+            assert_eq!(differences(&answer(a), &answer(b), Rigour::Loose).len(), 3);
+        }
     }
 
     #[test]

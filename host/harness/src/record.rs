@@ -94,6 +94,10 @@ pub fn replay(
     };
     let mut loaded: Option<Policy> = None;
     each_line(path, |number, line| {
+        if !line.trim_start_matches(['\u{feff}', ' ']).starts_with('{') {
+            let cause = "this is not a recording, which `simulate --record` writes as JSON Lines";
+            return Err(Diagnostic::new(cause).within(&path.to_string_lossy(), number, line, 0..0));
+        }
         let case = Case::parse(path, line)?;
         let (Some(question), Some(recorded)) = (&case.question, &case.recorded) else {
             return Err(

@@ -1,5 +1,6 @@
 //! Finds a policy's tests, and runs them.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io};
@@ -15,6 +16,9 @@ use serde_json::json;
 use crate::compare::{Rigour, differences};
 use crate::probe::{Finding, flaw, probe};
 use crate::{Json, inputs};
+
+const TEST_EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const OTHER_EXTENSIONS: [&str; 10] = ["csv", "wasm", "md", "rs", "py", "pyc", "ts", "go", "c", "h"];
 
 /// Generated inputs are tried with the first few configs that the tests use.
 const MAX_CONFIGS: usize = 3;
@@ -71,22 +75,18 @@ pub struct Suite {
 impl Suite {
     /// The YAML and JSON files under `folder`, in order. A folder that is not there has none.
     pub fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
-        let mut files = Vec::new();
-        for entry in
-            folder.is_dir().then(|| fs::read_dir(folder)).transpose()?.into_iter().flatten()
-        {
-            let (entry, is_test) =
-                (entry?, |it: &str| ["yaml", "yml", "json"].contains(&&*it.to_lowercase()));
-            if entry.file_name().as_encoded_bytes().starts_with(b".") {
-                continue;
-            } else if entry.file_type()?.is_dir() {
-                files.extend(Self::files(&entry.path())?);
-            } else if entry.path().extension().and_then(|it| it.to_str()).is_some_and(is_test) {
-                files.push(entry.path());
-            }
-        }
-        files.sort();
-        Ok(files)
+        files_with(folder, &|extension| TEST_EXTENSIONS.contains(&extension))
+    }
+
+    /// The files under `folder` that are neither tests nor what a test or a toolchain may use.
+    pub fn strays(folder: &Path) -> Vec<PathBuf> {
+        let is_stray = |it: &str| !TEST_EXTENSIONS.contains(&it) && !OTHER_EXTENSIONS.contains(&it);
+        files_with(folder, &is_stray).unwrap_or_default()
+    }
+
+    /// Whether it has no test of its own.
+    pub fn is_empty(&self) -> bool {
+        self.tests.is_empty()
     }
 
     /// Reads the test files under `folder`.
@@ -107,6 +107,12 @@ impl Suite {
                 tests.push((group, "scenario".into(), Test::Scenario(Box::new(scenario))));
                 continue;
             };
+            if cases.is_empty() {
+                return Err(Diagnostic::new(format!(
+                    "{} is empty, so it tests nothing",
+                    path.display()
+                )));
+            }
             for case in cases {
                 if case.expected.is_none() {
                     return Err(case.blame(
@@ -147,7 +153,7 @@ impl Suite {
         for (group, name, test) in &self.tests {
             run(group, name, &mut || match test {
                 Test::Call(case) => run_call(case, component),
-                Test::Scenario(scenario) => Ok(run_scenario(scenario, sandbox)),
+                Test::Scenario(scenario) => Ok(run_scenario(scenario, component, sandbox)),
             })?;
         }
         let policies = self.policies_to_probe(component, config, budget);
@@ -160,9 +166,8 @@ impl Suite {
             let policy = match policy {
                 Ok(policy) => policy,
                 Err(error) => {
-                    run(&group, "a config", &mut || {
-                        Ok(failed_to_load(error, "; give one with --config"))
-                    })?;
+                    let hint = if config.is_none() { "; give one with --config" } else { "" };
+                    run(&group, "a config", &mut || Ok(failed_to_load(error, hint)))?;
                     continue;
                 }
             };
@@ -198,6 +203,24 @@ impl Suite {
             policies
         }
     }
+}
+
+fn files_with(folder: &Path, is_wanted: &dyn Fn(&str) -> bool) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in folder.is_dir().then(|| fs::read_dir(folder)).transpose()?.into_iter().flatten() {
+        let entry = entry?;
+        let extension =
+            entry.path().extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if entry.file_name().as_encoded_bytes().starts_with(b".") {
+            continue;
+        } else if entry.file_type()?.is_dir() {
+            files.extend(files_with(&entry.path(), is_wanted)?);
+        } else if is_wanted(&extension) {
+            files.push(entry.path());
+        }
+    }
+    files.sort();
+    Ok(files)
 }
 
 fn failed_to_load(error: &LoadError, hint: &str) -> Outcome {
@@ -239,8 +262,12 @@ fn check_call(policy: &Policy, question: &Question, expected: &Json) -> Outcome 
 }
 
 fn describe(Finding { flaw, log, input: (call, input) }: Finding, policy: &Policy) -> Outcome {
+    let budget = match policy.budget() {
+        budget if budget == Budget::default() => String::new(),
+        Budget { fuel, memory, .. } => format!(r#""budget":{{"fuel":{fuel},"memory":{memory}}},"#),
+    };
     let input = format!(
-        r#"{{"call":"{call}","config":{},"input":{input},"expect":{{}}}}"#,
+        r#"{{"call":"{call}",{budget}"config":{},"input":{input},"expect":{{}}}}"#,
         policy.config()
     );
     Outcome { failures: vec![flaw.message], log, input: Some(input), ..Outcome::default() }
@@ -251,6 +278,8 @@ fn describe(Finding { flaw, log, input: (call, input) }: Finding, policy: &Polic
 struct Witness {
     log: Vec<String>,
     misbehaviour: Option<String>,
+    /// The digests of the policies that have been called.
+    called: BTreeSet<String>,
 }
 
 impl Observer for Witness {
@@ -262,7 +291,8 @@ impl Observer for Witness {
         Ok(())
     }
 
-    fn call(&mut self, Exchange { at, call, .. }: &Exchange<'_>) -> io::Result<()> {
+    fn call(&mut self, Exchange { at, call, policy, .. }: &Exchange<'_>) -> io::Result<()> {
+        self.called.insert(policy.facts().digest.clone());
         if self.misbehaviour.is_none() {
             self.log.extend(call.log.iter().map(|line| format!("at {at}: {line}")));
             self.log.drain(..self.log.len().saturating_sub(MAX_LOG_LINES));
@@ -271,9 +301,9 @@ impl Observer for Witness {
     }
 }
 
-fn run_scenario(scenario: &Scenario, sandbox: &mut Sandbox) -> Outcome {
+fn run_scenario(scenario: &Scenario, component: &Component, sandbox: &mut Sandbox) -> Outcome {
     let mut witness = Witness::default();
-    let failures = match Policies::load(scenario, sandbox) {
+    let mut failures = match Policies::load(scenario, sandbox) {
         Ok(policies) => {
             Simulation::new(scenario, &policies)
                 .run(&mut witness)
@@ -282,6 +312,11 @@ fn run_scenario(scenario: &Scenario, sandbox: &mut Sandbox) -> Outcome {
         }
         Err(error) => vec![error],
     };
+    if failures.is_empty() && !witness.called.contains(&component.facts().digest) {
+        failures.push(Diagnostic::new(
+            "it never calls this policy; name it as `module: ../policy.wasm`",
+        ));
+    }
     let failures = witness.misbehaviour.into_iter().chain(failures.iter().map(ToString::to_string));
     Outcome { failures: failures.collect(), log: witness.log, ..Outcome::default() }
 }

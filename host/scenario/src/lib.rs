@@ -10,8 +10,10 @@
 
 pub mod calls;
 mod diagnostic;
+mod explanation;
 mod format;
 mod read;
+pub mod requests;
 mod value;
 
 use std::path::{Path, PathBuf};
@@ -25,7 +27,9 @@ use heddle_core::sharing::Slot;
 use heddle_core::{Config, JobSpec, NodeSpec, Reason, Scheduler, Time};
 
 pub use crate::diagnostic::{Diagnostic, Excerpt, printable};
+pub use crate::explanation::reports_json;
 use crate::format::Source;
+pub use crate::read::server::{AttestationSettings, ServerSettings};
 use crate::value::Value;
 
 /// The merged and checked content of some files.
@@ -47,21 +51,43 @@ pub struct Scenario {
     pub until: Option<Time>,
     /// In the order of their times.
     pub expectations: Vec<Expectation>,
+    /// What only a server reads.
+    pub server: ServerSettings,
     /// Every file that it consists of, policies included.
     pub files: Vec<PathBuf>,
     /// What is allowed but probably not meant.
     pub warnings: Vec<Diagnostic>,
     /// A scheduler with every node that the scenario ever has and no job, to check names against.
     pub cluster: Scheduler,
+    is_open: bool,
 }
 
 impl Scenario {
     /// Reads and merges YAML or JSON files, and the CSV files that they name.
     pub fn load(paths: &[impl AsRef<Path>]) -> Result<Self, Diagnostic> {
         let sources = paths.iter().map(|path| Source::read(path.as_ref(), None));
-        let mut scenario = read::scenario(format::merge(sources.collect::<Result<_, _>>()?)?)?;
-        scenario.files.extend(paths.iter().map(|path| path.as_ref().to_owned()));
+        Self::read(sources.collect::<Result<_, _>>()?, false)
+    }
+
+    /// The same for a live cluster, whose nodes may join later. It needs no `nodes`, nor any file.
+    pub fn load_live(paths: &[impl AsRef<Path>]) -> Result<Self, Diagnostic> {
+        if paths.is_empty() {
+            return Self::parse("", "server:");
+        }
+        let sources = paths.iter().map(|path| Source::read(path.as_ref(), None));
+        Self::read(sources.collect::<Result<_, _>>()?, true)
+    }
+
+    fn read(sources: Vec<Arc<Source>>, is_live: bool) -> Result<Self, Diagnostic> {
+        let paths = Vec::from_iter(sources.iter().map(|it| it.path.clone()));
+        let mut scenario = read::scenario(format::merge(sources)?, is_live)?;
+        scenario.files.extend(paths);
         Ok(scenario)
+    }
+
+    /// Whether nodes may join that the files do not list, so that no resource's name is known to be wrong.
+    pub fn is_open(&self) -> bool {
+        self.is_open
     }
 
     /// The policies at time 0, then those that events bring.
@@ -74,7 +100,7 @@ impl Scenario {
 
     /// Reads `text` as if it were the file at `path`.
     pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Self, Diagnostic> {
-        read::scenario(format::merge(vec![Source::new(path.as_ref(), text)])?)
+        read::scenario(format::merge(vec![Source::new(path.as_ref(), text)])?, false)
     }
 }
 
@@ -88,6 +114,8 @@ pub struct Job {
     pub submit: Time,
     /// How long each group's tasks run. `None` is for ever.
     pub durations: Vec<Option<Duration>>,
+    /// JSON text that a server hands back to the job's own tasks.
+    pub metadata: Option<String>,
 }
 
 /// Something that happens to the cluster. Names have been checked.
@@ -130,13 +158,33 @@ pub struct Policy {
     pub config: String,
     /// What each call may use.
     pub budget: Budget,
+    /// The only component that may be loaded, as `sha256:` and its digest.
+    pub digest: Option<String>,
     source: Option<Value>,
 }
 
 impl Policy {
     /// A policy for the whole cluster that no file names.
     pub fn new(kind: Kind, module: Module, config: String) -> Self {
-        Self { kind, partition: None, module, config, budget: Budget::default(), source: None }
+        Self {
+            kind,
+            partition: None,
+            module,
+            config,
+            budget: Budget::default(),
+            digest: None,
+            source: None,
+        }
+    }
+
+    /// Refuses a component that is not the pinned one.
+    pub fn check_digest(&self, digest: &str) -> Result<(), Diagnostic> {
+        match self.digest.as_ref().filter(|pin| *pin != digest) {
+            Some(_) => {
+                Err(self.blame("digest", format!("{} has another digest, {digest}", self.module)))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Tells a scheduler of the scenario's cluster that this policy is in force.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use heddle_core::policy::{Answer, Kind, Question};
+use heddle_core::policy::{Kind, Question};
 use heddle_core::sharing::Slot;
 use heddle_core::{Decision, NodeId};
 use heddle_scenario::Policy;
@@ -71,14 +71,7 @@ impl<'a> Simulation<'a> {
             question: &question,
             call: &call,
         })?;
-        match (call.answer, question) {
-            (Ok(Answer::Plan(plan)), _) => self.scheduler.answer(id, Ok(plan)),
-            (Ok(Answer::Verdict(verdict)), _) => self.scheduler.answer_appraisal(id, Ok(verdict)),
-            (Ok(Answer::Admission(it)), _) => self.scheduler.answer_admission(id, Ok(it)),
-            (Err(cause), Question::Plan(_)) => self.scheduler.answer(id, Err(cause)),
-            (Err(cause), Question::Appraise(_)) => self.scheduler.answer_appraisal(id, Err(cause)),
-            (Err(cause), Question::Admit(_)) => self.scheduler.answer_admission(id, Err(cause)),
-        }
+        self.scheduler.take_answer(id, &question, call.answer);
         Ok(())
     }
 

@@ -17,7 +17,10 @@ impl Policies {
     /// Loads the policies, and checks the names in their configs against the cluster.
     pub fn load(scenario: &Scenario, sandbox: &mut Sandbox) -> Result<Self, Diagnostic> {
         let loaded = scenario.all_policies().map(|policy| {
-            let loaded = load(sandbox, policy).map_err(|error| blame(policy, &error))?;
+            let component =
+                compile(sandbox, &policy.module).map_err(|error| blame(policy, &error))?;
+            policy.check_digest(&component.facts().digest)?;
+            let loaded = load(&component, policy).map_err(|error| blame(policy, &error))?;
             match check_mentions(&loaded, scenario) {
                 Err(ref error @ Error::Invalid { ref culprit, .. }) => {
                     Err(policy.blame(culprit, error.to_string()))
@@ -60,17 +63,20 @@ pub fn compile(sandbox: &mut Sandbox, module: &Module) -> Result<Component, Load
     }
 }
 
-fn load(sandbox: &mut Sandbox, policy: &Policy) -> Result<Loaded, LoadError> {
-    let component = compile(sandbox, &policy.module)?;
+fn load(component: &Component, policy: &Policy) -> Result<Loaded, LoadError> {
     component.expect(policy.kind)?;
     component.load(&policy.config, policy.budget)
 }
 
-fn check_mentions(policy: &Loaded, Scenario { cluster, .. }: &Scenario) -> Result<(), Error> {
-    let mentions = policy.mentions();
+fn check_mentions(policy: &Loaded, scenario: &Scenario) -> Result<(), Error> {
+    let (mentions, cluster) = (policy.mentions(), &scenario.cluster);
     mentions.partitions.iter().try_for_each(|name| cluster.find_partition(name).map(drop))?;
     mentions.queues.iter().try_for_each(|path| cluster.check_queue(path))?;
-    mentions.resources.iter().try_for_each(|name| cluster.check_resource(name))
+    mentions
+        .resources
+        .iter()
+        .filter(|_| !scenario.is_open())
+        .try_for_each(|name| cluster.check_resource(name))
 }
 
 /// A policy points at part of its config by quoting it in backticks, as serde's errors do.

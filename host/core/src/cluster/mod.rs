@@ -12,7 +12,7 @@ use fixedbitset::FixedBitSet;
 
 pub(crate) use self::attributes::{Attributes, NODE, RACK};
 pub(crate) use self::index::{NodeSets, RoomIndex, intersection};
-pub(crate) use self::node::{Devices, Node};
+pub(crate) use self::node::{Devices, Node, Status};
 pub(crate) use self::posting::Posting;
 use crate::PartitionConfig;
 use crate::ids::{AccountId, NodeId, RunId};

@@ -10,10 +10,19 @@ use crate::tally::{Cell, Column, Tally, When};
 /// GPU devices, by index on their node.
 pub(crate) type Devices = SmallVec<[u16; 8]>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Status {
+    Up,
+    Draining,
+    Down,
+}
+
 pub(crate) struct Node {
     pub(crate) partition: PartitionId,
-    pub(crate) is_up: bool,
+    pub(crate) status: Status,
     pub(crate) capacity: Amounts,
+    /// The part of `capacity` that is in its partition's.
+    pub(crate) counted: Amounts,
     pub(crate) used: Tally,
     pub(crate) tasks: Cell,
     /// The part of `used` that is on loan, and the number of those runs.
@@ -31,7 +40,8 @@ impl Node {
         let (used, tasks, lent, runs, holds, earmarks) = Default::default();
         Self {
             partition,
-            is_up: false,
+            status: Status::Down,
+            counted: Amounts::default(),
             capacity,
             used,
             tasks,
@@ -42,6 +52,29 @@ impl Node {
             earmarks,
             devices,
         }
+    }
+
+    /// Returns the old capacity.
+    pub(crate) fn resize(&mut self, capacity: Amounts) -> Amounts {
+        self.devices.resize((capacity.get(GPU) / DEVICE) as usize, Cell::default());
+        std::mem::replace(&mut self.capacity, capacity)
+    }
+
+    /// A resource of which `capacity` has too little for what runs here.
+    pub(crate) fn lacks_under(&self, capacity: &Amounts) -> Option<ResourceId> {
+        let mut dropped = self.devices.iter().skip((capacity.get(GPU) / DEVICE) as usize);
+        let short = self.running().iter().find(|(id, units)| *units > capacity.get(*id));
+        short.map(|(id, _)| id).or(dropped.any(|it| it.at(When::Now) > 0).then_some(GPU))
+    }
+
+    /// A resource that is missing for `request` on exactly these devices.
+    pub(crate) fn lacks_for(&self, request: &Amounts, devices: &[u16]) -> Option<ResourceId> {
+        let (units, room) = (request.get(GPU), self.device_room(When::Now));
+        let roomy = room.filter(|(free, it)| devices.contains(it) && *free >= units.min(DEVICE));
+        let has_devices =
+            [roomy.count(), devices.len()] == [((units + DEVICE - 1) / DEVICE) as usize; 2];
+        let short = request.iter().find(|(id, units)| self.free(*id, When::Now) < *units);
+        short.map(|(id, _)| id).or((!has_devices).then_some(GPU))
     }
 
     pub(crate) fn book(&mut self, column: Column, request: &Amounts, devices: &[u16], sign: i64) {

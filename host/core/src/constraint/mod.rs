@@ -91,7 +91,8 @@ impl Scheduler {
         self.check_types(expr)?;
         let (id, job) = (JobId(self.serial()), JobSpec::new("", Vec::new()));
         let test = self.compile(expr, &Subject { id, job: &job, tags: &[] }, true);
-        let nodes = self.passing(&test).ones().map(NodeId::at).collect();
+        let passing = self.passing(&test).into_owned();
+        let nodes = self.node_ids().filter(|id| passing.contains(id.index())).collect();
         self.release_test(&test);
         Ok(nodes)
     }

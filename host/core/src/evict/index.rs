@@ -19,6 +19,12 @@ pub(super) const DEPTHS: [usize; 6] = [0, 1, 2, 4, 8, usize::MAX];
 #[derive(Default)]
 pub(crate) struct ReclaimIndex(pub(super) [RoomIndex; DEPTHS.len()]);
 
+impl ReclaimIndex {
+    pub(crate) fn all_mut(&mut self) -> &mut [RoomIndex] {
+        &mut self.0
+    }
+}
+
 pub(super) fn youngest_first(run: Option<RunId>) -> u64 {
     u64::MAX - 1 - run.map_or(0, |run| run.serial)
 }

@@ -295,7 +295,7 @@ impl Scheduler {
         true
     }
 
-    fn request_eviction(
+    pub(crate) fn request_eviction(
         &mut self,
         run: RunId,
         reason: EvictionReason,

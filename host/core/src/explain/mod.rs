@@ -129,6 +129,8 @@ reasons! {
     NoNodes = "no-nodes",
     /// The node is down.
     NodeDown = "node-down",
+    /// The node takes no new work.
+    NodeDraining = "node-draining",
     /// A clause of `require` fails.
     Constraint = "constraint",
     /// The task avoids the node.
@@ -298,10 +300,7 @@ impl Scheduler {
     ) {
         let home = member.shape.needs.home;
         let mut by_partition: BTreeMap<(bool, PartitionId), Vec<NodeId>> = BTreeMap::new();
-        for node in (0..self.nodes.len())
-            .map(NodeId::at)
-            .filter(|node| only.is_none_or(|only| only == *node))
-        {
+        for node in self.node_ids().filter(|node| only.is_none_or(|only| only == *node)) {
             let partition = self.nodes[node].partition;
             by_partition.entry((partition != home, partition)).or_default().push(node);
         }

@@ -1,6 +1,7 @@
 //! Everything that stands between a task and a node.
 
 use crate::Scheduler;
+use crate::cluster::Status;
 use crate::ids::{AccountId, NodeId, PartitionId, QueueId, ResourceId, TrustId};
 use crate::place::{Bid, Member, Shortage};
 use crate::sharing::LoanRefusal;
@@ -11,6 +12,7 @@ use crate::work::{Origin, Shape};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Obstacle {
     Down,
+    Draining,
     Clause(usize),
     NotYetRelaxed,
     /// The gate, for the reason for which it is shut to this class.
@@ -62,7 +64,11 @@ impl Scheduler {
 
         let on_node = |id: NodeId| {
             let mut own = shared.clone();
-            own.extend((!self.nodes[id].is_up).then_some(Obstacle::Down));
+            own.extend(match self.nodes[id].status {
+                Status::Up => None,
+                Status::Draining => Some(Obstacle::Draining),
+                Status::Down => Some(Obstacle::Down),
+            });
             own.extend((0..clauses.len()).filter(|at| !clauses[*at].contains(id.index())).map(
                 |at| match shape.clauses[at].origin {
                     Origin::Gate => by_trust[&id],

@@ -66,6 +66,7 @@ impl Scheduler {
         let wanted = |resource| self.amount(resource, shape.needs.request.get(resource));
         match obstacle {
             Obstacle::Down => (Reason::NodeDown, "the node is down".into()),
+            Obstacle::Draining => (Reason::NodeDraining, "the node is draining".into()),
             Obstacle::Clause(at) => Self::clause(shape, at),
             Obstacle::Trust(class) => self.describe_admission(shape, partition, class),
             Obstacle::NotYetRelaxed => (
@@ -206,6 +207,7 @@ impl Scheduler {
         let mut nodes = nodes.to_vec();
         let change = match obstacle {
             Obstacle::Down => "bring a node back up".into(),
+            Obstacle::Draining => "end a node's drain".into(),
             Obstacle::Clause(at) if shape.clauses[at].reads_trust => {
                 format!("have a node attest so that `{detail}` holds")
             }

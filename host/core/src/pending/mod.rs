@@ -189,6 +189,31 @@ impl Scheduler {
         self.demand.forget(class_id, &class.demand);
     }
 
+    /// Takes all of a job's waiting tasks out of line, and returns them with their ages.
+    pub(crate) fn dequeue_job(&mut self, job: JobId) -> Vec<(TaskId, Time)> {
+        let mut waiting = Vec::new();
+        while let Some(&hold) = self.jobs[&job].holds.last() {
+            self.abandon_hold(hold);
+        }
+        while let Some(&id) = self.jobs[&job].cohorts.last() {
+            let Cohort { tasks, rank, .. } = &self.pending.cohorts[id];
+            waiting.extend(tasks.iter().map(|task| (*task, rank.since)));
+            self.remove_cohort(id);
+        }
+        waiting
+    }
+
+    /// Puts tasks of one job in line, each as old as it says.
+    pub(crate) fn enqueue_aged(&mut self, job: JobId, mut waiting: Vec<(TaskId, Time)>) {
+        let is_gang = self.jobs[&job].is_gang;
+        let cohort = |(task, since): &(TaskId, Time)| (!is_gang).then_some((task.group, *since));
+        waiting.sort_unstable_by_key(|it| (cohort(it), it.0));
+        for tasks in waiting.chunk_by(|a, b| cohort(a) == cohort(b)) {
+            let since = tasks.iter().map(|(_, since)| *since).min().unwrap_or(self.now);
+            self.enqueue(tasks.iter().map(|(task, _)| *task).collect(), since);
+        }
+    }
+
     pub(crate) fn remove_cohort(&mut self, id: CohortId) {
         self.leave_class(id);
         let job = self.pending.cohorts.remove(id.index()).rank.job;

@@ -119,16 +119,30 @@ impl Scheduler {
     /// Refuses guarantees that cannot all be kept, given the nodes that are up. The error's culprit
     /// is the path of the queue whose guarantee is one too many.
     pub fn check_guarantees(&mut self) -> Result<(), Error> {
+        self.check_levels(true)
+    }
+
+    /// The part of [`Self::check_guarantees`] that no further node could mend.
+    pub fn check_guaranteed_shares(&mut self) -> Result<(), Error> {
+        self.check_levels(false)
+    }
+
+    fn check_levels(&mut self, with_amounts: bool) -> Result<(), Error> {
         self.apply_new_topology();
         for parent in (0..self.queues.all.len()).map(QueueId::at) {
             for partition in (0..self.partitions.len()).map(PartitionId::at) {
-                self.check_children(parent, partition)?;
+                self.check_children(parent, partition, with_amounts)?;
             }
         }
         Ok(())
     }
 
-    fn check_children(&mut self, parent: QueueId, partition: PartitionId) -> Result<(), Error> {
+    fn check_children(
+        &mut self,
+        parent: QueueId,
+        partition: PartitionId,
+        with_amounts: bool,
+    ) -> Result<(), Error> {
         let name = self.partition_name(partition).to_owned();
         let (mut sum, mut shares) = (Amounts::default(), None::<Share>);
         for child in self.queues[parent].children.clone() {
@@ -168,7 +182,7 @@ impl Scheduler {
             };
             let own = &self.accounts[own];
             sum.add_times(&own.guarantee, 1);
-            for (id, units) in own.guarantee.iter() {
+            for (id, units) in own.guarantee.iter().filter(|_| with_amounts) {
                 let show =
                     |units| format!("{} {}", self.kinds.quantity(id, units), self.kinds.name(id));
                 if sum.get(id) > whole.get(id) {

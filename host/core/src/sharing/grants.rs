@@ -49,7 +49,8 @@ pub(crate) struct Lender {
     refusals: Vec<Refusal>,
     /// False from a fault or a change of policy until the next plan.
     pub(crate) is_open: bool,
-    has_recalled: bool,
+    /// Whether some loan has no grant, and so must be matched again whatever the next plan says.
+    pub(crate) has_unmatched: bool,
     /// How many tasks each gang has here, by its borrower.
     gangs: BTreeMap<(JobId, PartitionId), i64>,
     /// Tasks and amounts, by borrower and queue. A gang counts as one task.
@@ -235,7 +236,7 @@ impl Scheduler {
         // Matching again would change nothing if each loan has one grant to go to, and it still fits.
         let mut borrowers = BTreeSet::new();
         let is_settled = has_same_terms
-            && !lender.has_recalled
+            && !lender.has_unmatched
             && pairs()
                 .all(|(old, new)| new.limit.iter().all(|(id, limit)| old.held.get(id) <= limit))
             && (grants.len() < 2
@@ -289,7 +290,7 @@ impl Scheduler {
             self.runs[run].seat.loan = Some(Loan { cover, ..before });
         }
         let lender = &mut self.partitions[id].lender;
-        (lender.grants, lender.has_recalled) = (grants, has_recalled);
+        (lender.grants, lender.has_unmatched) = (grants, has_recalled);
         changed.into_values().for_each(|run| self.update_own_notice(run));
         has_moved
     }

@@ -61,6 +61,17 @@ impl Scheduler {
         self.close_lenders(slot);
     }
 
+    /// The same for a policy that was in `slot` before a restart, with its [`Self::policy_state`].
+    pub fn resume_policy(&mut self, slot: Slot, state: Vec<u8>) {
+        self.policies.slots.insert(slot, Policy { state, ..Policy::default() });
+        self.close_lenders(slot);
+    }
+
+    /// The state that the next call of the policy in `slot` will get.
+    pub fn policy_state(&self, slot: Slot) -> &[u8] {
+        self.policies.slots.get(&slot).map_or(&[], |policy| &policy.state)
+    }
+
     /// Returns a partition to the cluster's policy.
     pub fn remove_policy(&mut self, partition: PartitionId) {
         if self.policies.slots.remove(&Slot::Partition(partition)).is_some() {

@@ -10,6 +10,12 @@ use crate::ids::{PartitionId, QueueId, ResourceId};
 use crate::tally::When;
 
 impl Scheduler {
+    /// Capacity, use, loans and demand, as the cluster's policy would see them now.
+    pub fn overview(&mut self) -> View {
+        self.update_demand();
+        self.view(Slot::Cluster)
+    }
+
     pub(super) fn view(&mut self, slot: Slot) -> View {
         let holds = self.holds.values();
         let held: Vec<_> =

@@ -42,7 +42,7 @@ impl Scheduler {
         if *shown == TrustId::EXPIRED {
             let expires =
                 judgement.as_ref().and_then(|it| it.expires).filter(|_| lingering.is_some());
-            let grace_ends = expires.map(|time| time + self.settings.trust_grace);
+            let grace_ends = expires.map(|time| self.grace_end(time));
             return Some(Terms {
                 shown: *shown,
                 grace_ends,

@@ -47,7 +47,9 @@ pub(crate) struct Verdicts {
     requests: FxHashMap<RequestId, NodeId>,
     timers: BTreeSet<(Time, NodeId)>,
     /// Nodes whose runs may have ceased to qualify, or have come to again.
-    pub(super) to_review: BTreeSet<NodeId>,
+    pub(crate) to_review: BTreeSet<NodeId>,
+    /// Until then expiry evicts nothing.
+    pub(crate) amnesty: Time,
 }
 
 impl Verdicts {
@@ -57,6 +59,11 @@ impl Verdicts {
 
     pub(crate) fn shown(&self, node: NodeId) -> TrustId {
         self.nodes[node].shown
+    }
+
+    /// The class of a node's last verdict, in force or not.
+    pub(crate) fn last(&self, node: NodeId) -> TrustId {
+        self.nodes[node].judgement.as_ref().map_or(TrustId::UNKNOWN, |it| it.class)
     }
 
     /// The classes that must all admit new work, so that none starts beside work that it is kept from.
@@ -74,11 +81,11 @@ impl Verdicts {
 impl Scheduler {
     /// Stores claims that were verified at `at`, for the trust policy to judge. The node's last
     /// verdict stands until then, unless the claims show that it has restarted. Claims that are
-    /// older than the stored ones are ignored.
-    pub fn submit_evidence(&mut self, node: NodeId, claims: Arc<Claims>, at: Time) {
+    /// older than the stored ones are ignored, and give false.
+    pub fn submit_evidence(&mut self, node: NodeId, claims: Arc<Claims>, at: Time) -> bool {
         let (at, standing) = (at.min(self.now), &self.verdicts.nodes[node]);
         if at < standing.not_before {
-            return;
+            return false;
         }
         let boot = |claims: &Claims| (claims.resets, claims.restarts);
         if standing.evidence.as_ref().is_some_and(|(old, _)| boot(old) != boot(&claims)) {
@@ -88,6 +95,7 @@ impl Scheduler {
         let standing = &mut self.verdicts.nodes[node];
         (standing.evidence, standing.not_before) = (Some((claims, at)), at);
         self.verdicts.unasked.insert(node);
+        true
     }
 
     /// Drops a node's evidence and verdict, and evicts at once the tasks that relied on them. No
@@ -106,6 +114,35 @@ impl Scheduler {
     pub fn answer_appraisal(&mut self, request: RequestId, answer: Result<Verdict, String>) {
         let Some(&node) = self.verdicts.requests.get(&request) else { return };
         self.verdicts.retract(node);
+        self.judge(node, answer);
+    }
+
+    /// The verdict is on this evidence or earlier, and its lifetime counts from `at`.
+    pub(crate) fn resume_standing(
+        &mut self,
+        node: NodeId,
+        claims: Arc<Claims>,
+        at: Time,
+        verdict: Option<Verdict>,
+        is_current: bool,
+    ) {
+        self.submit_evidence(node, claims, at);
+        let is_settled = is_current && verdict.is_some();
+        if let Some(verdict) = verdict {
+            self.verdicts.retract(node);
+            self.judge(node, Ok(verdict));
+        }
+        if !is_settled {
+            self.doubt_verdict(node);
+        }
+    }
+
+    /// When work must leave that rests on a verdict which expires at `expires`.
+    pub(super) fn grace_end(&self, expires: Time) -> Time {
+        (expires + self.settings.trust_grace).max(self.verdicts.amnesty)
+    }
+
+    fn judge(&mut self, node: NodeId, answer: Result<Verdict, String>) {
         match answer.and_then(|verdict| Ok((self.check_verdict(&verdict)?, verdict))) {
             Ok((trust, Verdict { lifetime, reason, .. })) => {
                 let (class, is_new) = self.trust_classes.acquire(trust);
@@ -124,6 +161,11 @@ impl Scheduler {
                 self.show_trust(node);
             }
         }
+    }
+
+    /// Whether an answer to this request would still count.
+    pub fn awaits_appraisal(&self, request: RequestId) -> bool {
+        self.verdicts.requests.contains_key(&request)
     }
 
     /// The trust that a node shows to new work.
@@ -239,12 +281,12 @@ impl Scheduler {
 
     /// Brings a node's `trust.*`, its admissions and its timer into line with its verdict and the time.
     fn show_trust(&mut self, node: NodeId) {
+        let judgement = self.verdicts.nodes[node].judgement.as_ref();
+        let (class, expires) = judgement.map(|it| (it.class, it.expires)).unzip();
+        let times = expires.flatten().into_iter().flat_map(|it| [it, self.grace_end(it)]);
+        let timer = times.filter(|time| *time > self.now).min();
         let Verdicts { nodes, timers, .. } = &mut self.verdicts;
         let standing = &mut nodes[node];
-        let (class, expires) = standing.judgement.as_ref().map(|it| (it.class, it.expires)).unzip();
-        let times =
-            expires.flatten().into_iter().flat_map(|it| [it, it + self.settings.trust_grace]);
-        let timer = times.filter(|time| *time > self.now).min();
         std::mem::replace(&mut standing.timer, timer)
             .inspect(|old| _ = timers.remove(&(*old, node)));
         timers.extend(timer.map(|time| (time, node)));

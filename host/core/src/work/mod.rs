@@ -1,8 +1,10 @@
 //! Jobs, the shapes of their tasks, and runs.
 
+mod recovery;
 mod runs;
 mod shape;
 mod submit;
+mod update;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,6 +12,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+pub use self::recovery::{Recovery, ResumedRun};
 pub(crate) use self::shape::{Needs, Origin, Shape, Shapes};
 use crate::cluster::Devices;
 use crate::constraint::Jobs;
@@ -98,6 +101,8 @@ pub(crate) enum Cover {
     Grant(u32),
     /// No grant covers it, so it is being recalled.
     None,
+    /// It was placed before a restart, and awaits the first plan.
+    Unmatched,
     /// Its node moved to another partition, which is no reason to recall it.
     Stranded,
 }

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use super::{Cover, Loan, Run, Seat, Stage, TaskState};
-use crate::ids::{NodeId, PartitionId, RunId};
+use crate::cluster::Status;
+use crate::ids::{NodeId, PartitionId, RunId, TrustId};
 use crate::tally::Column;
 use crate::trust::Fitness;
 use crate::{Decision, Outcome, Placed, Scheduler, Time};
@@ -67,18 +68,18 @@ impl Scheduler {
 
     /// Makes a run of a seat that is already booked as running.
     pub(crate) fn start_run(&mut self, seat: Seat, pending_since: Time, won_at: Option<u64>) {
-        let id = RunId { serial: self.serial(), slot: self.runs.vacant_key() as u32 };
-        let (task, node, partition) = (seat.task, seat.node, seat.partition);
+        let Seat { task, node, partition, .. } = seat;
         let (borrowed, gpus) = (seat.is_loan(), seat.devices.to_vec());
-        self.decisions.push(Decision::Placed(Placed {
-            run: id,
-            task,
-            node,
-            partition,
-            borrowed,
-            gpus,
-            pending_since,
-        }));
+        let grace = seat.loan.map(|loan| loan.grace);
+        let run = self.enter_run(seat, self.verdicts.shown(node), won_at);
+        let placed = Placed { run, task, node, partition, borrowed, gpus, grace, pending_since };
+        self.decisions.push(Decision::Placed(placed));
+    }
+
+    /// `trust` is the class on which the placement rests.
+    pub(super) fn enter_run(&mut self, seat: Seat, trust: TrustId, won_at: Option<u64>) -> RunId {
+        let id = RunId { serial: self.serial(), slot: self.runs.vacant_key() as u32 };
+        let Seat { task, node, .. } = seat;
         self.job_mut(task.job).groups[task.group as usize].tasks[task.index as usize] =
             TaskState::Running(id);
         let position = self.nodes[node].runs.len() as u32;
@@ -87,8 +88,7 @@ impl Scheduler {
         self.count_active(&seat, 1);
         self.note_taken(&seat);
         let reads_trust = seat.shape.clauses.iter().any(|clause| clause.reads_trust);
-        let placed_under =
-            reads_trust.then(|| self.trust_classes[self.verdicts.shown(node)].trust.clone());
+        let placed_under = reads_trust.then(|| self.trust_classes[trust].trust.clone());
         let (started, stage) = (self.now, Stage::Staying);
         self.runs.insert(Run {
             id,
@@ -103,6 +103,7 @@ impl Scheduler {
             is_spared: false,
             won_at,
         });
+        id
     }
 
     /// Keeps the lists in which the eviction planner looks for victims.
@@ -140,6 +141,9 @@ impl Scheduler {
         self.count_active(seat, -1);
         self.note_freed(seat);
         self.decisions.push(Decision::Ended { run: id, outcome });
+        if self.nodes[seat.node].status == Status::Draining {
+            self.set_status(seat.node, Status::Draining);
+        }
 
         let job = self.job_mut(task.job);
         let is_finished = outcome == Outcome::Finished;

@@ -12,7 +12,7 @@ use crate::trust::PREFIX;
 use crate::{Borrowing, JobSpec, Locality, Places, Scheduler};
 
 /// Everything about a task that bears on where it can run.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Needs {
     pub(crate) queue: QueueId,
     pub(crate) user: String,

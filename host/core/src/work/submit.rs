@@ -20,15 +20,25 @@ fn sorted<'a>(tags: impl IntoIterator<Item = &'a String>) -> Vec<String> {
 impl Scheduler {
     /// Accepts a job. Its tasks are pending from now.
     pub fn submit(&mut self, spec: &JobSpec) -> Result<JobId, Error> {
-        let (queue, needs) = self.read_job(spec)?;
-        if self.job(&spec.name).is_some() {
-            return Err(Error::invalid(
-                &spec.name,
-                format!("there is already a job `{}`", spec.name),
-            ));
-        }
+        let (queue, needs) = self.read_new_job(spec)?;
         self.queues.admit(queue, spec.user.as_ref())?;
+        let id = self.enter_job(spec, queue, needs);
+        self.enqueue_waiting_tasks(id);
+        Ok(id)
+    }
 
+    pub(super) fn read_new_job(&mut self, spec: &JobSpec) -> Result<(QueueId, Vec<Needs>), Error> {
+        let read = self.read_job(spec)?;
+        match self.job(&spec.name) {
+            Some(_) => {
+                Err(Error::invalid(&spec.name, format!("there is already a job `{}`", spec.name)))
+            }
+            None => Ok(read),
+        }
+    }
+
+    /// Its tasks wait, but are not yet in line.
+    pub(super) fn enter_job(&mut self, spec: &JobSpec, queue: QueueId, needs: Vec<Needs>) -> JobId {
         let (id, name) = (JobId(self.serial()), Arc::<str>::from(spec.name.as_str()));
         let groups = spec.tasks.iter().zip(needs).map(|(task, needs)| Group {
             name: task.name.as_str().into(),
@@ -57,9 +67,8 @@ impl Scheduler {
         };
         self.jobs.insert(id, Box::new(job));
         self.job_ids.insert(name, id);
-        self.enqueue_waiting_tasks(id);
         self.note_input();
-        Ok(id)
+        id
     }
 
     /// Checks a job as `submit` would, apart from what depends on the moment: a live job of the
@@ -80,12 +89,7 @@ impl Scheduler {
         for run in job.runs().collect::<Vec<_>>() {
             self.end_run(run, Outcome::Cancelled);
         }
-        while let Some(&hold) = self.jobs[&id].holds.last() {
-            self.abandon_hold(hold);
-        }
-        while let Some(&cohort) = self.jobs[&id].cohorts.last() {
-            self.remove_cohort(cohort);
-        }
+        self.dequeue_job(id);
         self.forget_job(id);
         self.note_input();
     }
@@ -97,7 +101,7 @@ impl Scheduler {
         Ok(())
     }
 
-    fn read_job(&mut self, spec: &JobSpec) -> Result<(QueueId, Vec<Needs>), Error> {
+    pub(super) fn read_job(&mut self, spec: &JobSpec) -> Result<(QueueId, Vec<Needs>), Error> {
         let queue = self.queues.find(&spec.queue)?;
         if let Some(&child) = self.queues[queue].children.first() {
             let cause = format!(

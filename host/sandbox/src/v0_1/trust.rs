@@ -42,6 +42,7 @@ pub(crate) fn appraise(
             lower_entry("tpm.resets", claims.resets),
             lower_entry("tpm.restarts", claims.restarts),
             lower_entry("tpm.firmware", claims.firmware),
+            lower_entry("source", claims.source()),
         ],
     };
     let answer = pre

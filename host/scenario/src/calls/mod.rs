@@ -62,9 +62,8 @@ impl Case {
     /// Reads the calls in a file: one, a list, or several documents. `None` if it is a scenario.
     pub fn load(path: &Path) -> Result<Option<Vec<Self>>> {
         let documents = yaml::parse(&Source::read(path, None)?)?;
-        let has_nodes =
-            |it: &Value| matches!(&it.kind, Kind::Map(map) if map.contains_key("nodes"));
-        if documents.iter().any(has_nodes) {
+        let is_scenario = |it: &Value| matches!(&it.kind, Kind::Map(map) if ["nodes", "jobs", "policies"].iter().any(|key| map.contains_key(*key)));
+        if documents.iter().any(is_scenario) {
             return Ok(None);
         }
         documents.iter().flat_map(Value::items).map(read).collect::<Result<_>>().map(Some)
@@ -113,14 +112,22 @@ impl Case {
 
 fn read(value: &Value) -> Result<Case> {
     type Reader = fn(&Value) -> Result<Question>;
-    let calls: [(_, Option<Reader>); 4] = [
-        ("plan", Some(plan::read)),
-        ("appraise", Some(trust::read_subject)),
-        ("admit", Some(trust::read_candidate)),
-        ("validate", None),
+    // With the keys of their answers.
+    let calls: [(_, (Option<Reader>, &[_])); 4] = [
+        ("plan", (Some(plan::read), &["grants", "refusals", "ask-again", "state", "fault"])),
+        (
+            "appraise",
+            (
+                Some(trust::read_subject),
+                &["level", "attributes", "lifetime", "reason", "options", "fault"],
+            ),
+        ),
+        ("admit", (Some(trust::read_candidate), &["allow", "reason", "fault"])),
+        ("validate", (None, &["refused"])),
     ];
     let fields = value.fields(KEYS)?;
-    let reader = fields.required("call")?.choice(&calls)?;
+    let (reader, answer_keys) = fields.required("call")?.choice(&calls)?;
+    let no_input = value.with_kind(Kind::Null);
     let json = |it: &Value| serde_json::from_str(&to_json(it)).map_err(|error| it.error(error));
     let recorded = |answer| {
         Ok(Recorded {
@@ -134,8 +141,8 @@ fn read(value: &Value) -> Result<Case> {
         name: fields.read("name", Value::name)?,
         config: fields.get("config").map(to_json),
         budget: fields.read("budget", budget)?.unwrap_or_default(),
-        question: reader.map(|read| read(fields.required("input")?)).transpose()?,
-        expected: fields.read("expect", |it| it.entries().map(drop).and_then(|()| json(it)))?,
+        question: reader.map(|read| read(fields.get("input").unwrap_or(&no_input))).transpose()?,
+        expected: fields.read("expect", |it| it.fields(answer_keys).and_then(|_| json(it)))?,
         recorded: fields.read("answer", recorded)?,
         source: value.clone(),
     })

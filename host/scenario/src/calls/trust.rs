@@ -25,6 +25,7 @@ const SUBJECT_KEYS: &[&str] = &[
     "resets",
     "restarts",
     "firmware",
+    "attestor",
 ];
 
 fn attributes(fields: Fields<'_>) -> Result<BTreeMap<String, String>> {
@@ -41,10 +42,8 @@ pub(super) fn read_subject(input: &Value) -> Result<Question> {
     attributes.entry("partition".into()).or_insert_with(|| DEFAULT.into());
     subject.attributes = attributes.into_iter().collect();
     fields.set("at", &mut subject.at, Value::time)?;
-    let mut claims = evidence::claims(fields)?;
-    fields.set("resets", &mut claims.resets, |it| it.integer(0, u32::MAX))?;
-    fields.set("restarts", &mut claims.restarts, |it| it.integer(0, u32::MAX))?;
-    fields.set("firmware", &mut claims.firmware, |it| it.integer(0, u64::MAX))?;
+    let mut claims = evidence::claims_with_counters(fields)?;
+    claims.attestor = fields.read("attestor", Value::name)?;
     subject.claims = Arc::new(claims);
     Ok(Question::Appraise(subject))
 }
@@ -117,6 +116,7 @@ pub(super) fn subject_json(Subject { name, attributes, claims, at, .. }: &Subjec
         "resets": unless_zero(claims.resets.into()),
         "restarts": unless_zero(claims.restarts.into()),
         "firmware": unless_zero(claims.firmware),
+        "attestor": claims.attestor,
     }))
 }
 

@@ -1,4 +1,4 @@
-//! Writes a policy's config as JSON text.
+//! Writes a value as JSON text, and prepares JSON text for the YAML parser.
 
 use crate::value::{Kind, Value};
 
@@ -27,4 +27,24 @@ pub(crate) fn to_json(value: &Value) -> String {
             format!("{{{}}}", join(entries.collect()))
         }
     }
+}
+
+/// Rewrites what valid JSON may have and the YAML parser refuses: tabs between tokens, and a
+/// character that is escaped as two halves.
+pub(crate) fn as_yaml(json: &str) -> String {
+    let (mut yaml, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some(at) = rest.find(['\\', '\t']) {
+        yaml.push_str(&rest[..at]);
+        rest = &rest[at..];
+        let halves = rest.get(..12).filter(|it| it.starts_with("\\u"));
+        let joined = halves.and_then(|it| serde_json::from_str::<char>(&format!("\"{it}\"")).ok());
+        let (text, length) = match joined {
+            Some(c) => (c.to_string(), 12),
+            None if rest.starts_with('\t') => (" ".into(), 1),
+            None => (rest[..2].to_owned(), 2),
+        };
+        yaml.push_str(&text);
+        rest = &rest[length..];
+    }
+    yaml + rest
 }

@@ -159,11 +159,13 @@ impl Event {
                     scheduler.set_attribute(node, key, value.as_deref())
                 })?;
             }
-            Self::Evidence(name, claims) => scheduler.submit_evidence(
-                scheduler.find_node(name)?,
-                claims.clone(),
-                scheduler.now(),
-            ),
+            Self::Evidence(name, claims) => {
+                _ = scheduler.submit_evidence(
+                    scheduler.find_node(name)?,
+                    claims.clone(),
+                    scheduler.now(),
+                )
+            }
             Self::Reboot(name) => scheduler.forget_evidence(scheduler.find_node(name)?),
             Self::Policy(policy) => policy.install(scheduler)?,
             Self::PolicyRemoved(partition) => {

@@ -35,8 +35,16 @@ pub(crate) fn claims(fields: Fields<'_>) -> Result<Claims> {
     Ok(claims)
 }
 
+pub(crate) fn claims_with_counters(fields: Fields<'_>) -> Result<Claims> {
+    let mut claims = claims(fields)?;
+    fields.set("resets", &mut claims.resets, |it| it.integer(0, u32::MAX))?;
+    fields.set("restarts", &mut claims.restarts, |it| it.integer(0, u32::MAX))?;
+    fields.set("firmware", &mut claims.firmware, |it| it.integer(0, u64::MAX))?;
+    Ok(claims)
+}
+
 /// `7`, or with a bank of its own, `sha1:7`.
-fn pcr(key: &Value, bank: Bank) -> Result<PcrId> {
+pub(super) fn pcr(key: &Value, bank: Bank) -> Result<PcrId> {
     let text = key.text()?;
     let (name, index) = text.split_once(':').unwrap_or((bank.name(), text));
     match index.parse() {

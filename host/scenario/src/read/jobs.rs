@@ -10,10 +10,12 @@ use heddle_grammar::{Expr, did_you_mean};
 use super::constraints::Constraints;
 use super::events::Timeline;
 use super::nodes::resources;
+use crate::format::json::to_json;
 use crate::value::{Fields, Result, Value};
 use crate::{Diagnostic, Job};
 
-const JOB_KEYS: &[&str] = &["name", "queue", "user", "submit", "priority", "gang", "tags", "tasks"];
+const JOB_KEYS: &[&str] =
+    &["name", "queue", "user", "submit", "priority", "gang", "tags", "tasks", "metadata"];
 const TASK_KEYS: &[&str] = &[
     "name",
     "count",
@@ -35,9 +37,26 @@ const MAIN: &str = "main";
 /// A mistake in a trace repeats on every row, and the first few warnings say it all.
 const MAX_WARNINGS: usize = 50;
 
+/// The longest `metadata`, in bytes of JSON.
+const MAX_METADATA: usize = 64 << 10;
+
+/// Reads one job, without a cluster to check it against.
+pub(crate) fn read_alone(value: &Value) -> Result<Job> {
+    let mut jobs = Jobs::new(None);
+    jobs.read(value).map(|()| jobs.jobs.remove(0))
+}
+
+fn metadata(value: &Value) -> Result<String> {
+    drop(value.entries()?);
+    let json = Some(to_json(value)).filter(|json| json.len() <= MAX_METADATA);
+    json.ok_or_else(|| {
+        value.error(format!("`metadata` is over the limit of {} KiB", MAX_METADATA >> 10))
+    })
+}
+
 pub(super) struct Jobs<'a> {
-    cluster: &'a mut Scheduler,
-    timeline: &'a Timeline,
+    /// What the jobs are checked against.
+    world: Option<(&'a mut Scheduler, &'a Timeline)>,
     constraints: Constraints,
     jobs: Vec<Job>,
     names: HashSet<String>,
@@ -49,9 +68,9 @@ pub(super) struct Jobs<'a> {
 }
 
 impl<'a> Jobs<'a> {
-    pub(super) fn new(cluster: &'a mut Scheduler, timeline: &'a Timeline) -> Self {
+    pub(super) fn new(world: Option<(&'a mut Scheduler, &'a Timeline)>) -> Self {
         let (constraints, jobs, names, tags, counted_tags, warnings) = Default::default();
-        Self { cluster, timeline, constraints, jobs, names, tasks: 0, tags, counted_tags, warnings }
+        Self { world, constraints, jobs, names, tasks: 0, tags, counted_tags, warnings }
     }
 
     /// The jobs in the order of submission, and their names.
@@ -83,15 +102,18 @@ impl<'a> Jobs<'a> {
         let durations;
         (spec.tasks, durations) = tasks.collect::<Result<(Vec<_>, Vec<_>)>>()?;
 
-        if let Err(error) = self.cluster.check_queue(&spec.queue) {
-            let unnamed = || name.error(format!("the job names no `queue`, and {error}"));
-            return Err(fields.get("queue").map_or_else(unnamed, |queue| queue.error(&error)));
+        if let Some((cluster, _)) = &mut self.world {
+            if let Err(error) = cluster.check_queue(&spec.queue) {
+                let unnamed = || name.error(format!("the job names no `queue`, and {error}"));
+                return Err(fields.get("queue").map_or_else(unnamed, |queue| queue.error(&error)));
+            }
+            cluster.check_job(&spec).map_err(|error| value.blame_for(&error))?;
         }
-        self.cluster.check_job(&spec).map_err(|error| value.blame_for(&error))?;
         self.jobs.push(Job {
             spec,
             submit: fields.read("submit", Value::time)?.unwrap_or_default(),
             durations,
+            metadata: fields.read("metadata", metadata)?,
         });
         Ok(())
     }
@@ -117,9 +139,9 @@ impl<'a> Jobs<'a> {
         for (name, _) in
             task.resources.iter().filter(|(_, quantity)| **quantity != Default::default())
         {
-            if let Some(error) =
-                self.cluster.check_resource(name).err().filter(|it| self.is_news(&it.to_string()))
-            {
+            let error =
+                self.world.as_ref().and_then(|(cluster, _)| cluster.check_resource(name).err());
+            if let Some(error) = error.filter(|it| self.is_news(&it.to_string())) {
                 self.warnings.push(value.blame_for(&error));
             }
         }
@@ -179,11 +201,12 @@ impl<'a> Jobs<'a> {
             if let Expr::Count(count) = test {
                 self.counted_tags.entry(count.tag.clone()).or_insert_with(|| place.clone());
             }
+            let Some((cluster, timeline)) = &self.world else { return };
             // What an event sets cannot be judged by the nodes as they start.
             let is_set_later =
-                test.key().is_some_and(|key| self.timeline.assigned(key).next().is_some());
+                test.key().is_some_and(|key| timeline.assigned(key).next().is_some());
             if !is_set_later && self.warnings.len() < MAX_WARNINGS {
-                self.cluster.lint(test).into_iter().for_each(|message| self.warn(place, message));
+                cluster.lint(test).into_iter().for_each(|message| self.warn(place, message));
             }
         }
     }

@@ -4,10 +4,11 @@ mod constraints;
 mod events;
 pub(crate) mod evidence;
 mod expectations;
-mod jobs;
-mod nodes;
+pub(crate) mod jobs;
+pub(crate) mod nodes;
 pub(crate) mod policies;
 mod queues;
+pub(crate) mod server;
 mod settings;
 
 use std::collections::BTreeSet;
@@ -18,8 +19,9 @@ use heddle_grammar::did_you_mean;
 use indexmap::IndexSet;
 
 use crate::format::csv::{self, Table};
+use crate::format::json::to_json;
 use crate::value::{Fields, Result, Value};
-use crate::{Diagnostic, Module, Scenario};
+use crate::{AttestationSettings, Diagnostic, Module, Scenario};
 
 const KEYS: &[&str] = &[
     "attributes",
@@ -28,6 +30,7 @@ const KEYS: &[&str] = &[
     "queues",
     "policies",
     "scheduler",
+    "server",
     "jobs",
     "events",
     "until",
@@ -39,6 +42,8 @@ const KEYS: &[&str] = &[
 struct Names {
     partitions: IndexSet<String>,
     resources: BTreeSet<String>,
+    /// Whether nodes with other resources may join.
+    is_open: bool,
 }
 
 impl Names {
@@ -56,24 +61,37 @@ impl Names {
     }
 }
 
-pub(crate) fn scenario(root: Value) -> Result<Scenario> {
+/// With `is_live`, or a `server` key, the nodes in the files may be only some of the cluster's.
+pub(crate) fn scenario(root: Value, is_live: bool) -> Result<Scenario> {
     let top = root.fields(KEYS)?;
-    let mut warnings = Vec::new();
+    let is_open = is_live || top.raw("server").is_some();
+    let mut warnings = if is_live { server::ignored(top) } else { Vec::new() };
     let mut nodes = nodes::Nodes::default();
-    top.raw("nodes").ok_or_else(|| root.error("`nodes` is missing"))?;
+    if !is_open && top.raw("nodes").is_none() {
+        return Err(
+            root.error("`nodes` is missing; a file for a server alone has the key `server`")
+        );
+    }
     each_row(top.items("nodes"), Table::Nodes, &mut warnings, |row| nodes.read(row).map(drop))?;
     let (initial_nodes, evidence) = (nodes.all.len(), std::mem::take(&mut nodes.evidence));
     let timeline = events::read(top.items("events"), &mut nodes)?;
 
-    let names = names(top, &nodes.all, &timeline)?;
+    let names = Names { is_open, ..names(top, &nodes.all, &timeline)? };
     let config = config(top, &names)?;
     let mut cluster = Scheduler::new(&config).map_err(|error| queues::blame(top, &root, &error))?;
     for (spec, source) in &nodes.all {
         cluster.add_node(spec).map_err(|error| source.blame_for(&error))?;
     }
-    cluster.check_guarantees().map_err(|error| queues::blame(top, &root, &error))?;
+    let guarantees =
+        if is_open { cluster.check_guaranteed_shares() } else { cluster.check_guarantees() };
+    guarantees.map_err(|error| queues::blame(top, &root, &error))?;
     warnings.extend(unused_partitions(top, &nodes.all)?);
-    warnings.extend(queues::empty_guarantees(top, &mut cluster));
+    if is_open && !nodes.all.is_empty() {
+        warnings.extend(cluster.check_guarantees().err().map(|it| queues::blame(top, &root, &it)));
+    }
+    if !is_open || !nodes.all.is_empty() {
+        warnings.extend(queues::empty_guarantees(top, &mut cluster));
+    }
 
     let policies = policies::initial(top)?;
     if policies.iter().any(|it| it.kind == Kind::Trust) || timeline.has_trust_policy() {
@@ -84,7 +102,7 @@ pub(crate) fn scenario(root: Value) -> Result<Scenario> {
         warnings.push(source.blame("evidence", "there is no trust policy to judge this evidence"));
     }
 
-    let mut jobs = jobs::Jobs::new(&mut cluster, &timeline);
+    let mut jobs = jobs::Jobs::new(Some((&mut cluster, &timeline)));
     each_row(top.items("jobs"), Table::Jobs, &mut warnings, |row| jobs.read(&row))?;
     let (jobs, job_names) = jobs.finish(&mut warnings);
     let until = top.read("until", Value::time)?;
@@ -104,13 +122,29 @@ pub(crate) fn scenario(root: Value) -> Result<Scenario> {
         until,
         warnings,
         cluster,
+        server: top.read("server", |it| server::read(it, &names))?.unwrap_or_default(),
+        is_open,
     };
+    let AttestationSettings { roots, intermediates, .. } = &scenario.server.attestation;
+    scenario.files.extend(roots.iter().chain(intermediates).cloned());
     let modules: Vec<_> = scenario.all_policies().map(|policy| policy.module.clone()).collect();
     scenario.files.extend(modules.into_iter().filter_map(|module| match module {
         Module::File(path) => Some(path),
         Module::Builtin(_) => None,
     }));
     Ok(scenario)
+}
+
+/// The jobs of merged files as JSON, with those of the CSV files that they name.
+pub(crate) fn jobs_as_json(root: &Value) -> Result<Vec<String>> {
+    let is_one_job = root.entries()?.any(|(key, _)| key.as_text() == Some("tasks"));
+    let items =
+        if is_one_job { root.items() } else { root.fields(KEYS)?.required("jobs")?.items() };
+    let (mut reader, mut all) = (jobs::Jobs::new(None), Vec::new());
+    each_row(items, Table::Jobs, &mut Vec::new(), |row| {
+        reader.read(&row).map(|()| all.push(to_json(&row)))
+    })?;
+    Ok(all)
 }
 
 /// Visits each item that is a map, and each row of an item that is the path of a CSV file.

@@ -10,7 +10,7 @@ use super::evidence;
 use crate::value::{Fields, Result, Value};
 
 const KEYS: &[&str] =
-    &["name", "count", "partition", "rack", "resources", "attributes", "evidence"];
+    &["name", "count", "partition", "rack", "address", "resources", "attributes", "evidence"];
 
 /// Caps what `count` can multiply: attributes and resources, summed over all nodes.
 const MAX_ENTRIES: usize = 20_000_000;
@@ -28,22 +28,7 @@ impl Nodes {
     /// Returns the nodes that `value` adds.
     pub(super) fn read(&mut self, value: Value) -> Result<&[(NodeSpec, Value)]> {
         let fields = value.fields(KEYS)?;
-        let mut node = NodeSpec::new(fields.required("name")?.name()?);
-        fields.set("partition", &mut node.partition, Value::name)?;
-        node.rack = fields.read("rack", Value::name)?;
-        for (key, text) in fields.entries("attributes")?.filter(|(_, text)| !text.is_null()) {
-            node.attributes.insert(key.name()?, text.line_of_text()?);
-        }
-        let flags;
-        (node.resources, flags) = resources(fields)?;
-        for (key, flag) in flags {
-            if node.attributes.insert(key.name()?, flag.to_string()).is_some() {
-                return Err(key.error(format!(
-                    "`{}` is under both `resources` and `attributes`",
-                    key.text()?
-                )));
-            }
-        }
+        let node = spec(fields.required("name")?.name()?, fields)?;
 
         let count = fields.read("count", |count| count.integer(0, MAX_NODES))?;
         let first = self.all.len();
@@ -76,6 +61,30 @@ impl Nodes {
         }
         Ok(&self.all[first..])
     }
+}
+
+pub(crate) fn spec(name: String, fields: Fields<'_>) -> Result<NodeSpec> {
+    let mut node = NodeSpec::new(name);
+    fields.set("partition", &mut node.partition, Value::name)?;
+    node.rack = fields.read("rack", Value::name)?;
+    for (key, text) in fields.entries("attributes")?.filter(|(_, text)| !text.is_null()) {
+        node.attributes.insert(key.name()?, text.line_of_text()?);
+    }
+    let flags;
+    (node.resources, flags) = resources(fields)?;
+    for (key, flag) in flags {
+        if node.attributes.insert(key.name()?, flag.to_string()).is_some() {
+            return Err(
+                key.error(format!("`{}` is under both `resources` and `attributes`", key.text()?))
+            );
+        }
+    }
+    if let Some(address) = fields.get("address")
+        && node.attributes.insert("address".into(), address.name()?).is_some()
+    {
+        return Err(address.error("`address` is under `attributes` too"));
+    }
+    Ok(node)
 }
 
 /// The quantities under `resources`, and the keys that are given as `true` or `false`.

@@ -1,5 +1,6 @@
 //! `policies`, and a partition's `sharing`.
 
+use heddle_claims::Bank;
 use heddle_core::policy::{Budget, Kind};
 use heddle_units::Quantity;
 
@@ -32,7 +33,7 @@ pub(super) fn read_trust(value: &Value) -> Result<Policy> {
 }
 
 pub(super) fn read(value: &Value, partition: Option<String>) -> Result<Policy> {
-    let fields = value.fields(&["module", "config", "budget"])?;
+    let fields = value.fields(&["module", "config", "budget", "digest"])?;
     let module = fields.required("module")?;
     let module = match module.name()?.strip_prefix("builtin:") {
         Some(name) => Module::Builtin(name.to_owned()),
@@ -46,8 +47,15 @@ pub(super) fn read(value: &Value, partition: Option<String>) -> Result<Policy> {
         module,
         config,
         budget,
+        digest: fields.read("digest", digest)?,
         source: Some(value.clone()),
     })
+}
+
+pub(super) fn digest(value: &Value) -> Result<String> {
+    let text = value.text()?;
+    let bytes = Bank::Sha256.parse_digest(text.strip_prefix("sha256:").unwrap_or(text));
+    Ok(format!("sha256:{}", hex::encode(bytes.map_err(|cause| value.error(cause))?)))
 }
 
 pub(crate) fn budget(value: &Value) -> Result<Budget> {
@@ -57,7 +65,7 @@ pub(crate) fn budget(value: &Value) -> Result<Budget> {
             .parse::<Quantity>()?
             .to_unsigned_units(1)
             .filter(|it| (Budget::MIN..=max).contains(it));
-        let max = Quantity::from_unsigned_units(max, 1);
+
         amount.ok_or_else(|| {
             value.error(format!(
                 "expected from {} to the limit of {max}, such as {example}",

@@ -100,7 +100,10 @@ fn portion(value: &Value, names: &Names) -> Result<Portion> {
             names.resources.iter().chain(&names.partitions).map(String::as_str),
         );
         // A limit on `gpu` is sensible in a cluster that has none yet, but one on `cpus` is a slip.
-        if !names.resources.contains(&name) && !matches!(&*name, "cpu" | "memory" | "gpu") {
+        let is_usual = matches!(&*name, "cpu" | "memory" | "gpu");
+        let is_near_usual = !did_you_mean(&name, ["cpu", "memory", "gpu"]).is_empty();
+        let may_come = names.is_open && !is_near_usual;
+        if !(names.resources.contains(&name) || is_usual || may_come) {
             return Err(key.error(format!("no node has the resource `{name}`{hint}")));
         }
         Ok((name, quantity.parse()?))

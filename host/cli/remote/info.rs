@@ -1,0 +1,43 @@
+//! `heddle info`.
+
+use std::path::PathBuf;
+
+use heddle_client::{Client, InfoSync};
+
+use crate::Failure;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Keep DIR/app.json current until the job ends.
+    Sync {
+        job: String,
+        /// The folder, which is made if need be.
+        #[arg(long)]
+        dir: PathBuf,
+        /// Write nothing until all of the job's tasks are placed.
+        #[arg(long)]
+        wait: bool,
+        /// End after the first write.
+        #[arg(long)]
+        once: bool,
+        /// Also write DIR/hostfile, for Open MPI.
+        #[arg(long)]
+        hostfile: bool,
+        /// Also write DIR/TF_CONFIG, for this task, such as worker/0.
+        #[arg(long, value_name = "TASK/INDEX", value_parser = super::task)]
+        tf_config: Option<(String, u32)>,
+        /// In TF_CONFIG, the port of the job's first task. Each further task has the next.
+        #[arg(long, default_value = "2222", requires = "tf_config")]
+        port: u16,
+    },
+}
+
+pub(super) fn run(
+    Command::Sync { job, dir, wait, once, hostfile, tf_config, port }: Command,
+    client: &Client,
+) -> Result<(), Failure> {
+    let mut sync = InfoSync::new(job, dir);
+    (sync.waits, sync.is_once, sync.hostfile) = (wait, once, hostfile);
+    (sync.tf_task, sync.first_port) = (tf_config, port);
+    Ok(sync.run(client)?)
+}

@@ -1,0 +1,157 @@
+//! The commands that talk to a server.
+
+pub(crate) mod agent;
+mod cluster;
+mod info;
+mod jobs;
+mod nodes;
+pub(crate) mod print;
+mod tokens;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use heddle_client::Client;
+use heddle_scenario::Diagnostic;
+
+pub(crate) use self::cluster::Manner;
+use crate::{Failure, Format};
+
+pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:7340";
+pub(crate) const DEFAULT_DATA: &str = "heddle-data";
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Report this machine to a server: capacity, attributes, heartbeats and quotes.
+    Agent(agent::Arguments),
+    /// Submit, list, change and cancel a server's jobs.
+    #[command(alias = "jobs")]
+    Job(Group<jobs::Command>),
+    /// List, add, label, drain and remove a server's nodes.
+    #[command(alias = "nodes")]
+    Node(Group<nodes::Command>),
+    /// List a server's queues.
+    Queues(Connection),
+    /// List a server's partitions.
+    Partitions(Connection),
+    /// List who borrows what from whom.
+    Loans(Connection),
+    /// Follow a server's events.
+    Events(cluster::Events),
+    /// Keep a job's peers in files.
+    Info(Group<info::Command>),
+    /// Have a server read its files now, and say what comes of that.
+    Reload(cluster::Reload),
+    /// Make, list and revoke tokens.
+    #[command(alias = "tokens")]
+    Token(Group<tokens::Command>),
+    /// Print who has changed policies, labels, nodes and tokens.
+    Audit(Connection),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Group<C: clap::Subcommand> {
+    #[command(subcommand)]
+    command: C,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The server")]
+pub(crate) struct Connection {
+    /// Its address. The default is $HEDDLE_SERVER, or http://127.0.0.1:7340.
+    #[arg(long, global = true, value_name = "URL")]
+    server: Option<String>,
+    /// A file with the token. The default is $HEDDLE_TOKEN, or the file $HEDDLE_TOKEN_FILE.
+    #[arg(long, global = true, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The certificates to trust for TLS, in PEM. The default is $HEDDLE_CA, or the public authorities.
+    #[arg(long, global = true, value_name = "FILE")]
+    ca: Option<PathBuf>,
+}
+
+impl Connection {
+    pub(crate) fn open(&self) -> Result<Client, Failure> {
+        let variable = |name| env::var(name).ok().filter(|it| !it.is_empty());
+        let read = |path: &Path| {
+            fs::read_to_string(path)
+                .map_err(|it| Diagnostic::new(format!("cannot read {}: {it}", path.display())))
+        };
+        let server = self.server.clone().or_else(|| variable("HEDDLE_SERVER"));
+        // The local admin's token goes to no other server.
+        let local = Some(Path::new(DEFAULT_DATA).join("admin.token"))
+            .filter(|it| server.is_none() && it.exists());
+        let token = match (
+            &self.token_file,
+            variable("HEDDLE_TOKEN"),
+            variable("HEDDLE_TOKEN_FILE").map(PathBuf::from).or(local),
+        ) {
+            (Some(path), ..) => read(path)?,
+            (None, Some(token), _) => token,
+            (None, None, Some(path)) => read(&path)?,
+            (None, None, None) => {
+                return Err(Diagnostic::new(
+                    "this needs a server's token; give --token-file, or set HEDDLE_TOKEN",
+                )
+                .into());
+            }
+        };
+        let roots = self
+            .ca
+            .clone()
+            .or_else(|| variable("HEDDLE_CA").map(PathBuf::from))
+            .map(|it| read(&it))
+            .transpose()?;
+        Ok(Client::new(
+            &server.unwrap_or_else(|| format!("http://{DEFAULT_ADDRESS}")),
+            &token,
+            roots.as_deref().map(str::as_bytes),
+        )?)
+    }
+}
+
+impl From<heddle_client::Error> for Failure {
+    fn from(error: heddle_client::Error) -> Self {
+        match error.is_passing() || error.code() == Some("evictions") {
+            true => Self::Unexpected(vec![Diagnostic::new(error)]),
+            false => Self::BadInput(Diagnostic::new(error)),
+        }
+    }
+}
+
+/// `KEY=VALUE`.
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
+}
+
+/// `NAME/INDEX`.
+fn task(text: &str) -> Result<(String, u32), &'static str> {
+    let (name, index) = text.rsplit_once('/').unwrap_or_default();
+    Ok((
+        name.into(),
+        index.parse().map_err(|_| "expected a task's name and index, such as worker/0")?,
+    ))
+}
+
+pub(crate) fn run(command: Command, format: Format, out: &mut impl Write) -> Result<(), Failure> {
+    let out = &mut print::Printer { format, out };
+    match command {
+        Command::Agent(arguments) => agent::run(arguments, out),
+        Command::Job(Group { command, connection }) => jobs::run(command, &connection.open()?, out),
+        Command::Node(Group { command, connection }) => {
+            nodes::run(command, &connection.open()?, out)
+        }
+        Command::Queues(connection) => cluster::queues(&connection.open()?, out),
+        Command::Partitions(connection) => cluster::partitions(&connection.open()?, out),
+        Command::Loans(connection) => cluster::loans(&connection.open()?, out),
+        Command::Events(arguments) => cluster::events(&arguments, out),
+        Command::Info(Group { command, connection }) => info::run(command, &connection.open()?),
+        Command::Reload(arguments) => cluster::reload(&arguments, out),
+        Command::Token(Group { command, connection }) => {
+            tokens::run(command, &connection.open()?, out)
+        }
+        Command::Audit(connection) => tokens::audit(&connection.open()?, out),
+    }
+}

@@ -1,0 +1,222 @@
+//! Requests, pages and the event stream.
+
+use std::io::{BufRead, BufReader};
+use std::sync::Arc;
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use ureq::http::{self, Response};
+use ureq::tls::{PemItem, RootCerts, TlsConfig};
+
+use crate::Error;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// How long a server may be silent, unless a request says otherwise.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A connection to one server, under one token. Clones share their sockets.
+#[derive(Clone)]
+pub struct Client {
+    agent: ureq::Agent,
+    url: String,
+    authorization: http::HeaderValue,
+}
+
+/// A request that has not been sent.
+#[must_use]
+#[derive(Clone)]
+pub struct Request<'a> {
+    client: &'a Client,
+    method: &'static str,
+    url: String,
+    body: Arc<[u8]>,
+    content_type: &'static str,
+    patience: Duration,
+}
+
+impl Client {
+    /// `url` is such as `https://heddle.example:7340`. `roots` are certificates in PEM, to trust in
+    /// place of the public authorities.
+    pub fn new(url: &str, token: &str, roots: Option<&[u8]>) -> Result<Self, Error> {
+        let is_sound = url.parse::<http::Uri>().is_ok_and(|it| {
+            matches!(it.scheme_str(), Some("http" | "https")) && it.query().is_none()
+        });
+        if !is_sound {
+            return Err(Error::Local(format!(
+                "`{url}` is not a server's address, such as http://127.0.0.1:7340"
+            )));
+        }
+        let authorization =
+            format!("Bearer {}", token.trim_start_matches('\u{feff}').trim()).parse();
+        let authorization =
+            authorization.map_err(|_| Error::Local("the token is not one line of text".into()))?;
+        let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        );
+        if let Some(pem) = roots {
+            let certificates =
+                Vec::from_iter(ureq::tls::parse_pem(pem).filter_map(|item| match item {
+                    Ok(PemItem::Certificate(certificate)) => Some(certificate),
+                    _ => None,
+                }));
+            if certificates.is_empty() {
+                return Err(Error::Local("the authority's file has no certificate in PEM".into()));
+            }
+            tls = tls.root_certs(RootCerts::new_with_certs(&certificates));
+        }
+        // A proxy or a redirect would hand the token to someone else.
+        let config = ureq::Agent::config_builder()
+            .proxy(None)
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .tls_config(tls.build());
+        let config = config
+            .timeout_connect(Some(Duration::from_secs(10)))
+            .user_agent(concat!("heddle/", env!("CARGO_PKG_VERSION")));
+        Ok(Self {
+            agent: config.build().into(),
+            url: url.trim_end_matches('/').into(),
+            authorization,
+        })
+    }
+
+    /// `path` is what follows `/v1`. Each part is escaped, so a name cannot reach another route.
+    pub fn request(&self, method: &'static str, path: &[&str]) -> Request<'_> {
+        let path = String::from_iter(
+            path.iter().map(|part| format!("/{}", utf8_percent_encode(part, RESERVED))),
+        );
+        let url = format!("{}/v1{path}", self.url);
+        Request {
+            client: self,
+            method,
+            url,
+            body: Arc::default(),
+            content_type: "application/json",
+            patience: PATIENCE,
+        }
+    }
+
+    fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
+        Error::Unreachable(format!(
+            "there is no answer from a Heddle server at {}: {cause}",
+            self.url
+        ))
+    }
+}
+
+impl Request<'_> {
+    /// Adds a parameter, if it has a value.
+    pub fn query(mut self, key: &str, value: Option<impl ToString>) -> Self {
+        if let Some(value) = value {
+            let separator = if self.url.contains('?') { '&' } else { '?' };
+            self.url +=
+                &format!("{separator}{key}={}", utf8_percent_encode(&value.to_string(), RESERVED));
+        }
+        self
+    }
+
+    /// Adds `key=true`, if it is.
+    pub fn flag(self, key: &str, is_set: bool) -> Self {
+        self.query(key, is_set.then_some(true))
+    }
+
+    /// Sets the body to a JSON value, or to its text.
+    pub fn json(self, json: impl ToString) -> Self {
+        Self { body: json.to_string().into_bytes().into(), ..self }
+    }
+
+    /// Sets the body to a component.
+    pub fn wasm(self, bytes: Vec<u8>) -> Self {
+        Self { body: bytes.into(), content_type: "application/wasm", ..self }
+    }
+
+    /// Sets how long the server may be silent.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    fn open(&self) -> Result<Response<ureq::Body>, Error> {
+        let (client, patience) = (self.client, Some(self.patience));
+        let request = http::Request::builder().method(self.method).uri(&self.url);
+        let request = request
+            .header("authorization", &client.authorization)
+            .header("content-type", self.content_type);
+        let request = request.body(&*self.body).map_err(|it| Error::Local(it.to_string()))?;
+        let request = client
+            .agent
+            .configure_request(request)
+            .timeout_per_read(patience)
+            .timeout_per_write(patience)
+            .build();
+        let mut response = client.agent.run(request).map_err(|it| client.unreachable(it))?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let body = serde_json::from_reader::<_, Value>(response.body_mut().as_reader())
+            .ok()
+            .filter(|it| it["message"].is_string());
+        let body = body.unwrap_or_else(
+            || json!({"message": format!("{} has answered {}", client.url, response.status())}),
+        );
+        Err(Error::Refused { status: response.status().as_u16(), body })
+    }
+
+    /// Returns the status and the body, which is null if there is none.
+    pub fn exchange(&self) -> Result<(u16, Value), Error> {
+        let mut response = self.open()?;
+        let bytes = response
+            .body_mut()
+            .with_config()
+            .limit(u64::MAX)
+            .read_to_vec()
+            .map_err(|it| self.client.unreachable(it))?;
+        let body = if bytes.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&bytes) };
+        Ok((response.status().as_u16(), body.map_err(|it| self.client.unreachable(it))?))
+    }
+
+    /// Returns the body.
+    pub fn send(&self) -> Result<Value, Error> {
+        self.exchange().map(|(_, body)| body)
+    }
+
+    /// Returns the items of all of a list's pages.
+    pub fn items(&self) -> Result<Vec<Value>, Error> {
+        let (mut items, mut after) = (Vec::new(), None);
+        loop {
+            let mut page = self.clone().query("limit", Some(1000)).query("after", after).send()?;
+            items.append(
+                page["items"]
+                    .as_array_mut()
+                    .ok_or_else(|| self.client.unreachable("the answer is not a page"))?,
+            );
+            after = page["next"].as_str().map(String::from);
+            if after.is_none() {
+                return Ok(items);
+            }
+        }
+    }
+
+    /// Reads an event stream until it ends. Each item is the id after which to go on, with its event
+    /// unless the server has only said where it is.
+    pub fn events(
+        &self,
+    ) -> Result<impl Iterator<Item = Result<(i64, Option<Value>), Error>> + use<>, Error> {
+        let (lines, client) =
+            (BufReader::new(self.open()?.into_body().into_reader()).lines(), self.client.clone());
+        let (mut id, mut event) = (0, None);
+        Ok(lines.filter_map(move |line| {
+            let line = match line {
+                Ok(line) => line,
+                Err(cause) => return Some(Err(client.unreachable(cause))),
+            };
+            match line.split_once(": ") {
+                Some(("id", text)) => id = text.parse().unwrap_or(id),
+                Some(("data", text)) => event = serde_json::from_str(text).ok(),
+                _ => {}
+            }
+            line.is_empty().then(|| Ok((id, event.take())))
+        }))
+    }
+}

@@ -1,0 +1,144 @@
+//! Tokens, and what each role may do.
+
+use heddle_core::Time;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+use crate::clock::millis;
+use crate::error::{Error, Result};
+use crate::model::SlotName;
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "role", rename_all = "lowercase", deny_unknown_fields)]
+pub(crate) enum Role {
+    /// May do anything.
+    Admin {},
+    /// Reads all but tokens and the audit log.
+    Viewer {},
+    /// Submits as `user` to these queues and those below them, or to any with `*`.
+    Submitter { user: String, queues: Vec<String> },
+    /// Reports and attests as this node.
+    Node { node: String },
+    /// Reads and changes this partition's own sharing policy.
+    Owner { partition: String },
+    /// Posts claims that it has verified, for any node.
+    Attestor {},
+    /// Reads one job. Only `POST /v1/jobs/{name}/tokens` makes these.
+    Job { id: i64 },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Token {
+    /// The secret has 256 random bits, so a fast hash is enough.
+    pub(crate) hash: String,
+    pub(crate) role: Role,
+    #[serde(with = "millis")]
+    pub(crate) created: Time,
+}
+
+pub(crate) fn new_secret() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes)
+        .map_err(|it| Error::unavailable(format!("there are no random numbers: {it}")))?;
+    Ok(format!("heddle_{}", hex::encode(bytes)))
+}
+
+pub(crate) fn hash(secret: &str) -> String {
+    hex::encode(Sha256::digest(secret))
+}
+
+/// Who has sent a request.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    /// The token's.
+    pub(crate) name: String,
+    pub(crate) hash: String,
+    pub(crate) role: Role,
+}
+
+/// What a request needs.
+#[derive(Clone, Copy)]
+pub(crate) enum Right<'a> {
+    Administer,
+    ReadAll,
+    /// Which jobs, the other rights say.
+    HaveJobs,
+    ListJobs,
+    SubmitTo(&'a str),
+    ReadJob {
+        id: i64,
+        user: Option<&'a str>,
+    },
+    ExplainJobOf(Option<&'a str>),
+    ChangeJobOf(Option<&'a str>),
+    ReadNode(&'a str),
+    BeNode(&'a str),
+    Vouch,
+    ReadPolicy(&'a SlotName),
+    ChangePolicy(&'a SlotName),
+    Upload,
+}
+
+impl Caller {
+    pub(crate) fn may(&self, right: Right<'_>) -> bool {
+        use Right::*;
+        match (&self.role, right) {
+            (Role::Admin {}, _)
+            | (
+                Role::Viewer {},
+                ReadAll | ListJobs | ReadJob { .. } | ExplainJobOf(_) | ReadNode(_) | ReadPolicy(_),
+            )
+            | (Role::Submitter { .. }, HaveJobs | ListJobs)
+            | (Role::Owner { .. }, Upload)
+            | (Role::Attestor {}, Vouch) => true,
+            (Role::Submitter { queues, .. }, SubmitTo(queue)) => {
+                queues.iter().any(|it| it == "*" || is_within(queue, it))
+            }
+            (
+                Role::Submitter { user: own, .. },
+                ReadJob { user, .. } | ExplainJobOf(user) | ChangeJobOf(user),
+            ) => user == Some(own),
+            (Role::Node { node: own }, ReadNode(node) | BeNode(node)) => own == node,
+            (Role::Owner { partition }, ReadPolicy(slot) | ChangePolicy(slot)) => {
+                slot.partition() == Some(partition)
+            }
+            (Role::Job { id: own }, ReadJob { id, .. }) => *own == id,
+            _ => false,
+        }
+    }
+
+    pub(crate) fn require(&self, right: Right<'_>) -> Result<()> {
+        self.may(right).then_some(()).ok_or_else(|| self.refusal())
+    }
+
+    /// Names what the token is good for, and so says nothing of what it was tried on.
+    pub(crate) fn refusal(&self) -> Error {
+        let scope = match &self.role {
+            Role::Admin {} | Role::Viewer {} => "read the cluster".into(),
+            Role::Submitter { user, queues } => {
+                format!("handle the jobs of `{user}`, in {}", queues.join(", "))
+            }
+            Role::Node { node } => format!("act as the node `{node}`"),
+            Role::Owner { partition } => {
+                format!("handle the policy of the partition `{partition}`")
+            }
+            Role::Attestor {} => "post claims".into(),
+            Role::Job { .. } => "read its own job".into(),
+        };
+        Error::forbidden(format!("the token `{}` may only {scope}", self.name))
+    }
+
+    /// The user to whose jobs it is confined.
+    pub(crate) fn user(&self) -> Option<&str> {
+        match &self.role {
+            Role::Submitter { user, .. } => Some(user),
+            _ => None,
+        }
+    }
+}
+
+/// Whether a queue is `ancestor` or below it.
+pub(crate) fn is_within(queue: &str, ancestor: &str) -> bool {
+    queue.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}

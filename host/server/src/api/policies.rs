@@ -1,0 +1,94 @@
+//! Policies, their versions, and what a change would do.
+
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct Policy {
+    /// `sharing`, `trust`, or `partition:NAME` for a partition's own.
+    pub(crate) slot: String,
+    pub(crate) live: Option<Version>,
+    /// The only digest that the files allow.
+    pub(crate) pinned: Option<String>,
+    /// Of the live version, since the server started.
+    pub(crate) calls: u64,
+    pub(crate) faults: u64,
+    pub(crate) last_fault: Option<String>,
+    /// Why the last change from a file, or an automatic rollback, was refused.
+    pub(crate) refused: Option<String>,
+    pub(crate) shadow: Option<Shadow>,
+    /// Newest first.
+    pub(crate) versions: Vec<Version>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct Version {
+    /// 0 for one that has not been live.
+    pub(crate) number: u32,
+    pub(crate) module: String,
+    pub(crate) digest: String,
+    pub(crate) config: Value,
+    pub(crate) fuel: u64,
+    pub(crate) memory: u64,
+    pub(crate) by: String,
+    pub(crate) at: f64,
+    /// Whether it kept faulting.
+    pub(crate) set_aside: bool,
+}
+
+/// A candidate that gets the live policy's questions, and decides nothing.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Shadow {
+    pub(crate) version: Version,
+    #[serde(flatten)]
+    pub(crate) tally: ShadowTally,
+}
+
+#[derive(Clone, Default, Serialize, ToSchema)]
+pub(crate) struct ShadowTally {
+    pub(crate) calls: u64,
+    pub(crate) differing: u64,
+    /// Questions that came while it was too far behind.
+    pub(crate) skipped: u64,
+    /// The last distinct ones, newest first.
+    pub(crate) differences: Vec<Difference>,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+pub(crate) struct Difference {
+    pub(crate) at: f64,
+    /// The call, and the node or workload that it is about.
+    pub(crate) call: String,
+    /// The parts of the answer that only the live policy gave, as JSON.
+    pub(crate) live: Vec<String>,
+    pub(crate) shadow: Vec<String>,
+}
+
+/// What a change would evict at once.
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+pub(crate) struct Preview {
+    pub(crate) running: u64,
+    pub(crate) evictions: u64,
+    /// The first hundred. A partition's owner sees none.
+    pub(crate) victims: Vec<Victim>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub(crate) struct Victim {
+    pub(crate) job: String,
+    pub(crate) task: String,
+    pub(crate) index: u32,
+    pub(crate) node: String,
+    pub(crate) reason: &'static str,
+}
+
+/// What has come of a load, a rollback or a reload.
+#[derive(Default, Serialize, ToSchema)]
+pub(crate) struct Outcome {
+    /// In words, one for each thing that has changed, or in a dry run would.
+    pub(crate) changes: Vec<String>,
+    pub(crate) preview: Preview,
+}

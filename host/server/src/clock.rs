@@ -1,0 +1,56 @@
+//! The time, as milliseconds since the Unix epoch.
+
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use heddle_core::Time;
+
+/// Reads the system's date once and then counts, so that setting the date can neither lose every
+/// node nor stop every grace.
+#[derive(Clone, Copy)]
+pub(crate) struct Clock {
+    date: Time,
+    started: Instant,
+}
+
+impl Clock {
+    pub(crate) fn start() -> Self {
+        Self { date: from_system(SystemTime::now()), started: Instant::now() }
+    }
+
+    pub(crate) fn now(self) -> Time {
+        self.date + self.started.elapsed()
+    }
+
+    pub(crate) fn system_time(self) -> SystemTime {
+        UNIX_EPOCH + (self.now() - Time::ZERO)
+    }
+}
+
+pub(crate) fn from_system(time: SystemTime) -> Time {
+    Time::ZERO + time.duration_since(UNIX_EPOCH).unwrap_or(Duration::ZERO)
+}
+
+/// How the API gives a time.
+pub(crate) fn seconds(time: Time) -> f64 {
+    time.as_millis() as f64 / 1000.0
+}
+
+pub(crate) fn from_seconds(seconds: f64) -> Time {
+    Time::from_millis((seconds * 1000.0).round() as u64)
+}
+
+/// How the store keeps a time.
+pub(crate) mod millis {
+    use heddle_core::Time;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(crate) fn serialize<S: Serializer>(time: &Time, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u64(time.as_millis())
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Time, D::Error> {
+        u64::deserialize(deserializer).map(Time::from_millis)
+    }
+}

@@ -1,0 +1,189 @@
+//! A scheduler that has been built from the files and the model, and how its ids map to names.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use heddle_core::policy::Question;
+use heddle_core::sharing::Slot;
+use heddle_core::{JobId, NodeId, PartitionConfig, ResumedRun, RunId, Scheduler, TaskId, Time};
+use rustc_hash::FxHashMap;
+
+use crate::error::{Error, Result};
+use crate::files::Files;
+use crate::model::{Job, Model, Node, Run, SlotName, Task};
+
+pub(crate) struct Cluster {
+    pub(crate) scheduler: Scheduler,
+    pub(crate) job_names: FxHashMap<JobId, Arc<str>>,
+    pub(crate) tasks: FxHashMap<RunId, TaskId>,
+    pub(crate) runs: FxHashMap<TaskId, RunId>,
+}
+
+impl Cluster {
+    /// Fails if the files have no place for work that is there. Until `amnesty`, expiry evicts nothing.
+    pub(crate) fn build(files: &Files, model: &Model, now: Time, amnesty: Time) -> Result<Self> {
+        let mut config = files.config.clone();
+        // These may have been made by a node that has since left.
+        let homes = model.jobs.values().flat_map(|job| job.record.homes.iter().cloned());
+        let lenders = model
+            .slots()
+            .filter(|(_, it)| it.is_active)
+            .filter_map(|(it, _)| it.partition().map(String::from));
+        let mut missing = BTreeSet::from_iter(homes.chain(lenders));
+        config.partitions.iter().for_each(|it| _ = missing.remove(&it.name));
+        config.partitions.extend(missing.into_iter().map(PartitionConfig::new));
+
+        let (job_names, tasks, runs) = Default::default();
+        let mut cluster = Self { scheduler: Scheduler::new(&config)?, job_names, tasks, runs };
+        cluster.scheduler.advance(now);
+        for name in files.node_names(model) {
+            let layers = files.layers(model, name);
+            let added = cluster.scheduler.add_node(&layers.spec(name));
+            let id = added.map_err(|it| Error::from(it).about(format!("the node `{name}`")))?;
+            layers.record.inspect(|node| cluster.set_state(id, node));
+        }
+        for (slot, _) in model.slots().filter(|(_, history)| history.is_active) {
+            let state = model.policy_states.get(&slot.to_string());
+            cluster.install(&slot, state.map(|it| it.0.clone()).unwrap_or_default());
+        }
+        cluster.recover(model, amnesty)?;
+        Ok(cluster)
+    }
+
+    fn recover(&mut self, model: &Model, amnesty: Time) -> Result<()> {
+        let mut jobs = Vec::from_iter(model.jobs.iter().filter(|(_, job)| job.ended.is_none()));
+        jobs.sort_by_key(|(_, job)| job.id);
+        let mut runs = Vec::new();
+        for (position, (_, job)) in jobs.iter().enumerate() {
+            for (group, index, run) in
+                job.each_task().filter_map(|(group, index, it)| Some((group, index, it.run()?)))
+            {
+                runs.push((run.id, position, group, index, self.resumed(job, run)?));
+            }
+        }
+        runs.sort_by_key(|(id, ..)| *id);
+        let evidence = model.standings.iter().filter_map(|(name, standing)| {
+            Some((self.scheduler.node(name)?, model.claims.get(name)?.0.clone(), standing))
+        });
+        let evidence = Vec::from_iter(evidence);
+        let trust = model.live_version(&SlotName::Trust).map(|version| version.number);
+
+        let mut recovery = self.scheduler.recover(amnesty);
+        for (node, claims, standing) in evidence {
+            let judgement = standing.judgement.as_ref().filter(|_| trust.is_some());
+            let is_current =
+                judgement.is_some_and(|it| (Some(it.version), it.at) == (trust, standing.at));
+            recovery.evidence(
+                node,
+                claims,
+                standing.at,
+                judgement.map(|it| it.verdict(standing.at)),
+                is_current,
+            );
+        }
+        let mut ids = Vec::new();
+        for (name, job) in jobs {
+            let id = recovery.job(&job.spec, |group, index| match job.task(group, index)? {
+                Task::Pending(since) => Some(*since),
+                Task::Running(run) => Some(run.started),
+                Task::Finished => None,
+            });
+            let id = id.map_err(|it| {
+                Error::conflict(it).about(format!("the live job `{name}` would have no place"))
+            })?;
+            self.job_names.insert(id, name.clone());
+            ids.push(id);
+        }
+        for (_, position, group, index, run) in runs {
+            let task = TaskId::new(ids[position], group, index);
+            let run = recovery.run(task, &run)?;
+            self.tasks.insert(run, task);
+            self.runs.insert(task, run);
+        }
+        recovery.finish();
+        Ok(())
+    }
+
+    fn resumed(&self, job: &Job, run: &Run) -> Result<ResumedRun> {
+        let node = self.scheduler.node(&run.node).ok_or_else(|| {
+            Error::conflict(format!(
+                "the job `{}` runs on the node `{}`, which would be gone; drain it first",
+                job.spec.name, run.node
+            ))
+        })?;
+        let mut resumed = ResumedRun::new(node, run.started);
+        (resumed.gpus, resumed.grace) = (run.gpus.clone(), run.grace);
+        resumed.has_moved = run.has_moved || run.partition != self.partition_of(node);
+        resumed.evicted_for = run.eviction.filter(|it| it.is_final).map(|it| it.reason);
+        Ok(resumed)
+    }
+
+    pub(crate) fn partition_of(&self, node: NodeId) -> &str {
+        self.scheduler.partition_name(self.scheduler.node_partition(node))
+    }
+
+    pub(crate) fn set_state(&mut self, id: NodeId, node: &Node) {
+        match node {
+            Node { is_lost: true, .. } => self.scheduler.node_down(id),
+            Node { is_draining: true, .. } => self.scheduler.drain_node(id),
+            _ => self.scheduler.node_up(id),
+        }
+    }
+
+    /// `None` for the trust policy, and for a partition that there is not.
+    pub(crate) fn slot(&self, name: &SlotName) -> Option<Slot> {
+        match name {
+            SlotName::Sharing => Some(Slot::Cluster),
+            SlotName::Trust => None,
+            SlotName::Partition(name) => self.scheduler.partition(name).map(Slot::Partition),
+        }
+    }
+
+    pub(crate) fn slot_name(&self, slot: Slot) -> SlotName {
+        match slot {
+            Slot::Partition(id) => SlotName::Partition(self.scheduler.partition_name(id).into()),
+            _ => SlotName::Sharing,
+        }
+    }
+
+    pub(crate) fn install(&mut self, name: &SlotName, state: Vec<u8>) {
+        match self.slot(name) {
+            Some(slot) => self.scheduler.resume_policy(slot, state),
+            None if *name == SlotName::Trust => self.scheduler.install_trust_policy(),
+            None => {}
+        }
+    }
+
+    /// The question in a decision, and whom it is for. Any other decision is given back.
+    pub(crate) fn question(
+        &self,
+        decision: heddle_core::Decision,
+    ) -> Result<Asked, heddle_core::Decision> {
+        use heddle_core::Decision::{Admit, Appraise, Plan};
+        let (slot, id, question) = match decision {
+            Plan(it) => (self.slot_name(it.slot), it.id, Question::Plan(it.view)),
+            Appraise(it) => (SlotName::Trust, it.id, Question::Appraise(it.subject)),
+            Admit(it) => (SlotName::Trust, it.id, Question::Admit(it.candidate)),
+            other => return Err(other),
+        };
+        Ok(Asked { slot, id, question })
+    }
+}
+
+pub(crate) struct Asked {
+    pub(crate) slot: SlotName,
+    pub(crate) id: heddle_core::RequestId,
+    pub(crate) question: Question,
+}
+
+impl Asked {
+    /// A node could say anything of itself, so the trust policy sees only what the operator has set.
+    pub(crate) fn hide_reported(&mut self, files: &Files, model: &Model) {
+        if let Question::Appraise(subject) = &mut self.question {
+            let labels = files.layers(model, &subject.name).labels();
+            subject.attributes.retain(|(key, _)| {
+                labels.get(key.as_str()).is_none_or(|(_, source)| *source != "node")
+            });
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Waiting jobs, and why each waits.
+
+use axum::extract::State;
+use axum::response::Response;
+use heddle_core::TaskReport;
+use maud::{Markup, html};
+
+use super::sessions::Viewer;
+use super::{link, show};
+use crate::api::{Job, Paging};
+use crate::engine::JobFilter;
+use crate::error::Result;
+use crate::http::{App, Params};
+
+/// An explanation looks at every node, so a page has few.
+const PAGE: usize = 20;
+
+pub(super) async fn page(
+    State(app): State<App>,
+    _: Viewer,
+    Params(paging): Params<Paging>,
+) -> Response {
+    show("Waiting", render(&app, Paging { limit: Some(PAGE), ..paging }).await)
+}
+
+async fn render(app: &App, paging: Paging) -> Result<Markup> {
+    let page = app
+        .engine
+        .read(move |it| it.list_jobs(&JobFilter { waiting: true, ..JobFilter::default() }, &paging))
+        .await?;
+    let mut cards = Vec::new();
+    // One at a time, so that the engine places work in between.
+    for job in &page.items {
+        let name = job.name.clone();
+        cards.extend(
+            app.engine
+                .read(move |it| it.explain(&name, None))
+                .await?
+                .map(|it| card(job, &it.waiting)),
+        );
+    }
+    Ok(html! {
+        @if cards.is_empty() && page.next.is_none() { p { "No job waits." } }
+        @for card in cards { (card) }
+        @if let Some(next) = &page.next { p { a href=(link("/waiting", &[("after", next)])) { "Next page" } } }
+    })
+}
+
+fn card(job: &Job, reports: &[TaskReport]) -> Markup {
+    html! {
+        section {
+            h2 { (job.name) small { (job.queue) } @if let Some(user) = &job.user { small { (user) } } small { (job.counts.running) " running" } }
+            @for report in reports {
+                details {
+                    summary { (report.count) " × " (report.task) " " span.label { (report.reason.code()) } " " (report.summary) }
+                    p { "Pending since " (report.since) "." }
+                    @for it in &report.partitions {
+                        p { b { @if it.is_home { "Home " } @else { "Lender " } (it.partition) } ", " (it.nodes) " in all" }
+                        ul { @for step in &it.steps { li {
+                            (step.left) " left after " (step.reason.code()) ": " (step.detail)
+                            @for verdict in &step.verdicts { div.faint { (verdict.nodes) ", such as " (verdict.example) ", " (verdict.trust) ": " (verdict.reason) } }
+                        } } }
+                    }
+                }
+                @for remedy in &report.remedies { p.remedy { "It would run if you " (remedy.change) "." } }
+            }
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Enters the scheduler's decisions in the model and the event log.
+
+use std::sync::Arc;
+
+use heddle_core::{Decision, Outcome, Placed, RunId, TaskId};
+
+use super::Engine;
+use crate::api::{Devices, Event, JobState};
+use crate::clock::seconds;
+use crate::model::{Eviction, Job, Run, SlotName, Task};
+
+impl Engine {
+    pub(super) fn carry_out(&mut self, decision: Decision) {
+        let decision = match self.cluster.question(decision) {
+            Ok(asked) => return self.queue_question(asked),
+            Err(decision) => decision,
+        };
+        match decision {
+            Decision::Placed(placed) => self.start_run(placed),
+            Decision::Ended { run, outcome, .. } => self.end_run(run, outcome),
+            Decision::Notice { run, due, reason, beneficiary, .. } => {
+                self.announce(
+                    run,
+                    "evicting",
+                    Eviction { reason, due, is_final: false },
+                    beneficiary,
+                );
+            }
+            Decision::Evict { run, reason, beneficiary, .. } => {
+                let eviction = Eviction { reason, due: self.now(), is_final: true };
+                // The rest of a broken gang has had no notice.
+                if self.stored_run(run).eviction.is_none() {
+                    self.announce(run, "evicting", eviction, beneficiary);
+                }
+                self.announce(run, "stop", eviction, beneficiary);
+                self.await_release(run);
+            }
+            Decision::Reprieved { run, .. } => self.reprieve(run),
+            Decision::Moved { run, partition, .. } => {
+                self.move_run(run, self.cluster.scheduler.partition_name(partition).into())
+            }
+            Decision::Reserved { task, node, .. } => {
+                let node = Some(self.cluster.scheduler.node_name(node).into());
+                self.log(Event { node, ..self.task_event("reserved", task) });
+            }
+            Decision::TrustChanged { node, trust, reason, .. } => {
+                let event =
+                    Event::on_node("trust", self.cluster.scheduler.node_name(node)).because(reason);
+                self.log(Event {
+                    state: Some(trust.state.code().into()),
+                    level: Some(trust.level),
+                    ..event
+                });
+            }
+            Decision::PolicyFault { slot, cause, .. } => {
+                self.note_fault(self.cluster.slot_name(slot), None, &cause)
+            }
+            Decision::TrustFault { node, cause, .. } => {
+                self.note_fault(
+                    SlotName::Trust,
+                    node.map(|it| self.cluster.scheduler.node_name(it).into()),
+                    &cause,
+                );
+            }
+            Decision::GrantsDropped { slot, grants, .. } => {
+                self.note_invalid_grant(self.cluster.slot_name(slot), &grants[0].cause)
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn job_of(&self, task: TaskId) -> (&Arc<str>, &Job) {
+        let name = &self.cluster.job_names[&task.job];
+        (name, &self.model.jobs[name])
+    }
+
+    pub(super) fn stored_run(&self, id: RunId) -> &Run {
+        let task = self.cluster.tasks[&id];
+        self.job_of(task)
+            .1
+            .task(task.group, task.index)
+            .and_then(Task::run)
+            .expect("the model has every run")
+    }
+
+    fn task_event(&self, event: &str, task: TaskId) -> Event {
+        let (_, job) = self.job_of(task);
+        let name = job.spec.tasks[task.group as usize].name.clone();
+        Event { task: Some(name), index: Some(task.index), ..super::jobs::job_event(event, job) }
+    }
+
+    fn run_event(&self, event: &str, id: RunId) -> Event {
+        let run = self.stored_run(id);
+        Event {
+            run: Some(run.id),
+            node: Some(run.node.clone()),
+            ..self.task_event(event, self.cluster.tasks[&id])
+        }
+    }
+
+    /// Changes a task, as of the last event.
+    pub(super) fn set_task(&mut self, name: &Arc<str>, group: u32, index: u32, task: Task) {
+        let job = self.touch_job(name);
+        let (new, old) = (task.counts(), job.set_task(group, index, task).counts());
+        self.totals.add(new, 1);
+        self.totals.add(old, -1);
+        self.batch.tasks.insert((name.clone(), group, index));
+    }
+
+    fn change_run(&mut self, id: RunId, event: Event, change: impl FnOnce(&mut Run)) {
+        let (task, mut run) = (self.cluster.tasks[&id], Box::new(self.stored_run(id).clone()));
+        change(&mut run);
+        self.log(event);
+        self.set_task(&self.job_of(task).0.clone(), task.group, task.index, Task::Running(run));
+    }
+
+    fn start_run(
+        &mut self,
+        Placed { run, task, node, partition, borrowed, gpus, grace, pending_since, .. }: Placed,
+    ) {
+        let scheduler = &self.cluster.scheduler;
+        let (node, partition) =
+            (scheduler.node_name(node).to_owned(), scheduler.partition_name(partition).into());
+        let (id, started) = (self.last_event + 1, self.now());
+        self.log(Event {
+            run: Some(id),
+            node: Some(node.clone()),
+            borrowed: Some(borrowed),
+            devices: Devices::new(&gpus),
+            ..self.task_event("placed", task)
+        });
+        self.shared.metrics.observe_wait(started - pending_since);
+        self.cluster.tasks.insert(run, task);
+        self.cluster.runs.insert(task, run);
+        let run = Run {
+            id,
+            node,
+            partition,
+            started,
+            gpus,
+            is_loan: borrowed,
+            grace,
+            has_moved: false,
+            eviction: None,
+        };
+        self.set_task(
+            &self.job_of(task).0.clone(),
+            task.group,
+            task.index,
+            Task::Running(run.into()),
+        );
+    }
+
+    fn end_run(&mut self, run: RunId, outcome: Outcome) {
+        let (event, reason) = match (outcome, self.stored_run(run).eviction) {
+            (Outcome::Finished, _) => ("finished", None),
+            (Outcome::Cancelled, _) => ("cancelled", None),
+            (Outcome::Evicted(reason), _) => ("evicted", Some(reason)),
+            (_, Some(it)) if self.unconfirmed.0.contains(&run) => ("evicted", Some(it.reason)),
+            _ => ("lost", None),
+        };
+        self.log(Event { reason: reason.map(|it| it.code().into()), ..self.run_event(event, run) });
+        let task = self.cluster.tasks.remove(&run).expect("a run ends once");
+        self.cluster.runs.remove(&task);
+        self.unconfirmed.0.remove(&run);
+        let name = self.job_of(task).0.clone();
+        let next =
+            if outcome == Outcome::Finished { Task::Finished } else { Task::Pending(self.now()) };
+        self.set_task(&name, task.group, task.index, next);
+        let counts = self.model.jobs[&name].counts;
+        if counts.pending + counts.running == 0 {
+            self.end_job(task.job, JobState::Finished);
+        }
+    }
+
+    fn announce(
+        &mut self,
+        run: RunId,
+        event: &str,
+        eviction: Eviction,
+        beneficiary: Option<TaskId>,
+    ) {
+        let event = Event {
+            beneficiary: beneficiary
+                .and_then(|task| self.cluster.job_names.get(&task.job))
+                .map(|it| it.to_string()),
+            due: Some(seconds(eviction.due)),
+            ..self.run_event(event, run).because(eviction.reason.code())
+        };
+        self.unconfirmed.0.remove(&run);
+        self.change_run(run, event, |run| run.eviction = Some(eviction));
+    }
+
+    pub(super) fn await_release(&mut self, run: RunId) {
+        self.overdue.insert((self.now() + self.files.server.release_timeout, run));
+    }
+
+    pub(super) fn reprieve(&mut self, run: RunId) {
+        self.change_run(run, self.run_event("reprieved", run), |run| run.eviction = None);
+    }
+
+    pub(super) fn move_run(&mut self, id: RunId, partition: String) {
+        let task = self.cluster.tasks[&id];
+        let is_loan = self.job_of(task).1.record.homes[task.group as usize] != partition;
+        self.change_run(
+            id,
+            Event { borrowed: Some(is_loan), ..self.run_event("moved", id) },
+            |run| {
+                (run.partition, run.is_loan, run.has_moved) = (partition, is_loan, true);
+                run.grace = run.grace.filter(|_| is_loan);
+            },
+        );
+    }
+}

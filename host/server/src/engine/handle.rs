@@ -1,0 +1,161 @@
+//! How other threads reach the engine.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, RwLock};
+
+use tokio::sync::{Semaphore, broadcast, mpsc::UnboundedSender, oneshot};
+
+use super::Engine;
+use crate::access::Caller;
+use crate::clock::Clock;
+use crate::error::{Error, Result};
+use crate::metrics::Metrics;
+use crate::model::SlotName;
+use crate::store::Logged;
+
+/// The most requests that wait for the engine.
+const MAX_WAITING: usize = 16_384;
+
+/// How many commits an event stream may fall behind before it must read from the store.
+const STREAM_SLACK: usize = 64;
+
+/// Runs after the commit, and is told how that went.
+pub(super) type Reply = Box<dyn FnOnce(&mut Engine, Result<()>) + Send>;
+
+type Act<T> = Box<dyn FnOnce(&mut Engine) -> T + Send>;
+
+pub(crate) enum Message {
+    /// Shares a commit with its neighbours.
+    Together(Act<Option<Reply>>),
+    /// Runs when all before it is committed, and commits for itself.
+    Alone(Act<()>),
+    Stop,
+}
+
+/// What the engine keeps up to date for the other threads.
+pub(crate) struct Shared {
+    pub(crate) clock: Clock,
+    pub(crate) metrics: Metrics,
+    pub(crate) max_connections: AtomicU32,
+    /// By the hash of their secrets.
+    pub(super) callers: RwLock<HashMap<String, Caller>>,
+    pub(crate) events: broadcast::Sender<Arc<[Logged]>>,
+    /// Versions of sharing policies that keep faulting.
+    pub(super) faulting: UnboundedSender<(SlotName, u32)>,
+    is_ready: AtomicBool,
+    inbox: Sender<Message>,
+    places: Arc<Semaphore>,
+}
+
+impl Shared {
+    pub(crate) fn caller(&self, hash: &str) -> Option<Caller> {
+        self.callers.read().expect("no holder panics").get(hash).cloned()
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        self.is_ready.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_ready(&self, is_ready: bool) {
+        self.is_ready.store(is_ready, Ordering::Relaxed);
+    }
+
+    /// For a policy's answers, whose number the engine bounds itself.
+    pub(super) fn tell(&self, act: impl FnOnce(&mut Engine) + Send + 'static) {
+        _ = self.inbox.send(Message::Together(Box::new(|engine| {
+            act(engine);
+            None
+        })));
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Handle {
+    pub(crate) shared: Arc<Shared>,
+}
+
+impl Handle {
+    pub(crate) fn new(faulting: UnboundedSender<(SlotName, u32)>) -> (Self, Receiver<Message>) {
+        let (inbox, receiver) = mpsc::channel();
+        let shared = Shared {
+            clock: Clock::start(),
+            metrics: Metrics::default(),
+            max_connections: AtomicU32::new(0),
+            callers: RwLock::default(),
+            events: broadcast::Sender::new(STREAM_SLACK),
+            faulting,
+            is_ready: AtomicBool::new(false),
+            inbox,
+            places: Semaphore::new(MAX_WAITING).into(),
+        };
+        (Self { shared: shared.into() }, receiver)
+    }
+
+    /// Looks at what is committed.
+    pub(crate) async fn read<R: Send + 'static>(
+        &self,
+        look: impl FnOnce(&mut Engine) -> Result<R> + Send + 'static,
+    ) -> Result<R> {
+        self.send(|answer| {
+            let reply: Reply = Box::new(|engine, _| answer(look(engine)));
+            Message::Together(Box::new(|_| Some(reply)))
+        })
+        .await
+    }
+
+    /// Makes a change. `act` must leave all as it was if it fails.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        act: impl FnOnce(&mut Engine) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.write_and_read(act, |_, outcome| Ok(outcome)).await
+    }
+
+    /// Makes a change, and looks at what the scheduler has made of it.
+    pub(crate) async fn write_and_read<T: Send + 'static, R: Send + 'static>(
+        &self,
+        act: impl FnOnce(&mut Engine) -> Result<T> + Send + 'static,
+        look: impl FnOnce(&mut Engine, T) -> Result<R> + Send + 'static,
+    ) -> Result<R> {
+        self.send(|answer| {
+            Message::Together(Box::new(|engine| {
+                let outcome = engine.check_writable().and_then(|()| act(engine));
+                Some(Box::new(|engine, committed| {
+                    answer(committed.and(outcome).and_then(|it| look(engine, it)))
+                }))
+            }))
+        })
+        .await
+    }
+
+    /// For a change to more than the model, which a failed commit must not leave half made.
+    pub(crate) async fn alone<R: Send + 'static>(
+        &self,
+        act: impl FnOnce(&mut Engine) -> Result<R> + Send + 'static,
+    ) -> Result<R> {
+        self.send(|answer| Message::Alone(Box::new(|engine| answer(act(engine))))).await
+    }
+
+    async fn send<R: Send + 'static>(
+        &self,
+        message: impl FnOnce(Box<dyn FnOnce(Result<R>) + Send>) -> Message,
+    ) -> Result<R> {
+        let place = self.shared.places.clone().try_acquire_owned();
+        let place = place.map_err(|_| {
+            Error::unavailable(format!("{MAX_WAITING} requests are waiting already"))
+        })?;
+        let (sender, receiver) = oneshot::channel();
+        _ = self.shared.inbox.send(message(Box::new(move |result| {
+            _ = sender.send(result);
+            drop(place);
+        })));
+        receiver.await.unwrap_or_else(|_| Err(Error::unavailable("the server is stopping")))
+    }
+
+    /// The engine commits what it has been sent, and ends.
+    pub(crate) fn stop(&self) {
+        _ = self.shared.inbox.send(Message::Stop);
+    }
+}

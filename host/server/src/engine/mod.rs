@@ -1,0 +1,212 @@
+//! The one thread that owns the scheduler, the model and the store.
+//!
+//! It takes all the messages that wait, decides, commits once, and only then answers. So commits
+//! group themselves under load, and nobody learns of anything that a crash could undo.
+
+mod asking;
+mod changes;
+mod commit;
+mod decisions;
+mod handle;
+mod jobs;
+mod nodes;
+mod reports;
+mod tokens;
+mod upkeep;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use heddle_core::{RunId, Time};
+use rustc_hash::FxHashMap;
+
+pub(crate) use self::asking::{Exchange, Running};
+pub(crate) use self::changes::{Change, Snapshot};
+pub(crate) use self::handle::{Handle, Shared};
+use self::handle::{Message, Reply};
+pub(crate) use self::jobs::{JobFilter, Report};
+pub(crate) use self::reports::Overview;
+pub(crate) use self::tokens::TokenReport;
+use crate::api::{AuditEntry, Counts, Event};
+use crate::clock::seconds;
+use crate::cluster::Cluster;
+use crate::error::{Error, Result};
+use crate::files::Files;
+use crate::model::{Model, SlotName};
+use crate::store::{Batch, Store};
+
+/// The most messages that share a commit.
+const MAX_BATCH: usize = 2048;
+
+/// The most calls of `decide` between two commits, each of a few thousand decisions.
+const MAX_ROUNDS: usize = 4;
+
+pub(crate) struct Engine {
+    shared: Arc<Shared>,
+    files: Arc<Files>,
+    model: Model,
+    store: Store,
+    cluster: Cluster,
+    /// Rises with each new `cluster`, whose ids mean nothing to the one before.
+    generation: u64,
+    policies: BTreeMap<SlotName, Running>,
+    /// Why the last change that nobody waited for was refused. The files' is under `None`.
+    refusals: BTreeMap<Option<SlotName>, String>,
+
+    batch: Batch,
+    /// The names of the tokens in `batch`, with the hashes that they had before.
+    changed_tokens: Vec<(String, Option<String>)>,
+    last_event: i64,
+    /// Why nothing can be written.
+    outage: Option<Error>,
+    /// Until the policies are loaded at start-up, nothing is decided.
+    is_paused: bool,
+    has_more_to_do: bool,
+
+    totals: Counts,
+    /// Of the live jobs' bodies.
+    job_bytes: usize,
+    watches: FxHashMap<Arc<str>, jobs::Watch>,
+    heard: FxHashMap<String, Time>,
+    /// Until then no node is lost and no expiry evicts.
+    amnesty: Time,
+    /// Victims, by when their room is taken back whether or not they have been released.
+    overdue: BTreeSet<(Time, RunId)>,
+    /// Runs whose eviction an earlier `cluster` has announced, and until when this one may confirm it.
+    unconfirmed: (BTreeSet<RunId>, Time),
+    next_upkeep: Time,
+}
+
+impl Engine {
+    pub(crate) fn new(shared: Arc<Shared>, files: Files, store: Store) -> Result<Self> {
+        let (model, now) = (store.load()?, shared.clock.now());
+        let amnesty = now + files.server.restart_window;
+        let mut engine = Self {
+            cluster: Cluster::build(&files, &model, now, amnesty)?,
+            last_event: store.last_event()?,
+            shared,
+            files: files.into(),
+            model,
+            store,
+            amnesty,
+            is_paused: true,
+            has_more_to_do: false,
+            generation: 0,
+            outage: None,
+            policies: BTreeMap::new(),
+            refusals: BTreeMap::new(),
+            batch: Batch::default(),
+            changed_tokens: Vec::new(),
+            totals: Counts::default(),
+            job_bytes: 0,
+            watches: FxHashMap::default(),
+            heard: FxHashMap::default(),
+            overdue: BTreeSet::new(),
+            unconfirmed: Default::default(),
+            next_upkeep: now,
+        };
+        engine.changed_tokens.extend(engine.model.tokens.keys().map(|name| (name.clone(), None)));
+        engine.publish_tokens();
+        Ok(engine)
+    }
+
+    /// Begins to decide, after a start or an outage.
+    pub(crate) fn resume(&mut self) -> Result<()> {
+        self.amnesty = self.now() + self.files.server.restart_window;
+        self.rebuild()?;
+        self.is_paused = false;
+        self.shared.set_ready(self.outage.is_none());
+        Ok(())
+    }
+
+    pub(crate) fn run(mut self, inbox: &Receiver<Message>) {
+        loop {
+            let first = match inbox.recv_timeout(self.time_to_sleep()) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                received => received.ok(),
+            };
+            self.cluster.scheduler.advance(self.shared.clock.now());
+            let (mut replies, mut last) = (Vec::<Reply>::new(), None);
+            for message in first.into_iter().chain(inbox.try_iter()).take(MAX_BATCH) {
+                match message {
+                    Message::Together(act) => replies.extend(act(&mut self)),
+                    other => {
+                        last = Some(other);
+                        break;
+                    }
+                }
+                self.take_consequences();
+            }
+            self.keep_up();
+            self.decide();
+            let outcome = self.commit();
+            replies.into_iter().for_each(|reply| reply(&mut self, outcome.clone()));
+            match last {
+                Some(Message::Alone(act)) => {
+                    act(&mut self);
+                    self.has_more_to_do = true;
+                }
+                Some(_) => return,
+                None => {}
+            }
+        }
+    }
+
+    fn is_deciding(&self) -> bool {
+        !self.is_paused && self.outage.is_none()
+    }
+
+    fn time_to_sleep(&self) -> Duration {
+        let own = [self.cluster.scheduler.next_wake(), self.overdue.first().map(|(time, _)| *time)];
+        let next = own
+            .into_iter()
+            .flatten()
+            .filter(|_| self.is_deciding())
+            .fold(self.next_upkeep, Time::min);
+        if self.has_more_to_do { Duration::ZERO } else { next - self.shared.clock.now() }
+    }
+
+    fn decide(&mut self) {
+        self.has_more_to_do = self.is_deciding()
+            && (0..MAX_ROUNDS).all(|_| {
+                let decisions = self.cluster.scheduler.decide();
+                let has_decided = !decisions.is_empty();
+                decisions.into_iter().for_each(|decision| self.carry_out(decision));
+                has_decided
+            });
+        self.ask_policies();
+    }
+
+    /// Brings the model up to date after a report to the scheduler.
+    pub(crate) fn take_consequences(&mut self) {
+        for decision in self.cluster.scheduler.take_consequences() {
+            self.carry_out(decision);
+        }
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.cluster.scheduler.now()
+    }
+
+    /// Returns the event's id.
+    fn log(&mut self, event: Event) -> i64 {
+        self.last_event += 1;
+        self.batch
+            .events
+            .push(Event { id: self.last_event, at: seconds(self.now()), ..event }.into());
+        self.last_event
+    }
+
+    fn audit(&mut self, by: &str, action: &str, subject: impl ToString, detail: impl ToString) {
+        let (by, action, at) = (by.into(), action.into(), seconds(self.now()));
+        self.batch.audit.push(AuditEntry {
+            at,
+            by,
+            action,
+            subject: subject.to_string(),
+            detail: detail.to_string(),
+        });
+    }
+}

@@ -1,0 +1,360 @@
+//! Nodes: their labels, heartbeats and evidence.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use heddle_claims::Claims;
+use heddle_core::{NodeId, Time};
+
+use super::Engine;
+use crate::api::{self, Event, Heartbeat, Page, Paging};
+use crate::clock::seconds;
+use crate::error::{Error, Result};
+use crate::files::Files;
+use crate::model::{Enrolment, Layer, Layers, Node, SlotName, StoredClaims};
+
+/// The most labels and resources that one source gives a node.
+const MAX_LABELS: usize = 1024;
+
+/// A node may miss all but one of this many heartbeats.
+const BEATS_PER_TIMEOUT: u32 = 6;
+
+/// Even under a long timeout, a node learns this soon that a quote is wanted.
+const MAX_BEAT: Duration = Duration::from_secs(10);
+
+impl Engine {
+    pub(super) fn node_id(&self, name: &str) -> Result<NodeId> {
+        self.cluster.scheduler.node(name).ok_or_else(|| Error::missing("node", name))
+    }
+
+    /// Replaces all that the operator has said of a node. Returns whether it is new.
+    pub(crate) fn put_node(&mut self, by: &str, name: &str, layer: Layer) -> Result<bool> {
+        let is_new = self.cluster.scheduler.node(name).is_none();
+        self.change_node(name, Some(by), |node| {
+            (node.operator, node.is_registered) = (layer, node.is_registered || is_new)
+        })?;
+        Ok(is_new)
+    }
+
+    pub(crate) fn label_node(
+        &mut self,
+        by: &str,
+        name: &str,
+        labels: BTreeMap<String, Option<String>>,
+    ) -> Result<()> {
+        self.node_id(name)?;
+        self.change_node(name, Some(by), |node| {
+            for (key, value) in labels {
+                match value {
+                    Some(value) => node.operator.labels.insert(key, value),
+                    None => node.operator.labels.remove(&key),
+                };
+            }
+        })
+    }
+
+    pub(crate) fn drain_node(&mut self, by: &str, name: &str, is_draining: bool) -> Result<()> {
+        self.node_id(name)?;
+        self.change_node(name, Some(by), |node| node.is_draining = is_draining)
+    }
+
+    /// Replaces all that a node has said of itself, and counts as a heartbeat.
+    pub(crate) fn report_node(&mut self, name: &str, layer: Layer) -> Result<()> {
+        let is_listed = self.files.nodes.contains_key(name);
+        self.change_node(name, None, |node| {
+            (node.reported, node.is_registered) = (layer, node.is_registered || !is_listed);
+            (node.is_watched, node.is_lost) = (true, false);
+        })?;
+        self.heard.insert(name.into(), self.now());
+        Ok(())
+    }
+
+    /// Takes a heartbeat in memory. Returns `None` if it changes the node, and so needs [`Self::revive`].
+    pub(crate) fn hear(&mut self, name: &str) -> Result<Option<Heartbeat>> {
+        self.node_id(name)?;
+        self.heard.insert(name.into(), self.now());
+        Ok(self
+            .model
+            .nodes
+            .get(name)
+            .filter(|it| it.is_watched && !it.is_lost)
+            .map(|_| self.heartbeat(name)))
+    }
+
+    pub(crate) fn revive(&mut self, name: &str) -> Result<Heartbeat> {
+        self.node_id(name)?;
+        self.change_node(name, None, |node| (node.is_watched, node.is_lost) = (true, false))?;
+        Ok(self.heartbeat(name))
+    }
+
+    fn heartbeat(&self, name: &str) -> Heartbeat {
+        let settings = &self.files.server;
+        let is_due = self.model.standings.get(name).is_none_or(|standing| {
+            // A third of the lifetime leaves time for a second try.
+            let lifetime =
+                standing.judgement.as_ref().filter(|it| it.level > 0).map(|it| it.expires - it.at);
+            standing.at
+                + lifetime.map_or(Duration::MAX, |it| it / 3).min(settings.attestation.every)
+                <= self.now()
+        });
+        Heartbeat {
+            every: (settings.node_timeout / BEATS_PER_TIMEOUT).min(MAX_BEAT).as_secs_f64(),
+            attest: is_due,
+        }
+    }
+
+    /// `operator` is `None` for a change that the node makes itself.
+    fn change_node(
+        &mut self,
+        name: &str,
+        operator: Option<&str>,
+        change: impl FnOnce(&mut Node),
+    ) -> Result<()> {
+        let old = self.model.nodes.get(name).cloned().unwrap_or_default();
+        let (mut new, known) = (old.clone(), self.cluster.scheduler.node(name));
+        change(&mut new);
+        if known.is_some() && new == old {
+            return Ok(());
+        }
+        if [&new.operator, &new.reported]
+            .iter()
+            .any(|it| it.labels.len() + it.resources.len() > MAX_LABELS)
+        {
+            return Err(Error::invalid(format!(
+                "the node is over the limit of {MAX_LABELS} attributes and resources"
+            )));
+        }
+        let before = self.files.layers(&self.model, name);
+        let after = Layers { record: Some(&new), ..before };
+        let (spec, has_new_address) =
+            (after.spec(name), before.label("address") != after.label("address"));
+        let has_new_partition =
+            known.is_some_and(|id| self.cluster.partition_of(id) != spec.partition);
+        let id = match known {
+            Some(id) => self.cluster.scheduler.update_node(id, &spec).map(|()| id),
+            None => self.cluster.scheduler.add_node(&spec),
+        }?;
+        self.cluster.set_state(id, &new);
+        self.log_node_change(name, operator, &old, &new, known.is_none());
+        if operator.is_none()
+            && (has_new_partition || known.is_none() && spec.partition != heddle_core::DEFAULT)
+        {
+            self.audit(
+                &format!("(node {name})"),
+                "node-labels",
+                name,
+                format!("partition={}", spec.partition),
+            );
+        }
+        self.model.nodes.insert(name, new);
+        if has_new_address {
+            self.touch_jobs_on(id);
+        }
+        Ok(())
+    }
+
+    fn touch_jobs_on(&mut self, node: NodeId) {
+        let tasks = self.cluster.scheduler.runs_on(node).iter().map(|run| self.cluster.tasks[run]);
+        let jobs = BTreeSet::from_iter(tasks.map(|task| self.job_of(task).0.clone()));
+        jobs.iter().for_each(|job| _ = self.touch_job(job));
+    }
+
+    pub(super) fn note_new_addresses(&mut self, before: &Files) {
+        let address =
+            |files: &Files, name| files.layers(&self.model, name).label("address").cloned();
+        let names = self
+            .files
+            .node_names(&self.model)
+            .into_iter()
+            .filter(|it| address(before, it) != address(&self.files, it));
+        let nodes = Vec::from_iter(names.filter_map(|name| self.cluster.scheduler.node(name)));
+        nodes.into_iter().for_each(|node| self.touch_jobs_on(node));
+    }
+
+    fn log_node_change(
+        &mut self,
+        name: &str,
+        operator: Option<&str>,
+        old: &Node,
+        new: &Node,
+        is_new: bool,
+    ) {
+        let labels = match operator {
+            Some(_) => new.operator.changes_since(&old.operator),
+            None => new.reported.changes_since(&old.reported),
+        };
+        let event = match (old.is_draining, new.is_draining) {
+            _ if is_new => "node-added",
+            _ if old.is_lost && !new.is_lost => "node-up",
+            (false, true) => "node-draining",
+            (true, false) => "node-resumed",
+            _ if labels.is_empty() => return,
+            _ => "node-labels",
+        };
+        operator.inspect(|by| self.audit(by, event, name, &labels));
+        self.log(Event {
+            reason: (!is_new && !labels.is_empty()).then_some(labels),
+            ..Event::on_node(event, name)
+        });
+    }
+
+    /// With `force`, its tasks are lost. Its enrolment stays, so that its TPM can be no other node.
+    pub(crate) fn remove_node(&mut self, by: &str, name: &str, force: bool) -> Result<()> {
+        let id = self.node_id(name)?;
+        if self.files.nodes.contains_key(name) {
+            return Err(Error::conflict(format!(
+                "the node `{name}` is in the files; drain it, and take it out there"
+            )));
+        }
+        if !(force || self.cluster.scheduler.runs_on(id).is_empty()) {
+            return Err(Error::conflict(format!(
+                "tasks run on the node `{name}`; drain it first, or force this"
+            )));
+        }
+        // Before its name is gone, which the events of its tasks need.
+        self.cluster.scheduler.node_down(id);
+        self.take_consequences();
+        self.cluster.scheduler.remove_node(id);
+        self.model.nodes.remove(name);
+        self.heard.remove(name);
+        self.drop_evidence(name);
+        self.log(Event::on_node("node-removed", name));
+        self.audit(by, "node-removed", name, "");
+        Ok(())
+    }
+
+    /// Takes claims that were verified at `at`.
+    pub(crate) fn take_evidence(&mut self, name: &str, claims: Claims, at: Time) -> Result<()> {
+        let id = self.node_id(name)?;
+        if self.model.nodes.get(name).is_some_and(|node| node.is_lost) {
+            return Err(Error::conflict(format!(
+                "the node `{name}` is lost; it must heartbeat first"
+            )));
+        }
+        let old = self.model.claims.get(name).map(|it| it.0.clone());
+        let has_restarted = old
+            .as_ref()
+            .is_some_and(|it| (it.resets, it.restarts) != (claims.resets, claims.restarts));
+        let same = old.filter(|old| **old == claims);
+        let claims = same.clone().unwrap_or_else(|| Arc::new(claims));
+        if !self.cluster.scheduler.submit_evidence(id, claims.clone(), at) {
+            return Err(Error::conflict(
+                "the node has been down, or has had newer evidence, since",
+            ));
+        }
+        if same.is_none() {
+            self.model.claims.insert(name, StoredClaims(claims));
+        }
+        let at = at.min(self.now());
+        let standing = self.model.standings.edit(name);
+        standing.at = at;
+        standing.judgement.take_if(|_| has_restarted);
+        Ok(())
+    }
+
+    pub(super) fn drop_evidence(&mut self, name: &str) {
+        self.model.claims.remove(name);
+        self.model.standings.remove(name);
+    }
+
+    pub(crate) fn enrolments(&self) -> BTreeMap<String, Enrolment> {
+        BTreeMap::clone(&self.model.enrolments)
+    }
+
+    pub(crate) fn enrol(&mut self, by: &str, name: &str, enrolment: Enrolment) {
+        self.audit(by, "node-enrolled", name, &enrolment.ek);
+        self.model.enrolments.insert(name, enrolment);
+    }
+
+    /// The node loses its trust with it.
+    pub(crate) fn unenrol(&mut self, by: &str, name: &str) -> Result<()> {
+        let enrolment = self
+            .model
+            .enrolments
+            .remove(name)
+            .ok_or_else(|| Error::missing("enrolled node", name))?;
+        self.cluster.scheduler.node(name).inspect(|id| self.cluster.scheduler.forget_evidence(*id));
+        self.drop_evidence(name);
+        self.audit(by, "node-unenrolled", name, enrolment.ek);
+        Ok(())
+    }
+
+    pub(super) fn node_state(&self, name: &str) -> &'static str {
+        match self.model.nodes.get(name) {
+            Some(Node { is_lost: true, .. }) => "lost",
+            Some(Node { is_draining: true, .. }) => "draining",
+            _ => "up",
+        }
+    }
+
+    pub(crate) fn describe_node(&self, name: &str) -> Result<api::Node> {
+        let (id, scheduler, layers) =
+            (self.node_id(name)?, &self.cluster.scheduler, self.files.layers(&self.model, name));
+        let (spec, trust) = (layers.spec(name), scheduler.trust(id));
+        let judgement = self.model.standings.get(name).and_then(|it| it.judgement.as_ref());
+        let judgement =
+            judgement.filter(|it| it.level > 0 && self.policies.contains_key(&SlotName::Trust));
+        let refused = layers.refused_partition();
+        Ok(api::Node {
+            state: self.node_state(name),
+            resources: crate::quantities(&spec.resources),
+            used: crate::quantities(&scheduler.used_on(id)),
+            tasks: scheduler.runs_on(id).len(),
+            sources: layers
+                .labels()
+                .into_iter()
+                .map(|(key, (_, source))| (key.into(), source))
+                .collect(),
+            trust: api::Trust {
+                state: trust.state.code(),
+                level: trust.level,
+                attributes: trust.attributes.clone(),
+                reason: scheduler.trust_reason(id),
+                source: self.model.claims.get(name).map(|it| it.0.source()),
+                expires: judgement.map(|it| seconds(it.expires)),
+            },
+            heard: self.heard.get(name).copied().map(seconds),
+            warnings: Vec::from_iter(refused.map(|it| {
+                format!("it may not choose the partition `{it}`; see `server.node-partitions`")
+            })),
+            name: spec.name,
+            partition: spec.partition,
+            rack: spec.rack,
+            attributes: spec.attributes,
+        })
+    }
+
+    /// The nodes that meet a constraint, and how many there are on all pages.
+    pub(crate) fn list_nodes(
+        &mut self,
+        filter: Option<&heddle_grammar::Expr>,
+        paging: &Paging,
+    ) -> Result<(Page<api::Node>, usize)> {
+        let ids = self
+            .cluster
+            .scheduler
+            .matching_nodes(filter.unwrap_or(&heddle_grammar::Expr::all([])))?;
+        let mut names = Vec::from_iter(
+            ids.iter()
+                .map(|id| self.cluster.scheduler.node_name(*id))
+                .filter(|it| *it > paging.after()),
+        );
+        names.sort_unstable();
+        let Page { items, next } = paging.take(names.into_iter().map(|name| (name, name)))?;
+        Ok((
+            Page {
+                items: items
+                    .into_iter()
+                    .map(|name| self.describe_node(name))
+                    .collect::<Result<_>>()?,
+                next,
+            },
+            ids.len(),
+        ))
+    }
+
+    pub(crate) fn lint(&self, filter: &heddle_grammar::Expr) -> Vec<String> {
+        self.cluster.scheduler.lint(filter)
+    }
+}

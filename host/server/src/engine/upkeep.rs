@@ -1,0 +1,74 @@
+//! What the passing of time calls for.
+
+use std::time::Duration;
+
+use super::Engine;
+use crate::api::Event;
+
+const EVERY: Duration = Duration::from_secs(1);
+
+/// The pause between the steps of a long pruning.
+const HURRIED: Duration = Duration::from_millis(50);
+
+impl Engine {
+    pub(super) fn keep_up(&mut self) {
+        let now = self.now();
+        while let Some(&(due, run)) =
+            self.overdue.first().filter(|(due, _)| *due <= now && self.is_deciding())
+        {
+            self.overdue.remove(&(due, run));
+            self.cluster.scheduler.evicted(run);
+        }
+        self.take_consequences();
+        if now < self.next_upkeep {
+            return;
+        }
+        self.next_upkeep = now + EVERY.min(self.files.server.node_timeout / 4);
+        self.drop_idle_watches();
+        if self.outage.is_some() {
+            self.try_to_end_outage();
+        } else if !self.is_paused {
+            self.lose_silent_nodes();
+            if now >= self.unconfirmed.1 {
+                std::mem::take(&mut self.unconfirmed.0)
+                    .into_iter()
+                    .for_each(|run| self.reprieve(run));
+            }
+            self.prune();
+        }
+    }
+
+    fn lose_silent_nodes(&mut self) {
+        let (now, timeout) = (self.now(), self.files.server.node_timeout);
+        let is_silent = |name: &String| {
+            self.heard.get(name).map_or(self.amnesty, |time| (*time + timeout).max(self.amnesty))
+                <= now
+        };
+        let watched = self.model.nodes.iter().filter(|(_, node)| node.is_watched && !node.is_lost);
+        let silent = watched.filter(|(name, _)| is_silent(name));
+        for (name, id) in Vec::from_iter(
+            silent.filter_map(|(name, _)| Some((name.clone(), self.cluster.scheduler.node(name)?))),
+        ) {
+            tracing::warn!(node = ?name, "a node is silent, and its tasks are lost");
+            self.model.nodes.edit(&name).is_lost = true;
+            self.log(Event::on_node("node-lost", &name));
+            self.cluster.scheduler.node_down(id);
+            self.drop_evidence(&name);
+        }
+        self.take_consequences();
+    }
+
+    /// A failure here loses nothing, and the next commit will tell whether the disk is full.
+    fn prune(&mut self) {
+        let now = self.now();
+        match self.store.prune(&self.files.server, now, self.last_event) {
+            Ok((jobs, has_more)) => {
+                self.revoke_job_tokens(&jobs);
+                if has_more {
+                    self.next_upkeep = now + HURRIED;
+                }
+            }
+            Err(error) => tracing::warn!("nothing is pruned: {error}"),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What the operator's files say.
+
+use std::collections::BTreeMap;
+
+use heddle_core::Config;
+use heddle_scenario::{Policy, Scenario, ServerSettings};
+
+use crate::error::{Error, Result};
+use crate::model::{Layer, Layers, Model, SlotName};
+
+pub(crate) struct Files {
+    pub(crate) config: Config,
+    pub(crate) nodes: BTreeMap<String, Layer>,
+    pub(crate) policies: BTreeMap<SlotName, Policy>,
+    pub(crate) server: ServerSettings,
+}
+
+impl Files {
+    pub(crate) fn new(scenario: Scenario) -> Self {
+        let nodes =
+            scenario.nodes.into_iter().map(|spec| (spec.name.clone(), Layer::new(spec, true)));
+        let policies = scenario.policies.into_iter().map(|policy| (SlotName::of(&policy), policy));
+        Self {
+            config: scenario.config,
+            nodes: nodes.collect(),
+            policies: policies.collect(),
+            server: scenario.server,
+        }
+    }
+
+    /// Whether the same scheduler serves both.
+    pub(crate) fn has_same_cluster(&self, other: &Self) -> bool {
+        (&self.config, &self.nodes, &self.server.node_partitions)
+            == (&other.config, &other.nodes, &other.server.node_partitions)
+    }
+
+    pub(crate) fn pin(&self, slot: &SlotName) -> Option<&String> {
+        self.policies.get(slot)?.digest.as_ref()
+    }
+
+    pub(crate) fn layers<'a>(&'a self, model: &'a Model, node: &str) -> Layers<'a> {
+        Layers {
+            file: self.nodes.get(node),
+            record: model.nodes.get(node),
+            choices: &self.server.node_partitions,
+        }
+    }
+
+    /// Those of the files and those that have registered, sorted.
+    pub(crate) fn node_names<'a>(&'a self, model: &'a Model) -> Vec<&'a String> {
+        let registered =
+            model.nodes.iter().filter(|(_, node)| node.is_registered).map(|(name, _)| name);
+        let mut names = Vec::from_iter(self.nodes.keys().chain(registered));
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    pub(crate) fn check_pin(&self, slot: &SlotName, digest: &str) -> Result<()> {
+        match self.pin(slot).filter(|pin| *pin != digest) {
+            Some(pin) => Err(Error::conflict(format!(
+                "the files pin the {slot} policy to {pin}, and this is {digest}"
+            ))),
+            None => Ok(()),
+        }
+    }
+}

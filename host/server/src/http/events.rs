@@ -1,0 +1,169 @@
+//! The event stream.
+//!
+//! A stream that keeps up is fed by the engine's broadcast. One that falls behind reads from the
+//! store, so the server keeps nothing in memory for a slow reader.
+
+use std::convert::Infallible;
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::IntoResponse;
+use serde::Deserialize;
+use tokio::sync::broadcast::Receiver;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::{App, Params};
+use crate::access::{Caller, Right};
+use crate::api::Event;
+use crate::error::{Error, Result};
+use crate::store::{Log, Logged};
+
+/// How many stored events are read at a time.
+const STEP: usize = 500;
+
+/// A quiet stream says where it is this often, which keeps proxies from closing it.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(stream_events))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Selection {
+    /// The id of the last event that has been seen; `Last-Event-ID` overrides it. 0 is the oldest
+    /// that is kept, and the default is now.
+    after: Option<i64>,
+    /// Only this job's.
+    job: Option<String>,
+    /// With false, the stream ends at the present.
+    follow: Option<bool>,
+}
+
+struct Stream {
+    app: App,
+    caller: Caller,
+    job: Option<String>,
+    /// The id of the last event that has been dealt with.
+    cursor: i64,
+    /// `None` follows for ever.
+    end: Option<i64>,
+    is_behind: bool,
+    commits: Receiver<Arc<[Logged]>>,
+}
+
+/// Server-sent events, each once and in order. A submitter gets those of its user's jobs.
+///
+/// It answers 410 if some events after `after` have been pruned.
+#[utoipa::path(get, path = "/v1/events", params(Selection), responses((status = 200, body = Event, content_type = "text/event-stream")))]
+async fn stream_events(
+    State(app): State<App>,
+    caller: Caller,
+    headers: HeaderMap,
+    Params(selection): Params<Selection>,
+) -> Result<impl IntoResponse> {
+    caller.require(Right::ListJobs)?;
+    let resumed =
+        headers.get("last-event-id").map(|it| it.to_str().ok().and_then(|it| it.parse().ok()));
+    let after = resumed
+        .map(|it| it.ok_or_else(|| Error::invalid("`Last-Event-ID` is not an event's id")))
+        .transpose()?
+        .or(selection.after);
+    let commits = app.engine.shared.events.subscribe();
+    let (last, oldest) = app
+        .engine
+        .read(|it| Ok((it.last_event(), it.entries_after::<Event>(Log::Events, 0, 1)?)))
+        .await?;
+    let pruned = oldest.first().map_or(last, |(id, _)| id - 1);
+    let cursor = match after {
+        None => last,
+        Some(0) => pruned,
+        Some(after) if (pruned..=last).contains(&after) => after,
+        Some(after) => {
+            let message = format!(
+                "there is no going on after the event {after}, only after {pruned} to {last}; list the jobs and start anew"
+            );
+            return Err(Error::new(StatusCode::GONE, "gone", message));
+        }
+    };
+    let end = (selection.follow == Some(false)).then_some(last);
+    let stream =
+        Stream { app, caller, job: selection.job, cursor, end, is_behind: cursor < last, commits };
+    let opening = futures_util::stream::iter([format!("id: {cursor}\n\n")]);
+    let rest = futures_util::stream::unfold(stream, async |mut it| Some((it.next().await?, it)));
+    let chunks = futures_util::StreamExt::map(
+        futures_util::StreamExt::chain(opening, rest),
+        Ok::<_, Infallible>,
+    );
+    Ok((
+        [(header::CONTENT_TYPE, "text/event-stream"), (header::CACHE_CONTROL, "no-store")],
+        Body::from_stream(chunks),
+    ))
+}
+
+impl Stream {
+    /// `None` ends the stream. A client that comes back is told why it cannot go on, if it cannot.
+    async fn next(&mut self) -> Option<String> {
+        let quiet_until = tokio::time::Instant::now() + KEEP_ALIVE;
+        while self.end.is_none_or(|end| self.cursor < end) {
+            let events = if self.is_behind {
+                self.read_stored().await?
+            } else {
+                tokio::select! {
+                    received = self.commits.recv() => {
+                        let next = received.ok().filter(|it| it[0].event.id <= self.cursor + 1);
+                        self.is_behind = next.is_none();
+                        next.unwrap_or_default()
+                    }
+                    () = tokio::time::sleep_until(quiet_until) => return Some(format!("id: {}\n\n", self.cursor)),
+                    () = self.app.stopping() => return None,
+                }
+            };
+
+            self.app.engine.shared.caller(&self.caller.hash)?;
+            let text = self.render(&events);
+            if !text.is_empty() {
+                return Some(text);
+            }
+        }
+        None
+    }
+
+    async fn read_stored(&mut self) -> Option<Arc<[Logged]>> {
+        let cursor = self.cursor;
+        let read = self.app.engine.read(move |it| {
+            Ok((it.entries_after::<Event>(Log::Events, cursor, STEP)?, it.last_event()))
+        });
+        let (rows, last) = read.await.ok()?;
+        let has_gap = rows.first().map_or(last, |(id, _)| id - 1) > cursor;
+        self.is_behind = rows.last().is_some_and(|(id, _)| *id < last);
+        (!has_gap).then(|| rows.into_iter().map(|(_, event)| event.into()).collect())
+    }
+
+    fn render(&mut self, events: &[Logged]) -> String {
+        let mut text = String::new();
+        for Logged { event, json } in events {
+            if event.id <= self.cursor {
+                continue;
+            }
+            self.cursor = event.id;
+            let user = self.caller.user();
+            if (user.is_none() || event.user.as_deref() == user)
+                && (self.job.is_none() || event.job == self.job)
+            {
+                // Whom the room goes to is another user's business.
+                let own = (user.is_some() && event.beneficiary.is_some())
+                    .then(|| crate::to_json(&Event { beneficiary: None, ..event.clone() }));
+                _ = write!(text, "id: {}\ndata: {}\n\n", event.id, own.as_ref().unwrap_or(json));
+            }
+        }
+        text
+    }
+}

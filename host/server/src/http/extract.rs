@@ -1,0 +1,164 @@
+//! The parts of a request, with errors in the API's own form.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::App;
+use crate::access::{self, Caller};
+use crate::error::{Error, Result};
+
+/// The limit of a body, unless its route has a larger one.
+const MAX_BODY: usize = 1 << 20;
+
+/// The time for a body to arrive, to which each mebibyte of its limit adds a second.
+const BODY_TIME: Duration = Duration::from_secs(30);
+
+const MAX_NAME: usize = 1024;
+
+impl FromRequestParts<App> for Caller {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let refuse = |message| Error::new(StatusCode::UNAUTHORIZED, "unauthorized", message);
+        let header = parts
+            .headers
+            .get(header::AUTHORIZATION)
+            .and_then(|it| it.to_str().ok()?.split_once(' '));
+        let (_, secret) = header
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .ok_or_else(|| refuse("this needs the header `Authorization: Bearer TOKEN`"))?;
+        app.engine
+            .shared
+            .caller(&access::hash(secret.trim()))
+            .ok_or_else(|| refuse("the token is unknown, or has been revoked"))
+    }
+}
+
+/// The query string.
+pub(crate) struct Params<T>(pub(crate) T);
+
+impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+        Query::try_from_uri(&parts.uri)
+            .map(|Query(it)| Self(it))
+            .map_err(|it| Error::invalid(it.body_text()))
+    }
+}
+
+/// The names in the path.
+pub(crate) struct Named<T = String>(pub(crate) T);
+
+impl<T: DeserializeOwned + Send> FromRequestParts<App> for Named<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        Path::from_request_parts(parts, app)
+            .await
+            .map(|Path(it)| Self(it))
+            .map_err(|it| Error::invalid(it.body_text()))
+    }
+}
+
+/// Holds a name that a request brings into being to the rule for those in files.
+pub(super) fn check_name(name: &str) -> Result<()> {
+    let is_sound =
+        !name.trim().is_empty() && name.len() <= MAX_NAME && !name.contains(char::is_control);
+    is_sound.then_some(()).ok_or_else(|| {
+        Error::invalid(format!("`{name}` is not a name: one line of 1 to {MAX_NAME} bytes"))
+    })
+}
+
+/// A body that has not been read yet.
+pub(crate) struct Payload {
+    body: Body,
+    buffers: Arc<Semaphore>,
+}
+
+/// A body's bytes, which count against the server's limit for as long as they are kept.
+pub(super) struct Buffered {
+    bytes: Vec<u8>,
+    places: Vec<OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Buffered {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl FromRequest<App> for Payload {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self> {
+        Ok(Self { body: request.into_body(), buffers: app.buffers.clone() })
+    }
+}
+
+impl Payload {
+    pub(super) async fn bytes(self, limit: usize) -> Result<Buffered> {
+        let too_large = || {
+            Error::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "too-large",
+                format!("the body is over the limit of {} MiB", limit >> 20),
+            )
+        };
+        if self.body.size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        let read = async {
+            let (mut chunks, mut read) =
+                (self.body.into_data_stream(), Buffered { bytes: Vec::new(), places: Vec::new() });
+            while let Some(chunk) = chunks.next().await {
+                let chunk =
+                    chunk.map_err(|it| Error::invalid(format!("the body cannot be read: {it}")))?;
+                if read.bytes.len() + chunk.len() > limit {
+                    return Err(too_large());
+                }
+                let place = self.buffers.clone().try_acquire_many_owned(chunk.len() as u32);
+                let place = place
+                    .map_err(|_| Error::unavailable("too many large requests are under way"))?;
+                match read.places.first_mut() {
+                    Some(places) => places.merge(place),
+                    None => read.places.push(place),
+                }
+                read.bytes.extend_from_slice(&chunk);
+            }
+            Ok(read)
+        };
+        let timed =
+            tokio::time::timeout(BODY_TIME + Duration::from_secs(limit as u64 >> 20), read).await;
+        timed.map_err(|_| {
+            Error::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body has not arrived in time")
+        })?
+    }
+
+    pub(super) async fn text(self) -> Result<String> {
+        String::from_utf8(self.bytes(MAX_BODY).await?.bytes)
+            .map_err(|it| Error::invalid(format!("the body is not UTF-8: {it}")))
+    }
+
+    pub(super) async fn json<T: DeserializeOwned>(self) -> Result<T> {
+        self.large_json(MAX_BODY).await
+    }
+
+    pub(super) async fn large_json<T: DeserializeOwned>(self, limit: usize) -> Result<T> {
+        let read = self.bytes(limit).await?;
+        let mut json = serde_json::Deserializer::from_slice(
+            read.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&read.bytes),
+        );
+        let value = serde_path_to_error::deserialize(&mut json)
+            .map_err(|it| Error::invalid(it).about("body"))?;
+        json.end().map(|()| value).map_err(|it| Error::invalid(it).about("body"))
+    }
+}

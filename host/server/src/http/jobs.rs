@@ -1,0 +1,261 @@
+//! Jobs and their tasks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::extract::{Named, Payload};
+use super::openapi::bodies::JobSpec;
+use super::{App, Params};
+use crate::access::{Caller, Right};
+use crate::api::{Counts, Info, Job, JobState, JobUpdate, Page, Paging};
+use crate::clock::seconds;
+use crate::engine::{JobFilter, Report};
+use crate::error::{Error, Result};
+
+const DEFAULT_WAIT: Duration = Duration::from_secs(30);
+const MAX_WAIT: Duration = Duration::from_secs(300);
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_jobs, submit_job))
+        .routes(routes!(get_job, update_job, cancel_job))
+        .routes(routes!(job_info))
+        .routes(routes!(explain_job))
+        .routes(routes!(finish_task))
+        .routes(routes!(release_task))
+}
+
+/// Submits a job. The same body again changes nothing, and gets 200.
+#[utoipa::path(post, path = "/v1/jobs", request_body = JobSpec, responses((status = 201, body = Job), (status = 200, body = Job)))]
+async fn submit_job(
+    State(app): State<App>,
+    caller: Caller,
+    body: Payload,
+) -> Result<(StatusCode, Json<Job>)> {
+    caller.require(Right::HaveJobs)?;
+    let json = body.text().await?.trim_start_matches('\u{feff}').to_owned();
+    let mut job = heddle_scenario::requests::job(&json)?;
+    job.spec.user = job.spec.user.or(caller.user().map(String::from));
+    caller.require(Right::SubmitTo(&job.spec.queue))?;
+    caller.require(Right::ChangeJobOf(job.spec.user.as_deref()))?;
+    let is_timed =
+        job.submit != heddle_core::Time::ZERO || job.durations.iter().any(Option::is_some);
+    let name = job.spec.name.clone();
+    let submitted = app.engine.write_and_read(
+        |it| it.submit(json, job),
+        move |it, is_new| {
+            Ok((
+                is_new,
+                Job { warnings: it.warnings(&name), ..it.read_job(&caller, &name)?.summary },
+            ))
+        },
+    );
+    let (is_new, mut job) = submitted.await?;
+    job.warnings.extend(is_timed.then(|| {
+        "a server ignores `submit` and `duration`: a task runs until it is finished".into()
+    }));
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(job)))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Listing {
+    /// The default is both `pending` and `running`.
+    state: Option<JobState>,
+    /// Only jobs with a task that waits.
+    #[serde(default)]
+    waiting: bool,
+    /// A queue, with those below it.
+    queue: Option<String>,
+    user: Option<String>,
+    after: Option<String>,
+    limit: Option<usize>,
+}
+
+/// Jobs by name. A submitter sees its user's.
+#[utoipa::path(get, path = "/v1/jobs", params(Listing), responses((status = 200, body = Page<Job>)))]
+async fn list_jobs(
+    State(app): State<App>,
+    caller: Caller,
+    Params(listing): Params<Listing>,
+) -> Result<Json<Page<Job>>> {
+    caller.require(Right::ListJobs)?;
+    let Listing { state, waiting, queue, user, after, limit } = listing;
+    let filter =
+        JobFilter { state, waiting, queue, user: user.or(caller.user().map(String::from)) };
+    caller.require(Right::ExplainJobOf(filter.user.as_deref()))?;
+    app.engine.read(move |it| it.list_jobs(&filter, &Paging { after, limit })).await.map(Json)
+}
+
+/// A job's state.
+#[utoipa::path(get, path = "/v1/jobs/{name}", params(("name" = String, Path)), responses((status = 200, body = Job)))]
+async fn get_job(State(app): State<App>, caller: Caller, Named(name): Named) -> Result<Json<Job>> {
+    app.engine.read(move |it| Ok(it.read_job(&caller, &name)?.summary)).await.map(Json)
+}
+
+/// Resizes a job, or changes the nodes that it avoids.
+#[utoipa::path(patch, path = "/v1/jobs/{name}", params(("name" = String, Path)), request_body = JobUpdate, responses((status = 200, body = Job)))]
+async fn update_job(
+    State(app): State<App>,
+    caller: Caller,
+    Named(name): Named,
+    body: Payload,
+) -> Result<Json<Job>> {
+    caller.require(Right::HaveJobs)?;
+    let update = body.json().await?;
+    let act = move |it: &mut crate::engine::Engine| {
+        it.update_job(&caller, &name, update).map(|()| (caller, name))
+    };
+    app.engine
+        .write_and_read(act, |it, (caller, name)| Ok(it.read_job(&caller, &name)?.summary))
+        .await
+        .map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Cancelling {
+    /// Also drops the job's record, which frees its name.
+    #[serde(default)]
+    forget: bool,
+}
+
+/// Cancels a job. Its room is free at once.
+#[utoipa::path(delete, path = "/v1/jobs/{name}", params(("name" = String, Path), Cancelling), responses((status = 200, body = Job)))]
+async fn cancel_job(
+    State(app): State<App>,
+    caller: Caller,
+    Named(name): Named,
+    Params(how): Params<Cancelling>,
+) -> Result<Json<Job>> {
+    app.engine.write(move |it| it.cancel(&caller, &name, how.forget)).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Polling {
+    /// Waits until the revision is another than this.
+    after: Option<i64>,
+    /// For how long at most: up to 5m, and 30s by default.
+    wait: Option<String>,
+}
+
+/// Where each of a job's tasks is.
+#[utoipa::path(get, path = "/v1/jobs/{name}/info", params(("name" = String, Path), Polling), responses((status = 200, body = Info)))]
+async fn job_info(
+    State(app): State<App>,
+    caller: Caller,
+    Named(name): Named,
+    Params(polling): Params<Polling>,
+) -> Result<Json<Arc<Info>>> {
+    let wait = polling.wait.as_deref().map_or(Ok(DEFAULT_WAIT), heddle_units::parse_duration);
+    let end = Instant::now() + wait.map_err(|it| Error::invalid(it).about("wait"))?.min(MAX_WAIT);
+    loop {
+        let (caller, name) =
+            (app.engine.shared.caller(&caller.hash).ok_or_else(|| caller.refusal())?, name.clone());
+        let (info, changes) = app.engine.read(move |it| it.info(&caller, &name)).await?;
+        let Some(mut changes) = changes.filter(|_| polling.after == Some(info.revision)) else {
+            return Ok(Json(info));
+        };
+        tokio::select! {
+            _ = changes.changed() => {}
+            () = tokio::time::sleep_until(end) => return Ok(Json(info)),
+            () = app.stopping() => return Ok(Json(info)),
+        }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Focus {
+    /// Looks at this node only.
+    node: Option<String>,
+}
+
+/// Why a job waits, as `heddle explain --format json` prints it.
+#[utoipa::path(get, path = "/v1/jobs/{name}/explain", params(("name" = String, Path), Focus), responses((status = 200, body = Value)))]
+async fn explain_job(
+    State(app): State<App>,
+    caller: Caller,
+    Named(name): Named,
+    Params(focus): Params<Focus>,
+) -> Result<Json<Value>> {
+    let looked = app.engine.read(move |it| {
+        let job = it.find_job(&caller, &name, |_, user| Right::ExplainJobOf(user))?.summary;
+        Ok((job, it.explain(&name, focus.node.as_deref())?, it.now()))
+    });
+    let (job, explanation, now) = looked.await?;
+    let (waiting, Counts { pending, running, finished, .. }) =
+        (explanation.map(|it| it.waiting).unwrap_or_default(), job.counts);
+    let summary = match job.state {
+        JobState::Finished => "it has finished".into(),
+        JobState::Cancelled => "it was cancelled".into(),
+        _ => format!("{pending} pending, {running} running, {finished} finished"),
+    };
+    Ok(Json(json!({
+        "job": job.name,
+        "at": seconds(now),
+        "state": if pending > 0 { JobState::Pending } else { job.state },
+        "summary": summary,
+        "reason": waiting.first().map(|it| it.reason.code()),
+        "waiting": heddle_scenario::reports_json(&waiting),
+    })))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Fence {
+    /// The run that is meant. Without it, a late or repeated request may end a later run of the task.
+    run: Option<i64>,
+}
+
+type TaskPath = Named<(String, String, u32)>;
+
+/// Says that a task is done.
+#[utoipa::path(
+    post, path = "/v1/jobs/{name}/tasks/{task}/{index}/finish",
+    params(("name" = String, Path), ("task" = String, Path), ("index" = u32, Path), Fence), responses((status = 204))
+)]
+async fn finish_task(
+    State(app): State<App>,
+    caller: Caller,
+    Named(task): TaskPath,
+    Params(fence): Params<Fence>,
+) -> Result<StatusCode> {
+    app.engine
+        .write(move |it| it.report_task(&caller, &task, fence.run, Report::Finished))
+        .await
+        .map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Says that a task has stopped before it was done, after an eviction or a failure. It waits again.
+#[utoipa::path(
+    post, path = "/v1/jobs/{name}/tasks/{task}/{index}/release",
+    params(("name" = String, Path), ("task" = String, Path), ("index" = u32, Path), Fence), responses((status = 204))
+)]
+async fn release_task(
+    State(app): State<App>,
+    caller: Caller,
+    Named(task): TaskPath,
+    Params(fence): Params<Fence>,
+) -> Result<StatusCode> {
+    app.engine
+        .write(move |it| it.report_task(&caller, &task, fence.run, Report::Released))
+        .await
+        .map(|()| StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,272 @@
+//! Policies and the files.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use heddle_scenario::requests::{self, PolicyRequest};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::extract::{Named, Payload};
+use super::openapi::bodies::PolicySpec;
+use super::{App, Params, to_the_end};
+use crate::access::{Caller, Right};
+use crate::api::{Outcome, Page, Paging, Policy};
+use crate::error::{Error, Result};
+use crate::model::{SlotName, Version};
+use crate::policies::{Manner, Source};
+
+const MAX_COMPONENT: usize = 128 << 20;
+
+/// The longest config of a policy, in bytes. Each version stores it, and each call copies it.
+const MAX_CONFIG: usize = 256 << 10;
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_policies))
+        .routes(routes!(get_policy, load_policy, remove_policy))
+        .routes(routes!(roll_back_policy))
+        .routes(routes!(start_shadow, stop_shadow))
+        .routes(routes!(upload_component))
+        .routes(routes!(reload))
+}
+
+/// Each slot's policy, versions, faults and shadow.
+#[utoipa::path(get, path = "/v1/policies", params(Paging), responses((status = 200, body = Page<Policy>)))]
+async fn list_policies(
+    State(app): State<App>,
+    caller: Caller,
+    Params(paging): Params<Paging>,
+) -> Result<Json<Page<Policy>>> {
+    let sees_all = caller.may(Right::ReadAll);
+    caller.require(if sees_all { Right::ReadAll } else { Right::Upload })?;
+    let all = app
+        .engine
+        .read(move |it| {
+            Ok(it.describe_policies(|slot| caller.may(Right::ReadPolicy(slot)), sees_all))
+        })
+        .await?;
+    paging.select(all, |it| it.slot.clone()).map(Json)
+}
+
+/// One slot: `sharing`, `trust` or `partition:NAME`.
+#[utoipa::path(get, path = "/v1/policies/{slot}", params(("slot" = String, Path)), responses((status = 200, body = Policy)))]
+async fn get_policy(
+    State(app): State<App>,
+    caller: Caller,
+    Named(name): Named,
+) -> Result<Json<Policy>> {
+    let slot = name.parse()?;
+    caller.require(Right::ReadPolicy(&slot))?;
+    let mut found = app
+        .engine
+        .read(move |it| Ok(it.describe_policies(|it| *it == slot, caller.may(Right::ReadAll))))
+        .await?;
+    found
+        .pop()
+        .map(Json)
+        .ok_or_else(|| Error::not_found(format!("the slot {name} has never had a policy")))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Component {
+    digest: String,
+}
+
+/// Uploads a component of up to 128 MiB, for a load that is to follow.
+#[utoipa::path(post, path = "/v1/components", request_body(content = String, content_type = "application/wasm"), responses((status = 201, body = Component)))]
+async fn upload_component(
+    State(app): State<App>,
+    caller: Caller,
+    body: Payload,
+) -> Result<(StatusCode, Json<Component>)> {
+    caller.require(Right::Upload)?;
+    let digest = app.loader.store(body.bytes(MAX_COMPONENT).await?).await?;
+    Ok((StatusCode::CREATED, Json(Component { digest })))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct How {
+    /// Goes ahead whatever it evicts.
+    #[serde(default)]
+    force: bool,
+    /// Only says what would happen.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+impl From<How> for Manner {
+    fn from(How { force, dry_run }: How) -> Self {
+        Self { force, dry_run }
+    }
+}
+
+fn own_slot(caller: &Caller, name: &str) -> Result<SlotName> {
+    let slot = name.parse()?;
+    caller.require(Right::ChangePolicy(&slot)).map(|()| slot)
+}
+
+/// Fills in from the live version what the body leaves out.
+async fn source(app: &App, caller: &Caller, slot: &SlotName, body: Payload) -> Result<Source> {
+    let PolicyRequest { module, label, config, budget, .. } =
+        requests::policy(&body.text().await?)?;
+    let history = app.loader.history(slot).await?;
+    let is_alike = |live: &&Version| live.builtin() == module.strip_prefix("builtin:");
+    let config = config
+        .or(history.live().filter(is_alike).map(|it| it.config.clone()))
+        .unwrap_or_else(|| "{}".into());
+    let allowed = history.live().map(Version::budget).unwrap_or_default();
+    let budget = budget.unwrap_or(allowed);
+    if !caller.may(Right::Administer)
+        && (budget.fuel > allowed.fuel || budget.memory > allowed.memory)
+    {
+        return Err(Error::forbidden("only an admin may raise a policy's budget"));
+    }
+    if config.len() > MAX_CONFIG {
+        return Err(Error::invalid(format!(
+            "the config is over the limit of {} KiB",
+            MAX_CONFIG >> 10
+        )));
+    }
+    let label = label.filter(|label| [label, &module].iter().all(|it| !it.starts_with("builtin:")));
+    Ok(Source { module: label.unwrap_or_else(|| module.clone()), digest: module, config, budget })
+}
+
+/// Hides from a partition's owner whose tasks a change would evict.
+fn shown_to(caller: &Caller, mut outcome: Result<Outcome>) -> Result<Json<Outcome>> {
+    let preview = match &mut outcome {
+        Ok(outcome) => Some(&mut outcome.preview),
+        Err(error) => error.preview.as_deref_mut(),
+    };
+    preview.filter(|_| !caller.may(Right::ReadAll)).into_iter().for_each(|it| it.victims.clear());
+    outcome.map(Json)
+}
+
+async fn load(
+    app: App,
+    caller: Caller,
+    slot: SlotName,
+    source: Option<Source>,
+    how: How,
+) -> Result<Json<Outcome>> {
+    to_the_end(async move {
+        shown_to(&caller, app.loader.load(&caller.name, &slot, source, how.into()).await)
+    })
+    .await
+}
+
+/// Compiles a policy, tries it, and puts it in force.
+#[utoipa::path(put, path = "/v1/policies/{slot}", params(("slot" = String, Path), How), request_body = PolicySpec, responses((status = 200, body = Outcome)))]
+async fn load_policy(
+    State(app): State<App>,
+    caller: Caller,
+    Named(slot): Named,
+    Params(how): Params<How>,
+    body: Payload,
+) -> Result<Json<Outcome>> {
+    let slot = own_slot(&caller, &slot)?;
+    let source = source(&app, &caller, &slot, body).await?;
+    load(app, caller, slot, Some(source), how).await
+}
+
+/// Returns a partition to the cluster's policy. With `force`, it also takes the trust policy out.
+#[utoipa::path(delete, path = "/v1/policies/{slot}", params(("slot" = String, Path), How), responses((status = 200, body = Outcome)))]
+async fn remove_policy(
+    State(app): State<App>,
+    caller: Caller,
+    Named(slot): Named,
+    Params(how): Params<How>,
+) -> Result<Json<Outcome>> {
+    match own_slot(&caller, &slot)? {
+        SlotName::Sharing => {
+            Err(Error::conflict("the cluster always has a sharing policy; load another"))
+        }
+        SlotName::Trust if !how.force => Err(Error::conflict(
+            "without the trust policy any work could run on any node; that needs --force",
+        )),
+        slot => load(app, caller, slot, None, how).await,
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Rollback {
+    /// A version's number or digest. The default is the one before, unless that was set aside.
+    to: Option<String>,
+    #[serde(default)]
+    force: bool,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+/// Puts an earlier version in force again, as a new version.
+#[utoipa::path(post, path = "/v1/policies/{slot}/rollback", params(("slot" = String, Path), Rollback), responses((status = 200, body = Outcome)))]
+async fn roll_back_policy(
+    State(app): State<App>,
+    caller: Caller,
+    Named(slot): Named,
+    Params(rollback): Params<Rollback>,
+) -> Result<Json<Outcome>> {
+    let (slot, Rollback { to, force, dry_run }) = (own_slot(&caller, &slot)?, rollback);
+    let history = app.loader.history(&slot).await?;
+    let version = match &to {
+        Some(to) => history
+            .versions
+            .iter()
+            .rev()
+            .find(|it| it.number.to_string() == *to || it.digest == *to),
+        None => history.earlier().find(|it| !it.is_set_aside),
+    };
+    let missing = || {
+        Error::not_found(format!(
+            "the slot {slot} has no {}",
+            to.map_or("earlier version".into(), |it| format!("version {it}"))
+        ))
+    };
+    let source = Source::of(version.ok_or_else(missing)?);
+    load(app, caller, slot, Some(source), How { force, dry_run }).await
+}
+
+/// Runs a candidate beside the live policy.
+#[utoipa::path(put, path = "/v1/policies/{slot}/shadow", params(("slot" = String, Path)), request_body = PolicySpec, responses((status = 200, body = Outcome)))]
+async fn start_shadow(
+    State(app): State<App>,
+    caller: Caller,
+    Named(slot): Named,
+    body: Payload,
+) -> Result<Json<Outcome>> {
+    let slot = own_slot(&caller, &slot)?;
+    let source = source(&app, &caller, &slot, body).await?;
+    to_the_end(async move {
+        shown_to(&caller, app.loader.shadow(&caller.name, &slot, Some(source)).await)
+    })
+    .await
+}
+
+/// Ends the shadow.
+#[utoipa::path(delete, path = "/v1/policies/{slot}/shadow", params(("slot" = String, Path)), responses((status = 200, body = Outcome)))]
+async fn stop_shadow(
+    State(app): State<App>,
+    caller: Caller,
+    Named(slot): Named,
+) -> Result<Json<Outcome>> {
+    let slot = own_slot(&caller, &slot)?;
+    to_the_end(async move { shown_to(&caller, app.loader.shadow(&caller.name, &slot, None).await) })
+        .await
+}
+
+/// Reads the server's files now, and says what has come of that.
+#[utoipa::path(post, path = "/v1/reload", params(How), responses((status = 200, body = Outcome)))]
+async fn reload(
+    State(app): State<App>,
+    caller: Caller,
+    Params(how): Params<How>,
+) -> Result<Json<Outcome>> {
+    caller.require(Right::Administer)?;
+    to_the_end(async move { app.loader.reload(&caller.name, how.into()).await.map(Json) }).await
+}

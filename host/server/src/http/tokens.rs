@@ -1,0 +1,100 @@
+//! Tokens and the audit log.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::extract::{Named, Payload, check_name};
+use super::{App, Params};
+use crate::access::{Caller, Right, Role};
+use crate::api::{AuditEntry, Page, Paging};
+use crate::engine::TokenReport;
+use crate::error::{Error, Result};
+use crate::store::Log;
+
+pub(super) fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_tokens))
+        .routes(routes!(create_token, revoke_token))
+        .routes(routes!(create_job_token))
+        .routes(routes!(list_audit))
+}
+
+/// Tokens by name, without their secrets.
+#[utoipa::path(get, path = "/v1/tokens", params(Paging), responses((status = 200, body = Page<TokenReport>)))]
+async fn list_tokens(
+    State(app): State<App>,
+    caller: Caller,
+    Params(paging): Params<Paging>,
+) -> Result<Json<Page<TokenReport>>> {
+    caller.require(Right::Administer)?;
+    app.engine.read(move |it| it.list_tokens(&paging)).await.map(Json)
+}
+
+/// Makes a token. Its secret is not stored, and is shown only here.
+#[utoipa::path(post, path = "/v1/tokens/{name}", params(("name" = String, Path)), request_body = Role, responses((status = 201, body = TokenReport)))]
+async fn create_token(
+    State(app): State<App>,
+    caller: Caller,
+    Named(name): Named,
+    body: Payload,
+) -> Result<(StatusCode, Json<TokenReport>)> {
+    caller.require(Right::Administer)?;
+    check_name(&name)?;
+    let role = body.json().await?;
+    if let Role::Submitter { user: subject, .. } | Role::Node { node: subject } = &role {
+        check_name(subject)?;
+    }
+    Ok((
+        StatusCode::CREATED,
+        Json(app.engine.write(move |it| it.create_token(&caller.name, &name, role)).await?),
+    ))
+}
+
+/// Revokes a token, which also ends its streams and its dashboard sessions.
+#[utoipa::path(delete, path = "/v1/tokens/{name}", params(("name" = String, Path)), responses((status = 204)))]
+async fn revoke_token(
+    State(app): State<App>,
+    caller: Caller,
+    Named(name): Named,
+) -> Result<StatusCode> {
+    caller.require(Right::Administer)?;
+    app.engine
+        .write(move |it| it.revoke_token(&caller.name, &name))
+        .await
+        .map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Makes a token that reads this job only, for as long as the job is kept.
+#[utoipa::path(post, path = "/v1/jobs/{name}/tokens", params(("name" = String, Path)), responses((status = 201, body = TokenReport)))]
+async fn create_job_token(
+    State(app): State<App>,
+    caller: Caller,
+    Named(name): Named,
+) -> Result<(StatusCode, Json<TokenReport>)> {
+    Ok((
+        StatusCode::CREATED,
+        Json(app.engine.write(move |it| it.create_job_token(&caller, &name)).await?),
+    ))
+}
+
+/// Who has changed policies, labels, nodes and tokens, oldest first.
+#[utoipa::path(get, path = "/v1/audit", params(Paging), responses((status = 200, body = Page<AuditEntry>)))]
+async fn list_audit(
+    State(app): State<App>,
+    caller: Caller,
+    Params(paging): Params<Paging>,
+) -> Result<Json<Page<AuditEntry>>> {
+    caller.require(Right::Administer)?;
+    let after = paging
+        .after
+        .as_deref()
+        .map_or(Ok(0), str::parse)
+        .map_err(|_| Error::invalid("`after` is not a page's `next`"))?;
+    app.engine
+        .read(move |it| paging.take(it.entries_after(Log::Audit, after, paging.limit()? + 1)?))
+        .await
+        .map(Json)
+}

@@ -1,0 +1,39 @@
+//! Drives Heddle's scheduler in real time, behind a durable HTTP API.
+//!
+//! One thread, the *engine*, owns the scheduler and the store. Requests, policies' answers and
+//! changes reach it as messages, and all that is slow happens elsewhere. The API, the dashboard, the
+//! metrics and the policy loader know only a handle to it.
+
+mod access;
+mod api;
+mod attestation;
+mod clock;
+mod cluster;
+mod dashboard;
+mod demo;
+mod engine;
+mod error;
+mod files;
+mod http;
+mod metrics;
+mod model;
+mod policies;
+mod server;
+mod store;
+
+use std::ops::Bound;
+
+pub use crate::server::{Options, Server};
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("every key is text")
+}
+
+fn quantities(resources: &heddle_core::Resources) -> api::Quantities {
+    resources.iter().map(|(name, quantity)| (name.clone(), quantity.to_string())).collect()
+}
+
+/// The names that follow `name`.
+fn after(name: &str) -> (Bound<&str>, Bound<&str>) {
+    (Bound::Excluded(name), Bound::Unbounded)
+}

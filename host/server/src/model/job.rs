@@ -1,0 +1,208 @@
+//! A live job, and where each of its tasks stands.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use heddle_core::{EvictionReason, JobSpec, Time};
+use heddle_scenario::{Diagnostic, requests};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::api::{self, Counts, JobState, TaskUpdate};
+use crate::clock::{millis, seconds};
+
+#[derive(Clone)]
+pub(crate) struct Job {
+    /// That of its `submitted` event.
+    pub(crate) id: i64,
+    pub(crate) record: Arc<JobRecord>,
+    pub(crate) spec: Arc<JobSpec>,
+    pub(crate) metadata: Option<Arc<str>>,
+    /// By group and index.
+    pub(crate) tasks: Vec<Vec<Task>>,
+    pub(crate) counts: Counts,
+    /// The id of the last event that has changed it.
+    pub(crate) revision: i64,
+    pub(crate) ended: Option<(JobState, Time)>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct JobRecord {
+    /// As it was submitted.
+    pub(crate) json: String,
+    /// The token's, where the body names none.
+    pub(crate) user: Option<String>,
+    #[serde(with = "millis")]
+    pub(crate) submitted: Time,
+    /// By group, so that a new `default-partition` moves no job that is already there.
+    pub(crate) homes: Vec<String>,
+    pub(crate) updates: BTreeMap<String, TaskUpdate>,
+}
+
+impl JobRecord {
+    /// Turns the spec that `json` gives into the job's present one.
+    pub(crate) fn amend(&self, spec: &mut JobSpec) {
+        spec.user.clone_from(&self.user);
+        for (task, home) in spec.tasks.iter_mut().zip(&self.homes) {
+            task.partition = Some(home.clone());
+            let Some(TaskUpdate { count, avoid }) = self.updates.get(&task.name) else { continue };
+            task.count = count.unwrap_or(task.count);
+            if let Some(places) = avoid.clone() {
+                (task.avoid.nodes, task.avoid.racks) = (places.nodes, places.racks);
+            }
+        }
+    }
+
+    /// Whether a body is this job's, apart from blanks and the order of keys.
+    pub(crate) fn is_from(&self, json: &str) -> bool {
+        let tree = |json| serde_json::from_str::<serde_json::Value>(json).ok();
+        self.json == json || tree(json).is_some_and(|it| Some(it) == tree(&self.json))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Task {
+    /// Since then.
+    Pending(#[serde(with = "millis")] Time),
+    Running(Box<Run>),
+    Finished,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Run {
+    /// That of its `placed` event.
+    pub(crate) id: i64,
+    pub(crate) node: String,
+    pub(crate) partition: String,
+    #[serde(with = "millis")]
+    pub(crate) started: Time,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) gpus: Vec<u16>,
+    pub(crate) is_loan: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) grace: Option<Duration>,
+    /// Whether its node has changed partition under it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_moved: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) eviction: Option<Eviction>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Eviction {
+    #[serde(serialize_with = "write_reason", deserialize_with = "read_reason")]
+    pub(crate) reason: EvictionReason,
+    #[serde(with = "millis")]
+    pub(crate) due: Time,
+    /// Whether the grace is over, and the task has been told to stop.
+    pub(crate) is_final: bool,
+}
+
+fn write_reason<S: Serializer>(reason: &EvictionReason, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(reason.code())
+}
+
+fn read_reason<'de, D: Deserializer<'de>>(deserializer: D) -> Result<EvictionReason, D::Error> {
+    let code = String::deserialize(deserializer)?;
+    let reason = EvictionReason::ALL.iter().copied().find(|it| it.code() == code);
+    reason.ok_or_else(|| serde::de::Error::custom(format!("unknown reason `{code}`")))
+}
+
+impl Task {
+    pub(crate) fn run(&self) -> Option<&Run> {
+        match self {
+            Self::Running(run) => Some(run),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn counts(&self) -> Counts {
+        let has = |test: fn(&Run) -> bool| self.run().is_some_and(test).into();
+        Counts {
+            pending: matches!(self, Self::Pending(_)).into(),
+            running: has(|_| true),
+            borrowed: has(|run| run.is_loan),
+            evicting: has(|run| run.eviction.is_some()),
+            finished: matches!(self, Self::Finished).into(),
+        }
+    }
+
+    pub(crate) fn state(&self) -> &'static str {
+        match self {
+            Self::Pending(_) => "pending",
+            Self::Running(run) if run.eviction.is_some() => "evicting",
+            Self::Running(_) => "running",
+            Self::Finished => "finished",
+        }
+    }
+}
+
+impl Job {
+    /// With every task pending since the submission. `read` is what `record.json` says.
+    pub(crate) fn new(id: i64, record: JobRecord, read: heddle_scenario::Job) -> Self {
+        let mut spec = read.spec;
+        record.amend(&mut spec);
+        let waiting = |count| vec![Task::Pending(record.submitted); count as usize];
+        let tasks = Vec::from_iter(spec.tasks.iter().map(|task| waiting(task.count)));
+        let pending = spec.tasks.iter().map(|task| i64::from(task.count)).sum();
+        Self {
+            id,
+            record: record.into(),
+            spec: spec.into(),
+            metadata: read.metadata.map(Arc::from),
+            tasks,
+            counts: Counts { pending, ..Counts::default() },
+            revision: id,
+            ended: None,
+        }
+    }
+
+    pub(crate) fn restore(id: i64, record: JobRecord) -> Result<Self, Diagnostic> {
+        requests::job(&record.json).map(|read| Self::new(id, record, read))
+    }
+
+    pub(crate) fn task(&self, group: u32, index: u32) -> Option<&Task> {
+        self.tasks.get(group as usize)?.get(index as usize)
+    }
+
+    /// Returns the task as it was.
+    pub(crate) fn set_task(&mut self, group: u32, index: u32, task: Task) -> Task {
+        self.counts.add(task.counts(), 1);
+        let old = std::mem::replace(&mut self.tasks[group as usize][index as usize], task);
+        self.counts.add(old.counts(), -1);
+        old
+    }
+
+    /// With their groups and indexes.
+    pub(crate) fn each_task(&self) -> impl Iterator<Item = (u32, u32, &Task)> {
+        let groups = self.tasks.iter().zip(0..);
+        groups.flat_map(|(tasks, group)| {
+            tasks.iter().zip(0..).map(move |(it, index)| (group, index, it))
+        })
+    }
+
+    pub(crate) fn state(&self) -> JobState {
+        match self.ended {
+            Some((state, _)) => state,
+            None if self.counts.running > 0 => JobState::Running,
+            None => JobState::Pending,
+        }
+    }
+
+    pub(crate) fn summary(&self) -> api::Job {
+        let finished = Counts { finished: self.counts.finished, ..Counts::default() };
+        api::Job {
+            name: self.spec.name.clone(),
+            queue: self.spec.queue.clone(),
+            user: self.spec.user.clone(),
+            priority: self.spec.priority,
+            state: self.state(),
+            counts: if self.ended.is_some() { finished } else { self.counts },
+            submitted: seconds(self.record.submitted),
+            ended: self.ended.map(|(_, at)| seconds(at)),
+            revision: self.revision,
+            warnings: Vec::new(),
+        }
+    }
+}

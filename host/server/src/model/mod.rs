@@ -1,0 +1,63 @@
+//! All that the server must not forget. The scheduler can be built again from this and the files.
+//!
+//! The serde forms in this module are the stored format: see `store::VERSION`.
+
+mod evidence;
+mod job;
+mod node;
+mod policy;
+mod table;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::evidence::{Enrolment, Judgement, Standing, StoredClaims};
+pub(crate) use self::job::{Eviction, Job, JobRecord, Run, Task};
+pub(crate) use self::node::{Layer, Layers, Node};
+pub(crate) use self::policy::{History, SlotName, Version};
+pub(crate) use self::table::{Records, Table};
+use crate::access::Token;
+
+#[derive(Clone, Default)]
+pub(crate) struct Model {
+    /// The live ones, and until the next commit those that have just ended.
+    pub(crate) jobs: BTreeMap<Arc<str>, Job>,
+    pub(crate) nodes: Table<Node>,
+    /// Apart from `standings`, since claims are large and most quotes only repeat them.
+    pub(crate) claims: Table<StoredClaims>,
+    pub(crate) standings: Table<Standing>,
+    pub(crate) enrolments: Table<Enrolment>,
+    pub(crate) policies: Table<History>,
+    pub(crate) policy_states: Table<Bytes>,
+    pub(crate) tokens: Table<Token>,
+}
+
+impl Model {
+    /// With the names under which they are stored.
+    pub(crate) fn tables(&mut self) -> [(&'static str, &mut dyn Records); 7] {
+        [
+            ("node", &mut self.nodes),
+            ("claims", &mut self.claims),
+            ("standing", &mut self.standings),
+            ("enrolment", &mut self.enrolments),
+            ("policy", &mut self.policies),
+            ("policy-state", &mut self.policy_states),
+            ("token", &mut self.tokens),
+        ]
+    }
+
+    pub(crate) fn live_version(&self, slot: &SlotName) -> Option<&Version> {
+        self.policies.get(&slot.to_string())?.live()
+    }
+
+    pub(crate) fn slots(&self) -> impl Iterator<Item = (SlotName, &History)> {
+        self.policies.iter().filter_map(|(name, history)| Some((name.parse().ok()?, history)))
+    }
+}
+
+/// Bytes, written in hex.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(value_type = String)]
+pub(crate) struct Bytes(#[serde(with = "hex")] pub(crate) Vec<u8>);

@@ -1,0 +1,157 @@
+//! The places of policies, and the versions that each has had.
+
+use std::fmt;
+use std::str::FromStr;
+
+use heddle_core::Time;
+use heddle_core::policy::{Budget, Kind};
+use serde::{Deserialize, Serialize};
+
+use crate::api;
+use crate::clock::{millis, seconds};
+use crate::error::Error;
+
+/// How many versions a slot keeps.
+const MAX_VERSIONS: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum SlotName {
+    Sharing,
+    Trust,
+    Partition(String),
+}
+
+impl SlotName {
+    pub(crate) fn of(policy: &heddle_scenario::Policy) -> Self {
+        match (policy.kind, &policy.partition) {
+            (Kind::Trust, _) => Self::Trust,
+            (_, Some(partition)) => Self::Partition(partition.clone()),
+            (_, None) => Self::Sharing,
+        }
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        if *self == Self::Trust { Kind::Trust } else { Kind::Sharing }
+    }
+
+    pub(crate) fn partition(&self) -> Option<&str> {
+        match self {
+            Self::Partition(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for SlotName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Partition(name) => write!(f, "partition:{name}"),
+            _ => self.kind().fmt(f),
+        }
+    }
+}
+
+impl FromStr for SlotName {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match (text, text.strip_prefix("partition:")) {
+            ("sharing", _) => Ok(Self::Sharing),
+            ("trust", _) => Ok(Self::Trust),
+            (_, Some(name)) => Ok(Self::Partition(name.into())),
+            _ => Err(Error::not_found(format!(
+                "there is no slot `{text}`, only sharing, trust and partition:NAME"
+            ))),
+        }
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct History {
+    /// Oldest first.
+    pub(crate) versions: Vec<Version>,
+    /// Whether the last of them is in force.
+    pub(crate) is_active: bool,
+    pub(crate) shadow: Option<Version>,
+    /// What the files said when they last changed this slot. Until they say otherwise, a version
+    /// from the API stays, over restarts too.
+    pub(crate) in_files: Option<String>,
+}
+
+impl History {
+    pub(crate) fn live(&self) -> Option<&Version> {
+        self.versions.last().filter(|_| self.is_active)
+    }
+
+    /// The versions that are not in force, newest first.
+    pub(crate) fn earlier(&self) -> impl Iterator<Item = &Version> {
+        self.versions.iter().rev().skip(self.is_active.into())
+    }
+
+    /// Makes a version the live one, under the next number.
+    pub(crate) fn push(&mut self, version: Version) {
+        let number = self.versions.last().map_or(0, |last| last.number) + 1;
+        self.shadow.take_if(|shadow| shadow.identity() == version.identity());
+        self.versions.push(Version { number, has_answered: false, is_set_aside: false, ..version });
+        self.versions.drain(..self.versions.len().saturating_sub(MAX_VERSIONS));
+        self.is_active = true;
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Version {
+    pub(crate) number: u32,
+    /// `builtin:NAME`, or for people, where the component came from.
+    pub(crate) module: String,
+    pub(crate) digest: String,
+    pub(crate) config: String,
+    pub(crate) fuel: u64,
+    pub(crate) memory: u64,
+    pub(crate) by: String,
+    #[serde(with = "millis")]
+    pub(crate) at: Time,
+    pub(crate) has_answered: bool,
+    pub(crate) is_set_aside: bool,
+}
+
+impl Version {
+    pub(crate) fn builtin(&self) -> Option<&str> {
+        self.module.strip_prefix("builtin:")
+    }
+
+    /// Equal for versions that decide alike. A built-in goes by its name, since it comes with the binary.
+    pub(crate) fn identity(&self) -> String {
+        let code = self.builtin().unwrap_or(&self.digest);
+        format!("{code} {} {} {}", self.fuel, self.memory, self.config)
+    }
+
+    pub(crate) fn budget(&self) -> Budget {
+        let mut budget = Budget::default();
+        (budget.fuel, budget.memory) = (self.fuel, self.memory);
+        budget
+    }
+
+    pub(crate) fn report(&self) -> api::Version {
+        api::Version {
+            number: self.number,
+            module: self.module.clone(),
+            digest: self.digest.clone(),
+            config: serde_json::from_str(&self.config)
+                .unwrap_or_else(|_| self.config.clone().into()),
+            fuel: self.fuel,
+            memory: self.memory,
+            by: self.by.clone(),
+            at: seconds(self.at),
+            set_aside: self.is_set_aside,
+        }
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.builtin() {
+            None if self.module != self.digest => write!(f, "{} ({})", self.module, self.digest),
+            _ => f.write_str(&self.module),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Records by name, which know what has changed since they were last saved.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+#[derive(Clone)]
+pub(crate) struct Table<T> {
+    records: BTreeMap<String, T>,
+    changed: BTreeSet<String>,
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self { records: BTreeMap::new(), changed: BTreeSet::new() }
+    }
+}
+
+impl<T> Deref for Table<T> {
+    type Target = BTreeMap<String, T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.records
+    }
+}
+
+impl<T> Table<T> {
+    pub(crate) fn insert(&mut self, name: &str, record: T) {
+        self.changed.insert(name.into());
+        self.records.insert(name.into(), record);
+    }
+
+    pub(crate) fn remove(&mut self, name: &str) -> Option<T> {
+        self.records.remove(name).inspect(|_| _ = self.changed.insert(name.into()))
+    }
+
+    /// The record, which is made if need be.
+    pub(crate) fn edit(&mut self, name: &str) -> &mut T
+    where
+        T: Default,
+    {
+        self.changed.insert(name.into());
+        self.records.entry(name.into()).or_default()
+    }
+}
+
+/// A table as the store sees it: names and JSON.
+pub(crate) trait Records {
+    /// `None` is a record that has been removed.
+    fn take_changes(&mut self) -> Vec<(String, Option<String>)>;
+
+    fn restore(&mut self, name: String, json: &str) -> serde_json::Result<()>;
+}
+
+impl<T: Serialize + DeserializeOwned> Records for Table<T> {
+    fn take_changes(&mut self) -> Vec<(String, Option<String>)> {
+        let changed = std::mem::take(&mut self.changed).into_iter();
+        changed
+            .map(|name| (self.records.get(&name).map(crate::to_json), name))
+            .map(|(json, name)| (name, json))
+            .collect()
+    }
+
+    fn restore(&mut self, name: String, json: &str) -> serde_json::Result<()> {
+        self.records.insert(name, serde_json::from_str(json)?);
+        Ok(())
+    }
+}

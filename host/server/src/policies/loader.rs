@@ -1,0 +1,275 @@
+//! The way of every change: compile, validate, try, and only then swap.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use heddle_core::Time;
+use heddle_core::policy::Budget;
+use heddle_sandbox::{LoadError, Sandbox};
+use heddle_scenario::Diagnostic;
+use tokio::sync::{Mutex, Semaphore};
+
+use super::worker::in_background;
+use super::{Loaded, trial};
+use crate::api::{Outcome, Preview};
+use crate::attestation::Attestation;
+use crate::engine::{Change, Handle};
+use crate::error::{Error, Result};
+use crate::model::{History, SlotName, Version};
+use crate::store::Folder;
+
+/// Each policy gets a sandbox of its own, so that none can use up the instances of another.
+pub(crate) type NewSandbox = fn() -> Result<Sandbox, Diagnostic>;
+
+/// How many policies of partitions compile at once. The operator's own never wait for them.
+const MAX_TENANT_COMPILES: usize = 2;
+
+/// A policy's code and setting, before it is compiled.
+#[derive(Clone)]
+pub(crate) struct Source {
+    /// `builtin:NAME`, or what people should see.
+    pub(crate) module: String,
+    /// Of a component in the data folder.
+    pub(crate) digest: String,
+    pub(crate) config: String,
+    pub(crate) budget: Budget,
+}
+
+impl Source {
+    pub(crate) fn of(version: &Version) -> Self {
+        Self {
+            module: version.module.clone(),
+            digest: version.digest.clone(),
+            config: version.config.clone(),
+            budget: version.budget(),
+        }
+    }
+
+    pub(super) fn version(&self) -> Version {
+        let Self { module, digest, config, budget: Budget { fuel, memory, .. } } = self.clone();
+        Version {
+            number: 0,
+            module,
+            digest,
+            config,
+            fuel,
+            memory,
+            by: String::new(),
+            at: Time::ZERO,
+            has_answered: false,
+            is_set_aside: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Manner {
+    /// Goes ahead whatever it evicts.
+    pub(crate) force: bool,
+    pub(crate) dry_run: bool,
+}
+
+pub(crate) struct Loader {
+    pub(super) engine: Handle,
+    pub(crate) folder: Arc<Folder>,
+    pub(super) attestation: Arc<Attestation>,
+    pub(super) paths: Vec<PathBuf>,
+    new_sandbox: NewSandbox,
+    /// Held from a change's trial to its swap.
+    pub(super) turn: Mutex<()>,
+    /// Held from reading the files to their swap.
+    pub(super) reloading: Mutex<super::reload::Stamps>,
+    tenant_compiles: Semaphore,
+}
+
+impl Loader {
+    pub(crate) fn new(
+        engine: Handle,
+        folder: Arc<Folder>,
+        attestation: Arc<Attestation>,
+        paths: Vec<PathBuf>,
+        new_sandbox: NewSandbox,
+    ) -> Self {
+        let (turn, reloading) = Default::default();
+        Self {
+            engine,
+            folder,
+            attestation,
+            paths,
+            new_sandbox,
+            turn,
+            reloading,
+            tenant_compiles: Semaphore::new(MAX_TENANT_COMPILES),
+        }
+    }
+
+    pub(crate) async fn compile(&self, slot: &SlotName, source: Source) -> Result<Loaded> {
+        let _permit = match slot.partition() {
+            Some(_) => self.tenant_compiles.acquire().await.ok(),
+            None => None,
+        };
+        let (folder, new_sandbox, kind) = (self.folder.clone(), self.new_sandbox, slot.kind());
+        in_background(move || {
+            let refuse = |cause: LoadError| Error {
+                code: "policy",
+                ..Error::invalid(cause).about(&source.module)
+            };
+            let (mut version, mut sandbox) = (source.version(), new_sandbox()?);
+            let component = match version.builtin() {
+                Some(name) => sandbox.compile(heddle_sandbox::builtin(name).map_err(refuse)?),
+                None => sandbox.compile(&folder.component(&source.digest)?),
+            };
+            let component =
+                component.and_then(|it| it.expect(kind).map(|()| it)).map_err(refuse)?;
+            version.digest.clone_from(&component.facts().digest);
+            Ok(Loaded {
+                version,
+                policy: component.load(&source.config, source.budget).map_err(refuse)?,
+            })
+        })
+        .await
+    }
+
+    pub(crate) async fn history(&self, slot: &SlotName) -> Result<History> {
+        let slot = slot.clone();
+        self.engine
+            .read(move |it| {
+                it.check_slot(&slot).map(|()| it.histories().remove(&slot).unwrap_or_default())
+            })
+            .await
+    }
+
+    /// Puts a policy in force, or with `None`, takes it out.
+    pub(crate) async fn load(
+        &self,
+        by: &str,
+        slot: &SlotName,
+        source: Option<Source>,
+        manner: Manner,
+    ) -> Result<Outcome> {
+        let loaded = match source {
+            Some(source) => Some(self.compile(slot, source).await?),
+            None => None,
+        };
+        let _turn = self.turn.lock().await;
+        let (history, files) =
+            (self.history(slot).await?, self.engine.read(|it| Ok(it.files())).await?);
+        files.check_pin(slot, loaded.as_ref().map_or("nothing", |it| &it.version.digest))?;
+        if history.live().map(Version::identity) == loaded.as_ref().map(|it| it.version.identity())
+        {
+            return Ok(Outcome::default());
+        }
+        let policies = BTreeMap::from([(slot.clone(), loaded)]);
+        self.try_and_apply(Change { by: by.into(), policies, ..Change::default() }, manner).await
+    }
+
+    pub(crate) async fn shadow(
+        &self,
+        by: &str,
+        slot: &SlotName,
+        source: Option<Source>,
+    ) -> Result<Outcome> {
+        let loaded = match source {
+            Some(source) => Some(self.compile(slot, source).await?),
+            None => None,
+        };
+        let _turn = self.turn.lock().await;
+        let words =
+            loaded.as_ref().map_or("no shadow".into(), |it| format!("{} as a shadow", it.version));
+        let (changes, by, slot) = (vec![format!("{slot}: {words}")], by.to_owned(), slot.clone());
+        let policies = BTreeMap::from_iter(loaded.clone().map(|it| (slot.clone(), Some(it))));
+        // To see where a candidate faults is one use of a shadow, so that is no reason to refuse it.
+        let (_, preview) = self.try_out(Change { policies, ..Change::default() }).await?;
+        self.engine.alone(move |it| it.set_shadow(&by, &slot, loaded)).await?;
+        Ok(Outcome { changes, preview: preview.unwrap_or_default() })
+    }
+
+    /// Goes back to the last version that has worked, unless `number` has been replaced already.
+    pub(crate) async fn set_aside(&self, slot: &SlotName, number: u32) -> Result<()> {
+        let is_faulty = |history: &History| {
+            history.live().filter(|it| it.number == number).map(Version::identity)
+        };
+        let history = self.history(slot).await?;
+        let Some(faulty) = is_faulty(&history) else { return Ok(()) };
+        let good = history
+            .earlier()
+            .find(|it| it.has_answered && !it.is_set_aside && it.identity() != faulty);
+        let good = good.ok_or_else(|| {
+            Error::conflict("it keeps faulting, and no earlier version has worked")
+        })?;
+        let loaded = self.compile(slot, Source::of(good)).await?;
+        let _turn = self.turn.lock().await;
+        if is_faulty(&self.history(slot).await?).is_some() {
+            self.engine.read(|it| Ok(it.files())).await?.check_pin(slot, &loaded.version.digest)?;
+            let policies = BTreeMap::from([(slot.clone(), Some(loaded))]);
+            let change =
+                Change { by: "(server)".into(), policies, sets_aside: true, ..Change::default() };
+            self.try_and_apply(change, Manner::default()).await?;
+        }
+        Ok(())
+    }
+
+    async fn try_out(&self, change: Change) -> Result<(Change, Result<Preview>)> {
+        let snapshot = self.engine.read(|it| Ok(it.snapshot())).await?;
+        in_background(move || {
+            let preview = trial::preview(&change, snapshot);
+            Ok((change, preview))
+        })
+        .await
+    }
+
+    /// The caller holds `turn`.
+    pub(super) async fn try_and_apply(
+        &self,
+        change: Change,
+        Manner { force, dry_run }: Manner,
+    ) -> Result<Outcome> {
+        let before = self.engine.read(|it| Ok(it.files())).await?;
+        let parts = change.describe(&before).into_iter();
+        let changes = parts.map(|(action, subject, detail)| match action {
+            "config-reloaded" => format!("settings of {subject}"),
+            "policy-removed" => format!("{subject}: no policy"),
+            _ => format!("{subject}: {detail}"),
+        });
+        let changes = Vec::from_iter(changes);
+        let (change, preview) = if changes.is_empty() {
+            (change, Ok(Preview::default()))
+        } else {
+            self.try_out(change).await?
+        };
+        let preview = preview?;
+        if dry_run {
+            return Ok(Outcome { changes, preview });
+        }
+        // The share in force, or one edit could both raise it and make use of that.
+        let share = before.server.max_evictions;
+        if !force && preview.evictions > share.of(preview.running) {
+            let message = format!(
+                "this would evict {} of {} running tasks, which is over `server.max-evictions` ({share}); it needs --force",
+                preview.evictions, preview.running
+            );
+            return Err(Error {
+                preview: Some(preview.into()),
+                ..Error::new(StatusCode::CONFLICT, "evictions", message)
+            });
+        }
+        self.engine.alone(|it| it.apply(change)).await?;
+        Ok(Outcome { changes, preview })
+    }
+
+    /// Keeps a component for a load that is to follow, and returns its digest.
+    pub(crate) async fn store(&self, bytes: impl AsRef<[u8]> + Send + 'static) -> Result<String> {
+        let (histories, folder) =
+            (self.engine.read(|it| Ok(it.histories())).await?, self.folder.clone());
+        let versions =
+            histories.into_values().flat_map(|it| it.versions.into_iter().chain(it.shadow));
+        let used = BTreeSet::from_iter(versions.map(|it| it.digest));
+        in_background(move || {
+            folder.prune_components(&used);
+            folder.save_component(bytes.as_ref())
+        })
+        .await
+    }
+}

@@ -1,0 +1,21 @@
+//! Policies away from the engine's thread: compiling, trying, running and shadowing them.
+
+mod loader;
+mod reload;
+mod shadow;
+mod trial;
+mod worker;
+
+use heddle_sandbox::Policy;
+
+pub(crate) use self::loader::{Loader, Manner, Source};
+pub(crate) use self::shadow::Shadow;
+pub(crate) use self::worker::Worker;
+use crate::model::Version;
+
+/// A policy that has compiled, and has accepted its config.
+#[derive(Clone)]
+pub(crate) struct Loaded {
+    pub(crate) version: Version,
+    pub(crate) policy: Policy,
+}

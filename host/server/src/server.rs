@@ -1,0 +1,254 @@
+//! Starting the parts, and stopping them.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+
+use heddle_sandbox::Sandbox;
+use heddle_scenario::{Diagnostic, Scenario};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::sync::{oneshot, watch};
+
+use crate::attestation::Attestation;
+use crate::engine::{Engine, Handle};
+use crate::error::{Error, Result};
+use crate::files::Files;
+use crate::http::{self, App, Listener};
+use crate::model::SlotName;
+use crate::policies::Loader;
+use crate::store::{Folder, Store};
+use crate::{access, demo};
+
+/// How to run a server.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Scenario files, which are watched for changes.
+    pub files: Vec<PathBuf>,
+    /// The data folder. `None` is one that is removed at the end.
+    pub data: Option<PathBuf>,
+    /// Where to listen. Port 0 takes a free one.
+    pub listen: SocketAddr,
+    /// The PEM files of a certificate chain and of its key.
+    pub tls: Option<(PathBuf, PathBuf)>,
+    /// Whether to serve plain HTTP beyond loopback.
+    pub allows_plain: bool,
+    /// Whether to take up the files' policies whatever they evict.
+    pub force: bool,
+    /// Whether to replace the token `admin`.
+    pub renews_admin_token: bool,
+    /// Whether to make up a cluster and its load, with `files` merged over it.
+    pub is_demo: bool,
+    /// Starts a sandbox, with whatever cache it should have.
+    pub new_sandbox: fn() -> Result<Sandbox, Diagnostic>,
+}
+
+impl Options {
+    /// A server with no files and a passing data folder.
+    pub fn new(listen: SocketAddr) -> Self {
+        let (files, data, tls, allows_plain, force, renews_admin_token, is_demo) =
+            Default::default();
+        let new_sandbox = || Sandbox::new().map_err(Diagnostic::new);
+        Self {
+            files,
+            data,
+            listen,
+            tls,
+            allows_plain,
+            force,
+            renews_admin_token,
+            is_demo,
+            new_sandbox,
+        }
+    }
+}
+
+/// A server that has loaded its data and its policies, and has its port.
+pub struct Server {
+    app: App,
+    listener: Listener,
+    stop: watch::Sender<bool>,
+    signal: signals::Signals,
+    faulting: UnboundedReceiver<(SlotName, u32)>,
+    /// Closes when the engine's thread ends.
+    engine_end: oneshot::Receiver<()>,
+    dashboard: String,
+    runtime: Runtime,
+    _passing: Option<TempDir>,
+}
+
+impl Server {
+    /// Opens the data folder, recovers what is in it, and loads the policies.
+    pub fn start(options: &Options) -> Result<Self, Diagnostic> {
+        let runtime = Runtime::new().map_err(Diagnostic::new)?;
+        let listener = runtime.block_on(Listener::bind(options))?;
+        let passing =
+            options.data.is_none().then(TempDir::new).transpose().map_err(Diagnostic::new)?;
+        let data = options
+            .data
+            .as_deref()
+            .or(passing.as_ref().map(TempDir::path))
+            .expect("one of them is there");
+        // Before the folder is made, so that a slip in a file leaves nothing behind.
+        let checked =
+            (!options.is_demo).then(|| Scenario::load_live(&options.files)).transpose()?;
+        let folder = Arc::new(Folder::open(data)?);
+        let own = options.is_demo.then(|| demo::write_file(&folder)).transpose()?;
+        let paths = Vec::from_iter(own.into_iter().chain(options.files.iter().cloned()));
+        let files = Files::new(checked.map_or_else(|| Scenario::load_live(&paths), Ok)?);
+
+        let (sender, faulting) = mpsc::unbounded_channel();
+        let (engine, inbox) = Handle::new(sender);
+        let (state, (alive, engine_end)) = (
+            Engine::new(engine.shared.clone(), files, Store::open(&folder.database())?)?,
+            oneshot::channel(),
+        );
+        let spawned = thread::Builder::new().name("engine".into()).spawn(move || {
+            let _alive: oneshot::Sender<()> = alive;
+            state.run(&inbox);
+        });
+        spawned.map_err(Diagnostic::new)?;
+
+        let (attestation, stop) = (Arc::<Attestation>::default(), watch::Sender::new(false));
+        let loader =
+            Loader::new(engine.clone(), folder, attestation.clone(), paths, options.new_sandbox);
+        let app =
+            App::new(engine, loader.into(), attestation, stop.subscribe(), listener.is_secure());
+        let signal =
+            runtime.block_on(async { signals::Signals::listen() }).map_err(Diagnostic::new)?;
+        let login = runtime
+            .block_on(signal.unless_stopped(prepare(&app, options)))
+            .inspect_err(|_| app.engine.stop())?;
+        let dashboard = format!("{}/{login}", listener.url());
+        Ok(Self {
+            app,
+            listener,
+            stop,
+            signal,
+            faulting,
+            engine_end,
+            dashboard,
+            runtime,
+            _passing: passing,
+        })
+    }
+
+    /// Such as `http://127.0.0.1:7340`.
+    pub fn url(&self) -> String {
+        self.listener.url()
+    }
+
+    /// The dashboard's address, which in a demo signs a viewer in.
+    pub fn dashboard(&self) -> &str {
+        &self.dashboard
+    }
+
+    /// The file to which the first admin's token has been written.
+    pub fn token_file(&self) -> PathBuf {
+        self.app.loader.folder.path.join("admin.token")
+    }
+
+    /// Serves until the process is told to end, and then answers the requests that are under way.
+    pub fn run(self) -> Result<(), Diagnostic> {
+        let Self { app, listener, stop, signal, faulting, mut engine_end, runtime, .. } = self;
+        let outcome = runtime.block_on(async {
+            let loader = app.loader.clone();
+            tokio::spawn(async move { loader.watch().await });
+            tokio::spawn(set_aside_faulting(app.clone(), faulting));
+            let serving = tokio::spawn(listener.serve(http::router(app.clone()), app.engine.shared.clone(), stop.subscribe()));
+            tokio::select! {
+                () = signal.stopped() => tracing::info!("stopping"),
+                _ = &mut engine_end => return Err(Diagnostic::new("the scheduler has failed; all that it had answered is stored")),
+            }
+            stop.send_replace(true);
+            _ = serving.await;
+            app.engine.stop();
+            _ = engine_end.await;
+            Ok(())
+        });
+        runtime.shutdown_background();
+        outcome
+    }
+}
+
+/// Returns the path at which the dashboard opens.
+async fn prepare(App { engine, loader, .. }: &App, options: &Options) -> Result<String> {
+    if options.renews_admin_token || !engine.read(|it| Ok(it.has_admin())).await? {
+        // The file comes first: after a crash between the two, the next start writes both again.
+        let secret = access::new_secret()?;
+        loader.folder.write_admin_token(&secret)?;
+        let stored = engine.write(|it| {
+            it.replace_admin_token(secret);
+            Ok(())
+        });
+        stored.await?;
+    }
+    loader.start(options.force).await?;
+    engine.alone(Engine::resume).await?;
+    match options.is_demo {
+        true => Ok(format!("login?token={}", demo::start(engine, loader).await?)),
+        false => Ok(String::new()),
+    }
+}
+
+async fn set_aside_faulting(app: App, mut faulting: UnboundedReceiver<(SlotName, u32)>) {
+    while let Some((slot, number)) = faulting.recv().await {
+        if let Err(error) = app.loader.set_aside(&slot, number).await {
+            let noted = app.engine.alone(move |it| {
+                it.note_refusal(Some(slot), Some(&error));
+                Ok(())
+            });
+            _ = noted.await;
+        }
+    }
+}
+
+mod signals {
+    use tokio::sync::watch;
+
+    use super::{Error, Result};
+
+    pub(super) struct Signals(watch::Receiver<bool>);
+
+    impl Signals {
+        /// From now on an interrupt or a termination asks the server to stop, and does not end it.
+        pub(super) fn listen() -> std::io::Result<Self> {
+            let (sender, receiver) = watch::channel(false);
+            #[cfg(unix)]
+            let signalled = {
+                use tokio::signal::unix::{SignalKind, signal};
+                // A limit on the size of files then fails a write, as a full disk does.
+                drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+                let (mut interrupt, mut terminate) =
+                    (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+                async move {
+                    tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+                }
+            };
+            #[cfg(not(unix))]
+            let signalled = async { _ = tokio::signal::ctrl_c().await };
+            tokio::spawn(async move {
+                signalled.await;
+                sender.send_replace(true);
+            });
+            Ok(Self(receiver))
+        }
+
+        pub(super) async fn stopped(&self) {
+            _ = self.0.clone().wait_for(|it| *it).await;
+        }
+
+        pub(super) async fn unless_stopped<T>(
+            &self,
+            work: impl Future<Output = Result<T>>,
+        ) -> Result<T> {
+            tokio::select! {
+                outcome = work => outcome,
+                () = self.stopped() => Err(Error::unavailable("the server was stopped while it started")),
+            }
+        }
+    }
+}

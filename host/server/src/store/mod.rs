@@ -1,0 +1,59 @@
+//! The model and the logs in SQLite.
+
+mod folder;
+mod read;
+mod write;
+
+use std::path::Path;
+
+use rusqlite::Connection;
+
+pub(crate) use self::folder::{Folder, digest_of};
+pub(crate) use self::read::Log;
+pub(crate) use self::write::{Batch, Logged};
+use crate::error::{Error, Result};
+
+/// Of the schema and of the JSON in it. A change to either needs a new version and a migration.
+pub(crate) const VERSION: i32 = 1;
+
+/// `Hddl`, which tells our file from another program's.
+const APPLICATION: i32 = 0x4864_646c;
+
+pub(crate) struct Store {
+    db: Connection,
+}
+
+impl Store {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let db = Connection::open(path)?;
+        let number = |name| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+        let found = (number("application_id")?, number("user_version")?);
+        let is_new = number("schema_version")? == 0;
+        match found {
+            _ if is_new => {}
+            (APPLICATION, VERSION) => {}
+            (APPLICATION, other) => {
+                return Err(Error::storage(format!(
+                    "it has format {other}, and this Heddle reads format {VERSION}; upgrade Heddle"
+                )));
+            }
+            _ => {
+                return Err(Error::storage(format!(
+                    "{} is not a database of Heddle's",
+                    path.display()
+                )));
+            }
+        }
+        // FULL syncs the log at each commit, so a commit outlives a power cut too.
+        db.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+             PRAGMA cache_size = -32768; PRAGMA journal_size_limit = 67108864;",
+        )?;
+        if is_new {
+            let schema = include_str!("schema.sql");
+            db.execute_batch(&format!("BEGIN; {schema} PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {VERSION}; COMMIT;"))?;
+        }
+        db.set_prepared_statement_cache_capacity(32);
+        Ok(Self { db })
+    }
+}

@@ -1,0 +1,123 @@
+//! Reading the store.
+
+use std::collections::BTreeMap;
+
+use rusqlite::{OptionalExtension, Row, params};
+use serde::de::DeserializeOwned;
+
+use super::Store;
+use crate::api;
+use crate::error::{Error, Result};
+use crate::model::{Job, JobRecord, Model};
+
+/// One of the two tables that only grow and are pruned.
+#[derive(Clone, Copy)]
+pub(crate) enum Log {
+    Events,
+    Audit,
+}
+
+impl Log {
+    pub(super) fn table(self) -> &'static str {
+        ["events", "audit"][self as usize]
+    }
+}
+
+pub(crate) struct EndedJob {
+    pub(crate) id: i64,
+    pub(crate) record: JobRecord,
+    pub(crate) summary: api::Job,
+}
+
+fn damaged(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Error {
+    Error::storage(format!("the stored {what} is damaged: {cause}"))
+}
+
+fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+    let (value, unreadable) = (row.get_ref(column)?, rusqlite::Error::FromSqlConversionFailure);
+    serde_json::from_str(value.as_str()?)
+        .map_err(|it| unreadable(column, value.data_type(), it.into()))
+}
+
+impl Store {
+    pub(crate) fn load(&self) -> Result<Model> {
+        let mut model = Model::default();
+        let mut records = self.db.prepare("SELECT name, body FROM records WHERE kind = ?")?;
+        for (kind, table) in model.tables() {
+            for row in records.query_map([kind], |row| Ok((row.get(0)?, row.get(1)?)))? {
+                let (name, body): (String, String) = row?;
+                table
+                    .restore(name.clone(), &body)
+                    .map_err(|it| damaged(format!("{kind} `{name}`"), it))?;
+            }
+        }
+        model.jobs = self
+            .live_jobs()?
+            .into_values()
+            .map(|job| (job.spec.name.as_str().into(), job))
+            .collect();
+        Ok(model)
+    }
+
+    fn live_jobs(&self) -> Result<BTreeMap<i64, Job>> {
+        let mut jobs = BTreeMap::new();
+        let mut query =
+            self.db.prepare("SELECT id, revision, record FROM jobs WHERE ended IS NULL")?;
+        for row in query.query_map([], |row| Ok((row.get(0)?, row.get(1)?, json(row, 2)?)))? {
+            let (id, revision, record) = row?;
+            let job = Job::restore(id, record).map_err(|it| damaged(format!("job {id}"), it))?;
+            jobs.insert(id, Job { revision, ..job });
+        }
+        let mut query = self.db.prepare(r#"SELECT job, "group", "index", body FROM tasks"#)?;
+        for row in
+            query.query_map([], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, json(row, 3)?)))?
+        {
+            let (id, group, index, task): (i64, _, _, _) = row?;
+            let job = jobs.get_mut(&id).filter(|job| job.task(group, index).is_some());
+            job.ok_or_else(|| damaged(format!("job {id}"), "a task has no place in it"))?
+                .set_task(group, index, task);
+        }
+        Ok(jobs)
+    }
+
+    pub(crate) fn ended_job(&self, name: &str) -> Result<Option<EndedJob>> {
+        let mut query = self.db.prepare_cached(
+            "SELECT id, record, summary FROM jobs WHERE name = ? AND ended NOT NULL",
+        )?;
+        let read = |row: &Row<'_>| {
+            Ok(EndedJob { id: row.get(0)?, record: json(row, 1)?, summary: json(row, 2)? })
+        };
+        Ok(query.query_row([name], read).optional()?)
+    }
+
+    /// The next jobs by name, each with its summary if it has ended.
+    pub(crate) fn jobs_after(
+        &self,
+        name: &str,
+        limit: usize,
+    ) -> Result<Vec<(String, Option<api::Job>)>> {
+        let mut query = self.db.prepare_cached(
+            "SELECT name, coalesce(summary, 'null') FROM jobs WHERE name > ? ORDER BY name LIMIT ?",
+        )?;
+        let rows =
+            query.query_map(params![name, limit as i64], |row| Ok((row.get(0)?, json(row, 1)?)))?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    pub(crate) fn last_event(&self) -> Result<i64> {
+        let sql = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'";
+        Ok(self.db.query_row(sql, [], |row| row.get(0))?)
+    }
+
+    pub(crate) fn entries_after<T: DeserializeOwned>(
+        &self,
+        log: Log,
+        id: i64,
+        limit: usize,
+    ) -> Result<Vec<(i64, T)>> {
+        let sql = format!("SELECT id, body FROM {} WHERE id > ? ORDER BY id LIMIT ?", log.table());
+        let mut query = self.db.prepare_cached(&sql)?;
+        let rows = query.query_map([id, limit as i64], |row| Ok((row.get(0)?, json(row, 1)?)))?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+}

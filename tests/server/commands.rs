@@ -1,0 +1,85 @@
+//! A day's work at the command line.
+
+use crate::server::Server;
+use crate::{LENDING, until};
+
+/// Blanks out dates and digests, which differ between runs and builds.
+fn steady(output: &str) -> String {
+    let word = |word: &str| match word.trim_end_matches([':', ',']) {
+        date if date.len() == 20 && date.ends_with('Z') => {
+            word.replace(date, "YYYY-MM-DDThh:mm:ssZ")
+        }
+        digest if digest.starts_with("sha256:") => format!("{:x<1$}", "sha256:", digest.len()),
+        _ => word.to_owned(),
+    };
+    let line = |line: &str| Vec::from_iter(line.split(' ').map(word)).join(" ") + "\n";
+    output.lines().filter(|line| !line.contains(" call")).map(line).collect()
+}
+
+#[test]
+fn the_commands_print_readable_tables() {
+    let server = Server::new(LENDING);
+    server.write(
+        "job.yaml",
+        "name: train\ntasks: [{name: worker, count: 6, resources: {cpu: 1}, require: '!slow'}]",
+    );
+    server.write("bad.yaml", "name: bad\ntasks: [{cuont: 6}]");
+    server.cli(&["job", "submit", "job.yaml"]);
+    server.await_tasks("train", "running running running running running pending");
+    let mut transcript = String::new();
+    for line in [
+        "job submit job.yaml",
+        "job submit bad.yaml",
+        "job list",
+        "job show train",
+        "explain train",
+        "partitions",
+        "loans",
+        "queues",
+        "node add spare --resource cpu=1 --rack r1",
+        "node label spare ssd=true rack-",
+        "node show spare",
+        "node drain spare",
+        "node list ssd",
+        "node remove spare",
+        "job finish train worker/5",
+        "node remove spare",
+        "job avoid train worker --node home",
+        "job resize train worker=5",
+        "policy load builtin:tenants --config {loans:[]}",
+        "policy load builtin:yarn --config config.yaml",
+        "policy rollback",
+        "policy status",
+        "job cancel train",
+        "job show nobody",
+        "token list",
+        "audit",
+    ] {
+        server.write("config.yaml", "wait: 1s");
+        let (status, output) = server.cli(&Vec::from_iter(line.split(' ')));
+        let status = if status == 0 { String::new() } else { format!("[{status}]\n") };
+        transcript += &format!("$ heddle {line}\n{}{status}\n", steady(&output));
+    }
+    insta::assert_snapshot!(transcript);
+}
+
+#[test]
+fn events_are_followed_over_a_restart() {
+    let mut server = Server::new(LENDING);
+    let _follower = server.spawn("events", &["events", "--after", "0", "--format", "json"]);
+    for name in ["before", "after"] {
+        server.submit(crate::job(name, "pool", 1));
+        until("all has been printed", || {
+            server.read("events").lines().count() == server.events().len()
+        });
+        server.start();
+    }
+    assert!(
+        Vec::from_iter(
+            server
+                .read("events")
+                .lines()
+                .map(|it| serde_json::from_str::<serde_json::Value>(it).unwrap())
+        ) == server.events()
+    );
+}
