@@ -1,11 +1,9 @@
 //! Policies that misbehave, as real components.
 
-use std::fs;
-
 use serde_json::Value;
 
 use crate::wat_guests::{component, source};
-use crate::{Output, ROOT, folder_with, heddle_in};
+use crate::{Output, folder_with, heddle_in};
 
 /// The guest is `pool`'s own policy. It lends at first, and misbehaves from 10s on.
 const SCENARIO: &str = "

@@ -53,7 +53,7 @@ fn a_malformed_request_is_told_the_cause_and_changes_nothing() {
         ("GET", "jobs?stat=pending", "", 400, "unknown field `stat`"),
         ("GET", "jobs?limit=0", "", 400, "from 1 to 1000"),
         ("GET", "jobs/j/info?wait=3", "", 400, "wait: "),
-        ("GET", "nodes?where=ssd &&", "", 400, "character 7"),
+        ("GET", "nodes?where=ssd ||", "", 400, "character 7"),
         ("GET", "events?after=999", "", 410, "start anew"),
         ("PUT", "nodes/n", r#"{"name": "other"}"#, 400, "another node"),
         (

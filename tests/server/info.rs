@@ -81,10 +81,13 @@ fn the_examples_processes_find_each_other_and_notice_a_move() {
     let says = |words: &str| until(words, || server.read("peers.log").contains(words));
     let heard = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         ["peer 0 hears peer 2 on c", "peer 1 hears peer 0 on a", "peer 2 hears peer 1 on b"]
-            .map(says);
+            .into_iter()
+            .for_each(says);
         server.cli(&["node", "drain", "a"]);
         server.cli(&["job", "release", "peers", "peer/0"]);
-        ["peer 1 sees peer 0 move from a to d", "peer 2 hears peer 0 on d"].map(says);
+        ["peer 1 sees peer 0 move from a to d", "peer 2 hears peer 0 on d"]
+            .into_iter()
+            .for_each(says);
     }));
     // This is what ends the launcher's own children.
     server.cli(&["job", "cancel", "peers"]);

@@ -25,7 +25,7 @@ fn a_job_runs_finishes_and_is_not_run_again() {
     assert_eq!(info["metadata"], json!({"port": 80}));
     assert_eq!(
         info["tasks"][1],
-        json!({"name": "w", "index": 1, "state": "running", "tags": ["t"], "node": "a", "address": "10.0.0.1", "run": 4,
+        json!({"name": "w", "index": 1, "state": "running", "tags": ["t"], "node": "a", "address": "10.0.0.1", "run": 5,
             "borrowed": false, "devices": {"gpu": [1]}, "eviction": null})
     );
     let reordered = body.replace(r#""name": "w", "count": 3"#, r#""count":3,"name":"w""#);

@@ -143,7 +143,7 @@ impl Engine {
         let Some(running) = self.policies.get_mut(slot) else { return };
         running.shadow = policy.map(Shadow::start);
         // A quiet cluster asks nothing new, and an answer of `admit` is never asked for again.
-        for exchange in running.recent.iter().rev() {
+        for exchange in running.recent.iter().take(running.calls as usize).rev() {
             running.shadow.as_ref().inspect(|shadow| shadow.compare(exchange.clone(), now));
         }
     }
