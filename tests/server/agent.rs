@@ -103,6 +103,21 @@ fn a_silent_node_is_lost_but_not_within_the_window_after_a_restart() {
 }
 
 #[test]
+fn a_server_that_has_stood_still_does_not_blame_its_nodes() {
+    use rustix::process::{Signal, kill_process};
+
+    let mut server = Server::new("server: {node-timeout: 1h}");
+    server.send("PUT", "nodes/a/report", json!({}));
+    server.kill();
+    server.write("cluster.yaml", "server: {node-timeout: 1s, restart-window: 4s}");
+    server.start();
+    kill_process(server.pid(), Signal::STOP).unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    kill_process(server.pid(), Signal::CONT).unwrap();
+    assert_eq!(server.get("nodes/a")["state"], "up");
+}
+
+#[test]
 fn an_agent_that_can_never_succeed_says_so_and_ends() {
     let server = Server::new("");
     server.write("token", server.token("b", json!({"role": "node", "node": "b"})));

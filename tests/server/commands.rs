@@ -46,7 +46,7 @@ fn the_commands_print_readable_tables() {
         "node remove spare",
         "job avoid train worker --node home",
         "job resize train worker=5",
-        "policy load builtin:tenants --config {loans:[]}",
+        "policy load builtin:tenants --config none.yaml",
         "policy load builtin:yarn --config config.yaml",
         "policy rollback",
         "policy status",
@@ -56,6 +56,7 @@ fn the_commands_print_readable_tables() {
         "audit",
     ] {
         server.write("config.yaml", "wait: 1s");
+        server.write("none.yaml", "loans: []");
         let (status, output) = server.cli(&Vec::from_iter(line.split(' ')));
         let status = if status == 0 { String::new() } else { format!("[{status}]\n") };
         transcript += &format!("$ heddle {line}\n{}{status}\n", steady(&output));

@@ -200,7 +200,11 @@ fn a_shadow_shows_where_it_differs_and_decides_nothing() {
         until("it has differed", || server.get("policies/sharing")["shadow"]["differing"] != 0);
         let difference = server.get("policies/sharing")["shadow"]["differences"][0].clone();
         let [live, shadow] = ["live", "shadow"].map(|side| difference[side].to_string());
-        assert!(live.contains(r#"limit\":{}"#) && shadow.contains(r#"cpu\":1"#), "{difference}");
+        assert!(
+            live == r#"["lender pool, borrowers default, wait 0s, grace 1h"]"#
+                && shadow.contains("limit (cpu 1,"),
+            "{difference}"
+        );
         server.start();
     }
     server.send("DELETE", "policies/sharing/shadow", "");

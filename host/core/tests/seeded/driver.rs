@@ -9,7 +9,7 @@ use heddle_core::trust::{AdmissionRequest, AppraisalRequest, State};
 use heddle_core::{Decision, EvictionReason, Outcome, Reason, RunId, Scheduler, Time};
 
 use crate::generate::{Generator, PARTITIONS, chance, pick};
-use crate::model::{Model, Node, position, units};
+use crate::model::{Model, Node, position};
 use crate::trust_driver::TrustPolicy;
 
 pub(crate) type Coverage = BTreeMap<&'static str, u64>;
@@ -36,6 +36,10 @@ pub(crate) const MUST_HAPPEN: &[&str] = &[
     "appraisal fault",
     "admission fault",
     "stale verdict",
+    "drain",
+    "removal",
+    "node in use",
+    "update",
 ];
 
 const INPUTS: usize = 40;
@@ -105,6 +109,9 @@ pub(crate) fn run(
             driver.step(next, |_| (), !explains);
         }
         driver.step(at, |driver| driver.input(index), !explains);
+        if seed >= crate::FIRST_LIVE_SEED && chance(&mut driver.generator.rng, 30) {
+            driver.step(at, Driver::live_input, !explains);
+        }
         if explains && index % 5 == 4 {
             driver.check_explanations();
         }
@@ -181,7 +188,7 @@ impl Driver {
         !self.is_calm && chance(&mut self.generator.rng, self.unreliability)
     }
 
-    fn take(&mut self, decision: Decision) {
+    pub(crate) fn take(&mut self, decision: Decision) {
         self.say(|_| match decision {
             Decision::Plan(_) => "plan?".into(),
             Decision::Appraise(_) | Decision::Admit(_) => "trust?".into(),
@@ -296,16 +303,7 @@ impl Driver {
         let spec = self.generator.node(self.model.nodes.len());
         self.say(|_| format!("{spec:?}"));
         self.scheduler.add_node(&spec).unwrap();
-        let (partition, mut attributes) = (position(&PARTITIONS, &spec.partition), spec.attributes);
-        attributes.extend([("node".into(), spec.name), ("partition".into(), spec.partition)]);
-        attributes.extend(spec.rack.map(|rack| ("rack".into(), rack)));
-        self.model.nodes.push(Node {
-            attributes,
-            partition,
-            capacity: units(&spec.resources, 0),
-            is_up: true,
-            trust: Default::default(),
-        });
+        self.model.nodes.push(Node::new(spec));
     }
 
     fn input(&mut self, index: usize) {
@@ -319,6 +317,7 @@ impl Driver {
         match kind {
             0 => self.add_node(),
             1 | 2 => {
+                self.model.nodes[number].is_draining = false;
                 let is_up = &mut self.model.nodes[number].is_up;
                 *is_up = kind == 2 || !*is_up;
                 if *is_up {

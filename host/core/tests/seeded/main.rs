@@ -7,6 +7,7 @@ mod bitmaps;
 mod decisions;
 mod driver;
 mod generate;
+mod live;
 mod model;
 mod plain;
 mod rest;
@@ -20,6 +21,9 @@ use std::panic::catch_unwind;
 use crate::driver::Coverage;
 
 const MAX_FAILURES: usize = 20;
+
+/// From here on a seed also has the inputs of `live`. Those before keep the histories that found faults.
+const FIRST_LIVE_SEED: u64 = 1_000_000;
 
 /// Seeds beyond the usual range that have each found a fault.
 const PAST_FAULTS: &[u64] = &[
@@ -40,7 +44,8 @@ fn the_laws_hold() {
     let is_verbose = seeds.end - seeds.start == 1;
     let (mut coverage, mut failures) = (Coverage::new(), 0);
     let past_faults = if std::env::var_os("HEDDLE_SEEDS").is_none() { PAST_FAULTS } else { &[] };
-    for seed in seeds.clone().chain(past_faults.iter().copied()) {
+    let live = (FIRST_LIVE_SEED..FIRST_LIVE_SEED + 200).filter(|_| !past_faults.is_empty());
+    for seed in seeds.clone().chain(past_faults.iter().copied()).chain(live) {
         if (seed + 1) % 10_000 == 0 {
             // Past the test harness, which holds back what `eprintln!` writes.
             _ = writeln!(std::io::stderr(), "at seed {seed}, with {failures} failures");
@@ -72,7 +77,7 @@ fn the_laws_hold() {
     }
     assert_eq!(failures, 0);
     println!("{coverage:#?}");
-    if seeds.count() >= 400 {
+    if !past_faults.is_empty() {
         let missed: Vec<_> =
             driver::MUST_HAPPEN.iter().filter(|what| !coverage.contains_key(*what)).collect();
         assert!(missed.is_empty(), "no seed has led to {missed:?}");

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use heddle_core::sharing::Grant;
 use heddle_core::{
-    Allowance, Config, EvictionReason, JobId, JobSpec, Portion, QueueConfig, Resources, RunId,
-    TaskSpec, Time,
+    Allowance, Config, EvictionReason, JobId, JobSpec, NodeSpec, Portion, QueueConfig, Resources,
+    RunId, TaskSpec, Time,
 };
 
 use crate::generate::{PARTITIONS, QUEUES};
@@ -42,8 +42,20 @@ pub(crate) struct Node {
     pub(crate) attributes: Attributes,
     pub(crate) partition: usize,
     pub(crate) capacity: Units,
+    /// Whether it takes work.
     pub(crate) is_up: bool,
+    pub(crate) is_draining: bool,
     pub(crate) trust: NodeTrust,
+}
+
+impl Node {
+    pub(crate) fn new(spec: NodeSpec) -> Self {
+        let (partition, mut attributes) = (position(&PARTITIONS, &spec.partition), spec.attributes);
+        attributes.extend([("node".into(), spec.name), ("partition".into(), spec.partition)]);
+        attributes.extend(spec.rack.map(|rack| ("rack".into(), rack)));
+        let (capacity, trust) = (units(&spec.resources, 0), NodeTrust::default());
+        Self { attributes, partition, capacity, is_up: true, is_draining: false, trust }
+    }
 }
 
 #[derive(Clone)]
@@ -166,7 +178,9 @@ impl Model {
     fn capacity(&self, partition: usize) -> Units {
         let nodes = (0..self.nodes.len())
             .filter(|node| self.nodes[*node].is_up && self.partition(*node) == partition);
-        nodes.fold([0; 3], |sum, node| {
+        let is_draining =
+            |node: usize| self.nodes[node].is_draining && self.partition(node) == partition;
+        nodes.fold(sum(self.running(|run| is_draining(run.seat.node))), |sum, node| {
             std::array::from_fn(|r| sum[r] + self.nodes[node].capacity[r])
         })
     }

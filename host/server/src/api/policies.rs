@@ -62,7 +62,7 @@ pub(crate) struct Difference {
     pub(crate) at: f64,
     /// The call, and the node or workload that it is about.
     pub(crate) call: String,
-    /// The parts of the answer that only the live policy gave, as JSON.
+    /// The parts of the answer that only the live policy gave, in words.
     pub(crate) live: Vec<String>,
     pub(crate) shadow: Vec<String>,
 }

@@ -49,7 +49,7 @@ async fn render(app: &App, paging: Paging) -> Result<Markup> {
 fn card(job: &Job, reports: &[TaskReport]) -> Markup {
     html! {
         section {
-            h2 { (job.name) small { (job.queue) } @if let Some(user) = &job.user { small { (user) } } small { (job.counts.running) " running" } }
+            h2 { (job.name) small { "queue " (job.queue) } @if let Some(user) = &job.user { small { "user " (user) } } small { (job.counts.running) " running" } }
             @for report in reports {
                 details {
                     summary { (report.count) " × " (report.task) " " span.label { (report.reason.code()) } " " (report.summary) }

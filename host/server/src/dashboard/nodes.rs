@@ -65,10 +65,10 @@ fn node(it: &Node) -> Markup {
     html! {
         tr {
             th { (it.name) @if it.state != "up" { small.(it.state) { (it.state) } } }
-            td { span.label.(source("partition")) { (it.partition) } }
+            td.tight { span.label.(source("partition")) { (it.partition) } }
             td.figure { (it.tasks) }
             td.tight { @for (name, all) in &it.resources { div { (it.used.get(name).map_or("0", String::as_str)) " / " (all) " " (name) } } }
-            td {
+            td.verdict {
                 b.(it.trust.state) { (it.trust.state) @if it.trust.level > 0 { ", level " (it.trust.level) } }
                 div.faint { (it.trust.reason) }
                 @if let Some(expires) = it.trust.expires { div.faint { "until " (date(expires)) } }

@@ -42,7 +42,7 @@ fn version(it: &Version, is_live: bool) -> Markup {
 }
 
 fn shadow(Shadow { version, tally }: &Shadow) -> Markup {
-    let parts = |all: &[String]| html! { td { @for part in all { div { code { (part) } } } } };
+    let parts = |all: &[String]| html! { td { @for part in all { div { (part) } } } };
     html! {
         h3 { "Shadow: " (version.module) " " code { (format!("{:.300}", version.config.to_string())) } }
         p { "It differs in " (tally.differing) " of " (tally.calls) " calls." @if tally.skipped > 0 { " It was too slow for " (tally.skipped) " more." } }

@@ -116,7 +116,7 @@ impl Engine {
     pub(crate) fn resume(&mut self) -> Result<()> {
         self.amnesty = self.now() + self.files.server.restart_window;
         self.rebuild()?;
-        self.is_paused = false;
+        (self.is_paused, self.next_upkeep) = (false, self.shared.clock.now());
         self.shared.set_ready(self.outage.is_none());
         Ok(())
     }
@@ -128,6 +128,7 @@ impl Engine {
                 received => received.ok(),
             };
             self.cluster.scheduler.advance(self.shared.clock.now());
+            self.notice_stall();
             let (mut replies, mut last) = (Vec::<Reply>::new(), None);
             for message in first.into_iter().chain(inbox.try_iter()).take(MAX_BATCH) {
                 match message {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use heddle_units::format_duration;
+
 use super::Engine;
 use crate::api::Event;
 
@@ -10,7 +12,22 @@ const EVERY: Duration = Duration::from_secs(1);
 /// The pause between the steps of a long pruning.
 const HURRIED: Duration = Duration::from_millis(50);
 
+/// A shorter stall is never taken for an outage, whatever the nodes' timeout.
+const LEAST_STALL: Duration = Duration::from_secs(2);
+
 impl Engine {
+    /// A server that has stood still, as on a hung disk, has heard no node. So it goes on as after a restart.
+    pub(super) fn notice_stall(&mut self) {
+        let stall = self.now() - self.next_upkeep;
+        if self.is_deciding() && stall > LEAST_STALL.max(self.files.server.node_timeout / 2) {
+            tracing::warn!(
+                "the server has stood still for {}, so nodes get time to return",
+                format_duration(stall)
+            );
+            self.resume().expect("the same files and model have built a scheduler before");
+        }
+    }
+
     pub(super) fn keep_up(&mut self) {
         let now = self.now();
         while let Some(&(due, run)) =

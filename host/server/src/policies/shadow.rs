@@ -7,6 +7,8 @@ use heddle_core::policy::{Answer, Question};
 use heddle_sandbox::Policy;
 use heddle_scenario::calls::answer_json;
 
+use serde_json::Value;
+
 use super::Worker;
 use crate::api::{Difference, ShadowTally};
 use crate::clock::seconds;
@@ -15,7 +17,7 @@ use crate::engine::Exchange;
 /// How many questions it may fall behind.
 const MAX_BEHIND: usize = 64;
 
-const MAX_DIFFERENCES: usize = 20;
+const MAX_DIFFERENCES: usize = 8;
 
 /// How many parts of each answer a difference shows.
 const MAX_PARTS: usize = 10;
@@ -87,7 +89,28 @@ fn parts(question: &Question, answer: &Result<Answer, String>) -> Vec<String> {
     let mut json = answer_json(question, answer);
     json.as_object_mut().and_then(|it| it.shift_remove("reason"));
     let parts = json["grants"].as_array().map_or(std::slice::from_ref(&json), Vec::as_slice);
-    parts.iter().map(ToString::to_string).collect()
+    parts.iter().map(words).collect()
+}
+
+/// Such as `lender a, borrowers (b, c), limit (gpu 4)`. What is empty is left out.
+fn words(json: &Value) -> String {
+    let nested = |value: &Value| match words(value) {
+        text if text.contains(' ') && !value.is_string() => format!("({text})"),
+        text => text,
+    };
+    let parts = match json {
+        Value::String(text) => return text.clone(),
+        Value::Array(items) => Vec::from_iter(items.iter().map(nested)),
+        Value::Object(map) => {
+            let entries = map.iter().map(|(key, value)| (key, nested(value)));
+            entries
+                .filter(|(_, text)| !text.is_empty())
+                .map(|(key, text)| format!("{key} {text}"))
+                .collect()
+        }
+        _ => return json.to_string(),
+    };
+    parts.join(", ")
 }
 
 fn difference(

@@ -1,0 +1,93 @@
+//! The inputs that only a server has: drains, nodes that change or leave, and jobs that change.
+
+use std::rc::Rc;
+
+use heddle_core::{Error, JobSpec, NodeId};
+
+use crate::driver::Driver;
+use crate::generate::chance;
+use crate::model::{Node, sum, units};
+
+impl Driver {
+    pub(crate) fn live_input(&mut self) {
+        self.scheduler.take_consequences().into_iter().for_each(|decision| self.take(decision));
+        let number = self.generator.rng.usize(..self.model.nodes.len());
+        let (node, kind) =
+            (self.scheduler.node(&format!("n{number}")).unwrap(), self.generator.rng.u32(0..6));
+        self.say(|_| format!("live input {kind} with n{number}"));
+        match kind {
+            0 => {
+                self.note("drain");
+                (self.model.nodes[number].is_up, self.model.nodes[number].is_draining) =
+                    (false, true);
+                self.scheduler.drain_node(node);
+            }
+            1 => self.resize_node(node),
+            2 => {
+                self.note("removal");
+                self.model.lose_evidence(number);
+                self.scheduler.remove_node(node);
+                self.scheduler
+                    .take_consequences()
+                    .into_iter()
+                    .for_each(|decision| self.take(decision));
+                let spec = self.generator.node(number);
+                assert_eq!(self.scheduler.add_node(&spec), Ok(node));
+                self.model.nodes[number] = Node::new(spec);
+            }
+            _ => self.update_job(),
+        }
+        self.scheduler.take_consequences().into_iter().for_each(|decision| self.take(decision));
+    }
+
+    fn resize_node(&mut self, id: NodeId) {
+        let (mut spec, node) = (self.generator.node(id.index()), &self.model.nodes[id.index()]);
+        (spec.partition, spec.rack) =
+            (node.attributes["partition"].clone(), node.attributes.get("rack").cloned());
+        spec.attributes.insert("ssd".into(), node.attributes["ssd"].clone());
+        let (capacity, here) =
+            (units(&spec.resources, 0), self.model.running(|run| run.seat.node == id.index()));
+        let has_devices =
+            here.iter().flat_map(|seat| &seat.gpus).all(|it| i64::from(*it) * 1000 < capacity[2]);
+        let fits = has_devices && sum(here).iter().zip(capacity).all(|(used, all)| *used <= all);
+        match self.scheduler.update_node(id, &spec) {
+            Ok(()) if fits => self.model.nodes[id.index()].capacity = capacity,
+            Err(Error::InUse(_)) if !fits => self.note("node in use"),
+            outcome => panic!("law 1: {outcome:?} for a capacity of which `fits` is {fits}"),
+        }
+    }
+
+    fn update_job(&mut self) {
+        let Some((id, old)) = self.generator.rng.choice(Vec::from_iter(self.model.jobs.clone()))
+        else {
+            return;
+        };
+        let (mut spec, rng) = (JobSpec::clone(&old), &mut self.generator.rng);
+        for task in &mut spec.tasks {
+            task.count = if rng.bool() { task.count } else { rng.u32(1..7) };
+            task.avoid.nodes = Vec::from_iter(
+                chance(rng, 30).then(|| format!("n{}", rng.usize(..self.model.nodes.len()))),
+            );
+        }
+        if self.scheduler.update_job(id, &spec).is_err() {
+            return;
+        }
+        self.note("update");
+        self.say(|_| format!("{id:?} is now {spec:?}"));
+        self.scheduler.take_consequences().into_iter().for_each(|decision| self.take(decision));
+        let (pending, now) = (&mut self.model.pending, self.model.now);
+        pending.retain(|(job, group, index), _| {
+            *job != id || *index < spec.tasks[*group as usize].count
+        });
+        // A gang is as old as its oldest task.
+        let since = pending
+            .iter()
+            .find(|(task, _)| task.0 == id && spec.gang)
+            .map_or(now, |(_, since)| *since);
+        for ((old, new), group) in old.tasks.iter().zip(&spec.tasks).zip(0..) {
+            pending.extend((old.count..new.count).map(|index| ((id, group, index), since)));
+        }
+        self.model.jobs.insert(id, Rc::new(spec));
+        self.model.runs.values_mut().for_each(|run| run.may_be_shielded = false);
+    }
+}
