@@ -19,6 +19,10 @@ fn a_malformed_request_is_told_the_cause_and_changes_nothing() {
         )
     };
     let (before, deep) = (state(), format!(r#"{{"name": {}"#, "[".repeat(100_000)));
+    let tags = json!(Vec::from_iter(0..1000)).to_string();
+    let names =
+        |count| serde_json::Map::from_iter((0..count).map(|it| (format!("r{it}"), 1.into())));
+    let many_names = json!({"resources": names(300)}).to_string();
     let task = |text: &str| format!(r#"{{"name": "x", "tasks": [{{{text}}}]}}"#);
     for (method, target, body, status, words) in [
         ("POST", "jobs", "", 400, "not a JSON object"),
@@ -42,6 +46,22 @@ fn a_malformed_request_is_told_the_cause_and_changes_nothing() {
         ),
         ("POST", "jobs", &task(r#""count": 100001"#), 400, "limit of 100000 tasks"),
         ("POST", "jobs", &task(r#""resources": {"cpu": -1}"#), 400, "negative"),
+        (
+            "POST",
+            "jobs",
+            &task(&format!(r#""count": 1000, "tags": {tags}"#)),
+            400,
+            "names and tags",
+        ),
+        ("PUT", "nodes/n/report", &many_names, 400, "limit of 128 names"),
+        ("PUT", "nodes/n", &many_names, 400, "limit of 256 resource kinds"),
+        (
+            "PUT",
+            "nodes/n/report",
+            r#"{"resources": {"memory": "1Ei"}}"#,
+            400,
+            "more than a node may claim",
+        ),
         ("POST", "jobs", &task(r#""require": "ssd &&""#), 400, "body:1:"),
         ("POST", "jobs", &task(r#""partition": "pol""#), 400, "did you mean `pool`"),
         ("PATCH", "jobs/j", r#"{"tasks": {"main": {"count": -1}}}"#, 400, "tasks.main.count"),
@@ -115,6 +135,7 @@ fn a_malformed_request_is_told_the_cause_and_changes_nothing() {
         );
     }
     assert!(state() == before);
+    server.send("PUT", "nodes/n/report", json!({"resources": {"fpga": 1}}));
 }
 
 #[test]

@@ -103,6 +103,7 @@ fn a_victim_keeps_its_room_until_it_is_released_even_over_a_restart() {
     assert_eq!((notice["due"].as_f64().unwrap() - notice["at"].as_f64().unwrap()).round(), 600.0);
     server.start();
     assert_eq!(server.tasks("guest", "state"), "running running running running evicting");
+    assert_eq!(server.get("jobs/guest/info")["tasks"][4]["eviction"]["due"], notice["due"]);
     assert_eq!(server.get("jobs/owner/explain")["reason"], "awaiting-eviction");
     server.send("POST", "jobs/guest/tasks/main/4/release", "");
     assert_eq!(server.tasks("owner", "node"), "pool");

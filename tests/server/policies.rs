@@ -167,6 +167,10 @@ fn queues_reload_under_running_work() {
         column(&server.get("queues")["items"], "state") == "stopped running"
     });
     assert_eq!(server.call("POST", "jobs", job("late", "default", 1)).1["code"], "queue-stopped");
+    assert_eq!(
+        server.call("PATCH", "jobs/guest", json!({"tasks": {"main": {"count": 6}}})).1["code"],
+        "queue-stopped"
+    );
     server.submit(json!({"name": "j", "queue": "new", "tasks": [{"resources": {"cpu": 1}}]}));
     assert_eq!(server.tasks("guest", "run"), runs);
     server.send("POST", "jobs/guest/tasks/main/4/finish", "");
@@ -212,6 +216,18 @@ fn a_shadow_shows_where_it_differs_and_decides_nothing() {
         (server.events_of("evicting"), &server.get("policies/sharing")["shadow"]),
         (json!([]), &Value::Null)
     );
+}
+
+#[test]
+fn uploads_push_out_no_component_that_a_version_uses() {
+    let mut server = lending(&from_file());
+    for number in 0..30 {
+        request(server.admin(), "POST", "components").wasm(vec![number]).send().unwrap();
+    }
+    assert_eq!(server.path("data/components").read_dir().unwrap().count(), 18);
+    std::fs::remove_file(server.path("policy.wasm")).unwrap();
+    server.start();
+    until("it has planned", || server.get("policies/sharing")["calls"] != 0);
 }
 
 fn load_looping(server: &Server, fuel: &str) {

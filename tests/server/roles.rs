@@ -159,6 +159,16 @@ fn a_submitter_has_its_own_jobs_and_queues_only() {
     server.submit(job("secret", "pool", 1));
     assert_eq!(submit(job("secret", "pool", 1)).0, 409);
     assert_eq!(outcome(request(&ada, "GET", "jobs?user=bob")).0, 403);
+    let narrow = server.client(
+        &server.token("t", json!({"role": "submitter", "user": "ada", "queues": ["default2"]})),
+    );
+    assert_eq!(
+        outcome(
+            request(&narrow, "PATCH", "jobs/own").json(json!({"tasks": {"main": {"count": 6}}}))
+        )
+        .0,
+        403
+    );
     assert_eq!(column(&request(&ada, "GET", "jobs").send().unwrap()["items"], "name"), "own");
 
     let mut stream =
@@ -204,6 +214,15 @@ fn an_owner_lends_its_own_partition_within_its_budget_and_is_audited() {
         server.tasks("guest", "state") == "running running"
     });
     assert!(column(&server.get("audit")["items"], "by").ends_with("olga olga"));
+
+    server.send(
+        "PUT",
+        "policies/partition:pool",
+        json!({"module": "builtin:yarn", "budget": {"fuel": 5_000_000}}),
+    );
+    request(&owner, "DELETE", "policies/partition:pool").send().unwrap();
+    request(&owner, "POST", "policies/partition:pool/rollback?to=1&force=true").send().unwrap();
+    assert_eq!(server.get("policies/partition:pool")["live"]["fuel"], 5_000_000);
 }
 
 #[test]

@@ -120,6 +120,27 @@ fn a_stricter_policy_is_previewed_and_a_broken_or_missing_one_is_never_passed_ov
 }
 
 #[test]
+fn work_is_judged_by_the_trust_that_it_began_under_whatever_has_been_rebuilt() {
+    let server = trusted(&config("1h", "1h"));
+    server.send("DELETE", "policies/trust?force=true", "");
+    vouch(&server, "n-1", "b", 0);
+    server.send("POST", "policies/trust/rollback?force=true", "");
+    server.await_tasks("j", "evicting running");
+}
+
+#[test]
+fn a_node_that_has_left_the_files_comes_back_without_its_trust() {
+    let mut server = Server::new(&config("1h", "1h"));
+    vouch(&server, "n-2", "a", 0);
+    until("it is trusted", || trust(&server) == "unknown trusted");
+    server.write("cluster.yaml", config("1h", "1h").replace("count: 2", "count: 1"));
+    server.send("POST", "reload", "");
+    server.send("PUT", "nodes/n-2/report", json!({}));
+    server.start();
+    assert_eq!(trust(&server), "unknown unknown");
+}
+
+#[test]
 fn a_trust_policy_sees_the_source_and_nothing_that_a_node_says_of_itself() {
     let server = trusted(&config("1h", "1h"));
     let attestor = server.client(&server.token("keylime", json!({"role": "attestor"})));
@@ -189,6 +210,13 @@ server:
     let (run, expires) =
         (server.tasks("j", "run"), server.get("nodes/a")["trust"]["expires"].as_f64().unwrap());
     server.kill();
+    // A sharing policy that is refused must not cost the enrolments.
+    server.write(
+        "cluster.yaml",
+        server
+            .read("cluster.yaml")
+            .replace("policies:", "policies:\n  sharing: {module: absent.wasm}"),
+    );
     until("the verdict has expired", || {
         std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() > expires + 2.0
     });

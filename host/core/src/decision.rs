@@ -79,6 +79,8 @@ pub struct Placed {
     pub gpus: Vec<u16>,
     /// A loan's notice before its eviction.
     pub grace: Option<Duration>,
+    /// The node's trust, if the task's `require` reads that.
+    pub trust: Option<Arc<Trust>>,
     /// When the task became pending.
     pub pending_since: Time,
 }

@@ -65,6 +65,11 @@ impl Kinds {
         amounts.iter().map(|(id, n)| (self.name(id).to_owned(), self.quantity(id, n))).collect()
     }
 
+    /// Forgets the names after the first `count`, which nothing may use yet.
+    pub(crate) fn truncate(&mut self, count: usize) {
+        self.names.truncate(count);
+    }
+
     /// Converts to units, naming new resources as needed. Zeros are kept.
     pub(crate) fn intern(&mut self, resources: &Resources) -> Result<Amounts, Error> {
         let mut amounts = Amounts::default();

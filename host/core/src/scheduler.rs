@@ -289,6 +289,15 @@ impl Scheduler {
         self.last_serial
     }
 
+    /// Runs a check that names resources. If it fails, no name stays to use up the limit.
+    pub(crate) fn checking<T>(
+        &mut self,
+        check: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let known = self.kinds.ids().count();
+        check(self).inspect_err(|_| self.kinds.truncate(known))
+    }
+
     pub(crate) fn note_input(&mut self) {
         self.inputs += 1;
         self.sleepers.wake(Topic::Protection);

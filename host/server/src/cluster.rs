@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use heddle_core::policy::Question;
 use heddle_core::sharing::Slot;
-use heddle_core::{JobId, NodeId, PartitionConfig, ResumedRun, RunId, Scheduler, TaskId, Time};
+use heddle_core::{
+    EvictionReason, JobId, NodeId, PartitionConfig, ResumedRun, RunId, Scheduler, TaskId, Time,
+};
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
@@ -115,6 +117,9 @@ impl Cluster {
         (resumed.gpus, resumed.grace) = (run.gpus.clone(), run.grace);
         resumed.has_moved = run.has_moved || run.partition != self.partition_of(node);
         resumed.evicted_for = run.eviction.filter(|it| it.is_final).map(|it| it.reason);
+        // A notice for trust is no grace: it follows from the verdict, and from the amnesty.
+        resumed.due = run.eviction.filter(|it| it.reason != EvictionReason::Trust).map(|it| it.due);
+        resumed.trust = run.trust.as_ref().map(|it| it.trust().into());
         Ok(resumed)
     }
 

@@ -104,6 +104,8 @@ impl Agent {
             (FIRST_PAUSE, false, Trouble::default(), Trouble::default());
         // What the server has last been sent, and if it has refused that, when to try again.
         let mut sent: Option<(Value, Option<Instant>)> = None;
+        // The server cannot know that the machine has just booted, perhaps into something else.
+        let mut owes_quote = true;
         loop {
             let report = self.report(&machine, providers.labels());
             if sent.as_ref().is_none_or(|(last, retry)| {
@@ -133,10 +135,9 @@ impl Agent {
                         .as_f64()
                         .and_then(|it| Duration::try_from_secs_f64(it).ok())
                         .unwrap_or(pause);
-                    attester
-                        .as_ref()
-                        .filter(|_| answer["attest"] == true)
-                        .map(|it| it.try_send(()));
+                    owes_quote |= answer["attest"] == true;
+                    owes_quote =
+                        owes_quote && attester.as_ref().is_some_and(|it| it.try_send(()).is_err());
                 }
                 Err(error) if error.code() == Some("not-found") => sent = None,
                 Err(error) if error.is_passing() => {}

@@ -30,7 +30,7 @@ impl Scheduler {
                 format!("the cluster is over the limit of {MAX_NODES} nodes"),
             );
         }
-        let capacity = self.check_node(spec, None)?;
+        let capacity = self.checking(|it| it.check_node(spec, None))?;
         let partition = self.partition_or_new(&spec.partition)?;
 
         let vacant = self.vacant_nodes.pop_first();
@@ -60,7 +60,7 @@ impl Scheduler {
     /// Gives a node the partition, rack, capacity and attributes of `spec`. It evicts nothing, and so
     /// refuses a capacity that is too small for what runs there.
     pub fn update_node(&mut self, id: NodeId, spec: &NodeSpec) -> Result<(), Error> {
-        let capacity = self.check_node(spec, Some(id))?;
+        let capacity = self.checking(|it| it.check_node(spec, Some(id)))?;
         self.set_attribute(id, "partition", Some(&spec.partition))?;
         self.set_attribute(id, "rack", spec.rack.as_deref())?;
         let own = self.attributes.of(id).map(|(key, _)| key).filter(|key| is_plain(key));

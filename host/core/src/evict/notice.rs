@@ -48,6 +48,8 @@ pub(crate) struct Notices {
     /// By announced time, and then in the order in which they were given.
     due: BTreeSet<(Time, NoticeId)>,
     retries: BTreeSet<(Time, RunId)>,
+    /// The ends of graces that an earlier scheduler has announced, and until when each counts.
+    pub(crate) inherited: BTreeMap<RunId, (Time, Time)>,
 }
 
 impl Notices {
@@ -120,6 +122,14 @@ impl Scheduler {
             .unwrap_or_default()
     }
 
+    /// When a grace ends that begins now, unless all the runs have had notice before a recovery.
+    fn end_of_grace(&self, runs: &[RunId], grace: Duration) -> Time {
+        let inherited =
+            |run| self.notices.inherited.get(run).filter(|(_, until)| self.now < *until);
+        let each = runs.iter().map(|run| inherited(run).map_or(self.now + grace, |(due, _)| *due));
+        each.fold(self.now, Time::max).min(self.now + grace)
+    }
+
     /// For a victim that is already booked as leaving.
     pub(super) fn give_notice(&mut self, victim: &Victim, hold: HoldId) {
         let at_home = if victim.reason == EvictionReason::Reclaim {
@@ -127,7 +137,7 @@ impl Scheduler {
         } else {
             self.settings.grace
         };
-        let due = self.now + self.longest_grace(&victim.runs).max(at_home);
+        let due = self.end_of_grace(&victim.runs, self.longest_grace(&victim.runs).max(at_home));
         let id = self.notice_for(&victim.runs);
         self.notices.change(id).claim =
             Some((hold, Terms { due, reason: victim.reason, beneficiary: None }));
@@ -213,7 +223,7 @@ impl Scheduler {
         let is_uncovered = runs.iter().map(|run| &self.runs[*run]).any(|run| {
             !run.is_spared && run.seat.loan.is_some_and(|loan| loan.cover == Cover::None)
         });
-        let due = self.now + grace.unwrap_or_else(|| self.longest_grace(&runs));
+        let due = self.end_of_grace(&runs, grace.unwrap_or_else(|| self.longest_grace(&runs)));
         let known = runs.iter().find_map(|run| self.runs[*run].notice);
         let unspared = runs.iter().map(|run| &self.runs[*run]).filter(|run| !run.is_spared);
         let distrust = unspared.filter_map(|run| run.fitness.ends(self.now)).min();

@@ -9,7 +9,7 @@ use heddle_claims::Claims;
 use super::{Cover, Loan, Seat, TaskState};
 use crate::ids::{JobId, NodeId, RunId, TaskId};
 use crate::tally::Column;
-use crate::trust::Verdict;
+use crate::trust::{Trust, Verdict};
 use crate::{Error, EvictionReason, JobSpec, Scheduler, Time};
 
 /// A run that an earlier scheduler has started.
@@ -26,14 +26,22 @@ pub struct ResumedRun {
     pub grace: Option<Duration>,
     /// Whether its node has changed partition under it, so that no plan may recall it.
     pub has_moved: bool,
-    /// Set if it has been told to stop. An eviction that was only announced is planned anew.
+    /// The [`Placed::trust`](crate::Placed::trust) of its start. `None` stands for the node's last verdict.
+    pub trust: Option<Arc<Trust>>,
+    /// Set if it has been told to stop.
     pub evicted_for: Option<EvictionReason>,
+    /// The end of a grace that has been announced. Its eviction is planned anew, and if that picks
+    /// it again within [`Self::TIME_TO_CONFIRM`], the grace does not start over.
+    pub due: Option<Time>,
 }
 
 impl ResumedRun {
+    /// Long enough for a policy to give its first plan.
+    pub const TIME_TO_CONFIRM: Duration = Duration::from_secs(3);
     /// A run without devices, on which nothing is pending.
     pub fn new(node: NodeId, started: Time) -> Self {
-        Self { node, gpus: Vec::new(), started, grace: None, has_moved: false, evicted_for: None }
+        let (gpus, grace, has_moved, trust, evicted_for, due) = Default::default();
+        Self { node, gpus, started, grace, has_moved, trust, evicted_for, due }
     }
 }
 
@@ -116,7 +124,11 @@ impl Recovery<'_> {
         let seat = Seat { task, shape, node: run.node, partition, account, devices, loan };
         scheduler.book(&seat, Column::Running, 1);
         let id = scheduler.enter_run(seat, scheduler.verdicts.last(run.node), None);
-        scheduler.runs[id].started = run.started;
+        let own = &mut scheduler.runs[id];
+        own.started = run.started;
+        own.placed_under = own.placed_under.take().map(|last| run.trust.clone().unwrap_or(last));
+        let valid_until = scheduler.now + ResumedRun::TIME_TO_CONFIRM;
+        scheduler.notices.inherited.extend(run.due.map(|due| (id, (due, valid_until))));
         scheduler.set_status(run.node, status);
         scheduler.verdicts.to_review.insert(run.node);
         if let Some(reason) = run.evicted_for {

@@ -72,7 +72,9 @@ impl Scheduler {
         let (borrowed, gpus) = (seat.is_loan(), seat.devices.to_vec());
         let grace = seat.loan.map(|loan| loan.grace);
         let run = self.enter_run(seat, self.verdicts.shown(node), won_at);
-        let placed = Placed { run, task, node, partition, borrowed, gpus, grace, pending_since };
+        let trust = self.runs[run].placed_under.clone();
+        let placed =
+            Placed { run, task, node, partition, borrowed, gpus, grace, trust, pending_since };
         self.decisions.push(Decision::Placed(placed));
     }
 

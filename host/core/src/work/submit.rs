@@ -20,8 +20,10 @@ fn sorted<'a>(tags: impl IntoIterator<Item = &'a String>) -> Vec<String> {
 impl Scheduler {
     /// Accepts a job. Its tasks are pending from now.
     pub fn submit(&mut self, spec: &JobSpec) -> Result<JobId, Error> {
-        let (queue, needs) = self.read_new_job(spec)?;
-        self.queues.admit(queue, spec.user.as_ref())?;
+        let (queue, needs) = self.checking(|it| {
+            let (queue, needs) = it.read_new_job(spec)?;
+            it.queues.admit(queue, spec.user.as_ref()).map(|()| (queue, needs))
+        })?;
         let id = self.enter_job(spec, queue, needs);
         self.enqueue_waiting_tasks(id);
         Ok(id)

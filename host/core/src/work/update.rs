@@ -7,10 +7,18 @@ use crate::{Error, JobSpec, Outcome, Scheduler};
 impl Scheduler {
     /// Gives a job's groups the `count` and `avoid` of `spec`, which must be the job's own in all
     /// else. A group that shrinks loses its last tasks, and `avoid` moves nothing that runs. A gang
-    /// cannot change its size while it runs.
+    /// cannot change its size while it runs, nor a job grow that its queue would not take.
     pub fn update_job(&mut self, id: JobId, spec: &JobSpec) -> Result<(), Error> {
-        let (_, needs) = self.read_job(spec)?;
+        let (queue, needs) = self.read_job(spec)?;
         let has_new_size = self.check_update(id, spec, &needs)?;
+        if self.jobs[&id]
+            .groups
+            .iter()
+            .zip(&spec.tasks)
+            .any(|(old, new)| old.tasks.len() < new.count as usize)
+        {
+            self.queues.admit(queue, spec.user.as_ref())?;
+        }
         let mut waiting = self.dequeue_job(id);
         waiting.retain(|(task, _)| task.index < spec.tasks[task.group as usize].count);
         for ((task, needs), group) in spec.tasks.iter().zip(needs).zip(0..) {

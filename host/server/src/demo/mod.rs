@@ -56,6 +56,7 @@ pub(crate) async fn start(engine: &Handle, loader: &Loader) -> Result<String> {
         digest: String::new(),
         config,
         budget: Default::default(),
+        bytes: None,
     };
     loader.shadow(NAME, &SlotName::Sharing, Some(candidate)).await?;
     let viewer = engine.write(|it| {

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Instant;
+
+use heddle_core::ResumedRun;
 
 use super::Engine;
 use crate::api::Counts;
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::model::Model;
-
-/// How long a new scheduler has to announce again an eviction that its forerunner had announced.
-const TIME_TO_CONFIRM: Duration = Duration::from_secs(3);
 
 impl Engine {
     pub(super) fn check_writable(&self) -> Result<()> {
@@ -86,7 +85,11 @@ impl Engine {
         self.shared.max_connections.store(self.files.server.max_connections, Ordering::Relaxed);
         self.count_jobs();
         self.overdue.clear();
-        self.unconfirmed = (Default::default(), self.now() + TIME_TO_CONFIRM);
+        self.unconfirmed = (Default::default(), self.now() + ResumedRun::TIME_TO_CONFIRM);
+        self.label_churn = 0;
+        let gone =
+            self.model.standings.keys().filter(|name| self.cluster.scheduler.node(name).is_none());
+        Vec::from_iter(gone.cloned()).iter().for_each(|name| self.drop_evidence(name));
         let mut runs = Vec::from_iter(self.cluster.tasks.keys().copied());
         runs.sort_unstable();
         for id in runs {
@@ -109,7 +112,7 @@ impl Engine {
         (self.totals, self.job_bytes) = (Counts::default(), 0);
         for job in self.model.jobs.values().filter(|job| job.ended.is_none()) {
             self.totals.add(job.counts, 1);
-            self.job_bytes += job.record.json.len();
+            self.job_bytes += job.size();
         }
     }
 }

@@ -7,7 +7,7 @@ use heddle_core::{Decision, Outcome, Placed, RunId, TaskId};
 use super::Engine;
 use crate::api::{Devices, Event, JobState};
 use crate::clock::seconds;
-use crate::model::{Eviction, Job, Run, SlotName, Task};
+use crate::model::{Eviction, Job, Run, SlotName, StoredTrust, Task};
 
 impl Engine {
     pub(super) fn carry_out(&mut self, decision: Decision) {
@@ -116,7 +116,7 @@ impl Engine {
 
     fn start_run(
         &mut self,
-        Placed { run, task, node, partition, borrowed, gpus, grace, pending_since, .. }: Placed,
+        Placed { run, task, node, partition, borrowed, gpus, grace, trust, pending_since, .. }: Placed,
     ) {
         let scheduler = &self.cluster.scheduler;
         let (node, partition) =
@@ -142,6 +142,7 @@ impl Engine {
             grace,
             has_moved: false,
             eviction: None,
+            trust: trust.map(|it| StoredTrust::new(&it).into()),
         };
         self.set_task(
             &self.job_of(task).0.clone(),
@@ -187,8 +188,9 @@ impl Engine {
             due: Some(seconds(eviction.due)),
             ..self.run_event(event, run).because(eviction.reason.code())
         };
-        self.unconfirmed.0.remove(&run);
-        self.change_run(run, event, |run| run.eviction = Some(eviction));
+        if !(self.unconfirmed.0.remove(&run) && self.stored_run(run).eviction == Some(eviction)) {
+            self.change_run(run, event, |run| run.eviction = Some(eviction));
+        }
     }
 
     pub(super) fn await_release(&mut self, run: RunId) {

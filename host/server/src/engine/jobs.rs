@@ -1,37 +1,17 @@
-//! What clients do to jobs, and learn of them.
+//! Submitting, changing, ending and listing jobs.
 
 use std::sync::Arc;
 
 use heddle_core::{JobId, JobSpec, TaskId};
-use tokio::sync::watch;
 
 use super::Engine;
 use crate::access::{Caller, Right, is_within};
-use crate::api::{self, Devices, Event, Info, JobState, JobUpdate, Page, Paging};
-use crate::clock::seconds;
+use crate::api::{self, Event, JobState, JobUpdate, Page, Paging};
 use crate::error::{Error, Result};
 use crate::model::{Job, JobRecord, Task};
 
-/// The most tasks in one job. Each of them may ask for a list of all the others.
-const MAX_JOB_TASKS: u64 = 100_000;
-
-/// The most tasks of live jobs, in any state. A task that asks for nothing always finds room.
-const MAX_LIVE_TASKS: u64 = 10_000_000;
-
-/// The most bytes in the bodies of live jobs.
-const MAX_JOB_BYTES: usize = 512 << 20;
-
-/// Jobs may bring the number of resource names up to this. The rest are kept for nodes.
-const MAX_RESOURCE_NAMES: usize = 128;
-
 /// How many stored jobs one page of a list looks at.
 const MAX_SCANNED: usize = 5000;
-
-/// A job's info, for those who wait for the next. Dropping it wakes them.
-pub(super) struct Watch {
-    info: Arc<Info>,
-    changed: watch::Sender<()>,
-}
 
 /// What a client says of a run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,15 +35,11 @@ pub(super) fn job_event(event: &str, job: &Job) -> Event {
     Event { job: Some(job.spec.name.clone()), user: job.spec.user.clone(), ..Event::new(event) }
 }
 
-fn size(spec: &JobSpec) -> u64 {
-    spec.tasks.iter().map(|task| u64::from(task.count)).sum()
-}
-
 /// A live job, or what is kept of one that has ended.
 pub(crate) struct Found {
     pub(crate) id: i64,
     pub(crate) summary: api::Job,
-    record: Arc<JobRecord>,
+    pub(super) record: Arc<JobRecord>,
 }
 
 impl Engine {
@@ -129,7 +105,7 @@ impl Engine {
                 .then_some(false)
                 .ok_or_else(taken);
         }
-        self.check_room(spec, size(spec), json.len())?;
+
         let homes = spec
             .tasks
             .iter()
@@ -137,54 +113,19 @@ impl Engine {
         let (homes, user) = (homes.collect::<Result<_, _>>()?, spec.user.clone());
         let record =
             JobRecord { json, user, submitted: self.now(), homes, updates: Default::default() };
+        self.check_limits(&record, spec, None)?;
         let job = Job::new(self.last_event + 1, record, read);
         let (id, name) =
             (self.cluster.scheduler.submit(&job.spec)?, Arc::<str>::from(job.spec.name.as_str()));
 
         self.log(job_event("submitted", &job));
         self.totals.add(job.counts, 1);
-        self.job_bytes += job.record.json.len();
+        self.job_bytes += job.size();
         self.cluster.job_names.insert(id, name.clone());
         self.batch.jobs.insert(name.clone());
         self.batch.records.insert(name.clone());
         self.model.jobs.insert(name, job);
         Ok(true)
-    }
-
-    fn check_room(&self, spec: &JobSpec, more_tasks: u64, more_bytes: usize) -> Result<()> {
-        let (totals, max_pending) = (self.totals, self.files.server.max_pending);
-        if size(spec) > MAX_JOB_TASKS.min(max_pending) {
-            return Err(Error::invalid(format!(
-                "the job is over the limit of {} tasks",
-                MAX_JOB_TASKS.min(max_pending)
-            )));
-        }
-        let known = Vec::from_iter(self.cluster.scheduler.resource_names());
-        let mut new = spec
-            .tasks
-            .iter()
-            .flat_map(|task| task.resources.keys())
-            .filter(|it| !known.contains(&it.as_str()));
-        if let Some(name) = new.nth(MAX_RESOURCE_NAMES.saturating_sub(known.len())) {
-            return Err(Error::invalid(format!(
-                "no node has the resource `{name}`, and there is no room for more names"
-            )));
-        }
-        let limits = [
-            (totals.pending as u64 + more_tasks, max_pending, "pending tasks"),
-            (
-                (totals.pending + totals.running + totals.finished) as u64 + more_tasks,
-                MAX_LIVE_TASKS,
-                "tasks in live jobs",
-            ),
-            ((self.job_bytes + more_bytes) as u64, MAX_JOB_BYTES as u64, "bytes of live jobs"),
-        ];
-        match limits.into_iter().find(|(wanted, limit, _)| wanted > limit && more_tasks > 0) {
-            Some((_, limit, what)) => Err(Error::over_limit(format!(
-                "the server would be over its limit of {limit} {what}"
-            ))),
-            None => Ok(()),
-        }
     }
 
     /// What looks like a slip in a job of which nothing has started.
@@ -223,8 +164,12 @@ impl Engine {
                 (update.count.or(own.count), update.avoid.or(own.avoid.take()));
         }
         record.amend(&mut spec);
-        self.check_room(&spec, size(&spec).saturating_sub(size(&before.spec)), 0)?;
+        if before.spec.tasks.iter().zip(&spec.tasks).any(|(old, new)| old.count < new.count) {
+            caller.require(Right::SubmitTo(&spec.queue))?;
+        }
+        self.check_limits(&record, &spec, Some(before))?;
         self.cluster.scheduler.update_job(id, &spec)?;
+        self.job_bytes = self.job_bytes - before.size() + record.size(&spec);
         self.take_consequences();
 
         self.log(job_event("updated", &self.model.jobs[&name]));
@@ -274,7 +219,7 @@ impl Engine {
         self.log(job_event(event, &self.model.jobs[&name]));
         let job = self.touch_job(&name);
         job.ended = Some((state, now));
-        let (counts, bytes) = (job.counts, job.record.json.len());
+        let (counts, bytes) = (job.counts, job.size());
         self.totals.add(counts, -1);
         self.job_bytes -= bytes;
     }
@@ -319,59 +264,6 @@ impl Engine {
         Ok(())
     }
 
-    /// The receiver wakes at the next change.
-    pub(crate) fn info(
-        &mut self,
-        caller: &Caller,
-        name: &str,
-    ) -> Result<(Arc<Info>, Option<watch::Receiver<()>>)> {
-        let Found { summary, record, .. } = self.read_job(caller, name)?;
-        let Some((name, job)) = self.model.jobs.get_key_value(name) else {
-            let metadata = heddle_scenario::requests::job(&record.json)?.metadata;
-            return Ok((new_info(summary, metadata.as_deref(), Vec::new()).into(), None));
-        };
-        if !self.watches.contains_key(name) {
-            let info = new_info(summary, job.metadata.as_deref(), self.describe_tasks(name)).into();
-            self.watches.insert(name.clone(), Watch { info, changed: watch::Sender::new(()) });
-        }
-        let watch = &self.watches[name];
-        Ok((watch.info.clone(), Some(watch.changed.subscribe())))
-    }
-
-    /// Keeps no info that nobody waits on.
-    pub(super) fn drop_idle_watches(&mut self) {
-        self.watches.retain(|_, watch| !watch.changed.is_closed());
-    }
-
-    /// For a live job.
-    pub(crate) fn describe_tasks(&self, name: &str) -> Vec<api::Task> {
-        let job = &self.model.jobs[name];
-        job.each_task()
-            .map(|(group, index, task)| self.describe_task(job, group, index, task))
-            .collect()
-    }
-
-    fn describe_task(&self, job: &Job, group: u32, index: u32, task: &Task) -> api::Task {
-        let (spec, run) = (&job.spec.tasks[group as usize], task.run());
-        let address = |node: &String| {
-            self.files.layers(&self.model, node).label("address").unwrap_or(node).clone()
-        };
-        api::Task {
-            name: spec.name.clone(),
-            index,
-            state: task.state(),
-            tags: spec.tags.clone(),
-            node: run.map(|run| run.node.clone()),
-            address: run.map(|run| address(&run.node)),
-            run: run.map(|run| run.id),
-            borrowed: run.map(|run| run.is_loan),
-            devices: run.and_then(|run| Devices::new(&run.gpus)),
-            eviction: run
-                .and_then(|run| run.eviction)
-                .map(|it| api::Eviction { reason: it.reason.code(), due: seconds(it.due) }),
-        }
-    }
-
     pub(crate) fn list_jobs(&self, filter: &JobFilter, paging: &Paging) -> Result<Page<api::Job>> {
         let is_wanted = |job: &api::Job| {
             filter.state.is_none_or(|state| state == job.state)
@@ -406,11 +298,4 @@ impl Engine {
         let scheduler = &mut self.cluster.scheduler;
         Ok(scheduler.job(name).and_then(|id| scheduler.explain(id, node)))
     }
-}
-
-fn new_info(job: api::Job, metadata: Option<&str>, tasks: Vec<api::Task>) -> Info {
-    let metadata = metadata
-        .and_then(|it| serde_json::from_str(it).ok())
-        .unwrap_or_else(|| serde_json::json!({}));
-    Info { job: job.name, revision: job.revision, state: job.state, metadata, tasks }
 }

@@ -8,7 +8,9 @@ mod changes;
 mod commit;
 mod decisions;
 mod handle;
+mod info;
 mod jobs;
+mod limits;
 mod nodes;
 mod reports;
 mod tokens;
@@ -66,9 +68,11 @@ pub(crate) struct Engine {
     has_more_to_do: bool,
 
     totals: Counts,
-    /// Of the live jobs' bodies.
+    /// The sum of the live jobs' sizes.
     job_bytes: usize,
-    watches: FxHashMap<Arc<str>, jobs::Watch>,
+    /// The bytes of the labels that have changed since `cluster` was built, which it never frees.
+    label_churn: usize,
+    watches: FxHashMap<Arc<str>, info::Watch>,
     heard: FxHashMap<String, Time>,
     /// Until then no node is lost and no expiry evicts.
     amnesty: Time,
@@ -101,6 +105,7 @@ impl Engine {
             changed_tokens: Vec::new(),
             totals: Counts::default(),
             job_bytes: 0,
+            label_churn: 0,
             watches: FxHashMap::default(),
             heard: FxHashMap::default(),
             overdue: BTreeSet::new(),

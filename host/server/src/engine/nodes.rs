@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use heddle_claims::Claims;
 use heddle_core::{NodeId, Time};
+use heddle_units::Quantity;
 
 use super::Engine;
 use crate::api::{self, Event, Heartbeat, Page, Paging};
@@ -16,6 +17,13 @@ use crate::model::{Enrolment, Layer, Layers, Node, SlotName, StoredClaims};
 
 /// The most labels and resources that one source gives a node.
 const MAX_LABELS: usize = 1024;
+
+/// The most of a resource that a node may claim, in bytes or thousandths, so that none can use up
+/// the limit on the cluster's total.
+const MAX_REPORTED: i64 = 1 << 48;
+
+/// How many characters of a change of labels an event has.
+const MAX_LOGGED: usize = 1000;
 
 /// A node may miss all but one of this many heartbeats.
 const BEATS_PER_TIMEOUT: u32 = 6;
@@ -61,6 +69,18 @@ impl Engine {
 
     /// Replaces all that a node has said of itself, and counts as a heartbeat.
     pub(crate) fn report_node(&mut self, name: &str, layer: Layer) -> Result<()> {
+        self.check_resource_names(layer.resources.keys())?;
+        for (resource, amount) in &layer.resources {
+            let units = amount
+                .parse()
+                .ok()
+                .and_then(|it: Quantity| it.to_units(heddle_core::scale_of(resource)));
+            if units.is_none_or(|units| units > MAX_REPORTED) {
+                return Err(Error::invalid(format!(
+                    "`{resource}: {amount}` is more than a node may claim; an operator can set it"
+                )));
+            }
+        }
         let is_listed = self.files.nodes.contains_key(name);
         self.change_node(name, None, |node| {
             (node.reported, node.is_registered) = (layer, node.is_registered || !is_listed);
@@ -193,6 +213,8 @@ impl Engine {
             _ => "node-labels",
         };
         operator.inspect(|by| self.audit(by, event, name, &labels));
+        self.label_churn += labels.len();
+        let labels = format!("{labels:.MAX_LOGGED$}");
         self.log(Event {
             reason: (!is_new && !labels.is_empty()).then_some(labels),
             ..Event::on_node(event, name)

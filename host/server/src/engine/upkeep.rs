@@ -12,6 +12,9 @@ const EVERY: Duration = Duration::from_secs(1);
 /// The pause between the steps of a long pruning.
 const HURRIED: Duration = Duration::from_millis(50);
 
+/// After so many bytes of labels have changed, a new scheduler is built to be rid of the old ones.
+const MAX_LABEL_CHURN: usize = 32 << 20;
+
 /// A shorter stall is never taken for an outage, whatever the nodes' timeout.
 const LEAST_STALL: Duration = Duration::from_secs(2);
 
@@ -52,6 +55,9 @@ impl Engine {
                     .for_each(|run| self.reprieve(run));
             }
             self.prune();
+            if self.label_churn > MAX_LABEL_CHURN {
+                self.rebuild().expect("the same files and model have built a scheduler before");
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use heddle_core::policy::Budget;
 use heddle_scenario::requests::{self, PolicyRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -15,7 +16,7 @@ use super::{App, Params, to_the_end};
 use crate::access::{Caller, Right};
 use crate::api::{Outcome, Page, Paging, Policy};
 use crate::error::{Error, Result};
-use crate::model::{SlotName, Version};
+use crate::model::{History, SlotName, Version};
 use crate::policies::{Manner, Source};
 
 const MAX_COMPONENT: usize = 128 << 20;
@@ -83,7 +84,8 @@ async fn upload_component(
     body: Payload,
 ) -> Result<(StatusCode, Json<Component>)> {
     caller.require(Right::Upload)?;
-    let digest = app.loader.store(body.bytes(MAX_COMPONENT).await?).await?;
+    let _ticket = app.loader.ticket(&caller)?;
+    let digest = app.loader.upload(body.bytes(MAX_COMPONENT).await?).await?;
     Ok((StatusCode::CREATED, Json(Component { digest })))
 }
 
@@ -119,11 +121,8 @@ async fn source(app: &App, caller: &Caller, slot: &SlotName, body: Payload) -> R
     let config = config
         .or(history.live().filter(is_alike).map(|it| it.config.clone()))
         .unwrap_or_else(|| "{}".into());
-    let allowed = history.live().map(Version::budget).unwrap_or_default();
-    let budget = budget.unwrap_or(allowed);
-    if !caller.may(Right::Administer)
-        && (budget.fuel > allowed.fuel || budget.memory > allowed.memory)
-    {
+    let budget = budget.unwrap_or(last_budget(&history));
+    if budget != allowed_budget(caller, &history, budget) {
         return Err(Error::forbidden("only an admin may raise a policy's budget"));
     }
     if config.len() > MAX_CONFIG {
@@ -133,7 +132,24 @@ async fn source(app: &App, caller: &Caller, slot: &SlotName, body: Payload) -> R
         )));
     }
     let label = label.filter(|label| [label, &module].iter().all(|it| !it.starts_with("builtin:")));
-    Ok(Source { module: label.unwrap_or_else(|| module.clone()), digest: module, config, budget })
+    Ok(Source {
+        module: label.unwrap_or_else(|| module.clone()),
+        digest: module,
+        config,
+        budget,
+        bytes: None,
+    })
+}
+
+fn last_budget(history: &History) -> Budget {
+    history.versions.last().map(Version::budget).unwrap_or_default()
+}
+
+/// As much of a budget as the caller may give: an owner, no more than the slot has last had.
+fn allowed_budget(caller: &Caller, history: &History, mut budget: Budget) -> Budget {
+    let most = if caller.may(Right::Administer) { budget } else { last_budget(history) };
+    (budget.fuel, budget.memory) = (budget.fuel.min(most.fuel), budget.memory.min(most.memory));
+    budget
 }
 
 /// Hides from a partition's owner whose tasks a change would evict.
@@ -153,7 +169,9 @@ async fn load(
     source: Option<Source>,
     how: How,
 ) -> Result<Json<Outcome>> {
+    let ticket = app.loader.ticket(&caller)?;
     to_the_end(async move {
+        let _ticket = ticket;
         shown_to(&caller, app.loader.load(&caller.name, &slot, source, how.into()).await)
     })
     .await
@@ -228,7 +246,8 @@ async fn roll_back_policy(
             to.map_or("earlier version".into(), |it| format!("version {it}"))
         ))
     };
-    let source = Source::of(version.ok_or_else(missing)?);
+    let mut source = Source::of(version.ok_or_else(missing)?);
+    source.budget = allowed_budget(&caller, &history, source.budget);
     load(app, caller, slot, Some(source), How { force, dry_run }).await
 }
 
@@ -242,7 +261,9 @@ async fn start_shadow(
 ) -> Result<Json<Outcome>> {
     let slot = own_slot(&caller, &slot)?;
     let source = source(&app, &caller, &slot, body).await?;
+    let ticket = app.loader.ticket(&caller)?;
     to_the_end(async move {
+        let _ticket = ticket;
         shown_to(&caller, app.loader.shadow(&caller.name, &slot, Some(source)).await)
     })
     .await
@@ -256,8 +277,12 @@ async fn stop_shadow(
     Named(slot): Named,
 ) -> Result<Json<Outcome>> {
     let slot = own_slot(&caller, &slot)?;
-    to_the_end(async move { shown_to(&caller, app.loader.shadow(&caller.name, &slot, None).await) })
-        .await
+    let ticket = app.loader.ticket(&caller)?;
+    to_the_end(async move {
+        let _ticket = ticket;
+        shown_to(&caller, app.loader.shadow(&caller.name, &slot, None).await)
+    })
+    .await
 }
 
 /// Reads the server's files now, and says what has come of that.

@@ -1,10 +1,11 @@
 //! What each node has proved, and what the trust policy has made of it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use heddle_claims::{Claims, Event, Pcr, PcrId};
 use heddle_core::Time;
-use heddle_core::trust::Verdict;
+use heddle_core::trust::{State, Trust, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::Bytes;
@@ -59,6 +60,30 @@ impl Judgement {
         (verdict.level, verdict.lifetime) = (self.level, self.expires - at);
         (verdict.attributes, verdict.reason) = (self.attributes.clone(), self.reason.clone());
         verdict
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StoredTrust {
+    state: String,
+    level: u32,
+    attributes: BTreeMap<String, String>,
+}
+
+impl StoredTrust {
+    pub(crate) fn new(trust: &Trust) -> Self {
+        Self {
+            state: trust.state.code().into(),
+            level: trust.level,
+            attributes: trust.attributes.clone(),
+        }
+    }
+
+    pub(crate) fn trust(&self) -> Trust {
+        let mut trust = Trust::default();
+        trust.state = State::ALL.into_iter().find(|it| it.code() == self.state).unwrap_or_default();
+        (trust.level, trust.attributes) = (self.level, self.attributes.clone());
+        trust
     }
 }
 

@@ -8,6 +8,7 @@ use heddle_core::{EvictionReason, JobSpec, Time};
 use heddle_scenario::{Diagnostic, requests};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::StoredTrust;
 use crate::api::{self, Counts, JobState, TaskUpdate};
 use crate::clock::{millis, seconds};
 
@@ -39,6 +40,10 @@ pub(crate) struct JobRecord {
     pub(crate) updates: BTreeMap<String, TaskUpdate>,
 }
 
+pub(crate) fn size_of_names(names: &[String]) -> usize {
+    names.iter().map(|name| size_of::<String>() + name.len()).sum()
+}
+
 impl JobRecord {
     /// Turns the spec that `json` gives into the job's present one.
     pub(crate) fn amend(&self, spec: &mut JobSpec) {
@@ -51,6 +56,14 @@ impl JobRecord {
                 (task.avoid.nodes, task.avoid.racks) = (places.nodes, places.racks);
             }
         }
+    }
+
+    /// Roughly the bytes that the job takes, apart from its tasks. Each group has a copy of its tags.
+    pub(crate) fn size(&self, spec: &JobSpec) -> usize {
+        let places = self.updates.values().filter_map(|it| it.avoid.as_ref());
+        let avoided: usize =
+            places.map(|it| size_of_names(&it.nodes) + size_of_names(&it.racks)).sum();
+        self.json.len() + avoided + spec.tasks.len() * size_of_names(&spec.tags)
     }
 
     /// Whether a body is this job's, apart from blanks and the order of keys.
@@ -87,9 +100,12 @@ pub(crate) struct Run {
     pub(crate) has_moved: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) eviction: Option<Eviction>,
+    /// The node's trust at its start, if its `require` reads that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) trust: Option<Box<StoredTrust>>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Eviction {
     #[serde(serialize_with = "write_reason", deserialize_with = "read_reason")]
     pub(crate) reason: EvictionReason,
@@ -160,6 +176,10 @@ impl Job {
 
     pub(crate) fn restore(id: i64, record: JobRecord) -> Result<Self, Diagnostic> {
         requests::job(&record.json).map(|read| Self::new(id, record, read))
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.record.size(&self.spec)
     }
 
     pub(crate) fn task(&self, group: u32, index: u32) -> Option<&Task> {

@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::evidence::{Enrolment, Judgement, Standing, StoredClaims};
-pub(crate) use self::job::{Eviction, Job, JobRecord, Run, Task};
+pub(crate) use self::evidence::{Enrolment, Judgement, Standing, StoredClaims, StoredTrust};
+pub(crate) use self::job::{Eviction, Job, JobRecord, Run, Task, size_of_names};
 pub(crate) use self::node::{Layer, Layers, Node};
 pub(crate) use self::policy::{History, SlotName, Version};
 pub(crate) use self::table::{Records, Table};

@@ -13,6 +13,7 @@ use tokio::sync::{Mutex, Semaphore};
 
 use super::worker::in_background;
 use super::{Loaded, trial};
+use crate::access::{Caller, Right};
 use crate::api::{Outcome, Preview};
 use crate::attestation::Attestation;
 use crate::engine::{Change, Handle};
@@ -35,6 +36,8 @@ pub(crate) struct Source {
     pub(crate) digest: String,
     pub(crate) config: String,
     pub(crate) budget: Budget,
+    /// The component, if it is at hand.
+    pub(crate) bytes: Option<Arc<[u8]>>,
 }
 
 impl Source {
@@ -44,11 +47,12 @@ impl Source {
             digest: version.digest.clone(),
             config: version.config.clone(),
             budget: version.budget(),
+            bytes: None,
         }
     }
 
     pub(super) fn version(&self) -> Version {
-        let Self { module, digest, config, budget: Budget { fuel, memory, .. } } = self.clone();
+        let Self { module, digest, config, budget: Budget { fuel, memory, .. }, .. } = self.clone();
         Version {
             number: 0,
             module,
@@ -82,6 +86,17 @@ pub(crate) struct Loader {
     /// Held from reading the files to their swap.
     pub(super) reloading: Mutex<super::reload::Stamps>,
     tenant_compiles: Semaphore,
+    /// The tokens of owners who have a change under way.
+    busy: std::sync::Mutex<BTreeSet<String>>,
+}
+
+/// Lets a partition's owner begin another change when it is dropped.
+pub(crate) struct Ticket(Arc<Loader>, String);
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.0.busy.lock().expect("no holder panics").remove(&self.1);
+    }
 }
 
 impl Loader {
@@ -92,7 +107,7 @@ impl Loader {
         paths: Vec<PathBuf>,
         new_sandbox: NewSandbox,
     ) -> Self {
-        let (turn, reloading) = Default::default();
+        let (turn, reloading, busy) = Default::default();
         Self {
             engine,
             folder,
@@ -101,8 +116,19 @@ impl Loader {
             new_sandbox,
             turn,
             reloading,
+            busy,
             tenant_compiles: Semaphore::new(MAX_TENANT_COMPILES),
         }
+    }
+
+    /// An owner has one change under way at a time, and so cannot queue many ahead of an admin's.
+    pub(crate) fn ticket(self: &Arc<Self>, caller: &Caller) -> Result<Option<Ticket>> {
+        if caller.may(Right::Administer) {
+            return Ok(None);
+        }
+        let is_free = self.busy.lock().expect("no holder panics").insert(caller.name.clone());
+        let ticket = is_free.then(|| Some(Ticket(self.clone(), caller.name.clone())));
+        ticket.ok_or_else(|| Error::over_limit("this token has another change under way"))
     }
 
     pub(crate) async fn compile(&self, slot: &SlotName, source: Source) -> Result<Loaded> {
@@ -117,15 +143,20 @@ impl Loader {
                 ..Error::invalid(cause).about(&source.module)
             };
             let (mut version, mut sandbox) = (source.version(), new_sandbox()?);
-            let component = match version.builtin() {
-                Some(name) => sandbox.compile(heddle_sandbox::builtin(name).map_err(refuse)?),
-                None => sandbox.compile(&folder.component(&source.digest)?),
+            let mut bytes = source.bytes.clone();
+            let component = match (version.builtin(), &bytes) {
+                (Some(name), _) => sandbox.compile(heddle_sandbox::builtin(name).map_err(refuse)?),
+                (None, Some(bytes)) => sandbox.compile(bytes),
+                (None, None) => {
+                    sandbox.compile(bytes.insert(folder.component(&source.digest)?.into()))
+                }
             };
             let component =
                 component.and_then(|it| it.expect(kind).map(|()| it)).map_err(refuse)?;
             version.digest.clone_from(&component.facts().digest);
             Ok(Loaded {
                 version,
+                bytes,
                 policy: component.load(&source.config, source.budget).map_err(refuse)?,
             })
         })
@@ -157,7 +188,11 @@ impl Loader {
         let (history, files) =
             (self.history(slot).await?, self.engine.read(|it| Ok(it.files())).await?);
         files.check_pin(slot, loaded.as_ref().map_or("nothing", |it| &it.version.digest))?;
-        if history.live().map(Version::identity) == loaded.as_ref().map(|it| it.version.identity())
+        let own = slot.clone();
+        let is_running = self.engine.read(move |it| Ok(it.is_running(&own))).await?;
+        if is_running == history.is_active
+            && history.live().map(Version::identity)
+                == loaded.as_ref().map(|it| it.version.identity())
         {
             return Ok(Outcome::default());
         }
@@ -182,6 +217,7 @@ impl Loader {
         let policies = BTreeMap::from_iter(loaded.clone().map(|it| (slot.clone(), Some(it))));
         // To see where a candidate faults is one use of a shadow, so that is no reason to refuse it.
         let (_, preview) = self.try_out(Change { policies, ..Change::default() }).await?;
+        self.keep(loaded.iter()).await?;
         self.engine.alone(move |it| it.set_shadow(&by, &slot, loaded)).await?;
         Ok(Outcome { changes, preview: preview.unwrap_or_default() })
     }
@@ -255,12 +291,34 @@ impl Loader {
                 ..Error::new(StatusCode::CONFLICT, "evictions", message)
             });
         }
+        self.keep(change.policies.values().flatten()).await?;
         self.engine.alone(|it| it.apply(change)).await?;
         Ok(Outcome { changes, preview })
     }
 
     /// Keeps a component for a load that is to follow, and returns its digest.
-    pub(crate) async fn store(&self, bytes: impl AsRef<[u8]> + Send + 'static) -> Result<String> {
+    pub(crate) async fn upload(&self, bytes: impl AsRef<[u8]> + Send + 'static) -> Result<String> {
+        let _turn = self.turn.lock().await;
+        self.store(bytes).await
+    }
+
+    /// Stores the components of policies that are about to be used. The caller holds `turn`.
+    async fn keep(&self, policies: impl Iterator<Item = &Loaded>) -> Result<()> {
+        let (all, folder) =
+            (Vec::from_iter(policies.filter_map(|it| it.bytes.clone())), self.folder.clone());
+        let Some((first, rest)) =
+            all.split_first().map(|(first, rest)| (first.clone(), rest.to_vec()))
+        else {
+            return Ok(());
+        };
+        self.store(first).await?;
+        // With no pruning in between, which could take the first for unused.
+        in_background(move || rest.iter().try_for_each(|it| folder.save_component(it).map(drop)))
+            .await
+    }
+
+    /// Prunes first. The caller holds `turn`.
+    async fn store(&self, bytes: impl AsRef<[u8]> + Send + 'static) -> Result<String> {
         let (histories, folder) =
             (self.engine.read(|it| Ok(it.histories())).await?, self.folder.clone());
         let versions =

@@ -18,4 +18,6 @@ use crate::model::Version;
 pub(crate) struct Loaded {
     pub(crate) version: Version,
     pub(crate) policy: Policy,
+    /// A component's, since its file may be pruned before a version uses it.
+    bytes: Option<std::sync::Arc<[u8]>>,
 }

@@ -45,11 +45,25 @@ fn stamps<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Stamps {
 impl Loader {
     /// Starts the stored policies, and then brings in what the files have changed since the last run.
     pub(crate) async fn start(&self, force: bool) -> Result<()> {
+        let files = self.engine.read(|it| Ok(it.files())).await?;
+        let mut checker = self.attestation.lock().await;
+        checker
+            .renewed(&files.server.attestation, &self.engine)
+            .await?
+            .into_iter()
+            .for_each(|it| *checker = it);
+        drop(checker);
         for (slot, history) in self.engine.read(|it| Ok(it.histories())).await? {
             let Some(live) = history.live() else { continue };
             let (own, shadow) = (slot.clone(), history.shadow.as_ref());
             let loaded = match self.compile(&slot, Source::of(live)).await {
                 Ok(loaded) => loaded,
+                Err(error) if slot.partition().is_some() && !force => {
+                    tracing::error!(
+                        "the stored {slot} policy cannot be loaded, so it lends nothing new: {error}"
+                    );
+                    continue;
+                }
                 Err(error) if force => {
                     tracing::error!("the stored {slot} policy is dropped: {error}");
                     let (policies, in_files) =
@@ -79,7 +93,6 @@ impl Loader {
         let Err(error) = self.reload(BY, Manner { force, dry_run: false }).await else {
             return Ok(());
         };
-        let files = self.engine.read(|it| Ok(it.files())).await?;
         if let Some(policy) = files.policies.get(&SlotName::Trust) {
             let source = self.read_source(policy).await?;
             self.compile_from_files(&SlotName::Trust, policy, source).await?;
@@ -142,7 +155,7 @@ impl Loader {
                 continue;
             };
             let source = self.read_source(policy).await?;
-            let identity = source.0.version().identity();
+            let identity = source.version().identity();
             let in_files =
                 Some(format!("{} {identity}", policy.digest.as_deref().unwrap_or_default()));
             if history.in_files != in_files {
@@ -167,7 +180,7 @@ impl Loader {
     }
 
     /// With the bytes of a component, which is read only once lest it change in between.
-    async fn read_source(&self, policy: &Policy) -> Result<(Source, Option<Vec<u8>>)> {
+    async fn read_source(&self, policy: &Policy) -> Result<Source> {
         let policy = policy.clone();
         in_background(move || {
             let bytes = match &policy.module {
@@ -178,15 +191,8 @@ impl Loader {
                 .transpose()
                 .map_err(|it| policy.blame("module", format!("{}: {it}", policy.module)))?;
             let digest = bytes.as_deref().map(digest_of).unwrap_or_default();
-            Ok((
-                Source {
-                    module: policy.module.to_string(),
-                    digest,
-                    config: policy.config,
-                    budget: policy.budget,
-                },
-                bytes,
-            ))
+            let (module, bytes) = (policy.module.to_string(), bytes.map(Arc::from));
+            Ok(Source { module, digest, config: policy.config, budget: policy.budget, bytes })
         })
         .await
     }
@@ -195,11 +201,10 @@ impl Loader {
         &self,
         slot: &SlotName,
         policy: &Policy,
-        (source, bytes): (Source, Option<Vec<u8>>),
+        source: Source,
     ) -> Result<Loaded> {
-        if let Some(bytes) = bytes {
+        if source.bytes.is_some() {
             policy.check_digest(&source.digest)?;
-            self.store(bytes).await?;
         }
         let placed = |error: Error| Error {
             message: policy.blame("module", error.message).to_string(),

@@ -48,7 +48,17 @@ pub(super) fn preview(change: &Change, mut snapshot: Snapshot) -> Result<Preview
             mentions.partitions.iter().try_for_each(|it| scheduler.find_partition(it).map(drop));
         let names = partitions
             .and_then(|()| mentions.queues.iter().try_for_each(|it| scheduler.check_queue(it)));
-        names.map_err(|it| Error::from(it).about(format!("the config of the {slot} policy")))?;
+        names.map_err(|error| {
+            let mut message = error.to_string();
+            // A tenant is not to learn the names of others' queues.
+            message.truncate(
+                message
+                    .find("; did you mean")
+                    .filter(|_| slot.partition().is_some())
+                    .unwrap_or(message.len()),
+            );
+            Error::invalid(message).about(format!("the config of the {slot} policy"))
+        })?;
     }
 
     let mut victims = BTreeMap::<RunId, EvictionReason>::new();

@@ -1,0 +1,91 @@
+//! How much work the server takes on.
+
+use heddle_core::JobSpec;
+
+use super::Engine;
+use crate::error::{Error, Result};
+use crate::model::{Job, JobRecord, size_of_names};
+
+/// Each task of a job may ask for a list of all the others.
+const MAX_JOB_TASKS: u64 = 100_000;
+const MAX_GROUPS: u64 = 1000;
+const MAX_JOB_BYTES: u64 = 2 << 20;
+
+/// Of the names and tags in a job's info, which repeats them for each task.
+const MAX_INFO_BYTES: u64 = 16 << 20;
+
+/// In any state. A task that asks for nothing always finds room.
+const MAX_LIVE_TASKS: u64 = 10_000_000;
+const MAX_LIVE_BYTES: u64 = 512 << 20;
+
+/// Jobs and agents may bring the number of resource names up to this. The rest are the operator's.
+const MAX_RESOURCE_NAMES: usize = 128;
+
+fn tasks(spec: &JobSpec) -> u64 {
+    spec.tasks.iter().map(|task| u64::from(task.count)).sum()
+}
+
+impl Engine {
+    /// For a new job, or one that is to replace `before`.
+    pub(super) fn check_limits(
+        &self,
+        record: &JobRecord,
+        spec: &JobSpec,
+        before: Option<&Job>,
+    ) -> Result<()> {
+        let (totals, max_pending, bytes) =
+            (self.totals, self.files.server.max_pending, record.size(spec) as u64);
+        let info = spec
+            .tasks
+            .iter()
+            .map(|it| u64::from(it.count) * (it.name.len() + size_of_names(&it.tags)) as u64);
+        let own = [
+            (tasks(spec), MAX_JOB_TASKS.min(max_pending), "tasks"),
+            (spec.tasks.len() as u64, MAX_GROUPS, "groups of tasks"),
+            (bytes, MAX_JOB_BYTES, "bytes, with its tags once for each group and its updates"),
+            (
+                info.fold(0, u64::saturating_add),
+                MAX_INFO_BYTES,
+                "bytes of names and tags over all its tasks",
+            ),
+        ];
+        if let Some((_, limit, what)) = own.into_iter().find(|(wanted, limit, _)| wanted > limit) {
+            return Err(Error::invalid(format!("the job is over the limit of {limit} {what}")));
+        }
+        self.check_resource_names(spec.tasks.iter().flat_map(|task| task.resources.keys()))?;
+
+        let more_tasks = tasks(spec).saturating_sub(before.map_or(0, |job| tasks(&job.spec)));
+        let more_bytes = bytes.saturating_sub(before.map_or(0, Job::size) as u64);
+        let shared = [
+            (totals.pending as u64, more_tasks, max_pending, "pending tasks"),
+            (
+                (totals.pending + totals.running + totals.finished) as u64,
+                more_tasks,
+                MAX_LIVE_TASKS,
+                "tasks in live jobs",
+            ),
+            (self.job_bytes as u64, more_bytes, MAX_LIVE_BYTES, "bytes of live jobs"),
+        ];
+        match shared.into_iter().find(|(used, more, limit, _)| *more > 0 && used + more > *limit) {
+            Some((.., limit, what)) => Err(Error::over_limit(format!(
+                "the server would be over its limit of {limit} {what}"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn check_resource_names<'a>(
+        &self,
+        names: impl Iterator<Item = &'a String>,
+    ) -> Result<()> {
+        let known = Vec::from_iter(self.cluster.scheduler.resource_names());
+        let new =
+            std::collections::BTreeSet::from_iter(names.filter(|it| !known.contains(&it.as_str())));
+        match new.into_iter().nth(MAX_RESOURCE_NAMES.saturating_sub(known.len())) {
+            Some(name) => Err(Error::invalid(format!(
+                "the resource `{name}` is new, and over the limit of {MAX_RESOURCE_NAMES} names"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
