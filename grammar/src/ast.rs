@@ -94,6 +94,7 @@ impl Expr {
     pub(crate) fn depth(&self) -> usize {
         match self {
             Self::Not(inner) => 1 + inner.depth(),
+            Self::Count(Count { skew: Some(skew), .. }) => 1 + skew.among.depth(),
             Self::All(parts) | Self::Any(parts) => {
                 1 + parts.iter().map(Self::depth).max().unwrap_or(0)
             }
@@ -227,6 +228,38 @@ pub struct Count {
     pub comparison: Comparison,
     /// The number compared with.
     pub bound: u32,
+    /// If set, it is written `skew(..)`, and the lowest count of any domain is subtracted.
+    pub skew: Option<Box<Skew>>,
+}
+
+impl Count {
+    /// `count(namespace/tag, scope) comparison bound`.
+    pub fn new(
+        namespace: Namespace,
+        tag: String,
+        scope: String,
+        comparison: Comparison,
+        bound: u32,
+    ) -> Self {
+        Self { namespace, tag, scope, comparison, bound, skew: None }
+    }
+}
+
+/// The domains among which a [`Count`] is compared with the lowest.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Skew {
+    /// Only these nodes make up domains, and only their tasks count. It has no count of its own.
+    pub among: Expr,
+    /// While there are fewer domains than this, the lowest count is zero.
+    pub domains: u32,
+}
+
+impl Skew {
+    /// From its two fields.
+    pub fn new(among: Expr, domains: u32) -> Self {
+        Self { among, domains }
+    }
 }
 
 /// The jobs whose tasks a [`Count`] sees.

@@ -18,7 +18,7 @@ mod syntax;
 mod version;
 mod yarn;
 
-pub use ast::{Bound, Comparison, Count, Expr, Namespace, Pattern};
+pub use ast::{Bound, Comparison, Count, Expr, Namespace, Pattern, Skew};
 pub use error::ParseError;
 pub use suggest::did_you_mean;
 pub use version::Version;

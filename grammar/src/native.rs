@@ -3,7 +3,7 @@
 use pest::iterators::Pair;
 
 use crate::syntax::{self, Syntax, next};
-use crate::{Count, Expr, MAX_DEPTH, Namespace, ParseError, Pattern};
+use crate::{Count, Expr, MAX_DEPTH, Namespace, ParseError, Pattern, Skew};
 
 /// Each pattern may compile to a mebibyte, so their number needs a limit too.
 const MAX_PATTERNS: usize = 64;
@@ -29,6 +29,8 @@ impl Syntax<Rule> for Native {
             Rule::equality | Rule::order | Rule::matches | Rule::r#in | Rule::not_in => {
                 "a comparison"
             }
+            Rule::domains => "`domains`",
+            Rule::among => "`where`",
             Rule::open => "`(`",
             Rule::close => "`)`",
             Rule::comma => "`,`",
@@ -71,7 +73,7 @@ fn lower(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {
         Rule::term => term(pair),
         Rule::constant => Ok(Expr::Constant(pair.as_str() == "true")),
         Rule::has => Ok(Expr::Has(unquote(&next(&mut children(pair))))),
-        Rule::count => count(pair),
+        Rule::count | Rule::skew => count(pair),
         _ => test(pair),
     }
 }
@@ -114,16 +116,36 @@ fn pattern(value: &Pair<'_, Rule>) -> Result<Pattern, ParseError> {
 }
 
 fn count(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {
-    let mut parts = children(pair);
-    let mut target = next(&mut parts).into_inner().rev();
+    let (is_skew, mut parts) = (pair.as_rule() == Rule::skew, children(pair).peekable());
+    let target = next(&mut parts);
+    let (place, mut target) = (target.as_span(), target.into_inner().rev());
     let tag = unquote(&next(&mut target));
-    Ok(Expr::Count(Count {
-        namespace: target.next().map_or(Namespace::Own, namespace),
-        tag,
-        scope: unquote(&next(&mut parts)),
-        comparison: syntax::comparison(next(&mut parts).as_str()),
-        bound: syntax::whole_number(&next(&mut parts), u32::MAX)?,
-    }))
+    let namespace = target.next().map_or(Namespace::Own, namespace);
+    if is_skew && namespace == Namespace::Others {
+        return Err(ParseError::at("`skew` does not take `not-self/`".to_owned(), place));
+    }
+    let scope = unquote(&next(&mut parts));
+    let mut skew = Skew::new(Expr::Constant(true), 1);
+    if parts.next_if(|it| it.as_rule() == Rule::domains).is_some() {
+        skew.domains = syntax::whole_number(&next(&mut parts), u32::MAX)?;
+    }
+    if parts.next_if(|it| it.as_rule() == Rule::among).is_some() {
+        skew.among = among(next(&mut parts))?;
+    }
+    let comparison = syntax::comparison(next(&mut parts).as_str());
+    let bound = syntax::whole_number(&next(&mut parts), u32::MAX)?;
+    let skew = is_skew.then(|| skew.into());
+    Ok(Expr::Count(Count { namespace, tag, scope, comparison, bound, skew }))
+}
+
+fn among(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {
+    let mut inner = pair.clone().into_inner().flatten();
+    match inner.find(|it| matches!(it.as_rule(), Rule::count | Rule::skew)) {
+        Some(count) => {
+            Err(ParseError::at("`where` can test attributes only".to_owned(), count.as_span()))
+        }
+        None => lower(pair),
+    }
 }
 
 fn namespace(pair: Pair<'_, Rule>) -> Namespace {

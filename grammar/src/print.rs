@@ -43,7 +43,7 @@ impl Display for Comparison {
 
 impl Display for Count {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        f.write_str("count(")?;
+        f.write_str(if self.skew.is_some() { "skew(" } else { "count(" })?;
         match &self.namespace {
             Namespace::Own => {}
             Namespace::Others => f.write_str("not-self/")?,
@@ -51,7 +51,16 @@ impl Display for Count {
             Namespace::Job(name) => write!(f, "job/{}/", tag(name))?,
             Namespace::JobsTagged(name) => write!(f, "job-tag/{}/", tag(name))?,
         }
-        write!(f, "{}, {}) {} {}", tag(&self.tag), key(&self.scope), self.comparison, self.bound)
+        write!(f, "{}, {}", tag(&self.tag), key(&self.scope))?;
+        if let Some(skew) = &self.skew {
+            if skew.domains != 1 {
+                write!(f, ", domains {}", skew.domains)?;
+            }
+            if skew.among != Expr::Constant(true) {
+                write!(f, ", where {}", skew.among)?;
+            }
+        }
+        write!(f, ") {} {}", self.comparison, self.bound)
     }
 }
 

@@ -165,7 +165,7 @@ fn placement(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {
         if seen.insert((namespace.clone(), tag)) {
             counts.extend(tests.iter().map(|&(comparison, bound)| {
                 let (namespace, tag, scope) = (namespace.clone(), tag.to_owned(), scope.clone());
-                Expr::Count(Count { namespace, tag, scope, comparison, bound })
+                Expr::Count(Count::new(namespace, tag, scope, comparison, bound))
             }));
         }
     }

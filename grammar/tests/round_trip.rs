@@ -5,7 +5,12 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 fn word() -> impl Strategy<Value = String> {
-    prop_oneof!["[a-c./_-]{1,3}", "and|or|not|in|true|has|count|all", r#"[a\\"'` (é]{1,4}"#, ".+"]
+    prop_oneof![
+        "[a-c./_-]{1,3}",
+        "and|or|not|in|true|has|count|skew|where|all",
+        r#"[a\\"'` (é]{1,4}"#,
+        ".+"
+    ]
 }
 
 fn expr() -> impl Strategy<Value = Expr> {
@@ -16,6 +21,7 @@ fn expr() -> impl Strategy<Value = Expr> {
             format!("`{a}` < -1.5Gi"),
             format!(r#"`{a}` =~ "\d\\\\\"""#),
             format!("count(`{a}`, `{b}`) != 2"),
+            format!("skew(all/`{a}`, `{b}`, domains 3, where `{a}` || has(`{b}`)) < 2"),
             format!("count(job-tag/`{a}`/`{b}`, rack) <= 2"),
         ];
         parse(&forms[form], Dialect::Native).unwrap()

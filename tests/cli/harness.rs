@@ -91,7 +91,7 @@ fn generated_inputs_find_a_flaw_and_shrink_it_to_a_test_that_fails() {
     let report: serde_json::Value = serde_json::from_str(&report.stdout).unwrap();
     let failure = &report["tests"][0];
     assert_eq!(failure["failures"][0], "it faults: it used up its fuel of 1000000");
-    let smallest = r#"{"call":"plan","config":{},"input":{"now":"1h"},"expect":{}}"#;
+    let smallest = r#"{"call":"plan","budget":{"fuel":1000000,"memory":134217728},"config":{},"input":{"now":"1h"},"expect":{}}"#;
     assert_eq!(failure["input"], smallest);
     assert_eq!(
         test(&project(&guest, &[("tests/t.json", smallest)]), &["--filter", "t.json"]).status,

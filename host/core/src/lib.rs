@@ -48,7 +48,7 @@ pub use config::{
 pub use decision::{Decision, EvictionReason, Outcome, Placed};
 pub use error::Error;
 pub use explain::{Explanation, PartitionReport, Reason, Remedy, Step, TaskReport, VerdictReport};
-pub use ids::{JobId, NodeId, PartitionId, RequestId, RunId, TaskId};
+pub use ids::{JobId, NodeId, OccupantId, PartitionId, RequestId, RunId, TaskId};
 pub use queue::{QueueBounds, QueueReport};
 pub use resources::{Resources, is_in_bytes, scale_of};
 pub use scheduler::Scheduler;

@@ -11,14 +11,14 @@ use slab::Slab;
 use crate::cluster::{Attributes, NODE, Node, NodeList, Partition, RoomIndex};
 use crate::constraint::{Counters, FixedSets};
 use crate::evict::{Hold, HoldsByCount, Notices, ReclaimIndex};
-use crate::ids::{AccountId, CounterId, HoldId, JobId, NodeId, PartitionId, RunId};
+use crate::ids::{AccountId, CounterId, HoldId, JobId, NodeId, OccupantId, PartitionId, RunId};
 use crate::pending::{Pending, Sleeper, Sleepers, Topic};
 use crate::place::Spot;
 use crate::queue::{Accounts, Queues};
 use crate::resources::{Amounts, Kinds};
 use crate::sharing::{DemandBook, Policies};
 use crate::trust::{Admissions, Classes, Verdicts};
-use crate::work::{Job, Run, Shapes};
+use crate::work::{Job, Occupant, Run, Shapes};
 use crate::{Config, DEFAULT, Decision, Error, PartitionConfig, Settings, Time};
 
 /// After this many decisions the driver gets a turn, so that it can act on them and stay responsive.
@@ -66,6 +66,7 @@ pub struct Scheduler {
     pub(crate) shapes: Shapes,
     pub(crate) pending: Pending,
     pub(crate) runs: Slab<Run>,
+    pub(crate) occupants: FxHashMap<OccupantId, Occupant>,
     pub(crate) holds: BTreeMap<HoldId, Hold>,
     pub(crate) notices: Notices,
 
@@ -146,6 +147,7 @@ impl Scheduler {
             shapes: Default::default(),
             pending: Default::default(),
             runs: Default::default(),
+            occupants: Default::default(),
             holds: Default::default(),
             notices: Default::default(),
             fixed: Default::default(),
@@ -349,9 +351,18 @@ impl Scheduler {
         &self.nodes[node].runs
     }
 
-    /// What those use.
+    /// What those and the node's occupants use.
     pub fn used_on(&self, node: NodeId) -> crate::Resources {
         self.kinds.to_resources(&self.nodes[node].running().without_zeros())
+    }
+
+    /// Whether a node has this much free.
+    pub fn has_room(&self, node: NodeId, resources: &crate::Resources) -> bool {
+        resources.iter().all(|(name, wanted)| {
+            let id = self.kinds.ids().find(|id| self.kinds.name(*id) == name);
+            let free = id.map_or(0, |id| self.nodes[node].free(id, crate::tally::When::Now));
+            wanted.to_units(crate::scale_of(name)).is_some_and(|units| units <= free)
+        })
     }
 
     /// The partition with this name.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use heddle_grammar::Expr;
 
-use crate::{DEFAULT, Resources};
+use crate::{DEFAULT, Resources, Time};
 
 /// A machine.
 #[derive(Clone, Debug)]
@@ -43,6 +43,10 @@ pub struct JobSpec {
     pub user: Option<String>,
     /// Higher goes first within the queue.
     pub priority: i32,
+    /// If false, its priority evicts nothing even where its queue preempts.
+    pub preempts: bool,
+    /// Jobs of equal priority go by this, and then by the order of submission.
+    pub created: Time,
     /// Whether it starts whole and is evicted whole.
     pub gang: bool,
     /// What `job-tag/` in a constraint selects.
@@ -55,7 +59,8 @@ impl JobSpec {
     /// A job in the queue `default`.
     pub fn new(name: impl Into<String>, tasks: Vec<TaskSpec>) -> Self {
         let (name, queue) = (name.into(), DEFAULT.into());
-        Self { name, queue, user: None, priority: 0, gang: false, tags: Vec::new(), tasks }
+        let (user, priority, created, gang, tags) = Default::default();
+        Self { name, queue, user, priority, preempts: true, created, gang, tags, tasks }
     }
 }
 

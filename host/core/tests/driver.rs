@@ -108,3 +108,45 @@ fn each_fault_in_a_row_doubles_the_pause() {
         request = question(&mut scheduler);
     }
 }
+
+fn one_node(cpus: u32) -> (Scheduler, heddle_core::NodeId) {
+    let (mut scheduler, mut node) =
+        (Scheduler::new(&Config::default()).unwrap(), NodeSpec::new("a"));
+    node.resources.insert("cpu".into(), cpus.into());
+    let node = scheduler.add_node(&node).unwrap();
+    (scheduler, node)
+}
+
+#[test]
+fn an_occupant_takes_room_until_it_leaves() {
+    let ((mut scheduler, node), cpu) = (one_node(2), [("cpu".to_owned(), 1.into())].into());
+    let occupant = scheduler.occupy(node, &cpu, &[]).unwrap();
+    submit(&mut scheduler, "own", "default", 2);
+    assert_eq!(decide(&mut scheduler).0.len(), 1);
+    assert!(scheduler.occupy(node, &cpu, &[]).is_err());
+    assert_eq!(scheduler.overview().partitions[0].used[0], 2000);
+    scheduler.vacate(occupant);
+    assert_eq!(decide(&mut scheduler).0.len(), 1);
+}
+
+#[test]
+fn an_occupant_is_counted_whether_it_comes_before_or_after_the_count() {
+    for (require, is_there_first) in
+        [("count(all/db, node) == 0", true), ("count(all/db, node) > 0", false)]
+    {
+        let (mut scheduler, node) = one_node(2);
+        let occupy =
+            |it: &mut Scheduler| it.occupy(node, &Default::default(), &["db".into()]).unwrap();
+        let first = is_there_first.then(|| occupy(&mut scheduler));
+        let mut task = TaskSpec::new("main", 1);
+        task.require =
+            Some(heddle_grammar::parse(require, heddle_grammar::Dialect::Native).unwrap().into());
+        scheduler.submit(&JobSpec::new("own", vec![task])).unwrap();
+        assert_eq!(decide(&mut scheduler).0, [], "{require}");
+        match first {
+            Some(occupant) => scheduler.vacate(occupant),
+            None => _ = occupy(&mut scheduler),
+        }
+        assert_eq!(decide(&mut scheduler).0.len(), 1, "{require}");
+    }
+}

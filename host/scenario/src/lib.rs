@@ -29,6 +29,7 @@ use heddle_core::{Config, JobSpec, NodeSpec, Reason, Scheduler, Time};
 pub use crate::diagnostic::{Diagnostic, Excerpt, printable};
 pub use crate::explanation::reports_json;
 use crate::format::Source;
+pub use crate::read::kubernetes::KubernetesSettings;
 pub use crate::read::server::{AttestationSettings, ServerSettings};
 use crate::value::Value;
 
@@ -53,6 +54,8 @@ pub struct Scenario {
     pub expectations: Vec<Expectation>,
     /// What only a server reads.
     pub server: ServerSettings,
+    /// What only the Kubernetes driver reads.
+    pub kubernetes: KubernetesSettings,
     /// Every file that it consists of, policies included.
     pub files: Vec<PathBuf>,
     /// What is allowed but probably not meant.

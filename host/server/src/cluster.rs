@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use heddle_claims::Claims;
 use heddle_core::policy::Question;
 use heddle_core::sharing::Slot;
+use heddle_core::trust::Verdict;
 use heddle_core::{
-    EvictionReason, JobId, NodeId, PartitionConfig, ResumedRun, RunId, Scheduler, TaskId, Time,
+    EvictionReason, JobId, NodeId, OccupantId, PartitionConfig, ResumedRun, RunId, Scheduler,
+    TaskId, Time,
 };
 use rustc_hash::FxHashMap;
 
@@ -19,7 +22,11 @@ pub(crate) struct Cluster {
     pub(crate) job_names: FxHashMap<JobId, Arc<str>>,
     pub(crate) tasks: FxHashMap<RunId, TaskId>,
     pub(crate) runs: FxHashMap<TaskId, RunId>,
+    pub(crate) occupants: FxHashMap<Arc<str>, OccupantId>,
 }
+
+/// A node's claims, their time, its last verdict, and whether that needs no second judgement.
+type Evidence = (NodeId, Arc<Claims>, Time, Option<Verdict>, bool);
 
 impl Cluster {
     /// Fails if the files have no place for work that is there. Until `amnesty`, expiry evicts nothing.
@@ -35,8 +42,9 @@ impl Cluster {
         config.partitions.iter().for_each(|it| _ = missing.remove(&it.name));
         config.partitions.extend(missing.into_iter().map(PartitionConfig::new));
 
-        let (job_names, tasks, runs) = Default::default();
-        let mut cluster = Self { scheduler: Scheduler::new(&config)?, job_names, tasks, runs };
+        let (job_names, tasks, runs, occupants) = Default::default();
+        let mut cluster =
+            Self { scheduler: Scheduler::new(&config)?, job_names, tasks, runs, occupants };
         cluster.scheduler.advance(now);
         for name in files.node_names(model) {
             let layers = files.layers(model, name);
@@ -48,6 +56,11 @@ impl Cluster {
             let state = model.policy_states.get(&slot.to_string());
             cluster.install(&slot, state.map(|it| it.0.clone()).unwrap_or_default());
         }
+        for (name, it) in &model.occupants {
+            let node = cluster.scheduler.find_node(&it.node)?;
+            let id = cluster.scheduler.occupy(node, &it.resources, &it.tags)?;
+            cluster.occupants.insert(name.clone(), id);
+        }
         cluster.recover(model, amnesty)?;
         Ok(cluster)
     }
@@ -55,6 +68,30 @@ impl Cluster {
     fn recover(&mut self, model: &Model, amnesty: Time) -> Result<()> {
         let mut jobs = Vec::from_iter(model.jobs.iter().filter(|(_, job)| job.ended.is_none()));
         jobs.sort_by_key(|(_, job)| job.id);
+        let trust = model.live_version(&SlotName::Trust).map(|version| version.number);
+        let evidence = model.standings.iter().filter_map(|(name, standing)| {
+            let (node, claims) = (self.scheduler.node(name)?, model.claims.get(name)?.0.clone());
+            let judgement = standing.judgement.as_ref().filter(|_| trust.is_some());
+            let is_current =
+                judgement.is_some_and(|it| (Some(it.version), it.at) == (trust, standing.at));
+            Some((
+                node,
+                claims,
+                standing.at,
+                judgement.map(|it| it.verdict(standing.at)),
+                is_current,
+            ))
+        });
+        self.resume_jobs(jobs, evidence.collect(), amnesty).map(drop)
+    }
+
+    /// Enters jobs with their runs, and returns those.
+    pub(crate) fn resume_jobs(
+        &mut self,
+        jobs: Vec<(&Arc<str>, &Job)>,
+        evidence: Vec<Evidence>,
+        amnesty: Time,
+    ) -> Result<Vec<RunId>> {
         let mut runs = Vec::new();
         for (position, (_, job)) in jobs.iter().enumerate() {
             for (group, index, run) in
@@ -64,24 +101,9 @@ impl Cluster {
             }
         }
         runs.sort_by_key(|(id, ..)| *id);
-        let evidence = model.standings.iter().filter_map(|(name, standing)| {
-            Some((self.scheduler.node(name)?, model.claims.get(name)?.0.clone(), standing))
-        });
-        let evidence = Vec::from_iter(evidence);
-        let trust = model.live_version(&SlotName::Trust).map(|version| version.number);
-
         let mut recovery = self.scheduler.recover(amnesty);
-        for (node, claims, standing) in evidence {
-            let judgement = standing.judgement.as_ref().filter(|_| trust.is_some());
-            let is_current =
-                judgement.is_some_and(|it| (Some(it.version), it.at) == (trust, standing.at));
-            recovery.evidence(
-                node,
-                claims,
-                standing.at,
-                judgement.map(|it| it.verdict(standing.at)),
-                is_current,
-            );
+        for (node, claims, at, verdict, is_current) in evidence {
+            recovery.evidence(node, claims, at, verdict, is_current);
         }
         let mut ids = Vec::new();
         for (name, job) in jobs {
@@ -96,14 +118,16 @@ impl Cluster {
             self.job_names.insert(id, name.clone());
             ids.push(id);
         }
+        let mut resumed = Vec::new();
         for (_, position, group, index, run) in runs {
             let task = TaskId::new(ids[position], group, index);
             let run = recovery.run(task, &run)?;
             self.tasks.insert(run, task);
             self.runs.insert(task, run);
+            resumed.push(run);
         }
         recovery.finish();
-        Ok(())
+        Ok(resumed)
     }
 
     fn resumed(&self, job: &Job, run: &Run) -> Result<ResumedRun> {

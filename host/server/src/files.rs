@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use heddle_core::Config;
-use heddle_scenario::{Policy, Scenario, ServerSettings};
+use heddle_core::{Config, DEFAULT, QueueConfig};
+use heddle_scenario::{KubernetesSettings, Policy, Scenario, ServerSettings};
 
 use crate::error::{Error, Result};
 use crate::model::{Layer, Layers, Model, SlotName};
@@ -13,10 +13,20 @@ pub(crate) struct Files {
     pub(crate) nodes: BTreeMap<String, Layer>,
     pub(crate) policies: BTreeMap<SlotName, Policy>,
     pub(crate) server: ServerSettings,
+    pub(crate) kubernetes: KubernetesSettings,
 }
 
 impl Files {
-    pub(crate) fn new(scenario: Scenario) -> Self {
+    /// With `is_driven`, the nodes are the driver's alone.
+    pub(crate) fn new(mut scenario: Scenario, is_driven: bool) -> Self {
+        if is_driven {
+            scenario.nodes.clear();
+            // With no queues to say otherwise, priorities evict as they do under kube-scheduler.
+            let mut only = QueueConfig::new(DEFAULT);
+            only.preempt = Some(true);
+            let queues = &mut scenario.config.queues;
+            queues.extend(queues.is_empty().then_some(only));
+        }
         let nodes =
             scenario.nodes.into_iter().map(|spec| (spec.name.clone(), Layer::new(spec, true)));
         let policies = scenario.policies.into_iter().map(|policy| (SlotName::of(&policy), policy));
@@ -25,6 +35,7 @@ impl Files {
             nodes: nodes.collect(),
             policies: policies.collect(),
             server: scenario.server,
+            kubernetes: scenario.kubernetes,
         }
     }
 

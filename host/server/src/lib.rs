@@ -11,6 +11,8 @@ mod clock;
 mod cluster;
 mod dashboard;
 mod demo;
+#[doc(hidden)]
+pub mod embed;
 mod engine;
 mod error;
 mod files;

@@ -13,6 +13,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::sync::{oneshot, watch};
 
 use crate::attestation::Attestation;
+use crate::embed::Embedding;
 use crate::engine::{Engine, Handle};
 use crate::error::{Error, Result};
 use crate::files::Files;
@@ -83,6 +84,13 @@ pub struct Server {
 impl Server {
     /// Opens the data folder, recovers what is in it, and loads the policies.
     pub fn start(options: &Options) -> Result<Self, Diagnostic> {
+        Self::start_with(options, None)
+    }
+
+    /// The same, with the nodes, the jobs and the records in a driver's keeping.
+    #[doc(hidden)]
+    pub fn start_with(options: &Options, embedding: Option<Embedding>) -> Result<Self, Diagnostic> {
+        let is_driven = embedding.is_some();
         let runtime = Runtime::new().map_err(Diagnostic::new)?;
         let listener = runtime.block_on(Listener::bind(options))?;
         let passing =
@@ -98,14 +106,13 @@ impl Server {
         let folder = Arc::new(Folder::open(data)?);
         let own = options.is_demo.then(|| demo::write_file(&folder)).transpose()?;
         let paths = Vec::from_iter(own.into_iter().chain(options.files.iter().cloned()));
-        let files = Files::new(checked.map_or_else(|| Scenario::load_live(&paths), Ok)?);
+        let files = Files::new(checked.map_or_else(|| Scenario::load_live(&paths), Ok)?, is_driven);
+        let store = if is_driven { Store::in_memory() } else { Store::open(&folder.database()) }?;
 
         let (sender, faulting) = mpsc::unbounded_channel();
         let (engine, inbox) = Handle::new(sender);
-        let (state, (alive, engine_end)) = (
-            Engine::new(engine.shared.clone(), files, Store::open(&folder.database())?)?,
-            oneshot::channel(),
-        );
+        let (state, (alive, engine_end)) =
+            (Engine::new(engine.shared.clone(), files, store, is_driven)?, oneshot::channel());
         let spawned = thread::Builder::new().name("engine".into()).spawn(move || {
             let _alive: oneshot::Sender<()> = alive;
             state.run(&inbox);
@@ -120,7 +127,7 @@ impl Server {
         let signal =
             runtime.block_on(async { signals::Signals::listen() }).map_err(Diagnostic::new)?;
         let login = runtime
-            .block_on(signal.unless_stopped(prepare(&app, options)))
+            .block_on(signal.unless_stopped(prepare(&app, options, embedding)))
             .inspect_err(|_| app.engine.stop())?;
         let dashboard = format!("{}/{login}", listener.url());
         Ok(Self {
@@ -153,14 +160,22 @@ impl Server {
 
     /// Serves until the process is told to end, and then answers the requests that are under way.
     pub fn run(self) -> Result<(), Diagnostic> {
+        self.run_unless(std::future::pending())
+    }
+
+    /// The same, unless a driver fails first.
+    #[doc(hidden)]
+    pub fn run_unless(self, failure: impl Future<Output = Diagnostic>) -> Result<(), Diagnostic> {
         let Self { app, listener, stop, signal, faulting, mut engine_end, runtime, .. } = self;
         let outcome = runtime.block_on(async {
+            let is_driven = app.engine.read(|it| Ok(it.is_driven())).await?;
             let loader = app.loader.clone();
             tokio::spawn(async move { loader.watch().await });
             tokio::spawn(set_aside_faulting(app.clone(), faulting));
-            let serving = tokio::spawn(listener.serve(http::router(app.clone()), app.engine.shared.clone(), stop.subscribe()));
+            let serving = tokio::spawn(listener.serve(http::router(app.clone(), is_driven), app.engine.shared.clone(), stop.subscribe()));
             tokio::select! {
                 () = signal.stopped() => tracing::info!("stopping"),
+                failure = failure => return Err(failure),
                 _ = &mut engine_end => return Err(Diagnostic::new("the scheduler has failed; all that it had answered is stored")),
             }
             stop.send_replace(true);
@@ -175,10 +190,21 @@ impl Server {
 }
 
 /// Returns the path at which the dashboard opens.
-async fn prepare(App { engine, loader, .. }: &App, options: &Options) -> Result<String> {
-    if options.renews_admin_token || !engine.read(|it| Ok(it.has_admin())).await? {
+async fn prepare(
+    App { engine, loader, .. }: &App,
+    options: &Options,
+    embedding: Option<Embedding>,
+) -> Result<String> {
+    if let Some(records) = embedding.as_ref().map(|it| it.records.clone()) {
+        engine.alone(move |it| it.restore_identities(&records)).await?;
+    }
+    let given = embedding.as_ref().map(|it| it.admin_token.clone());
+    if given.is_some()
+        || options.renews_admin_token
+        || !engine.read(|it| Ok(it.has_admin())).await?
+    {
         // The file comes first: after a crash between the two, the next start writes both again.
-        let secret = access::new_secret()?;
+        let secret = given.map_or_else(access::new_secret, Ok)?;
         loader.folder.write_admin_token(&secret)?;
         let stored = engine.write(|it| {
             it.replace_admin_token(secret);
@@ -187,7 +213,15 @@ async fn prepare(App { engine, loader, .. }: &App, options: &Options) -> Result<
         stored.await?;
     }
     loader.start(options.force).await?;
-    engine.alone(Engine::resume).await?;
+    let shared = engine.shared.clone();
+    let resumed = engine.alone(move |it| {
+        if let Some(Embedding { driver, bell, records, .. }) = embedding {
+            _ = bell.0.set(shared);
+            it.attach(driver, &records)?;
+        }
+        it.resume()
+    });
+    resumed.await?;
     match options.is_demo {
         true => Ok(format!("login?token={}", demo::start(engine, loader).await?)),
         false => Ok(String::new()),

@@ -109,6 +109,7 @@ impl Scheduler {
         for run in BTreeSet::from_iter(self.nodes[node].runs.iter().copied()) {
             self.end_run(run, Outcome::Lost);
         }
+        self.nodes[node].occupants.clone().into_iter().for_each(|id| self.vacate(id));
         self.set_status(node, Status::Down);
         self.forget_evidence(node);
     }
@@ -207,8 +208,10 @@ impl Scheduler {
         let runs = self.nodes[node].runs.clone();
         runs.iter().for_each(|run| self.uncount_run(*run));
         holds.iter().for_each(|hold| self.count_hold(*hold, -1));
+        self.book_occupants(node, -1);
         change(&mut self.attributes);
         self.patch_constraints(node);
+        self.book_occupants(node, 1);
         holds.iter().for_each(|hold| self.count_hold(*hold, 1));
         runs.iter().for_each(|run| self.recount_run(*run));
         self.unreserve_node(node);
@@ -273,11 +276,12 @@ impl Scheduler {
         }
         let id = PartitionId::at(self.partitions.len());
         self.partition_ids.insert(config.name.clone(), id);
-        let (nodes, capacity, loans, accounts, lender, touched) = Default::default();
+        let (nodes, capacity, occupied, loans, accounts, lender, touched) = Default::default();
         self.partitions.push(Partition {
             config,
             nodes,
             capacity,
+            occupied,
             loans,
             leaving: 0,
             accounts,

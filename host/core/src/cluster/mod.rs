@@ -24,6 +24,8 @@ pub(crate) struct Partition {
     /// Its nodes that are up.
     pub(crate) nodes: FixedBitSet,
     pub(crate) capacity: Amounts,
+    /// What its nodes' occupants use.
+    pub(crate) occupied: Amounts,
     /// Other partitions' work that runs here, oldest first.
     pub(crate) loans: BTreeSet<RunId>,
     /// How many runs here are chosen for eviction.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ids::{HoldId, PartitionId, ResourceId, RunId};
+use crate::ids::{HoldId, OccupantId, PartitionId, ResourceId, RunId};
 use crate::place::Earmark;
 use crate::resources::{Amounts, DEVICE, GPU};
 use crate::tally::{Cell, Column, Tally, When};
@@ -29,6 +29,7 @@ pub(crate) struct Node {
     pub(crate) lent: Tally,
     pub(crate) loans: i64,
     pub(crate) runs: Vec<RunId>,
+    pub(crate) occupants: Vec<OccupantId>,
     pub(crate) holds: Vec<HoldId>,
     pub(crate) earmarks: Vec<Earmark>,
     devices: Vec<Cell>,
@@ -37,7 +38,7 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn new(partition: PartitionId, capacity: Amounts) -> Self {
         let devices = vec![Cell::default(); (capacity.get(GPU) / DEVICE) as usize];
-        let (used, tasks, lent, runs, holds, earmarks) = Default::default();
+        let (used, tasks, lent, runs, occupants, holds, earmarks) = Default::default();
         Self {
             partition,
             status: Status::Down,
@@ -48,6 +49,7 @@ impl Node {
             lent,
             loans: 0,
             runs,
+            occupants,
             holds,
             earmarks,
             devices,

@@ -1,22 +1,22 @@
 //! How many tagged tasks run in each domain, a domain being the nodes that share a value of the
 //! scope. Only what some constraint asks about is counted.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Index;
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
-use heddle_grammar::Comparison;
-use rustc_hash::FxHashMap;
+use heddle_grammar::{Comparison, Expr};
+use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 use smallvec::SmallVec;
 
-use super::MAX_IDLE;
+use super::{FixedSets, MAX_IDLE};
 use crate::Scheduler;
 use crate::cluster::Attributes;
-use crate::ids::{CounterId, JobId, KeyId, NodeId, PartitionId, TaskId, ValueId};
+use crate::ids::{CounterId, JobId, KeyId, NodeId, PartitionId, SetId, TaskId, ValueId};
 use crate::tally::{Cell, Column, When};
-use crate::work::{Seat, Shape};
+use crate::work::{Occupant, Seat, Shape};
 
 /// Whose tasks a counter counts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -40,6 +40,10 @@ pub(crate) struct Counter {
     jobs: Jobs,
     tag: String,
     pub(crate) scope: KeyId,
+    /// For a skew: the only nodes that count.
+    among: Option<SetId>,
+    /// How many domains those have. It is found again after a node has changed.
+    breadth: OnceCell<usize>,
     /// With those on nodes that lack the scope.
     pub(crate) total: Cell,
     /// The counted tasks that run on loans, by lender.
@@ -66,12 +70,42 @@ impl Counter {
         &found.expect("the bitmap is made before it is used").1
     }
 
-    fn add(&mut self, seat: &Seat, column: Column, sign: i64, attributes: &Attributes) {
-        self.total.add(column, sign);
-        if seat.is_loan() && column == Column::Running {
-            *self.lent.entry(seat.partition).or_default() += sign;
+    /// The lowest count of any domain, or zero if there are fewer than `least` domains.
+    pub(super) fn lowest(
+        &self,
+        least: u32,
+        when: When,
+        attributes: &Attributes,
+        fixed: &FixedSets,
+    ) -> i64 {
+        let breadth = *self.breadth.get_or_init(|| {
+            let nodes = self.among.iter().flat_map(|set| fixed.nodes(*set).ones());
+            let domains = nodes.filter_map(|node| attributes.value(NodeId::at(node), self.scope));
+            FxHashSet::from_iter(domains).len()
+        });
+        if self.counts.len() < breadth || breadth < least as usize {
+            return 0;
         }
-        let Some(domain) = attributes.value(seat.node, self.scope) else { return };
+        self.counts.values().map(|count| count.at(when)).min().unwrap_or(0)
+    }
+
+    /// `lender` is set for a loan.
+    fn add(
+        &mut self,
+        (node, lender): (NodeId, Option<PartitionId>),
+        column: Column,
+        sign: i64,
+        attributes: &Attributes,
+        fixed: &FixedSets,
+    ) {
+        if self.among.is_some_and(|set| !fixed.nodes(set).contains(node.index())) {
+            return;
+        }
+        self.total.add(column, sign);
+        if let Some(lender) = lender.filter(|_| column == Column::Running) {
+            *self.lent.entry(lender).or_default() += sign;
+        }
+        let Some(domain) = attributes.value(node, self.scope) else { return };
         let cell = self.counts.entry(domain).or_default();
         let before = *cell;
         cell.add(column, sign);
@@ -127,6 +161,7 @@ impl Counters {
 
     pub(super) fn patch(&mut self, node: NodeId, attributes: &Attributes) {
         for (_, counter) in &mut self.counters {
+            counter.breadth.take();
             let count = attributes
                 .value(node, counter.scope)
                 .map(|it| counter.counts.get(&it).copied().unwrap_or_default());
@@ -138,25 +173,26 @@ impl Counters {
     }
 
     /// A shared counter is costly to fill, so it outlives its last user.
-    pub(super) fn release(&mut self, id: CounterId) {
+    pub(super) fn release(&mut self, id: CounterId, fixed: &mut FixedSets) {
         let counter = &mut self.counters[id];
         counter.users -= 1;
         match counter.jobs {
             _ if counter.users > 0 => {}
-            Jobs::One(_) => self.remove(id),
+            Jobs::One(_) => self.remove(id, fixed),
             _ => self.idle += 1,
         }
         if self.idle > MAX_IDLE.max(self.counters.len() / 2) {
             let idle = self.counters.iter().filter(|(_, counter)| counter.users == 0);
             let idle: Vec<_> = idle.map(|(index, _)| CounterId::at(index)).collect();
-            idle.into_iter().for_each(|id| self.remove(id));
+            idle.into_iter().for_each(|id| self.remove(id, fixed));
             self.idle = 0;
         }
     }
 
-    fn remove(&mut self, id: CounterId) {
+    fn remove(&mut self, id: CounterId, fixed: &mut FixedSets) {
         self.last_lookup.take();
-        let Counter { jobs, tag, .. } = self.counters.remove(id.index());
+        let Counter { jobs, tag, among, .. } = self.counters.remove(id.index());
+        among.into_iter().for_each(|set| fixed.release(set));
         let Some(by_jobs) = self.by_tag.get_mut(&tag) else { return };
         let mut others = by_jobs.remove(&jobs).unwrap_or_default();
         others.retain(|other| *other != id);
@@ -169,18 +205,39 @@ impl Counters {
 }
 
 impl Scheduler {
-    pub(super) fn acquire_counter(&mut self, jobs: Jobs, tag: &str, scope: KeyId) -> CounterId {
+    pub(super) fn acquire_counter(
+        &mut self,
+        jobs: Jobs,
+        tag: &str,
+        scope: KeyId,
+        among: Option<&Expr>,
+    ) -> CounterId {
+        let among = among.map(|expr| self.fixed.acquire(expr, &self.attributes));
         let Counters { counters, by_tag, idle, last_lookup } = &mut self.counters;
         last_lookup.take();
         let siblings = by_tag.entry(tag.to_owned()).or_default().entry(jobs.clone()).or_default();
-        if let Some(&id) = siblings.iter().find(|id| counters[**id].scope == scope) {
+        if let Some(&id) = siblings
+            .iter()
+            .find(|id| (counters[**id].scope, counters[**id].among) == (scope, among))
+        {
+            among.into_iter().for_each(|set| self.fixed.release(set));
             *idle -= usize::from(counters[id].users == 0);
             counters[id].users += 1;
             return id;
         }
-        let (total, lent, counts, bitmaps) = Default::default();
-        let counter =
-            Counter { jobs, tag: tag.to_owned(), scope, total, lent, counts, bitmaps, users: 1 };
+        let (breadth, total, lent, counts, bitmaps) = Default::default();
+        let counter = Counter {
+            jobs,
+            tag: tag.to_owned(),
+            scope,
+            among,
+            breadth,
+            total,
+            lent,
+            counts,
+            bitmaps,
+            users: 1,
+        };
         let id = CounterId::at(counters.insert(counter));
         siblings.push(id);
 
@@ -199,7 +256,20 @@ impl Scheduler {
             self.holds.values().flat_map(|hold| &*hold.seats).map(|seat| (seat, Column::Held));
         for (seat, column) in running.chain(held) {
             if self.counters_of(seat).contains(&id) {
-                self.counters.counters[id].add(seat, column, 1, &self.attributes);
+                self.counters.counters[id].add(
+                    seat.site(),
+                    column,
+                    1,
+                    &self.attributes,
+                    &self.fixed,
+                );
+            }
+        }
+        let counter = &mut self.counters.counters[id];
+        if counter.jobs == Jobs::All {
+            for Occupant { node, .. } in self.occupants.values().filter(|it| it.tags.contains(tag))
+            {
+                counter.add((*node, None), Column::Running, 1, &self.attributes, &self.fixed);
             }
         }
         id
@@ -228,7 +298,25 @@ impl Scheduler {
 
     pub(crate) fn count(&mut self, seat: &Seat, column: Column, sign: i64) {
         for id in self.counters_of(seat) {
-            self.counters.counters[id].add(seat, column, sign, &self.attributes);
+            self.counters.counters[id].add(
+                seat.site(),
+                column,
+                sign,
+                &self.attributes,
+                &self.fixed,
+            );
         }
+    }
+
+    /// Returns the counters that it has changed. An occupant has no job, so only `all/` sees it.
+    pub(crate) fn count_occupant(&mut self, occupant: &Occupant, sign: i64) -> CounterIds {
+        let by_jobs = occupant.tags.iter().filter_map(|tag| self.counters.by_tag.get(tag));
+        let ids: CounterIds =
+            by_jobs.filter_map(|it| it.get(&Jobs::All)).flatten().copied().collect();
+        for id in &ids {
+            let (counter, site) = (&mut self.counters.counters[*id], (occupant.node, None));
+            counter.add(site, Column::Running, sign, &self.attributes, &self.fixed);
+        }
+        ids
     }
 }

@@ -1,6 +1,6 @@
 //! Constraints that parse but probably do not mean what their writer thinks.
 
-use heddle_grammar::{Bound, Comparison, Expr, did_you_mean};
+use heddle_grammar::{Bound, Comparison, Count, Expr, did_you_mean};
 
 use super::value::{check_value, compare, is_a, noun, order_type};
 use crate::ids::{KeyId, NodeId};
@@ -11,6 +11,9 @@ impl Scheduler {
     /// Refuses a test that contradicts its key's declared type.
     pub(crate) fn check_types(&self, expr: &Expr) -> Result<(), Error> {
         for test in expr.tests() {
+            if let Expr::Count(Count { skew: Some(skew), .. }) = test {
+                self.check_types(&skew.among)?;
+            }
             let Some(key) = test.key() else { continue };
             let Some(kind) = self.attributes.declared(key) else { continue };
             let makes_sense = match test {

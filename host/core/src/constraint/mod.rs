@@ -41,6 +41,8 @@ pub(crate) struct CountTest {
     bound: u32,
     /// The result while nothing is counted, for a task that asks to be beside its own tag.
     waiver: Option<bool>,
+    /// For a skew: the fewest domains with which the lowest count is subtracted.
+    domains: Option<u32>,
     /// Whether a rise in the count can turn the whole constraint true.
     pub(crate) wants_more: bool,
     pub(crate) wants_fewer: bool,
@@ -52,8 +54,8 @@ impl CountTest {
     }
 
     /// Whether tasks outside the candidate's domain bear on the result.
-    pub(crate) fn has_waiver(&self) -> bool {
-        self.waiver.is_some()
+    pub(crate) fn sees_all_domains(&self) -> bool {
+        self.waiver.is_some() || self.domains.is_some()
     }
 
     /// Whether a fall in the count can help; a fall to zero brings the waiver back.
@@ -127,15 +129,21 @@ impl Scheduler {
             _ => (Jobs::All, None, true),
         };
         let scope = self.attributes.intern(&count.scope);
+        let among = count.skew.as_ref().map(|skew| &skew.among);
         let mut test = CountTest {
-            counter: self.acquire_counter(jobs, &count.tag, scope),
-            less: less.map(|jobs| self.acquire_counter(jobs, &count.tag, scope)),
+            counter: self.acquire_counter(jobs, &count.tag, scope, among),
+            less: less.map(|jobs| self.acquire_counter(jobs, &count.tag, scope, None)),
+            domains: count.skew.as_ref().map(|skew| skew.domains),
             comparison: count.comparison,
             bound: count.bound,
             waiver: None,
             wants_more: false,
             wants_fewer: false,
         };
+        if among.is_some() {
+            // A rise in the lowest domain does what a fall in the candidate's does.
+            return CountTest { wants_more: true, wants_fewer: true, ..test };
+        }
         self.counters.add_bitmap(
             test.counter,
             (test.comparison, test.bound, When::Now),
@@ -162,7 +170,7 @@ impl Scheduler {
                         .less
                         .into_iter()
                         .chain([count.counter])
-                        .for_each(|id| self.counters.release(id));
+                        .for_each(|id| self.counters.release(id, &mut self.fixed));
                 }
                 _ => {}
             }
@@ -177,7 +185,7 @@ impl Scheduler {
 
     /// Makes the bitmaps that `passing_at` needs for `When::Later`. Most tests never need them.
     pub(crate) fn prepare_later(&mut self, counts: &[CountTest]) {
-        for test in counts {
+        for test in counts.iter().filter(|test| test.domains.is_none()) {
             self.counters.add_bitmap(
                 test.counter,
                 (test.comparison, test.bound, When::Later),
@@ -217,6 +225,20 @@ impl Scheduler {
             self.attributes.with_key(counter.scope).paint(&mut nodes, result);
             return Cow::Owned(nodes);
         }
+        // One placement can move every domain's skew, so no bitmap is kept for it.
+        if test.domains.is_some() {
+            let (mut nodes, lowest) = (self.attributes.no_nodes(), self.lowest_count(test, when));
+            let when_empty = test.accepts(-lowest);
+            self.attributes.with_key(counter.scope).paint(&mut nodes, when_empty);
+            for (domain, count) in counter.domains() {
+                if test.accepts(count.at(when) - lowest) != when_empty {
+                    self.attributes
+                        .with_value(counter.scope, domain)
+                        .paint(&mut nodes, !when_empty);
+                }
+            }
+            return Cow::Owned(nodes);
+        }
         let mut nodes = Cow::Borrowed(counter.bitmap((test.comparison, test.bound, when)));
         // One bitmap serves every job that says `not-self/`, corrected where the job itself runs.
         for (domain, own) in test.less.iter().flat_map(|own| self.counters[*own].domains()) {
@@ -226,6 +248,12 @@ impl Scheduler {
                 .paint(nodes.to_mut(), test.accepts(others));
         }
         nodes
+    }
+
+    /// What a skew subtracts, and zero for a plain count.
+    fn lowest_count(&self, test: &CountTest, when: When) -> i64 {
+        let counter = &self.counters[test.counter];
+        test.domains.map_or(0, |least| counter.lowest(least, when, &self.attributes, &self.fixed))
     }
 
     /// Whether some test of `trust.*` in `expr` gives different results for two trusts.
@@ -263,7 +291,8 @@ impl Scheduler {
                 self.attributes.value(node, counter.scope).is_some_and(|domain| {
                     let own = test.less.map_or(0, |own| self.counters[own].count(domain, when));
                     let waived = test.waiver.filter(|_| counter.total.at(when) == 0);
-                    waived.unwrap_or_else(|| test.accepts(counter.count(domain, when) - own))
+                    let count = counter.count(domain, when) - own - self.lowest_count(test, when);
+                    waived.unwrap_or_else(|| test.accepts(count))
                 })
             }
             Test::Not(inner) => !self.passes(inner, node, when),

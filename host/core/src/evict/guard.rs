@@ -18,7 +18,7 @@ impl Scheduler {
         for seat in seats {
             for count in &seat.shape.counts {
                 let domain = self.attributes.value(seat.node, self.counters[count.counter].scope);
-                let key = (count.counter, domain.filter(|_| !count.has_waiver()));
+                let key = (count.counter, domain.filter(|_| !count.sees_all_domains()));
                 let holds = self.holds_by_count.entry(key).or_default();
                 if present {
                     holds.insert(id)

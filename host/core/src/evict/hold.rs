@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::Victim;
-use crate::ids::{HoldId, NoticeId, RunId};
+use crate::ids::{HoldId, NodeId, NoticeId, RunId, TaskId};
 use crate::pending::{Reach, Sleeper, Topic};
 use crate::place::{Bid, Member, Seats, Unit};
 use crate::resources::Amounts;
@@ -38,6 +38,13 @@ impl Hold {
 }
 
 impl Scheduler {
+    /// The node on which room is held for a task while others are evicted.
+    pub fn held_node(&self, task: TaskId) -> Option<NodeId> {
+        let mut seats =
+            self.jobs.get(&task.job)?.holds.iter().flat_map(|it| &*self.holds[it].seats);
+        seats.find(|seat| seat.task == task).map(|seat| seat.node)
+    }
+
     /// Turns a plan, as [`Self::plan_evictions`] leaves it, into a hold.
     pub(crate) fn make_hold(&mut self, seats: Seats, since: Time, victims: Vec<Victim>) {
         self.hold_plan(

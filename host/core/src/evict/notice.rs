@@ -47,7 +47,7 @@ pub(crate) struct Notices {
     changed: BTreeSet<NoticeId>,
     /// By announced time, and then in the order in which they were given.
     due: BTreeSet<(Time, NoticeId)>,
-    retries: BTreeSet<(Time, RunId)>,
+    pub(super) retries: BTreeSet<(Time, RunId)>,
     /// The ends of graces that an earlier scheduler has announced, and until when each counts.
     pub(crate) inherited: BTreeMap<RunId, (Time, Time)>,
 }

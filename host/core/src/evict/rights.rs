@@ -8,7 +8,7 @@ use crate::queue::Account;
 use crate::resources::Amounts;
 use crate::tally::When;
 use crate::work::{Run, Shape, Stage};
-use crate::{EvictionReason, Scheduler};
+use crate::{EvictionReason, Scheduler, Time};
 
 /// A task's rights against other work at its home. Against loans it always has them.
 #[derive(Clone, Copy)]
@@ -50,7 +50,7 @@ impl Scheduler {
     pub(super) fn claim(&self, shape: &Shape, more: &Amounts) -> Claim {
         let is_on = self.settings.preemption;
         let guarantor = self.guarantor(shape, more).filter(|_| is_on);
-        Claim { guarantor, by_priority: is_on && self.queues[shape.needs.queue].preempts() }
+        Claim { guarantor, by_priority: is_on && shape.needs.preempts }
     }
 
     /// Waits for each guarantee that `more` would overstep to have room for it.
@@ -123,12 +123,23 @@ impl Scheduler {
         Some(Victim { lead, runs, reason })
     }
 
+    /// The runs that the task could evict for room on a node that suits it, had the driver not refused.
+    pub(crate) fn refused_victims(&mut self, shape: &Shape, more: &Amounts) -> Vec<(Time, RunId)> {
+        let (claim, capable) = (self.claim(shape, more), self.capable_nodes(shape, None));
+        let is_in_the_way = |run: &Run| {
+            capable.contains(run.seat.node.index())
+                && self.right_to_evict(shape, claim, run, When::Settled).is_some()
+        };
+        let spared = self.notices.retries.iter().copied().filter(|(_, id)| self.is_live(*id));
+        spared.filter(|(_, id)| is_in_the_way(&self.runs[*id])).collect()
+    }
+
     pub(super) fn claimant(&self, shape: &Shape) -> Claimant {
         let (queue, has_guarantee) =
             (shape.needs.queue, self.guaranteed_accounts(shape).next().is_some());
         Claimant {
             queue,
-            priority: self.queues[queue].preempts().then_some(shape.needs.priority),
+            priority: shape.needs.preempts.then_some(shape.needs.priority),
             has_guarantee,
         }
     }

@@ -159,6 +159,8 @@ reasons! {
     Gang = "gang",
     /// The task has room held, and its victims have not yet left.
     AwaitingEviction = "awaiting-eviction",
+    /// The driver has refused to evict a task that is in the way.
+    EvictionRefused = "eviction-refused",
     /// The task does not borrow.
     NoBorrow = "no-borrow",
     /// The task's `borrow-from` leaves the lender out.
@@ -286,7 +288,24 @@ impl Scheduler {
             );
         }
         self.unseat(seats, &mut bid);
+        if only.is_none() {
+            self.report_refusals(member, &mut report);
+        }
         report
+    }
+
+    fn report_refusals(&mut self, member: &Member, report: &mut TaskReport) {
+        let refused = self.refused_victims(&member.shape, &member.shape.needs.request);
+        if let Some((retry, run)) = refused.first() {
+            let seat = &self.runs[*run].seat;
+            report.reason = Reason::EvictionRefused;
+            report.summary = format!(
+                "the eviction of `{}` from {} was refused, and can be tried again at {retry}; until then {}",
+                self.jobs[&seat.task.job].name,
+                self.node_name(seat.node),
+                report.summary
+            );
+        }
     }
 
     fn survey(

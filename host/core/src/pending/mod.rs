@@ -26,6 +26,7 @@ pub(crate) struct Rank {
     priority: Reverse<i32>,
     /// The job's dominant share in a `fair` queue, and otherwise zero.
     share: u64,
+    created: Time,
     job: JobId,
     group: u32,
     since: Time,
@@ -121,7 +122,7 @@ impl Scheduler {
             self.capacity.dominant_share(|id| job.usage.get(id))
         };
         let priority = Reverse(job.shape(task).needs.priority);
-        Rank { priority, share, job: task.job, group: task.group, since }
+        Rank { priority, share, created: job.created, job: task.job, group: task.group, since }
     }
 
     fn class_for(&mut self, tasks: &[TaskId]) -> ClassId {

@@ -67,6 +67,7 @@ impl Scheduler {
             return view;
         }
         view.capacity = self.dense(|resource| partition.capacity.get(resource).into());
+        view.used = self.dense(|resource| partition.occupied.get(resource).into());
         let mut accounts: Vec<_> =
             partition.accounts.iter().map(|id| &self.accounts[*id]).collect();
         accounts.sort_by_key(|account| account.queue);

@@ -1,5 +1,6 @@
 //! Jobs, the shapes of their tasks, and runs.
 
+mod occupants;
 mod recovery;
 mod runs;
 mod shape;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::occupants::Occupant;
 pub use self::recovery::{Recovery, ResumedRun};
 pub(crate) use self::shape::{Needs, Origin, Shape, Shapes};
 use crate::cluster::Devices;
@@ -27,6 +29,7 @@ use crate::{EvictionReason, Time};
 pub(crate) struct Job {
     pub(crate) name: Arc<str>,
     pub(crate) queue: QueueId,
+    pub(crate) created: Time,
     pub(crate) is_gang: bool,
     /// The ways in which a `count` can select this job.
     pub(crate) selectors: SmallVec<[Jobs; 3]>,
@@ -81,6 +84,11 @@ pub(crate) struct Seat {
 impl Seat {
     pub(crate) fn is_loan(&self) -> bool {
         self.loan.is_some()
+    }
+
+    /// Its node, and for a loan the lender.
+    pub(crate) fn site(&self) -> (NodeId, Option<PartitionId>) {
+        (self.node, self.loan.map(|_| self.partition))
     }
 
     pub(crate) fn request(&self) -> &Amounts {

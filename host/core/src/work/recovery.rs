@@ -118,11 +118,16 @@ impl Recovery<'_> {
             grace: run.grace.unwrap_or(scheduler.settings.grace),
             cover: if run.has_moved { Cover::Stranded } else { Cover::Unmatched },
         });
-        scheduler.partitions[partition].lender.has_unmatched |= loan.is_some();
+        if loan.is_some() {
+            // No grant counts this loan against its limit until the next plan.
+            let lender = &mut scheduler.partitions[partition].lender;
+            (lender.has_unmatched, lender.is_open) = (true, false);
+        }
         let account = scheduler.task_account(partition, needs.queue, &needs.user);
         let devices = run.gpus.iter().copied().collect();
         let seat = Seat { task, shape, node: run.node, partition, account, devices, loan };
         scheduler.book(&seat, Column::Running, 1);
+        scheduler.holds_are_in_doubt |= !scheduler.nodes[run.node].holds.is_empty();
         let id = scheduler.enter_run(seat, scheduler.verdicts.last(run.node), None);
         let own = &mut scheduler.runs[id];
         own.started = run.started;

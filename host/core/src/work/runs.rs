@@ -176,7 +176,9 @@ impl Scheduler {
 
     /// Moves a node and what runs on it into another partition.
     pub(crate) fn move_runs(&mut self, node: NodeId, partition: PartitionId) {
+        self.book_occupants(node, -1);
         self.nodes[node].partition = partition;
+        self.book_occupants(node, 1);
         let runs = self.nodes[node].runs.clone();
         for &id in &runs {
             let (mut seat, columns) = (self.runs[id].seat.clone(), self.runs[id].columns());

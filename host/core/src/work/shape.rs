@@ -17,6 +17,8 @@ pub(crate) struct Needs {
     pub(crate) queue: QueueId,
     pub(crate) user: String,
     pub(crate) priority: i32,
+    /// Whether its priority may evict.
+    pub(crate) preempts: bool,
     pub(crate) home: PartitionId,
     /// Without zeros.
     pub(crate) request: Amounts,

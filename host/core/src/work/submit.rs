@@ -59,6 +59,7 @@ impl Scheduler {
                 .collect(),
             name: name.clone(),
             queue,
+            created: spec.created,
             is_gang: spec.gang && unfinished > 1,
             groups: groups.collect(),
             unfinished,
@@ -77,6 +78,11 @@ impl Scheduler {
     /// same name, and whether the queue takes it.
     pub fn check_job(&mut self, spec: &JobSpec) -> Result<(), Error> {
         self.read_job(spec).map(drop)
+    }
+
+    /// Succeeds if the job's queue takes it at this moment.
+    pub fn check_admission(&self, spec: &JobSpec) -> Result<(), Error> {
+        self.queues.admit(self.queues.find(&spec.queue)?, spec.user.as_ref())
     }
 
     /// The name of the home of `task`, if it were in a job in `queue`.
@@ -159,6 +165,7 @@ impl Scheduler {
             queue,
             user: job.user.clone().unwrap_or_default(),
             priority: job.priority,
+            preempts: job.preempts && self.queues[queue].preempts(),
             home,
             request,
             is_in_gang: job.gang,

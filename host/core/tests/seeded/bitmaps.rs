@@ -5,7 +5,7 @@ use heddle_core::{Config, Decision, JobSpec, NodeSpec, Scheduler, TaskSpec};
 use heddle_grammar::{Dialect, Expr, parse};
 
 use crate::generate::pick;
-use crate::plain::{self, Attributes, Tenant};
+use crate::plain::{self, Around, Attributes, Tenant};
 
 const KEYS: [&str; 4] = ["a", "b", "c", "rack"];
 const VALUES: [&str; 10] = ["true", "false", "1", "12.4", "12.10", "1.2.3", "v2", "2Gi", "x", "xy"];
@@ -26,6 +26,13 @@ fn expression(rng: &mut Rng, depth: u32) -> String {
                 "count({whose}db, {}) {comparison} {}",
                 pick(rng, &["node", key]),
                 rng.u32(0..4)
+            )
+        }
+        6 if rng.bool() => {
+            let (domains, among) = (rng.u32(0..4), pick(rng, &["true", "has(a)", "b != true"]));
+            format!(
+                "skew(all/db, {key}, domains {domains}, where {among}) {order} {}",
+                rng.u32(0..3)
             )
         }
         6 => format!("{key} != {value}"),
@@ -90,7 +97,7 @@ fn bitmaps_equal_a_plain_evaluation() {
                     plain::holds(
                         expr,
                         Tenant { job: &asker, task: &asker.tasks[0], node },
-                        &running,
+                        Around { running: &running, nodes: &Vec::from_iter(&cluster.nodes) },
                     )
                 };
                 let expected: Vec<_> = (0..cluster.nodes.len())

@@ -16,7 +16,8 @@ pub(crate) const PARTITIONS: [&str; 3] = ["default", "p1", "p2"];
 pub(crate) const QUEUES: [&str; 5] = ["a", "b", "org", "org.x", "org.y"];
 const LEAVES: [&str; 4] = ["a", "b", "org.x", "org.y"];
 
-const CONSTRAINTS: [&str; 14] = [
+/// The last few are for live seeds only.
+const CONSTRAINTS: [&str; 14 + SKEWS] = [
     "ssd",
     "!ssd",
     "rack != r0",
@@ -31,7 +32,12 @@ const CONSTRAINTS: [&str; 14] = [
     "ssd || count(all/w, node) <= 1",
     "!(count(job-tag/hot/w, rack) > 0)",
     "count(w, rack) >= 1 && count(w, node) == 0",
+    "skew(w, rack) < 1",
+    "skew(all/w, node) < 1",
+    "skew(all/w, rack, where ssd) < 2",
+    "skew(all/v, rack, domains 3) <= 1",
 ];
+const SKEWS: usize = 4;
 
 const TRUST_CONSTRAINTS: [&str; 6] = [
     "trust.level >= 1",
@@ -62,6 +68,7 @@ pub(crate) struct Generator {
     pub(crate) nodes: usize,
     gpus: u32,
     constraints: u32,
+    expressions: &'static [&'static str],
     gangs: u32,
     limits: u32,
     oddities: u32,
@@ -74,7 +81,20 @@ impl Generator {
         let [gpus, constraints, gangs, limits, oddities] =
             [(); 5].map(|()| pick(&mut rng, &[0, 0, 15, 50]));
         let (partitions, nodes) = (rng.usize(1..=3), pick(&mut rng, &[1, 2, 3, 5, 8, 24]));
-        Self { rng, has_trust, partitions, nodes, gpus, constraints, gangs, limits, oddities }
+        let expressions = &CONSTRAINTS
+            [..CONSTRAINTS.len() - if seed < crate::FIRST_LIVE_SEED { SKEWS } else { 0 }];
+        Self {
+            rng,
+            has_trust,
+            partitions,
+            nodes,
+            gpus,
+            constraints,
+            expressions,
+            gangs,
+            limits,
+            oddities,
+        }
     }
 
     pub(crate) fn partition(&mut self) -> &'static str {
@@ -177,7 +197,7 @@ impl Generator {
         task.borrow = !chance(rng, self.oddities / 2);
         task.preemptible = !chance(rng, self.oddities / 3);
         let constraint =
-            |rng: &mut Rng| Arc::new(parse(pick(rng, &CONSTRAINTS), Dialect::Native).unwrap());
+            |rng: &mut Rng| Arc::new(parse(pick(rng, self.expressions), Dialect::Native).unwrap());
         task.require = chance(rng, self.constraints).then(|| constraint(rng));
         if self.has_trust && chance(rng, 25) {
             let constraint = parse(pick(rng, &TRUST_CONSTRAINTS), Dialect::Native);

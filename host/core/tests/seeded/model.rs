@@ -11,7 +11,7 @@ use heddle_core::{
 };
 
 use crate::generate::{PARTITIONS, QUEUES};
-use crate::plain::{self, Attributes, Tenant};
+use crate::plain::{self, Around, Attributes, Tenant};
 use crate::trust::{Admissions, Distrust, NodeTrust};
 
 /// cpu, memory and gpu, in the scheduler's units and order.
@@ -273,7 +273,15 @@ impl Model {
             places.nodes.contains(&node["node"])
                 || node.get("rack").is_some_and(|it| places.racks.contains(it))
         };
-        spec.require.as_ref().is_none_or(|expr| plain::holds(expr, self.tenant(seat), &others()))
+        let holds = |expr| {
+            let nodes = self.nodes.iter().map(|it| &it.attributes);
+            plain::holds(
+                expr,
+                self.tenant(seat),
+                Around { running: &others(), nodes: &Vec::from_iter(nodes) },
+            )
+        };
+        spec.require.as_deref().is_none_or(holds)
             && self.is_admitted(seat)
             && (spec.avoid.is_empty() || !is_in(&spec.avoid))
             && (!spec.locality.hard

@@ -1,6 +1,6 @@
 //! Evaluates a constraint on one node, straight from the language's definition.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_core::{JobSpec, TaskSpec};
 use heddle_grammar::{Count, Expr, Namespace, Version};
@@ -16,20 +16,27 @@ pub(crate) struct Tenant<'a> {
     pub(crate) node: &'a Attributes,
 }
 
-pub(crate) fn holds(expr: &Expr, newcomer: Tenant<'_>, running: &[Tenant<'_>]) -> bool {
-    evaluate(expr, newcomer, running, true)
+/// What a constraint can see beyond the newcomer's node.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Around<'a> {
+    pub(crate) running: &'a [Tenant<'a>],
+    pub(crate) nodes: &'a [&'a Attributes],
 }
 
-fn evaluate(expr: &Expr, newcomer: Tenant<'_>, running: &[Tenant<'_>], positive: bool) -> bool {
+pub(crate) fn holds(expr: &Expr, newcomer: Tenant<'_>, around: Around<'_>) -> bool {
+    evaluate(expr, newcomer, around, true)
+}
+
+fn evaluate(expr: &Expr, newcomer: Tenant<'_>, around: Around<'_>, positive: bool) -> bool {
     let value = expr.key().and_then(|key| newcomer.node.get(key));
     match (expr, value) {
         (Expr::Constant(constant), _) => *constant,
-        (Expr::Not(inner), _) => !evaluate(inner, newcomer, running, !positive),
+        (Expr::Not(inner), _) => !evaluate(inner, newcomer, around, !positive),
         (Expr::All(parts), _) => {
-            parts.iter().all(|part| evaluate(part, newcomer, running, positive))
+            parts.iter().all(|part| evaluate(part, newcomer, around, positive))
         }
         (Expr::Any(parts), _) => {
-            parts.iter().any(|part| evaluate(part, newcomer, running, positive))
+            parts.iter().any(|part| evaluate(part, newcomer, around, positive))
         }
         (_, None) => false,
         (Expr::Has(_), _) => true,
@@ -47,7 +54,23 @@ fn evaluate(expr: &Expr, newcomer: Tenant<'_>, running: &[Tenant<'_>], positive:
             let accepts =
                 |found: usize| count.comparison.accepts(found.cmp(&(count.bound as usize)));
             let counted: Vec<_> =
-                running.iter().filter(|other| counts(count, newcomer, **other)).collect();
+                around.running.iter().filter(|other| counts(count, newcomer, **other)).collect();
+            if let Some(skew) = &count.skew {
+                let is_among = |node| holds(&skew.among, Tenant { node, ..newcomer }, around);
+                let within = |domain| {
+                    let there =
+                        counted.iter().filter(|it| it.node.get(&count.scope) == Some(domain));
+                    there.filter(|it| is_among(it.node)).count() as i64
+                };
+                let among = around.nodes.iter().filter(|node| is_among(node));
+                let domains = BTreeSet::from_iter(among.filter_map(|node| node.get(&count.scope)));
+                let has_enough = domains.len() >= skew.domains as usize;
+                let lowest =
+                    domains.into_iter().map(within).min().filter(|_| has_enough).unwrap_or(0);
+                return count
+                    .comparison
+                    .accepts((within(domain) - lowest).cmp(&count.bound.into()));
+            }
             let wants_company =
                 accepts(0) != positive && (1..5).any(|found| accepts(found) == positive);
             if counted.is_empty() && wants_company && counts(count, newcomer, newcomer) {

@@ -136,7 +136,7 @@ impl Model {
     fn fails(&self, run: &Run, trust: &Trust, can_wait: bool) -> (bool, Option<bool>) {
         let (seat, node) = (&run.seat, attributes(trust).collect());
         let tenant = Tenant { job: &seat.job, task: seat.spec(), node: &node };
-        let is_false = |expr: &Expr| !plain::holds(expr, tenant, &[]);
+        let is_false = |expr: &Expr| !plain::holds(expr, tenant, Default::default());
         let question = self.question(seat, trust.clone());
         let was_denied = self.admissions.was_denied.get(&question) == Some(&true);
         let is_remembered = trust.level == 0 && trust.attributes.is_empty();

@@ -5,6 +5,7 @@ mod events;
 pub(crate) mod evidence;
 mod expectations;
 pub(crate) mod jobs;
+pub(crate) mod kubernetes;
 pub(crate) mod nodes;
 pub(crate) mod policies;
 mod queues;
@@ -31,6 +32,7 @@ const KEYS: &[&str] = &[
     "policies",
     "scheduler",
     "server",
+    "kubernetes",
     "jobs",
     "events",
     "until",
@@ -61,10 +63,10 @@ impl Names {
     }
 }
 
-/// With `is_live`, or a `server` key, the nodes in the files may be only some of the cluster's.
+/// With `is_live`, or the key `server` or `kubernetes`, the nodes in the files may be only some of the cluster's.
 pub(crate) fn scenario(root: Value, is_live: bool) -> Result<Scenario> {
     let top = root.fields(KEYS)?;
-    let is_open = is_live || top.raw("server").is_some();
+    let is_open = is_live || top.raw("server").or(top.raw("kubernetes")).is_some();
     let mut warnings = if is_live { server::ignored(top) } else { Vec::new() };
     let mut nodes = nodes::Nodes::default();
     if !is_open && top.raw("nodes").is_none() {
@@ -121,6 +123,9 @@ pub(crate) fn scenario(root: Value, is_live: bool) -> Result<Scenario> {
         jobs,
         until,
         warnings,
+        kubernetes: top
+            .read("kubernetes", |it| kubernetes::read(it, &cluster))?
+            .unwrap_or_default(),
         cluster,
         server: top.read("server", |it| server::read(it, &names))?.unwrap_or_default(),
         is_open,

@@ -118,7 +118,7 @@ pub(super) fn read(value: &Value, names: &Names) -> Result<ServerSettings> {
     Ok(settings)
 }
 
-fn timeout(value: &Value) -> Result<Duration> {
+pub(super) fn timeout(value: &Value) -> Result<Duration> {
     let duration = Some(value.duration()?).filter(|it| *it >= MIN_TIMEOUT);
     duration.ok_or_else(|| value.error("this must be at least 100ms"))
 }

@@ -14,6 +14,7 @@ use crate::http::{App, Params};
 
 /// An explanation looks at every node, so a page has few.
 const PAGE: usize = 20;
+const MAX_HINDERED: usize = 100;
 
 pub(super) async fn page(
     State(app): State<App>,
@@ -39,8 +40,21 @@ async fn render(app: &App, paging: Paging) -> Result<Markup> {
                 .map(|it| card(job, &it.waiting)),
         );
     }
+    let hindered = app.engine.read(|it| {
+        let first = it.hindered().take(MAX_HINDERED).map(|(name, why)| (name.clone(), why.clone()));
+        Ok((Vec::from_iter(first), it.hindered().count()))
+    });
+    let (hindered, count) = hindered.await?;
     Ok(html! {
-        @if cards.is_empty() && page.next.is_none() { p { "No job waits." } }
+        @if cards.is_empty() && page.next.is_none() && count == 0 { p { "No job waits." } }
+        @if count > 0 {
+            section {
+                h2 { "Not yet in a queue" small { (count) " in all" } }
+                @for (name, why) in &hindered {
+                    p { b { (name) } " " span.label { (why.code) } " " (why.message) }
+                }
+            }
+        }
         @for card in cards { (card) }
         @if let Some(next) = &page.next { p { a href=(link("/waiting", &[("after", next)])) { "Next page" } } }
     })

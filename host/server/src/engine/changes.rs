@@ -69,7 +69,9 @@ impl Change {
         let files = self.files.iter().flat_map(|files| {
             let cluster = (!files.has_same_cluster(before))
                 .then_some("queues, partitions, nodes or scheduler");
-            cluster.into_iter().chain((files.server != before.server).then_some("server"))
+            let server = (files.server != before.server).then_some("server");
+            let kubernetes = (files.kubernetes != before.kubernetes).then_some("kubernetes");
+            [cluster, server, kubernetes].into_iter().flatten()
         });
         let policies = self.policies.iter().map(|(slot, loaded)| match loaded {
             Some(Loaded { version, .. }) => {
@@ -200,6 +202,7 @@ impl Engine {
 
         self.shared.max_connections.store(files.server.max_connections, Ordering::Relaxed);
         let old_files = std::mem::replace(&mut self.files, files);
+        self.driven.iter_mut().for_each(|it| it.revision += 1);
         for (slot, loaded) in change.policies {
             self.refusals.remove(&Some(slot.clone()));
             match (loaded, self.cluster.slot(&slot)) {

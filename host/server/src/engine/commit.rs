@@ -19,8 +19,13 @@ impl Engine {
 
     pub(super) fn commit(&mut self) -> Result<()> {
         let (batch, began, now) = (std::mem::take(&mut self.batch), Instant::now(), self.now());
-        match self.store.commit(&mut self.model, &batch, now) {
+        // A driver keeps the model, so the store gets only the logs.
+        let model = if self.is_driven() { &mut Model::default() } else { &mut self.model };
+        match self.store.commit(model, &batch, now) {
             Ok(false) => return Ok(()),
+            Err(error) if self.is_driven() => {
+                panic!("the logs in memory cannot be written: {error}")
+            }
             Ok(true) => self.shared.metrics.observe_commit(began.elapsed()),
             Err(error) => return Err(self.begin_outage(error)),
         }

@@ -44,6 +44,9 @@ impl Engine {
                 self.log(Event { node, ..self.task_event("reserved", task) });
             }
             Decision::TrustChanged { node, trust, reason, .. } => {
+                if let Some(driven) = &mut self.driven {
+                    driven.news.trust.insert(self.cluster.scheduler.node_name(node).into());
+                }
                 let event =
                     Event::on_node("trust", self.cluster.scheduler.node_name(node)).because(reason);
                 self.log(Event {
@@ -89,7 +92,7 @@ impl Engine {
         Event { task: Some(name), index: Some(task.index), ..super::jobs::job_event(event, job) }
     }
 
-    fn run_event(&self, event: &str, id: RunId) -> Event {
+    pub(super) fn run_event(&self, event: &str, id: RunId) -> Event {
         let run = self.stored_run(id);
         Event {
             run: Some(run.id),
@@ -104,7 +107,8 @@ impl Engine {
         let (new, old) = (task.counts(), job.set_task(group, index, task).counts());
         self.totals.add(new, 1);
         self.totals.add(old, -1);
-        self.batch.tasks.insert((name.clone(), group, index));
+        let tasks = self.driven.as_mut().map_or(&mut self.batch.tasks, |it| &mut it.news.tasks);
+        tasks.insert((name.clone(), group, index));
     }
 
     fn change_run(&mut self, id: RunId, event: Event, change: impl FnOnce(&mut Run)) {
@@ -154,6 +158,10 @@ impl Engine {
 
     fn end_run(&mut self, run: RunId, outcome: Outcome) {
         let (event, reason) = match (outcome, self.stored_run(run).eviction) {
+            // A driver's task never runs again, so it ends as finished even then.
+            (Outcome::Finished, Some(it)) if it.is_final && self.is_driven() => {
+                ("evicted", Some(it.reason))
+            }
             (Outcome::Finished, _) => ("finished", None),
             (Outcome::Cancelled, _) => ("cancelled", None),
             (Outcome::Evicted(reason), _) => ("evicted", Some(reason)),
@@ -193,8 +201,11 @@ impl Engine {
         }
     }
 
+    /// A driver sees for itself when a victim is gone, however long that takes.
     pub(super) fn await_release(&mut self, run: RunId) {
-        self.overdue.insert((self.now() + self.files.server.release_timeout, run));
+        if !self.is_driven() {
+            self.overdue.insert((self.now() + self.files.server.release_timeout, run));
+        }
     }
 
     pub(super) fn reprieve(&mut self, run: RunId) {

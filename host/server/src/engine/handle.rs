@@ -63,7 +63,7 @@ impl Shared {
     }
 
     /// For a policy's answers, whose number the engine bounds itself.
-    pub(super) fn tell(&self, act: impl FnOnce(&mut Engine) + Send + 'static) {
+    pub(crate) fn tell(&self, act: impl FnOnce(&mut Engine) + Send + 'static) {
         _ = self.inbox.send(Message::Together(Box::new(|engine| {
             act(engine);
             None

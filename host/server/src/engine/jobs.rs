@@ -114,7 +114,7 @@ impl Engine {
         let record =
             JobRecord { json, user, submitted: self.now(), homes, updates: Default::default() };
         self.check_limits(&record, spec, None)?;
-        let job = Job::new(self.last_event + 1, record, read);
+        let job = Job::new(self.last_event + 1, record, read.spec, read.metadata);
         let (id, name) =
             (self.cluster.scheduler.submit(&job.spec)?, Arc::<str>::from(job.spec.name.as_str()));
 

@@ -7,6 +7,7 @@ mod asking;
 mod changes;
 mod commit;
 mod decisions;
+mod driven;
 mod handle;
 mod info;
 mod jobs;
@@ -26,6 +27,8 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::asking::{Exchange, Running};
 pub(crate) use self::changes::{Change, Snapshot};
+use self::driven::Driven;
+pub use self::driven::{Books, News};
 pub(crate) use self::handle::{Handle, Shared};
 use self::handle::{Message, Reply};
 pub(crate) use self::jobs::{JobFilter, Report};
@@ -81,10 +84,16 @@ pub(crate) struct Engine {
     /// Runs whose eviction an earlier `cluster` has announced, and until when this one may confirm it.
     unconfirmed: (BTreeSet<RunId>, Time),
     next_upkeep: Time,
+    driven: Option<Driven>,
 }
 
 impl Engine {
-    pub(crate) fn new(shared: Arc<Shared>, files: Files, store: Store) -> Result<Self> {
+    pub(crate) fn new(
+        shared: Arc<Shared>,
+        files: Files,
+        store: Store,
+        is_driven: bool,
+    ) -> Result<Self> {
         let (model, now) = (store.load()?, shared.clock.now());
         let amnesty = now + files.server.restart_window;
         let mut engine = Self {
@@ -111,6 +120,7 @@ impl Engine {
             overdue: BTreeSet::new(),
             unconfirmed: Default::default(),
             next_upkeep: now,
+            driven: is_driven.then(Driven::default),
         };
         engine.changed_tokens.extend(engine.model.tokens.keys().map(|name| (name.clone(), None)));
         engine.publish_tokens();
@@ -146,8 +156,10 @@ impl Engine {
                 self.take_consequences();
             }
             self.keep_up();
+            self.let_driver_enter();
             self.decide();
             let outcome = self.commit();
+            self.let_driver_carry_out();
             replies.into_iter().for_each(|reply| reply(&mut self, outcome.clone()));
             match last {
                 Some(Message::Alone(act)) => {
@@ -165,7 +177,11 @@ impl Engine {
     }
 
     fn time_to_sleep(&self) -> Duration {
-        let own = [self.cluster.scheduler.next_wake(), self.overdue.first().map(|(time, _)| *time)];
+        let own = [
+            self.cluster.scheduler.next_wake(),
+            self.overdue.first().map(|(time, _)| *time),
+            self.drivers_wake(),
+        ];
         let next = own
             .into_iter()
             .flatten()

@@ -69,6 +69,10 @@ impl Engine {
 
     /// Replaces all that a node has said of itself, and counts as a heartbeat.
     pub(crate) fn report_node(&mut self, name: &str, layer: Layer) -> Result<()> {
+        if self.is_driven() {
+            let absent = |_| Error::conflict(format!("the cluster has no node `{name}`"));
+            return self.hear(name).map(drop).map_err(absent);
+        }
         self.check_resource_names(layer.resources.keys())?;
         for (resource, amount) in &layer.resources {
             let units = amount
@@ -98,7 +102,7 @@ impl Engine {
             .model
             .nodes
             .get(name)
-            .filter(|it| it.is_watched && !it.is_lost)
+            .filter(|it| self.is_driven() || (it.is_watched && !it.is_lost))
             .map(|_| self.heartbeat(name)))
     }
 
@@ -125,7 +129,7 @@ impl Engine {
     }
 
     /// `operator` is `None` for a change that the node makes itself.
-    fn change_node(
+    pub(super) fn change_node(
         &mut self,
         name: &str,
         operator: Option<&str>,

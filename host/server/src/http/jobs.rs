@@ -19,6 +19,7 @@ use super::{App, Params};
 use crate::access::{Caller, Right};
 use crate::api::{Counts, Info, Job, JobState, JobUpdate, Page, Paging};
 use crate::clock::seconds;
+use crate::embed::Hindrance;
 use crate::engine::{JobFilter, Report};
 use crate::error::{Error, Result};
 
@@ -194,6 +195,17 @@ async fn explain_job(
     Named(name): Named,
     Params(focus): Params<Focus>,
 ) -> Result<Json<Value>> {
+    let own = name.clone();
+    let name = match app.engine.read(move |it| Ok((it.resolve(&own), it.now()))).await? {
+        (Ok(name), _) => name,
+        (Err(Hindrance { code, message }), now) => {
+            caller.require(Right::ReadAll)?;
+            return Ok(Json(json!({
+                "job": name, "at": seconds(now), "state": JobState::Pending,
+                "summary": message, "reason": code, "waiting": [],
+            })));
+        }
+    };
     let looked = app.engine.read(move |it| {
         let job = it.find_job(&caller, &name, |_, user| Right::ExplainJobOf(user))?.summary;
         Ok((job, it.explain(&name, focus.node.as_deref())?, it.now()))

@@ -71,7 +71,7 @@ impl App {
     }
 }
 
-pub(crate) fn router(app: App) -> Router {
+pub(crate) fn router(app: App, is_driven: bool) -> Router {
     let areas = [
         cluster::routes(),
         events::routes(),
@@ -82,8 +82,11 @@ pub(crate) fn router(app: App) -> Router {
         tokens::routes(),
     ];
     let api = areas.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge);
-    openapi::with_document(api)
-        .merge(dashboard::routes())
+    let mut api = openapi::with_document(api);
+    if is_driven {
+        api = api.route_layer(from_fn_with_state(app.clone(), leave_to_the_driver));
+    }
+    api.merge(dashboard::routes())
         .fallback(async |_: Caller| {
             Error::not_found("there is no such route; /v1/openapi.json lists them")
         })
@@ -92,6 +95,27 @@ pub(crate) fn router(app: App) -> Router {
         })
         .layer(from_fn_with_state(app.clone(), observe))
         .with_state(app)
+}
+
+/// Refuses the changes that a driver's own store could not keep.
+async fn leave_to_the_driver(
+    caller: Result<Caller>,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
+    let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
+    let advice = match Vec::from_iter(route.split('/').skip(2))[..] {
+        _ if request.method().is_safe() => return Ok(next.run(request).await),
+        ["jobs", ..] => "the jobs are Kubernetes' pods; change those",
+        ["nodes", _] | ["nodes", _, "labels" | "drain"] => {
+            "the nodes are Kubernetes'; change them there"
+        }
+        ["policies", _] | ["policies", _, "rollback"] => {
+            "on Kubernetes the policies come from the files alone; change those, or use a shadow"
+        }
+        _ => return Ok(next.run(request).await),
+    };
+    caller.and(Err(Error::conflict(advice)))
 }
 
 async fn observe(State(app): State<App>, request: Request, next: Next) -> Response {

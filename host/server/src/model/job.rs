@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::StoredTrust;
 use crate::api::{self, Counts, JobState, TaskUpdate};
 use crate::clock::{millis, seconds};
+use crate::embed;
 
 #[derive(Clone)]
 pub(crate) struct Job {
@@ -115,6 +116,18 @@ pub(crate) struct Eviction {
     pub(crate) is_final: bool,
 }
 
+impl From<embed::Eviction> for Eviction {
+    fn from(embed::Eviction { reason, due, is_final }: embed::Eviction) -> Self {
+        Self { reason, due, is_final }
+    }
+}
+
+impl From<Eviction> for embed::Eviction {
+    fn from(Eviction { reason, due, is_final }: Eviction) -> Self {
+        Self { reason, due, is_final }
+    }
+}
+
 fn write_reason<S: Serializer>(reason: &EvictionReason, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(reason.code())
 }
@@ -155,9 +168,13 @@ impl Task {
 }
 
 impl Job {
-    /// With every task pending since the submission. `read` is what `record.json` says.
-    pub(crate) fn new(id: i64, record: JobRecord, read: heddle_scenario::Job) -> Self {
-        let mut spec = read.spec;
+    /// With every task pending since the submission. `spec` and `metadata` are what `record.json` says.
+    pub(crate) fn new(
+        id: i64,
+        record: JobRecord,
+        mut spec: JobSpec,
+        metadata: Option<String>,
+    ) -> Self {
         record.amend(&mut spec);
         let waiting = |count| vec![Task::Pending(record.submitted); count as usize];
         let tasks = Vec::from_iter(spec.tasks.iter().map(|task| waiting(task.count)));
@@ -166,7 +183,7 @@ impl Job {
             id,
             record: record.into(),
             spec: spec.into(),
-            metadata: read.metadata.map(Arc::from),
+            metadata: metadata.map(Arc::from),
             tasks,
             counts: Counts { pending, ..Counts::default() },
             revision: id,
@@ -175,7 +192,13 @@ impl Job {
     }
 
     pub(crate) fn restore(id: i64, record: JobRecord) -> Result<Self, Diagnostic> {
-        requests::job(&record.json).map(|read| Self::new(id, record, read))
+        requests::job(&record.json).map(|read| Self::new(id, record, read.spec, read.metadata))
+    }
+
+    /// After `tasks` has been set.
+    pub(crate) fn count_tasks(&mut self) {
+        self.counts = Counts::default();
+        self.tasks.iter().flatten().for_each(|task| self.counts.add(task.counts(), 1));
     }
 
     pub(crate) fn size(&self) -> usize {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::evidence::{Enrolment, Judgement, Standing, StoredClaims, StoredTrust};
 pub(crate) use self::job::{Eviction, Job, JobRecord, Run, Task, size_of_names};
-pub(crate) use self::node::{Layer, Layers, Node};
+pub(crate) use self::node::{Layer, Layers, Node, Occupant};
 pub(crate) use self::policy::{History, SlotName, Version};
 pub(crate) use self::table::{Records, Table};
 use crate::access::Token;
@@ -25,6 +25,8 @@ pub(crate) struct Model {
     /// The live ones, and until the next commit those that have just ended.
     pub(crate) jobs: BTreeMap<Arc<str>, Job>,
     pub(crate) nodes: Table<Node>,
+    /// Only an embedded driver has any, and it enters them anew at each start.
+    pub(crate) occupants: BTreeMap<Arc<str>, Arc<Occupant>>,
     /// Apart from `standings`, since claims are large and most quotes only repeat them.
     pub(crate) claims: Table<StoredClaims>,
     pub(crate) standings: Table<Standing>,

@@ -19,6 +19,14 @@ pub(crate) struct Node {
     pub(crate) is_lost: bool,
 }
 
+/// Work that another scheduler has placed.
+#[derive(PartialEq, Eq)]
+pub(crate) struct Occupant {
+    pub(crate) node: String,
+    pub(crate) resources: heddle_core::Resources,
+    pub(crate) tags: Vec<String>,
+}
+
 /// What one source says of a node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Layer {

@@ -32,6 +32,11 @@ impl<T> Table<T> {
         self.records.insert(name.into(), record);
     }
 
+    /// For a record that is saved already.
+    pub(crate) fn load(&mut self, name: &str, record: T) {
+        self.records.insert(name.into(), record);
+    }
+
     pub(crate) fn remove(&mut self, name: &str) -> Option<T> {
         self.records.remove(name).inspect(|_| _ = self.changed.insert(name.into()))
     }
@@ -50,13 +55,18 @@ impl<T> Table<T> {
 pub(crate) trait Records {
     /// `None` is a record that has been removed.
     fn take_changes(&mut self) -> Vec<(String, Option<String>)>;
+    fn take_changed_names(&mut self) -> BTreeSet<String>;
 
     fn restore(&mut self, name: String, json: &str) -> serde_json::Result<()>;
 }
 
 impl<T: Serialize + DeserializeOwned> Records for Table<T> {
+    fn take_changed_names(&mut self) -> BTreeSet<String> {
+        std::mem::take(&mut self.changed)
+    }
+
     fn take_changes(&mut self) -> Vec<(String, Option<String>)> {
-        let changed = std::mem::take(&mut self.changed).into_iter();
+        let changed = self.take_changed_names().into_iter();
         changed
             .map(|name| (self.records.get(&name).map(crate::to_json), name))
             .map(|(json, name)| (name, json))

@@ -141,7 +141,8 @@ impl Loader {
         *seen = now
             .map(|(path, stamp)| (path.clone(), seen.get(&path).copied().unwrap_or(stamp)))
             .collect();
-        let files = Arc::new(Files::new(scenario));
+        let is_driven = self.engine.read(|it| Ok(it.is_driven())).await?;
+        let files = Arc::new(Files::new(scenario, is_driven));
 
         let mut change = Change { by: by.into(), files: Some(files.clone()), ..Change::default() };
         let histories = self.engine.read(|it| Ok(it.histories())).await?;

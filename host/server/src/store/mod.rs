@@ -19,11 +19,22 @@ pub(crate) const VERSION: i32 = 1;
 /// `Hddl`, which tells our file from another program's.
 const APPLICATION: i32 = 0x4864_646c;
 
+/// About 2 GB.
+const MAX_EVENTS: i64 = 10_000_000;
+const MAX_EVENTS_IN_MEMORY: i64 = 50_000;
+
 pub(crate) struct Store {
     db: Connection,
+    /// However young they are, no more events are kept than this.
+    max_events: i64,
 }
 
 impl Store {
+    /// For the recent logs of a server whose model is kept elsewhere.
+    pub(crate) fn in_memory() -> Result<Self> {
+        Ok(Self { max_events: MAX_EVENTS_IN_MEMORY, ..Self::open(Path::new(":memory:"))? })
+    }
+
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let db = Connection::open(path)?;
         let number = |name| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
@@ -54,6 +65,6 @@ impl Store {
             db.execute_batch(&format!("BEGIN; {schema} PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {VERSION}; COMMIT;"))?;
         }
         db.set_prepared_statement_cache_capacity(32);
-        Ok(Self { db })
+        Ok(Self { db, max_events: MAX_EVENTS })
     }
 }

@@ -14,9 +14,6 @@ use crate::error::Result;
 use crate::model::{Job, Model};
 use crate::to_json;
 
-/// However young they are, no more events are kept than this: about 2 GB.
-const MAX_EVENTS: i64 = 10_000_000;
-
 /// How many rows of each table one pruning removes, so that it holds nothing up for long.
 const PRUNE_STEP: i64 = 2000;
 
@@ -129,7 +126,7 @@ impl Store {
             .collect::<Result<_, _>>()?;
         let mut has_more = jobs.len() as i64 == PRUNE_STEP;
         for (log, age, last_surplus) in [
-            (Log::Events, settings.keep_events, last_event - MAX_EVENTS),
+            (Log::Events, settings.keep_events, last_event - self.max_events),
             (Log::Audit, settings.keep_audit, 0),
         ] {
             // By id and not by time, so that what is left has no gap even if the date was set back.

@@ -1,0 +1,1 @@
+//! Drives the scheduler for the pods of a Kubernetes cluster.

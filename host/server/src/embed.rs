@@ -1,0 +1,90 @@
+//! Runs the server for a driver whose nodes and jobs are kept elsewhere, as Kubernetes' are.
+//!
+//! Only Heddle's own crates use this module, and it may change in any release.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use heddle_core::{EvictionReason, Time};
+
+use crate::engine::Shared;
+pub use crate::engine::{Books, News};
+
+/// Called on the engine's thread, so nothing is decided between the steps of one call.
+pub trait Driver: Send {
+    /// Enters what has changed outside. The scheduler decides next.
+    fn enter(&mut self, books: &mut Books<'_>);
+
+    /// Carries out what has been decided.
+    fn carry_out(&mut self, books: &mut Books<'_>, news: News);
+
+    /// When it must be called even if nothing happens.
+    fn next_wake(&self) -> Option<Time>;
+}
+
+/// What a driver brings to a server's start.
+pub struct Embedding {
+    /// Its first call must enter the whole cluster.
+    pub driver: Box<dyn Driver>,
+    /// Rung when the driver has something to enter.
+    pub bell: Bell,
+    /// What [`News::records`] has last said under each name.
+    pub records: BTreeMap<String, String>,
+    /// The secret of the token `admin`.
+    pub admin_token: String,
+}
+
+/// Has the engine call its driver soon.
+#[derive(Clone, Default)]
+pub struct Bell(pub(crate) Arc<OnceLock<Arc<Shared>>>);
+
+impl Bell {
+    /// It does nothing until the server has started.
+    pub fn ring(&self) {
+        self.0.get().inspect(|shared| shared.tell(|_| ()));
+    }
+}
+
+/// A secret for [`Embedding::admin_token`].
+pub fn new_token() -> Result<String, heddle_scenario::Diagnostic> {
+    Ok(crate::access::new_secret()?)
+}
+
+/// A task of a job, by its group and its index there.
+pub type TaskKey = (Arc<str>, u32, u32);
+
+/// Where a task runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Seat {
+    /// The node's name.
+    pub node: String,
+    /// When it was placed.
+    pub started: Time,
+    /// Set for a loan.
+    pub grace: Option<Duration>,
+    /// The node's trust at the start, as JSON, if the task's `require` reads that.
+    pub trust: Option<String>,
+    /// Set from the notice on.
+    pub eviction: Option<Eviction>,
+}
+
+/// An eviction that has been announced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Eviction {
+    /// Why.
+    pub reason: EvictionReason,
+    /// The end of the grace.
+    pub due: Time,
+    /// Whether the task must stop now.
+    pub is_final: bool,
+}
+
+/// Why some work is kept from the scheduler.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hindrance {
+    /// A stable name.
+    pub code: &'static str,
+    /// The place and the cause.
+    pub message: String,
+}

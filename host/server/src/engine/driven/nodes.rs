@@ -1,0 +1,97 @@
+//! A driver's nodes, and what other schedulers have put on them.
+
+use std::sync::Arc;
+
+use heddle_core::{NodeId, NodeSpec, Resources, scale_of};
+use heddle_units::Quantity;
+
+use super::Books;
+use crate::error::Result;
+use crate::model::{Layer, Node, Occupant};
+
+impl Books<'_> {
+    /// The trust policy sees only the attributes that are `vetted`, since a node may set the others itself.
+    pub fn put_node(&mut self, spec: NodeSpec, vetted: fn(&str) -> bool) -> Result<(), String> {
+        let name = spec.name.clone();
+        let mut reported = Layer::new(spec, true);
+        let labels = reported.labels.extract_if(.., |key, _| key == "partition" || vetted(key));
+        let operator = Layer { labels: labels.collect(), ..Layer::default() };
+        let node = Node { is_registered: true, operator, reported, ..Node::default() };
+        self.fit_node(&name, node, &Resources::new()).map_err(|it| it.message)
+    }
+
+    /// Its tasks and occupants must have left. Its enrolment stays.
+    pub fn remove_node(&mut self, name: &str) {
+        self.driven().stretched.remove(name);
+        _ = self.0.remove_node("(driver)", name, true);
+    }
+
+    /// Enters another scheduler's work, in place of any of the same name.
+    pub fn occupy(
+        &mut self,
+        name: &str,
+        node: &str,
+        resources: &Resources,
+        tags: &[String],
+    ) -> Result<(), String> {
+        let (node, resources, tags) = (node.to_owned(), resources.clone(), tags.to_vec());
+        let occupant = Occupant { node, resources, tags };
+        if self.0.model.occupants.get(name).is_some_and(|it| **it == occupant) {
+            return Ok(());
+        }
+        self.vacate(name);
+        let id = self.make_room(&occupant.node, &occupant.resources).map_err(|it| it.message)?;
+        let id = self.0.cluster.scheduler.occupy(id, &occupant.resources, &occupant.tags);
+        let name = Arc::<str>::from(name);
+        self.0.cluster.occupants.insert(name.clone(), id.map_err(|it| it.to_string())?);
+        self.0.model.occupants.insert(name, occupant.into());
+        Ok(())
+    }
+
+    /// It does nothing if there is no such occupant.
+    pub fn vacate(&mut self, name: &str) {
+        if let Some(id) = self.0.cluster.occupants.remove(name) {
+            self.0.cluster.scheduler.vacate(id);
+            self.0.model.occupants.remove(name);
+        }
+    }
+
+    /// The scheduler never lets a node hold more than it has, and yet a real one may. So such a
+    /// node is given exactly what is on it, which leaves it no room.
+    pub(super) fn make_room(&mut self, name: &str, more: &Resources) -> Result<NodeId> {
+        let id = self.0.node_id(name)?;
+        if !self.0.cluster.scheduler.has_room(id, more) {
+            self.fit_node(name, self.0.model.nodes[name].clone(), more)?;
+        }
+        Ok(id)
+    }
+
+    pub(super) fn shrink_stretched_nodes(&mut self) {
+        for name in std::mem::take(&mut self.driven().stretched) {
+            let fitted = self.fit_node(&name, self.0.model.nodes[&name].clone(), &Resources::new());
+            fitted.expect("a node that shrinks to what is on it stays within every limit");
+        }
+    }
+
+    fn fit_node(&mut self, name: &str, mut node: Node, more: &Resources) -> Result<()> {
+        let scheduler = &self.0.cluster.scheduler;
+        let used = scheduler.node(name).map(|id| scheduler.used_on(id)).unwrap_or_default();
+        node.operator.resources.clear();
+        for resource in used.keys().chain(more.keys()) {
+            let scale = scale_of(resource);
+            let units = |it: Option<Quantity>| it.and_then(|it| it.to_units(scale)).unwrap_or(0);
+            let needed = [&used, more].map(|it| units(it.get(resource).copied()));
+            let needed = needed[0].saturating_add(needed[1]);
+            if needed > units(node.reported.resources.get(resource).and_then(|it| it.parse().ok()))
+            {
+                let needed = Quantity::from_units(needed, scale).to_string();
+                node.operator.resources.insert(resource.clone(), needed);
+            }
+        }
+        let is_stretched = !node.operator.resources.is_empty();
+        self.0.change_node(name, None, |it| *it = node)?;
+        self.0.take_consequences();
+        self.driven().stretched.extend(is_stretched.then(|| name.to_owned()));
+        Ok(())
+    }
+}
