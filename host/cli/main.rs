@@ -4,6 +4,8 @@ mod attest;
 mod check;
 mod explain;
 mod files;
+mod import;
+mod kube;
 mod language;
 mod output;
 mod policy;
@@ -60,6 +62,11 @@ enum Command {
     Attest(attest::Command),
     /// Run the live scheduler.
     Serve(serve::Arguments),
+    /// Schedule the pods of a Kubernetes cluster.
+    Kube(kube::Arguments),
+    /// Print another system's state as a scenario.
+    #[command(subcommand)]
+    Import(import::Command),
     #[command(flatten)]
     Remote(remote::Command),
 }
@@ -114,6 +121,7 @@ fn main() -> ExitCode {
     match &command {
         Command::Policy(policy::Command::Test(_)) => {}
         Command::Serve(serve::Arguments { log, .. })
+        | Command::Kube(kube::Arguments { log, .. })
         | Command::Remote(remote::Command::Agent(remote::agent::Arguments { log, .. })) => {
             log.start()
         }
@@ -129,6 +137,8 @@ fn main() -> ExitCode {
         Command::Policy(command) => policy::run(&command, format, out),
         Command::Attest(command) => attest::run(&command, format, out),
         Command::Serve(arguments) => serve::run(arguments, format, out),
+        Command::Kube(arguments) => kube::run(arguments, format, out),
+        Command::Import(command) => import::run(&command, out),
         Command::Remote(command) => remote::run(command, format, out),
     };
     conclude(result.and(out.flush().map_err(Failure::from)))

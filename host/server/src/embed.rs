@@ -51,6 +51,12 @@ pub fn new_token() -> Result<String, heddle_scenario::Diagnostic> {
     Ok(crate::access::new_secret()?)
 }
 
+/// Returns at an interrupt or a termination, for a driver whose server has not started yet.
+pub async fn told_to_end() -> Result<(), heddle_scenario::Diagnostic> {
+    crate::signals::Signals::listen().map_err(heddle_scenario::Diagnostic::new)?.stopped().await;
+    Ok(())
+}
+
 /// A task of a job, by its group and its index there.
 pub type TaskKey = (Arc<str>, u32, u32);
 

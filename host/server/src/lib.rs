@@ -21,6 +21,7 @@ mod metrics;
 mod model;
 mod policies;
 mod server;
+mod signals;
 mod store;
 
 use std::ops::Bound;

@@ -15,11 +15,12 @@ use tokio::sync::{oneshot, watch};
 use crate::attestation::Attestation;
 use crate::embed::Embedding;
 use crate::engine::{Engine, Handle};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::files::Files;
 use crate::http::{self, App, Listener};
 use crate::model::SlotName;
 use crate::policies::Loader;
+use crate::signals::Signals;
 use crate::store::{Folder, Store};
 use crate::{access, demo};
 
@@ -72,7 +73,7 @@ pub struct Server {
     app: App,
     listener: Listener,
     stop: watch::Sender<bool>,
-    signal: signals::Signals,
+    signal: Signals,
     faulting: UnboundedReceiver<(SlotName, u32)>,
     /// Closes when the engine's thread ends.
     engine_end: oneshot::Receiver<()>,
@@ -124,8 +125,7 @@ impl Server {
             Loader::new(engine.clone(), folder, attestation.clone(), paths, options.new_sandbox);
         let app =
             App::new(engine, loader.into(), attestation, stop.subscribe(), listener.is_secure());
-        let signal =
-            runtime.block_on(async { signals::Signals::listen() }).map_err(Diagnostic::new)?;
+        let signal = runtime.block_on(async { Signals::listen() }).map_err(Diagnostic::new)?;
         let login = runtime
             .block_on(signal.unless_stopped(prepare(&app, options, embedding)))
             .inspect_err(|_| app.engine.stop())?;
@@ -236,53 +236,6 @@ async fn set_aside_faulting(app: App, mut faulting: UnboundedReceiver<(SlotName,
                 Ok(())
             });
             _ = noted.await;
-        }
-    }
-}
-
-mod signals {
-    use tokio::sync::watch;
-
-    use super::{Error, Result};
-
-    pub(super) struct Signals(watch::Receiver<bool>);
-
-    impl Signals {
-        /// From now on an interrupt or a termination asks the server to stop, and does not end it.
-        pub(super) fn listen() -> std::io::Result<Self> {
-            let (sender, receiver) = watch::channel(false);
-            #[cfg(unix)]
-            let signalled = {
-                use tokio::signal::unix::{SignalKind, signal};
-                // A limit on the size of files then fails a write, as a full disk does.
-                drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-                let (mut interrupt, mut terminate) =
-                    (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-                async move {
-                    tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-                }
-            };
-            #[cfg(not(unix))]
-            let signalled = async { _ = tokio::signal::ctrl_c().await };
-            tokio::spawn(async move {
-                signalled.await;
-                sender.send_replace(true);
-            });
-            Ok(Self(receiver))
-        }
-
-        pub(super) async fn stopped(&self) {
-            _ = self.0.clone().wait_for(|it| *it).await;
-        }
-
-        pub(super) async fn unless_stopped<T>(
-            &self,
-            work: impl Future<Output = Result<T>>,
-        ) -> Result<T> {
-            tokio::select! {
-                outcome = work => outcome,
-                () = self.stopped() => Err(Error::unavailable("the server was stopped while it started")),
-            }
         }
     }
 }

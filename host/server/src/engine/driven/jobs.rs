@@ -61,9 +61,15 @@ impl Books<'_> {
         })
     }
 
-    /// The name of a task's home.
-    pub fn home(&self, (job, group, _): &TaskKey) -> Option<&str> {
-        Some(self.0.model.jobs.get(job)?.record.homes.get(*group as usize)?)
+    /// The names of a task's queue and of its home.
+    pub fn queue_and_home(&self, (job, group, _): &TaskKey) -> Option<(String, String)> {
+        let job = self.0.model.jobs.get(job)?;
+        Some((job.spec.queue.clone(), job.record.homes.get(*group as usize)?.clone()))
+    }
+
+    /// Checks all of a job but whether its queue takes new ones.
+    pub fn check_job(&mut self, spec: &JobSpec) -> Result<(), heddle_core::Error> {
+        self.0.cluster.scheduler.check_job(spec)
     }
 
     /// The node on which room is held for a task.

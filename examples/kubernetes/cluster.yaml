@@ -1,0 +1,15 @@
+# For `heddle kube`. A node's label heddle/partition puts it in a partition.
+partitions:
+  accel: {exclusive: false}
+queues:
+  default: {preempt: true}
+  research: {default-partition: accel, preempt: true}
+policies:
+  sharing:
+    module: builtin:tenants
+    config:
+      loans: [{from: accel, max: 50%, grace: 30s}]
+kubernetes:
+  namespaces:
+    research: [research, default]
+    "*": default

@@ -1,0 +1,11 @@
+resources: [rbac.yaml, admission.yaml, deployment.yaml]
+# Name the image that you have built from the Dockerfile and pushed.
+images:
+  - {name: heddle, newName: heddle, newTag: 0.1.0}
+configMapGenerator:
+  - name: heddle
+    namespace: heddle
+    # Add your policies' components here.
+    files: [cluster.yaml]
+    # A new name would restart the pods, where Heddle can reload the files.
+    options: {disableNameSuffixHash: true}

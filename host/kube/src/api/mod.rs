@@ -1,0 +1,92 @@
+//! All that speaks to the API server.
+
+mod lease;
+mod outbox;
+mod records;
+mod watch;
+mod write;
+
+use std::path::Path;
+use std::time::Duration;
+
+use heddle_scenario::Diagnostic;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+pub(crate) use self::lease::{Lease, Tenure};
+pub(crate) use self::outbox::{Outbox, dispatch, pretend};
+pub(crate) use self::records::{admin_token, stored_records};
+pub(crate) use self::watch::watch_all;
+pub(crate) use self::write::{Event, Outcome, Target, Write, Writer};
+
+/// For any request but a watch.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// Why a request has failed.
+struct Failure {
+    /// `None` if there was no answer, so that it may have been carried out all the same.
+    status: Option<Box<kube::core::Status>>,
+    message: String,
+}
+
+impl Failure {
+    fn code(&self) -> u16 {
+        self.status.as_ref().map_or(0, |it| it.code)
+    }
+
+    /// Whether the same request may well work later.
+    fn is_passing(&self) -> bool {
+        matches!(self.code(), 0 | 401 | 408 | 429 | 500..)
+    }
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => {
+                Self { message: heddle_scenario::printable(&status.message), status: Some(status) }
+            }
+            other => Self { status: None, message: root_cause(&other) },
+        }
+    }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let root = std::iter::successors(Some(error), |it| it.source()).last().unwrap_or(error);
+    root.to_string()
+}
+
+async fn patiently<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
+    let timed_out =
+        |_| Failure { status: None, message: "the API server has not answered in time".into() };
+    Ok(tokio::time::timeout(PATIENCE, request).await.map_err(timed_out)??)
+}
+
+/// Without a path it takes `KUBECONFIG`, the user's own file, or the pod's service account.
+pub(crate) async fn connect(kubeconfig: Option<&Path>) -> Result<Client, Diagnostic> {
+    let mut config = match kubeconfig {
+        Some(path) => {
+            let refuse =
+                |cause| Diagnostic::new(format!("{}: {}", path.display(), root_cause(&cause)));
+            let file = Kubeconfig::read_from(path).map_err(refuse)?;
+            Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
+                .await
+                .map_err(refuse)?
+        }
+        None => Config::infer().await.map_err(|cause| {
+            Diagnostic::new(format!(
+                "there is no cluster to talk to; give --kubeconfig ({})",
+                root_cause(&cause)
+            ))
+        })?,
+    };
+    // A 429 for an eviction is an answer, and only the outbox can tell it from the others.
+    config.default_retry = false;
+    let url = config.cluster_url.clone();
+    let unreachable = |it: Failure| {
+        Diagnostic::new(format!("cannot use the API server at {url}: {}", it.message))
+    };
+    let client = Client::try_from(config).map_err(|it| unreachable(it.into()))?;
+    patiently(client.apiserver_version()).await.map_err(unreachable)?;
+    Ok(client)
+}

@@ -1,0 +1,69 @@
+//! The Secrets in Heddle's own namespace: the admin's token, and the server's records.
+
+use std::collections::BTreeMap;
+
+use heddle_scenario::Diagnostic;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
+use kube::api::{ListParams, PostParams};
+
+use super::{Failure, patiently};
+use crate::names::object_name;
+
+/// On each Secret that is Heddle's own. Its value is the scheduler's name.
+const LABEL: &str = "heddle/record";
+
+pub(super) fn record_name(scheduler: &str, name: &str) -> String {
+    object_name(&format!("{scheduler}-record"), name)
+}
+
+pub(super) fn secret(scheduler: &str, name: String, data: &[(&str, &str)]) -> Secret {
+    let mut secret = Secret::default();
+    (secret.metadata.name, secret.metadata.labels) =
+        (Some(name), Some([(LABEL.into(), scheduler.into())].into()));
+    secret.data = Some(
+        data.iter().map(|(key, it)| (key.to_string(), ByteString(it.as_bytes().into()))).collect(),
+    );
+    secret
+}
+
+fn text(secret: &Secret, key: &str) -> Option<String> {
+    String::from_utf8(secret.data.as_ref()?.get(key)?.0.clone()).ok()
+}
+
+fn refused(failure: Failure) -> Diagnostic {
+    Diagnostic::new(format!("cannot use Heddle's Secrets: {}", failure.message))
+}
+
+/// Each one's JSON, by its name.
+pub(crate) async fn stored_records(
+    api: &Api<Secret>,
+    scheduler: &str,
+) -> Result<BTreeMap<String, String>, Diagnostic> {
+    let (mut params, mut records) =
+        (ListParams::default().labels(&format!("{LABEL}={scheduler}")).limit(200), BTreeMap::new());
+    loop {
+        let page = patiently(api.list(&params)).await.map_err(refused)?;
+        records.extend(page.items.iter().filter_map(|it| text(it, "name").zip(text(it, "json"))));
+        match page.metadata.continue_.filter(|it| !it.is_empty()) {
+            Some(token) => params = params.continue_token(&token),
+            None => return Ok(records),
+        }
+    }
+}
+
+/// It is made at the first start, and again if its Secret has been deleted.
+pub(crate) async fn admin_token(api: &Api<Secret>, scheduler: &str) -> Result<String, Diagnostic> {
+    let name = format!("{scheduler}-admin");
+    if let Some(secret) = patiently(api.get_opt(&name)).await.map_err(refused)? {
+        let token =
+            text(&secret, "token").map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
+        return token.ok_or_else(|| {
+            Diagnostic::new(format!("the Secret `{name}` has no `token`; delete it"))
+        });
+    }
+    let token = heddle_server::embed::new_token()?;
+    let secret = secret(scheduler, name, &[("token", &token)]);
+    patiently(api.create(&PostParams::default(), &secret)).await.map(|_| token).map_err(refused)
+}

@@ -1,0 +1,242 @@
+//! Turns what `kubectl get -o json` prints into a scenario.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use heddle_core::{DEFAULT, JobSpec, NodeSpec, Resources, TaskSpec};
+use heddle_scenario::{Diagnostic, Scenario};
+use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::storage::v1::CSINode;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use crate::lower::{Lowering, gang_size};
+use crate::mirror::Mirror;
+use crate::object::{self, Watched};
+
+/// A scenario, and what could not be carried over into it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Import {
+    /// The scenario's YAML.
+    pub text: String,
+    /// One for each object that is left out.
+    pub warnings: Vec<String>,
+}
+
+/// Reads a list of nodes and pods, and of any namespaces, claims, volumes and CSI nodes. Every pod
+/// counts as Heddle's, whatever its scheduler. `files` give the queues of namespaces; without
+/// them the scenario has a queue for each that a pod names.
+pub fn import(json: &str, files: Option<&Scenario>) -> Result<Import, Diagnostic> {
+    let mut mirror = read(json)?;
+    leave_room_for_daemons(&mut mirror);
+    let (config, settings) =
+        files.map(|it| (it.config.clone(), it.kubernetes.clone())).unwrap_or_default();
+    let lowering = Lowering { mirror: &mirror, config: &config, settings: &settings };
+    let nodes = Vec::from_iter(mirror.nodes.iter().map(|(name, it)| lowering.node(name, it)));
+    let (mut jobs, mut warnings) = (BTreeMap::<_, JobSpec>::new(), Vec::new());
+    for pod in mirror.pods.values().filter(|it| it.is_live()) {
+        match lower(lowering, pod) {
+            Ok(job) => add_to_job(&mut jobs, pod, job),
+            Err(cause) => warnings.push(format!("the pod `{}` is left out: {cause}", pod.key)),
+        }
+    }
+    let jobs = Vec::from_iter(jobs.into_values());
+    Ok(Import { text: print(&nodes, &jobs, files.is_none()), warnings })
+}
+
+fn read(json: &str) -> Result<Mirror, Diagnostic> {
+    #[derive(Deserialize)]
+    struct Item<'a> {
+        kind: Option<String>,
+        #[serde(borrow)]
+        items: Option<Vec<&'a RawValue>>,
+    }
+    fn put<T: Watched + serde::de::DeserializeOwned>(
+        mirror: &mut Mirror,
+        json: &str,
+    ) -> serde_json::Result<()> {
+        let object: T = serde_json::from_str(json)?;
+        mirror.put(&object.key(), object.read(""));
+        Ok(())
+    }
+    let refuse =
+        |cause| Diagnostic::new(format!("this is not what `kubectl get -o json` prints: {cause}"));
+    let mut mirror = Mirror::default();
+    for list in serde_json::Deserializer::from_str(json).into_iter::<Item<'_>>() {
+        let Item { kind, items } = list.map_err(|it| refuse(it.to_string()))?;
+        let listed = kind.as_deref().and_then(|it| it.strip_suffix("List"));
+        for (at, item) in
+            items.ok_or_else(|| refuse("it has no `items`".into()))?.iter().enumerate()
+        {
+            let placed = |cause: serde_json::Error| {
+                Diagnostic::new(format!("items[{at}]: {cause} of that item"))
+            };
+            let put = match serde_json::from_str::<Item<'_>>(item.get())
+                .map_err(placed)?
+                .kind
+                .as_deref()
+                .or(listed)
+            {
+                Some("Node") => put::<Node>,
+                Some("Pod") => put::<Pod>,
+                Some("Namespace") => put::<Namespace>,
+                Some("PersistentVolumeClaim") => put::<PersistentVolumeClaim>,
+                Some("PersistentVolume") => put::<PersistentVolume>,
+                Some("CSINode") => put::<CSINode>,
+                other => {
+                    let kind = other.unwrap_or_default();
+                    return Err(Diagnostic::new(format!(
+                        "items[{at}]: the kind `{kind}` has no bearing on scheduling"
+                    )));
+                }
+            };
+            put(&mut mirror, item.get()).map_err(placed)?;
+        }
+    }
+    let is_empty =
+        || Diagnostic::new("there is no node in it; use `kubectl get nodes,pods -A -o json`");
+    Some(mirror).filter(|it| !it.nodes.is_empty()).ok_or_else(is_empty)
+}
+
+/// The pods of DaemonSets and of kubelets belong to their nodes, and no policy can move them.
+fn leave_room_for_daemons(mirror: &mut Mirror) {
+    let is_daemon = |pod: &object::Pod| {
+        pod.owner.as_ref().is_some_and(|(kind, _)| kind == "DaemonSet" || kind == "Node")
+    };
+    for pod in mirror.pods.values().filter(|it| it.is_live() && is_daemon(it)) {
+        let node = pod.node.as_deref().and_then(|it| mirror.nodes.get_mut(it));
+        node.into_iter().for_each(|it| it.allocatable.subtract(&pod.requests));
+    }
+    mirror.pods.retain(|_, pod| !is_daemon(pod));
+}
+
+/// A bound pod is pinned to its node, and unless it says otherwise, that is its home.
+fn lower(lowering: Lowering<'_>, pod: &object::Pod) -> Result<JobSpec, String> {
+    let own = pod.own.as_ref().expect("every pod has been read as Heddle's");
+    let Some(placement) = &own.placement else {
+        let wishes = own.wishes.as_ref().expect("a pod that is not bound has wishes");
+        return lowering.waiting(pod, own, wishes).map_err(|it| it.message);
+    };
+    let name = &placement.seat.node;
+    let node =
+        lowering.mirror.nodes.get(name.as_str()).ok_or(format!("there is no node `{name}`"))?;
+    let mut job = lowering.seated(pod, own, placement).map_err(|it| it.message)?;
+    let task = &mut job.tasks[0];
+    task.partition.get_or_insert_with(|| lowering.node(name, node).partition);
+    (task.require, task.locality.hard) = (None, true);
+    task.locality.places.nodes.push(name.clone());
+    Ok(job)
+}
+
+/// The bound pods of a gang are one job, and those that wait another.
+fn add_to_job(jobs: &mut BTreeMap<(bool, String), JobSpec>, pod: &object::Pod, mut own: JobSpec) {
+    let is_waiting = pod.node.is_none();
+    if let Some(job) = pod.job().filter(|_| matches!(gang_size(pod), Ok(Some(_)))) {
+        let has_started = jobs.contains_key(&(false, format!("{job}:gang")));
+        own.name = format!("{job}:{}", if is_waiting && has_started { "rest" } else { "gang" });
+        own.gang = true;
+        let task = &mut own.tasks[0];
+        task.tags.push(std::mem::replace(&mut task.name, pod.name().into()));
+    }
+    let tasks = std::mem::take(&mut own.tasks);
+    jobs.entry((is_waiting, own.name.clone())).or_insert(own).tasks.extend(tasks);
+}
+
+fn print(nodes: &[NodeSpec], jobs: &[JobSpec], has_queues: bool) -> String {
+    let mut text = "# The pods that were bound start at once on their nodes, and those that waited after 1s.\n".to_owned();
+    let homes = jobs.iter().flat_map(|it| &it.tasks).filter_map(|it| it.partition.as_deref());
+    let mut partitions =
+        BTreeSet::from_iter(nodes.iter().map(|it| it.partition.as_str()).chain(homes));
+    partitions.remove(DEFAULT);
+    let mut queues = json!({});
+    for path in jobs.iter().map(|it| &it.queue).filter(|_| has_queues) {
+        let mut parts = path.split('.');
+        let top = &mut queues[parts.next().unwrap_or_default()];
+        let leaf = parts.fold(top, |parent, name| &mut parent["queues"][name]);
+        *leaf = leaf.take().as_object().map_or_else(|| json!({}), |it| json!(it));
+    }
+    let maps = [
+        ("partitions", Value::from_iter(partitions.into_iter().map(|it| (it, json!({}))))),
+        ("queues", queues),
+    ];
+    for (key, map) in
+        maps.iter().filter(|(_, map)| map.as_object().is_some_and(|it| !it.is_empty()))
+    {
+        _ = writeln!(text, "{key}: {}", flow(map));
+    }
+    let lists = [
+        ("nodes", Vec::from_iter(nodes.iter().map(node_row))),
+        ("jobs", jobs.iter().map(job_row).collect()),
+    ];
+    for (key, rows) in lists.iter().filter(|(_, rows)| !rows.is_empty()) {
+        _ = writeln!(text, "{key}:");
+        rows.iter().for_each(|row| _ = writeln!(text, "  - {}", flow(row)));
+    }
+    text
+}
+
+fn quantities(resources: &Resources) -> Value {
+    resources.iter().map(|(name, quantity)| (name, quantity.to_string())).collect()
+}
+
+fn node_row(NodeSpec { name, partition, rack, resources, attributes, .. }: &NodeSpec) -> Value {
+    let partition = Some(partition).filter(|it| *it != DEFAULT);
+    row(
+        json!({"name": name, "partition": partition, "rack": rack, "resources": quantities(resources), "attributes": attributes}),
+    )
+}
+
+fn job_row(job: &JobSpec) -> Value {
+    let task = |it: &TaskSpec| {
+        row(json!({
+            "name": Some(&it.name).filter(|it| *it != crate::names::MAIN),
+            "resources": quantities(&it.resources),
+            "partition": it.partition,
+            "borrow": (!it.borrow).then_some(false),
+            "tags": it.tags,
+            "require": it.require.as_ref().map(ToString::to_string),
+            "prefer": Vec::from_iter(it.prefer.iter().map(ToString::to_string)),
+            "locality": it.locality.hard.then(|| json!({"nodes": it.locality.places.nodes, "relax": false})),
+        }))
+    };
+    row(json!({
+        "name": job.name,
+        "queue": Some(&job.queue).filter(|it| *it != DEFAULT),
+        "user": job.user,
+        "priority": Some(job.priority).filter(|it| *it != 0),
+        "gang": job.gang.then_some(true),
+        "submit": (!job.tasks[0].locality.hard).then_some("1s"),
+        "tasks": Value::from_iter(job.tasks.iter().map(task)),
+    }))
+}
+
+/// Without the keys that say nothing.
+fn row(map: Value) -> Value {
+    let entries = map.as_object().into_iter().flatten().map(|(key, it)| (key.clone(), it.clone()));
+    Map::from_iter(
+        entries.filter(|(_, it)| !(it.is_null() || *it == json!([]) || *it == json!({}))),
+    )
+    .into()
+}
+
+/// YAML on one line, with quotes only where they are needed.
+fn flow(value: &Value) -> String {
+    let word = |text: &str| {
+        let is_plain = text.starts_with(|it: char| it.is_ascii_alphanumeric())
+            && text.chars().all(|it| it.is_ascii_alphanumeric() || "._/-".contains(it))
+            && !text.eq_ignore_ascii_case("null");
+        if is_plain { text.to_owned() } else { json!(text).to_string() }
+    };
+    match value {
+        Value::String(text) => word(text),
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(flow)).join(", ")),
+        Value::Object(map) => format!(
+            "{{{}}}",
+            Vec::from_iter(map.iter().map(|(key, it)| format!("{}: {}", word(key), flow(it))))
+                .join(", ")
+        ),
+        other => other.to_string(),
+    }
+}

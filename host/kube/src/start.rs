@@ -1,0 +1,206 @@
+//! From a kubeconfig to a running server: the Lease, the records, the watches, and then the engine.
+
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
+
+use heddle_scenario::{Diagnostic, Scenario};
+use heddle_server::Server;
+use heddle_server::embed::{self, Embedding};
+use kube::{Api, Client};
+use tokio::sync::{oneshot, watch};
+
+use crate::api::{self, Lease, Outbox, Writer};
+use crate::driver::{Driver, Inbox};
+
+/// How long a shutdown waits for the writes that are under way.
+const DRAIN_TIME: Duration = Duration::from_secs(5);
+
+/// How to schedule a cluster's pods.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The files, and where the dashboard and the API listen. Its `data` is not used.
+    pub server: heddle_server::Options,
+    /// `None` takes `KUBECONFIG`, the user's own file, or the pod's service account.
+    pub kubeconfig: Option<PathBuf>,
+    /// The `schedulerName` of Heddle's pods, and the name of its Lease.
+    pub scheduler_name: String,
+    /// Where the Lease and the Secrets are. `None` is the kubeconfig's, or the pod's own.
+    pub namespace: Option<String>,
+    /// How long a leader that has gone silent keeps its Lease.
+    pub lease_duration: Duration,
+    /// The most writes a second.
+    pub writes_per_second: u32,
+    /// Whether to decide, but write nothing.
+    pub is_dry_run: bool,
+}
+
+impl Options {
+    /// For the pods of the scheduler `heddle`.
+    pub fn new(server: heddle_server::Options) -> Self {
+        Self {
+            server,
+            kubeconfig: None,
+            scheduler_name: "heddle".into(),
+            namespace: None,
+            lease_duration: Duration::from_secs(15),
+            writes_per_second: 500,
+            is_dry_run: false,
+        }
+    }
+}
+
+/// A scheduler that leads, and has taken in its cluster.
+pub struct Kube {
+    server: Server,
+    link: Link,
+}
+
+/// The thread that speaks to the API server. Dropping this gives the Lease up.
+struct Link {
+    stop: Option<oneshot::Sender<()>>,
+    failure: oneshot::Receiver<Diagnostic>,
+    thread: Option<thread::JoinHandle<()>>,
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.stop = None;
+        self.thread.take().map(thread::JoinHandle::join);
+    }
+}
+
+impl Kube {
+    /// Waits until it is the leader. Returns `None` if the process is told to end before that.
+    pub fn start(options: &Options) -> Result<Option<Self>, Diagnostic> {
+        // A slip in a file must show now, and not when a standby takes over.
+        let scenario = Scenario::load_live(&options.server.files)?;
+        if !scenario.nodes.is_empty() {
+            tracing::warn!("the files' `nodes` are left out, since the cluster has its own");
+        }
+        let ((ready, embedding), (stop, stopped), (fail, failure)) =
+            (oneshot::channel(), oneshot::channel(), oneshot::channel());
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(Diagnostic::new)?;
+        let own = options.clone();
+        let thread = thread::Builder::new().name("kubernetes".into()).spawn(move || {
+            if let Err(failure) = runtime.block_on(link(&own, ready, stopped)) {
+                _ = fail.send(failure);
+            }
+        });
+        let mut link =
+            Link { stop: Some(stop), failure, thread: Some(thread.map_err(Diagnostic::new)?) };
+        let Ok(embedding) = embedding.blocking_recv() else {
+            link.thread.take().map(thread::JoinHandle::join);
+            return link.failure.try_recv().map_or(Ok(None), Err);
+        };
+        let mut server = options.server.clone();
+        (server.data, server.is_demo) = (None, false);
+        Ok(Some(Self { server: Server::start_with(&server, Some(embedding))?, link }))
+    }
+
+    /// Its address and its token.
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
+    /// Schedules until the process is told to end, or another has become the leader.
+    pub fn run(self) -> Result<(), Diagnostic> {
+        let Self { server, mut link } = self;
+        server.run_unless(async {
+            (&mut link.failure)
+                .await
+                .unwrap_or_else(|_| Diagnostic::new("the link to the API server has failed"))
+        })
+    }
+}
+
+async fn link(
+    options: &Options,
+    ready: oneshot::Sender<Embedding>,
+    stopped: oneshot::Receiver<()>,
+) -> Result<(), Diagnostic> {
+    let client = api::connect(options.kubeconfig.as_deref()).await?;
+    let namespace = options.namespace.clone().unwrap_or_else(|| client.default_namespace().into());
+    let (inbox, (outbox, writes)) = (Inbox::default(), Outbox::new());
+    if options.is_dry_run {
+        tokio::spawn(api::pretend(writes, inbox.clone()));
+        _ = ready.send(take_in(options, &client, &namespace, inbox, outbox).await?);
+        _ = stopped.await;
+        return Ok(());
+    }
+    // A pod's name, and a part that differs when its container starts again.
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "heddle".into());
+    let identity = format!("{host:.100}_{}", &embed::new_token()?[7..19]);
+    let leases = Api::namespaced(client.clone(), &namespace);
+    let mut lease = Lease::new(leases, &options.scheduler_name, &identity, options.lease_duration);
+    tokio::select! {
+        acquired = lease.acquire() => acquired?,
+        listening = embed::told_to_end() => return listening,
+    }
+    tracing::info!("leading as `{identity}`");
+
+    let (is_idle, mut idleness) = watch::channel(true);
+    let writer = Writer {
+        client: client.clone(),
+        scheduler: options.scheduler_name.clone(),
+        namespace: namespace.clone(),
+        identity,
+    };
+    tokio::spawn(api::dispatch(
+        writes,
+        writer,
+        (lease.tenure.clone(), is_idle),
+        options.writes_per_second.max(1),
+        inbox.clone(),
+    ));
+    let work = async {
+        tokio::select! {
+            embedding = take_in(options, &client, &namespace, inbox, outbox) => drop(ready.send(embedding?)),
+            listening = embed::told_to_end() => return listening,
+        }
+        _ = stopped.await;
+        Ok(())
+    };
+    let outcome = tokio::select! {
+        lost = lease.keep() => return Err(lost),
+        outcome = work => outcome,
+    };
+    lease
+        .release(async {
+            tokio::time::timeout(DRAIN_TIME, idleness.wait_for(|it| *it)).await.is_ok()
+        })
+        .await;
+    outcome
+}
+
+async fn take_in(
+    options: &Options,
+    client: &Client,
+    namespace: &str,
+    inbox: Inbox,
+    outbox: Outbox,
+) -> Result<Embedding, Diagnostic> {
+    let (secrets, name) = (Api::namespaced(client.clone(), namespace), &options.scheduler_name);
+    let (records, admin_token) = if options.is_dry_run {
+        let records = api::stored_records(&secrets, name).await;
+        (
+            records
+                .inspect_err(|it| tracing::warn!("no node has evidence: {it}"))
+                .unwrap_or_default(),
+            embed::new_token()?,
+        )
+    } else {
+        (api::stored_records(&secrets, name).await?, api::admin_token(&secrets, name).await?)
+    };
+    api::watch_all(client, name, &inbox).await?;
+    Ok(Embedding {
+        bell: inbox.bell.clone(),
+        driver: Box::new(Driver::new(inbox, outbox)),
+        records,
+        admin_token,
+    })
+}
