@@ -1,0 +1,143 @@
+//! Kills, leaders that change, and an API server that refuses or goes away.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, PODS, pod, text};
+use crate::kubernetes::{greeting, until};
+
+fn create_many(cluster: &Cluster, prefix: &str, count: usize) {
+    cluster
+        .create_all((0..count).map(|at| (PODS.to_owned(), pod(&format!("{prefix}{at}"), 1, ""))));
+}
+
+fn bound(cluster: &Cluster) -> usize {
+    cluster.layout().split(' ').filter(|it| !it.is_empty() && !it.ends_with('@')).count()
+}
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn kills_in_the_middle_of_binding_lose_no_pod_and_over_commit_no_node() {
+    let mut cluster = Cluster::prepare("scheduler: {placement: spread}", "a=30 b=50 c=70");
+    create_many(&cluster, "p", 200);
+    for kill in 0..4 {
+        let before = bound(&cluster);
+        cluster.start(&["--qps=15"]);
+        until("it binds more", || bound(&cluster) > before);
+        cluster.heddle = None;
+        assert!(bound(&cluster) < 150, "kill {kill} has come too late to test anything");
+    }
+    cluster.start(&[]);
+    until("the cluster is full", || bound(&cluster) == 150);
+    until("the rest wait", || {
+        cluster.kubectl(&["get", "pods", "-A", "-o", "json"]).matches("Unschedulable").count() == 50
+    });
+    assert_eq!(bound(&cluster), 150);
+}
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn a_standby_takes_over_and_a_leader_that_was_frozen_writes_nothing_more() {
+    let mut cluster = Cluster::prepare("kubernetes:", "a=20 b=20");
+    create_many(&cluster, "old", 40);
+    // It has decided on all forty, and sends one a second.
+    cluster.start(&["--qps=1"]);
+    let mut standby = cluster.launch("standby", &[]);
+    until("it stands by", || cluster.read("standby.log").contains("standing by"));
+    cluster.signal(Signal::STOP);
+    assert!(bound(&cluster) < 40);
+    let urgent = json!({"metadata": {"name": "urgent"}, "value": 1, "preemptionPolicy": "Never"});
+    cluster.send("POST", "/apis/scheduling.k8s.io/v1/priorityclasses", &urgent);
+    let mut large = pod("large", 20, "");
+    large["spec"]["priorityClassName"] = "urgent".into();
+    cluster.create(large);
+    greeting(&mut standby);
+    until("the cluster is full", || bound(&cluster) == 21);
+
+    cluster.signal(Signal::CONT);
+    assert_eq!(cluster.heddle.take().unwrap().0.wait().unwrap().code(), Some(1));
+    assert!(cluster.read("heddle.log").contains("another process has taken the Lease"));
+    assert_eq!(bound(&cluster), 21);
+
+    // One that is told to end gives its Lease up.
+    cluster.heddle = Some(standby);
+    cluster.signal(Signal::TERM);
+    assert_eq!(cluster.heddle.take().unwrap().0.wait().unwrap().code(), Some(0));
+    let lease = cluster.get("/apis/coordination.k8s.io/v1/namespaces/heddle/leases/heddle");
+    assert_eq!(
+        [&lease["spec"]["holderIdentity"], &lease["spec"]["leaseTransitions"]],
+        [&Value::Null, &json!(1)]
+    );
+}
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn a_refused_binding_is_undone_and_a_conflict_is_taken_as_it_is() {
+    let mut cluster = Cluster::new("kubernetes:", "a=1");
+    cluster.refuse_bindings("request.name == 'refused'");
+    cluster.create(pod("refused", 1, ""));
+    cluster.expect_reason("refused", "binding-refused: its binding was refused");
+    cluster.create(pod("next", 1, ""));
+    cluster.expect("next@a refused@");
+    cluster.allow_bindings();
+    cluster.remove("next");
+    cluster.expect("refused@a");
+
+    // Someone binds the last pod elsewhere, while Heddle's own binding of it waits to be sent.
+    cluster.heddle = None;
+    ["b=6", "side=1:side"].into_iter().for_each(|it| cluster.add_node(it));
+    (0..7).for_each(|at| cluster.create(pod(&format!("p{at}"), 1, "")));
+    cluster.start(&["--qps=1"]);
+    until("it binds", || bound(&cluster) > 1);
+    cluster.send(
+        "POST",
+        &format!("{PODS}/p5/binding"),
+        &json!({"metadata": {"name": "p5"}, "target": {"name": "side"}}),
+    );
+    cluster.expect("p0@b p1@b p2@b p3@b p4@b p5@side p6@b refused@a");
+}
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn restarts_an_expired_watch_and_429s_lose_no_pod() {
+    let mut cluster = Cluster::prepare("kubernetes:", "a=100 b=100");
+    create_many(&cluster, "early", 60);
+    cluster.start(&["--qps=20"]);
+    cluster.stop_api_server();
+    until("it has noticed", || cluster.read("heddle.log").contains("cannot renew the Lease"));
+    cluster.start_api_server("");
+    until("all are bound", || bound(&cluster) == 60);
+
+    // A new API server has no history, so it cannot tell a watch what that has missed.
+    cluster.signal(Signal::STOP);
+    cluster.start_api_server("");
+    cluster.remove("early0");
+    create_many(&cluster, "missed", 10);
+    let flows = "/apis/flowcontrol.apiserver.k8s.io/v1";
+    let limited = json!({"nominalConcurrencyShares": 1, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
+    let level =
+        json!({"metadata": {"name": "tight"}, "spec": {"type": "Limited", "limited": limited}});
+    cluster.send("POST", &format!("{flows}/prioritylevelconfigurations"), &level);
+    let rule = json!({
+        "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"name": "heddle", "namespace": "heddle"}}],
+        "resourceRules": [{"verbs": ["create"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"]}],
+    });
+    let spec = json!({"priorityLevelConfiguration": {"name": "tight"}, "matchingPrecedence": 100, "rules": [rule]});
+    cluster.send(
+        "POST",
+        &format!("{flows}/flowschemas"),
+        &json!({"metadata": {"name": "tight"}, "spec": spec}),
+    );
+    cluster.start_api_server("--max-requests-inflight 100 --max-mutating-requests-inflight 100");
+    cluster.signal(Signal::CONT);
+    until("those are bound too", || bound(&cluster) == 69);
+    assert!(cluster.read("heddle.log").to_lowercase().contains("too old resource version"));
+
+    create_many(&cluster, "late", 140);
+    until("the cluster is full", || bound(&cluster) == 200);
+    let metrics = cluster.get("/metrics");
+    let mut rejections = text(&metrics)
+        .lines()
+        .filter(|it| it.starts_with("apiserver_flowcontrol_rejected_requests_total"));
+    assert!(rejections.any(|it| it.contains("tight")), "no request has got a 429");
+}

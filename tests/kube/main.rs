@@ -1,0 +1,22 @@
+//! Runs `heddle kube` against a real API server. The tests stand in for the kubelets.
+
+#![cfg(unix)]
+
+mod admission;
+mod cluster;
+mod differential;
+mod faults;
+mod gangs;
+mod generate;
+mod operation;
+mod pods;
+mod sharing;
+mod trust;
+
+#[path = "../support/kubernetes.rs"]
+mod kubernetes;
+#[path = "../support/swtpm.rs"]
+#[expect(dead_code, reason = "the tests of attestation use the rest")]
+mod swtpm;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
