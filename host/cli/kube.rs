@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
     /// The schedulerName of the pods to schedule.
     #[arg(long, value_name = "NAME", default_value = "heddle", value_parser = plain_name)]
     scheduler_name: String,
-    /// Where Heddle keeps its Lease and its Secrets. The default is the kubeconfig's, or the pod's own.
+    /// Where Heddle keeps its Lease and its Secrets. The default is the pod's or the kubeconfig's, with heddle in place of default if that exists.
     #[arg(long, value_name = "NAME", value_parser = plain_name)]
     namespace: Option<String>,
     /// How long a standby waits for a leader that has gone silent.

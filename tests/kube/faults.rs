@@ -141,3 +141,18 @@ fn restarts_an_expired_watch_and_429s_lose_no_pod() {
         .filter(|it| it.starts_with("apiserver_flowcontrol_rejected_requests_total"));
     assert!(rejections.any(|it| it.contains("tight")), "no request has got a 429");
 }
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn a_loan_that_is_reclaimed_before_its_binding_is_sent_waits_again_and_is_not_deleted() {
+    let mut cluster =
+        Cluster::prepare(&crate::sharing::lending("{from: pool, grace: 0s}"), "a=8 pool=1:pool");
+    // Their bindings are ahead of the loan's, at one a second.
+    create_many(&cluster, "p", 8);
+    cluster.create(pod("q", 1, ""));
+    cluster.start(&["--qps=1"]);
+    until("it is placed on a loan", || cluster.ask(&["loans"])["items"] != json!([]));
+    cluster.create(pod("owner", 1, "partition=pool"));
+    cluster.expect("owner@pool p0@a p1@a p2@a p3@a p4@a p5@a p6@a p7@a q@");
+    assert!(cluster.read("heddle.log").contains("it would have been evicted at once (reclaim)"));
+}

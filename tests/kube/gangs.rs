@@ -19,6 +19,7 @@ fn a_gang_starts_whole_on_a_loan_and_is_evicted_whole() {
     cluster.create(member("w0", 3));
     cluster.create(member("w1", 3));
     cluster.expect_reason("w0", "gang: its gang needs 3 pods, and only 2 can be placed so far");
+    assert!(cluster.cli(&["explain", "default/train"]).contains("its gang needs 3 pods"));
     cluster.create(member("w2", 3));
     cluster.expect_reason("w2", "of the gang's 3 tasks fit");
     assert!(cluster.cli(&["explain", "default/train"]).contains("3 pending"));

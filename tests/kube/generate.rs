@@ -244,11 +244,14 @@ impl Generator {
     }
 
     fn pod_term(&mut self) -> Value {
+        // Every namespace has this. Without it kube-scheduler 1.34 takes a selector such as
+        // `!team`, which holds where there are no labels, to match them all.
+        let named = json!({"key": "kubernetes.io/metadata.name", "operator": "Exists"});
         let selector = self.pod_selector();
         let mut term = json!({
             "topologyKey": self.pick(&TOPOLOGIES),
             "namespaces": self.maybe(25, |it| it.some(2, |it| it.pick(&NAMESPACES).into())),
-            "namespaceSelector": self.maybe(20, |it| json!({"matchExpressions": it.maybe(70, |it| json!([it.requirement("team", &["red", "blue"])]))})),
+            "namespaceSelector": self.maybe(20, |it| json!({"matchExpressions": it.maybe(70, |it| json!([it.requirement("team", &["red", "blue"]), named]))})),
         });
         term[self.pick(&["matchLabelKeys", "mismatchLabelKeys"])] =
             self.maybe(if selector.is_null() { 0 } else { 15 }, |_| json!(["tier"]));

@@ -131,9 +131,12 @@ fn records_of_format_1_are_read_and_a_later_format_is_refused() {
         &format!("{ROOT}/tests/fixtures/records-1.json"),
     ]);
     cluster.start(&[]);
-    let viewer =
-        heddle_client::Client::new(&format!("http://{}", cluster.address), "RECORDED_TOKEN", None)
-            .unwrap();
+    let viewer = heddle_client::Client::new(
+        &format!("http://{}", cluster.address),
+        "heddle_7c77a8a82aba137e58824ba9ec3861348ed9ebee79a76bea13c39440461dc281",
+        None,
+    )
+    .unwrap();
     until("the node is trusted", || {
         viewer.request("GET", &["nodes", "a"]).send().unwrap()["trust"]["level"] == 1
     });

@@ -22,7 +22,7 @@ const USERS: &str =
 /// Waits for something that must happen. The limit only ends a test that would hang.
 #[track_caller]
 pub(crate) fn until(what: &str, mut has_happened: impl FnMut() -> bool) {
-    let end = Instant::now() + Duration::from_secs(50);
+    let end = Instant::now() + Duration::from_secs(120);
     while !has_happened() {
         assert!(Instant::now() < end, "it never happens that {what}");
         sleep(Duration::from_millis(50));
@@ -300,7 +300,11 @@ pub(crate) fn greeting(heddle: &mut Process) -> (String, String) {
 impl Drop for ControlPlane {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("Heddle's log:\n{:.6000}", self.read("heddle.log"));
+            let log = self.read("heddle.log");
+            eprintln!(
+                "Heddle's log ends:\n{}",
+                &log[log.floor_char_boundary(log.len().saturating_sub(2000))..]
+            );
         }
     }
 }

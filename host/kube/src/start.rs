@@ -26,7 +26,8 @@ pub struct Options {
     pub kubeconfig: Option<PathBuf>,
     /// The `schedulerName` of Heddle's pods, and the name of its Lease.
     pub scheduler_name: String,
-    /// Where the Lease and the Secrets are. `None` is the kubeconfig's, or the pod's own.
+    /// Where the Lease and the Secrets are. `None` is the pod's or the kubeconfig's, with `heddle` in
+    /// place of `default` if that exists.
     pub namespace: Option<String>,
     /// How long a leader that has gone silent keeps its Lease.
     pub lease_duration: Duration,
@@ -124,7 +125,10 @@ async fn link(
     stopped: oneshot::Receiver<()>,
 ) -> Result<(), Diagnostic> {
     let client = api::connect(options.kubeconfig.as_deref()).await?;
-    let namespace = options.namespace.clone().unwrap_or_else(|| client.default_namespace().into());
+    let namespace = match options.namespace.clone() {
+        Some(namespace) => namespace,
+        None => api::own_namespace(&client).await?,
+    };
     let (inbox, (outbox, writes)) = (Inbox::default(), Outbox::new());
     if options.is_dry_run {
         tokio::spawn(api::pretend(writes, inbox.clone()));
@@ -141,7 +145,7 @@ async fn link(
         acquired = lease.acquire() => acquired?,
         listening = embed::told_to_end() => return listening,
     }
-    tracing::info!("leading as `{identity}`");
+    tracing::info!("leading as `{identity}`, in the namespace `{namespace}`");
 
     let (is_idle, mut idleness) = watch::channel(true);
     let writer = Writer {

@@ -5,19 +5,23 @@ mod outbox;
 mod records;
 mod watch;
 mod write;
+mod writer;
 
 use std::path::Path;
 use std::time::Duration;
 
 use heddle_scenario::Diagnostic;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::{Api, Client, Config};
 
 pub(crate) use self::lease::{Lease, Tenure};
 pub(crate) use self::outbox::{Outbox, dispatch, pretend};
 pub(crate) use self::records::{admin_token, stored_records};
 pub(crate) use self::watch::watch_all;
-pub(crate) use self::write::{Event, Outcome, Target, Write, Writer};
+pub(crate) use self::write::{Event, Outcome, Target, Write};
+pub(crate) use self::writer::Writer;
 
 /// For any request but a watch.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -53,13 +57,28 @@ impl From<kube::Error> for Failure {
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let root = std::iter::successors(Some(error), |it| it.source()).last().unwrap_or(error);
-    root.to_string()
+    root.to_string().lines().next().unwrap_or_default().into()
 }
 
 async fn patiently<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
     let timed_out =
         |_| Failure { status: None, message: "the API server has not answered in time".into() };
     Ok(tokio::time::timeout(PATIENCE, request).await.map_err(timed_out)??)
+}
+
+/// The pod's or the kubeconfig's. But one who starts Heddle by hand must meet the Lease of a deployed one.
+pub(crate) async fn own_namespace(client: &Client) -> Result<String, Diagnostic> {
+    if client.default_namespace() != "default" {
+        return Ok(client.default_namespace().into());
+    }
+    let (namespaces, named) = (
+        Api::<Namespace>::all(client.clone()),
+        ListParams::default().fields("metadata.name=heddle"),
+    );
+    let found = patiently(namespaces.list(&named)).await;
+    let found =
+        found.map_err(|it| Diagnostic::new(format!("cannot list namespaces: {}", it.message)))?;
+    Ok(if found.items.is_empty() { "default" } else { "heddle" }.into())
 }
 
 /// Without a path it takes `KUBECONFIG`, the user's own file, or the pod's service account.

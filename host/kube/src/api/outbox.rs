@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::write::Sent;
+use super::writer::Sent;
 use super::{Outcome, Tenure, Write, Writer};
 use crate::driver::{Inbox, Input};
 

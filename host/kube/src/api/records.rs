@@ -65,5 +65,15 @@ pub(crate) async fn admin_token(api: &Api<Secret>, scheduler: &str) -> Result<St
     }
     let token = heddle_server::embed::new_token()?;
     let secret = secret(scheduler, name, &[("token", &token)]);
-    patiently(api.create(&PostParams::default(), &secret)).await.map(|_| token).map_err(refused)
+    match patiently(api.create(&PostParams::default(), &secret)).await {
+        // As for an administrator under the shipped admission policy, who may still schedule.
+        Err(it) if matches!(it.code(), 403 | 422) => {
+            tracing::warn!(
+                "no token, enrolment or evidence will outlive this process: {}",
+                it.message
+            );
+            Ok(token)
+        }
+        created => created.map(|_| token).map_err(refused),
+    }
 }

@@ -72,10 +72,7 @@ impl Driver {
         let Some(Members { leaving, mut seated, waiting, sizes: (least, size), done }) =
             self.members(job)
         else {
-            if self.gangs.remove(job).is_some() {
-                books.set_alias(job, None);
-            }
-            return;
+            return drop(self.gangs.remove(job));
         };
         // Pods beyond the gang's size come and go by themselves.
         let mut spare = seated.split_off(size.min(seated.len()));
@@ -116,7 +113,6 @@ impl Driver {
         if present.is_empty() {
             std::mem::swap(&mut present, &mut joining);
         }
-        books.set_alias(job, Some(if joining.is_empty() { &whole } else { &rest }));
         self.put_entry(books, &whole, present, true);
         self.put_entry(books, &rest, joining, true);
         spare.iter().for_each(|key| self.enter_alone(books, key));

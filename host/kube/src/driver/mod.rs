@@ -212,6 +212,7 @@ impl embed::Driver for Driver {
             pods.iter().for_each(|key| self.enter_pod(books, key));
             for job in std::mem::take(&mut self.mirror.stale.jobs) {
                 self.enter_gang(books, &job);
+                self.set_job_alias(books, &job);
                 self.check_info(books, job);
             }
         }

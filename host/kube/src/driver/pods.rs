@@ -68,6 +68,10 @@ impl Driver {
         let Some(pod) = self.live_pod(key) else { return };
         let Some(own) = &pod.own else { return self.enter_occupant(books, key) };
         let (uid, bound, job) = (pod.uid.clone(), own.placement.clone(), pod.job());
+        if !self.tracked.contains_key(key) {
+            // A job may have had its name.
+            books.set_alias(key, None);
+        }
         let is_in_gang = matches!(gang_size(pod), Ok(Some(_)));
         let tracked = self
             .tracked

@@ -56,6 +56,18 @@ impl Driver {
         self.report_after(books.now(), key, FIRST_PAUSE);
     }
 
+    /// Has `explain` answer for a job with one of its pods, and one that waits if there is any.
+    pub(super) fn set_job_alias(&self, books: &mut Books<'_>, job: &Key) {
+        let live =
+            self.mirror.pods_of_job(job).filter_map(|it| self.tracked.get_key_value(&it.key));
+        if !self.tracked.contains_key(job) {
+            books.set_alias(
+                job,
+                live.min_by_key(|(_, it)| it.placement.is_some()).map(|(key, _)| &**key),
+            );
+        }
+    }
+
     /// For when the evictions on which they count may have fallen through.
     pub(super) fn report_nominated_soon(&mut self, books: &Books<'_>) {
         std::mem::take(&mut self.reports.nominated)

@@ -37,17 +37,22 @@ impl Driver {
             tracked.is_binding = true;
         }
         self.announce_eviction(&key);
-        if let Some(job) = self.mirror.pods[&key].job() {
+        if let Some(job) = self.mirror.pods.get(&key).and_then(|it| it.job()) {
             self.alarms.insert((books.now(), Alarm::Gang(job)));
         }
     }
 
-    /// Not while its binding is under way, since the API server deletes a pod without a node at once.
+    /// A pod whose binding has yet to be sent is not evicted, which would delete it. It waits again.
     pub(super) fn announce_eviction(&mut self, key: &Key) {
         let (pod, tracked) =
             (self.target(key), self.tracked.get_mut(key).expect("it has a target"));
         let eviction = tracked.placement.as_ref().and_then(|it| it.seat.eviction);
-        if tracked.is_binding || std::mem::replace(&mut tracked.announced, eviction) == eviction {
+        if tracked.is_binding {
+            return eviction
+                .into_iter()
+                .for_each(|it| self.outbox.send(Write::Withdraw(pod.clone(), it.reason)));
+        }
+        if std::mem::replace(&mut tracked.announced, eviction) == eviction {
             return;
         }
         if let Some(it) = eviction.filter(|it| !it.is_final) {
@@ -71,14 +76,14 @@ impl Driver {
             Outcome::EvictionRefused(cause) => {
                 Some(Event::warning("EvictionBlocked", "Evicting", cause.clone()))
             }
-            Outcome::BoundByAnother | Outcome::BindingRefused(_) => None,
+            Outcome::FoundBound | Outcome::BindingRefused(_) => None,
         };
         event.into_iter().for_each(|event| self.outbox.send(Write::Event(pod.clone(), event)));
         let Target { key, uid } = pod;
         let Some(tracked) = self.tracked.get_mut(&key).filter(|it| it.uid == uid) else { return };
         let is_bound = self.mirror.pods.get(&key).is_some_and(|it| it.node.is_some());
         match outcome {
-            Outcome::BindingRefused(cause) if !is_bound => {
+            Outcome::BindingRefused(cause) if tracked.is_binding && !is_bound => {
                 tracing::warn!(pod = ?key, "a binding is refused: {cause}");
                 let count = tracked.refusal.as_ref().map_or(0, |it| it.count + 1);
                 let retry = books.now() + PAUSES.0.saturating_mul(1 << count.min(16)).min(PAUSES.1);
@@ -90,7 +95,7 @@ impl Driver {
                 self.mirror.stale.pods.insert(key.clone());
                 self.alarms.insert((retry, Alarm::Pod(key)));
             }
-            Outcome::Bound(_) | Outcome::BoundByAnother | Outcome::BindingRefused(_) => {
+            Outcome::Bound(_) | Outcome::FoundBound | Outcome::BindingRefused(_) => {
                 tracked.is_binding = false;
                 self.announce_eviction(&key);
             }

@@ -162,6 +162,7 @@ impl Engine {
         self.cluster.set_state(id, &new);
         self.log_node_change(name, operator, &old, &new, known.is_none());
         if operator.is_none()
+            && !self.is_driven()
             && (has_new_partition || known.is_none() && spec.partition != heddle_core::DEFAULT)
         {
             self.audit(

@@ -148,9 +148,9 @@ impl Engine {
     /// The job that a name stands for, or why there is none yet.
     pub(crate) fn resolve(&self, name: &str) -> Result<String, Hindrance> {
         let Some(Driven { hindered, aliases, .. }) = &self.driven else { return Ok(name.into()) };
-        let job = aliases.get(name).filter(|_| !self.model.jobs.contains_key(name));
-        let job = job.map_or(name, String::as_str);
-        hindered.get(name).or(hindered.get(job)).cloned().map_or_else(|| Ok(job.into()), Err)
+        // From a label to a pod, and from that to its gang.
+        let job = (0..2).fold(name, |name, _| aliases.get(name).map_or(name, String::as_str));
+        hindered.get(job).cloned().map_or_else(|| Ok(job.into()), Err)
     }
 
     pub(crate) fn hindered(&self) -> impl Iterator<Item = (&String, &Hindrance)> {

@@ -1,18 +1,21 @@
 //! Turns what `kubectl get -o json` prints into a scenario.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
+mod print;
 
-use heddle_core::{DEFAULT, JobSpec, NodeSpec, Resources, TaskSpec};
+use std::collections::BTreeMap;
+
+use heddle_core::JobSpec;
+use heddle_grammar::Expr;
 use heddle_scenario::{Diagnostic, Scenario};
 use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
 use k8s_openapi::api::storage::v1::CSINode;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
 
+use self::print::print;
 use crate::lower::{Lowering, gang_size};
 use crate::mirror::Mirror;
+use crate::names::{CORDONED, TAINTS};
 use crate::object::{self, Watched};
 
 /// A scenario, and what could not be carried over into it.
@@ -42,7 +45,18 @@ pub fn import(json: &str, files: Option<&Scenario>) -> Result<Import, Diagnostic
             Err(cause) => warnings.push(format!("the pod `{}` is left out: {cause}", pod.key)),
         }
     }
-    let jobs = Vec::from_iter(jobs.into_values());
+    let mut jobs = Vec::from_iter(jobs.into_values());
+    // These guard against what a node may get later, and here would only draw a warning.
+    let unused = [TAINTS, CORDONED].map(|key| {
+        Some(key).filter(|it| nodes.iter().all(|node| !node.attributes.contains_key(*it)))
+    });
+    for task in jobs.iter_mut().flat_map(|it| &mut it.tasks) {
+        let is_idle = |it: &&Expr| matches!(it, Expr::Not(test) if test.key().is_some() && unused.contains(&test.key()));
+        let clauses = Vec::from_iter(
+            task.require.iter().flat_map(|it| it.clauses()).filter(|it| !is_idle(it)).cloned(),
+        );
+        task.require = (!clauses.is_empty()).then(|| Expr::all(clauses).into());
+    }
     Ok(Import { text: print(&nodes, &jobs, files.is_none()), warnings })
 }
 
@@ -58,6 +72,11 @@ fn read(json: &str) -> Result<Mirror, Diagnostic> {
         json: &str,
     ) -> serde_json::Result<()> {
         let object: T = serde_json::from_str(json)?;
+        object
+            .meta()
+            .name
+            .as_ref()
+            .ok_or_else(|| serde::de::Error::missing_field("metadata.name"))?;
         mirror.put(&object.key(), object.read(""));
         Ok(())
     }
@@ -70,9 +89,8 @@ fn read(json: &str) -> Result<Mirror, Diagnostic> {
         for (at, item) in
             items.ok_or_else(|| refuse("it has no `items`".into()))?.iter().enumerate()
         {
-            let placed = |cause: serde_json::Error| {
-                Diagnostic::new(format!("items[{at}]: {cause} of that item"))
-            };
+            let placed =
+                |cause: serde_json::Error| Diagnostic::new(format!("within items[{at}]: {cause}"));
             let put = match serde_json::from_str::<Item<'_>>(item.get())
                 .map_err(placed)?
                 .kind
@@ -142,101 +160,4 @@ fn add_to_job(jobs: &mut BTreeMap<(bool, String), JobSpec>, pod: &object::Pod, m
     }
     let tasks = std::mem::take(&mut own.tasks);
     jobs.entry((is_waiting, own.name.clone())).or_insert(own).tasks.extend(tasks);
-}
-
-fn print(nodes: &[NodeSpec], jobs: &[JobSpec], has_queues: bool) -> String {
-    let mut text = "# The pods that were bound start at once on their nodes, and those that waited after 1s.\n".to_owned();
-    let homes = jobs.iter().flat_map(|it| &it.tasks).filter_map(|it| it.partition.as_deref());
-    let mut partitions =
-        BTreeSet::from_iter(nodes.iter().map(|it| it.partition.as_str()).chain(homes));
-    partitions.remove(DEFAULT);
-    let mut queues = json!({});
-    for path in jobs.iter().map(|it| &it.queue).filter(|_| has_queues) {
-        let mut parts = path.split('.');
-        let top = &mut queues[parts.next().unwrap_or_default()];
-        let leaf = parts.fold(top, |parent, name| &mut parent["queues"][name]);
-        *leaf = leaf.take().as_object().map_or_else(|| json!({}), |it| json!(it));
-    }
-    let maps = [
-        ("partitions", Value::from_iter(partitions.into_iter().map(|it| (it, json!({}))))),
-        ("queues", queues),
-    ];
-    for (key, map) in
-        maps.iter().filter(|(_, map)| map.as_object().is_some_and(|it| !it.is_empty()))
-    {
-        _ = writeln!(text, "{key}: {}", flow(map));
-    }
-    let lists = [
-        ("nodes", Vec::from_iter(nodes.iter().map(node_row))),
-        ("jobs", jobs.iter().map(job_row).collect()),
-    ];
-    for (key, rows) in lists.iter().filter(|(_, rows)| !rows.is_empty()) {
-        _ = writeln!(text, "{key}:");
-        rows.iter().for_each(|row| _ = writeln!(text, "  - {}", flow(row)));
-    }
-    text
-}
-
-fn quantities(resources: &Resources) -> Value {
-    resources.iter().map(|(name, quantity)| (name, quantity.to_string())).collect()
-}
-
-fn node_row(NodeSpec { name, partition, rack, resources, attributes, .. }: &NodeSpec) -> Value {
-    let partition = Some(partition).filter(|it| *it != DEFAULT);
-    row(
-        json!({"name": name, "partition": partition, "rack": rack, "resources": quantities(resources), "attributes": attributes}),
-    )
-}
-
-fn job_row(job: &JobSpec) -> Value {
-    let task = |it: &TaskSpec| {
-        row(json!({
-            "name": Some(&it.name).filter(|it| *it != crate::names::MAIN),
-            "resources": quantities(&it.resources),
-            "partition": it.partition,
-            "borrow": (!it.borrow).then_some(false),
-            "tags": it.tags,
-            "require": it.require.as_ref().map(ToString::to_string),
-            "prefer": Vec::from_iter(it.prefer.iter().map(ToString::to_string)),
-            "locality": it.locality.hard.then(|| json!({"nodes": it.locality.places.nodes, "relax": false})),
-        }))
-    };
-    row(json!({
-        "name": job.name,
-        "queue": Some(&job.queue).filter(|it| *it != DEFAULT),
-        "user": job.user,
-        "priority": Some(job.priority).filter(|it| *it != 0),
-        "gang": job.gang.then_some(true),
-        "submit": (!job.tasks[0].locality.hard).then_some("1s"),
-        "tasks": Value::from_iter(job.tasks.iter().map(task)),
-    }))
-}
-
-/// Without the keys that say nothing.
-fn row(map: Value) -> Value {
-    let entries = map.as_object().into_iter().flatten().map(|(key, it)| (key.clone(), it.clone()));
-    Map::from_iter(
-        entries.filter(|(_, it)| !(it.is_null() || *it == json!([]) || *it == json!({}))),
-    )
-    .into()
-}
-
-/// YAML on one line, with quotes only where they are needed.
-fn flow(value: &Value) -> String {
-    let word = |text: &str| {
-        let is_plain = text.starts_with(|it: char| it.is_ascii_alphanumeric())
-            && text.chars().all(|it| it.is_ascii_alphanumeric() || "._/-".contains(it))
-            && !text.eq_ignore_ascii_case("null");
-        if is_plain { text.to_owned() } else { json!(text).to_string() }
-    };
-    match value {
-        Value::String(text) => word(text),
-        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(flow)).join(", ")),
-        Value::Object(map) => format!(
-            "{{{}}}",
-            Vec::from_iter(map.iter().map(|(key, it)| format!("{}: {}", word(key), flow(it))))
-                .join(", ")
-        ),
-        other => other.to_string(),
-    }
 }
