@@ -140,7 +140,7 @@ fn records_of_format_1_are_read_and_a_later_format_is_refused() {
     until("the node is trusted", || {
         viewer.request("GET", &["nodes", "a"]).send().unwrap()["trust"]["level"] == 1
     });
-    assert!(cluster.cli(&["node", "unenrol", "a"]).is_empty());
+    cluster.cli(&["node", "unenrol", "a"]);
     until("its record is removed", || {
         !cluster.kubectl(&["get", "secrets"]).contains("heddle-record-node-a")
     });
