@@ -113,3 +113,45 @@ fn the_example_job_finds_its_peers_in_a_config_map_that_leaves_with_it() {
     });
     until("it is removed", || cluster.call("GET", INFO, &Value::Null).0 == 404);
 }
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn a_gang_is_one_job_in_its_queue_misses_no_pod_that_has_succeeded_and_can_run_again() {
+    let cluster = Cluster::new(
+        "{queues: {default: {max-running-jobs: 1}}, kubernetes: {gang-timeout: 2s}}",
+        "a=3",
+    );
+    let owned = |name: &str, uid: &str| {
+        let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": uid, "uid": uid, "controller": true});
+        merged(member(name, 2), json!({"metadata": {"ownerReferences": [owner]}}))
+    };
+    let succeed = |name: &str| {
+        cluster.patch(&format!("{name}/status"), json!({"status": {"phase": "Succeeded"}}))
+    };
+    [owned("launcher", "1"), owned("w0", "2")].into_iter().for_each(|it| cluster.create(it));
+    cluster.expect("launcher@a w0@a");
+    cluster.create(owned("w1", "2"));
+    cluster.remove("w0");
+    cluster.expect("launcher@a w1@a");
+
+    succeed("launcher");
+    cluster.remove("launcher");
+    // Three looks at a pod that waits take longer than the gang's timeout.
+    cluster.create(pod("clock", 1, ""));
+    for (queue, words) in [("x", "queue `x`"), ("y", "queue `y`"), ("z", "queue `z`")] {
+        cluster.patch("clock", json!({"metadata": {"labels": {"heddle/queue": queue}}}));
+        cluster.expect_reason("clock", words);
+    }
+    cluster.expect("clock@ w1@a");
+    cluster.remove("clock");
+    succeed("w1");
+
+    for run in ["p", "q"] {
+        let [first, second] = [0, 1].map(|at| format!("{run}{at}"));
+        cluster.create(member(&first, 2));
+        cluster.expect_reason(&first, "its gang needs 2 pods");
+        cluster.create(member(&second, 2));
+        cluster.expect(&format!("{first}@a {second}@a"));
+        [first, second].iter().for_each(|it| succeed(it));
+    }
+}

@@ -134,3 +134,45 @@ fn a_policy_in_a_mounted_volume_is_swapped_and_a_bad_one_changes_nothing() {
     cluster.expect("guest@pool other@pool!");
     assert_eq!(cluster.expect_event("other", "Evicted"), "Evicted (recall)");
 }
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn no_label_annotation_or_selector_puts_a_loan_beyond_reclaim_or_a_pod_in_a_closed_queue() {
+    let more = "
+attributes: {cores: number}
+queues: {safe: {preemptible: false}, default: {}, owners: {default-partition: pool}, closed: {users: [other]}}
+kubernetes: {namespaces: {default: [owners, '*']}}";
+    let cluster = Cluster::new(&(lending("{from: pool, grace: 6s}") + more), "home=1 pool=1:pool");
+    for (name, labels, layout) in
+        [("a", "queue=safe", "a@home"), ("b", "queue=default", "a@home b@pool")]
+    {
+        cluster.create(pod(name, 1, labels));
+        cluster.expect(layout);
+    }
+    let labels = json!({"heddle/job": "j", "heddle/gang-size": "2", "heddle/task": "t"});
+    let spoilt =
+        json!({"metadata": {"labels": labels, "annotations": {"heddle/require": "cores == many"}}});
+    ["a", "b"].into_iter().for_each(|name| cluster.patch(name, spoilt.clone()));
+    cluster.send(
+        "PATCH",
+        "/api/v1/nodes/home",
+        &json!({"metadata": {"labels": {"cores": "many"}}}),
+    );
+    until("the node is closed", || cluster.read("heddle.log").contains("a node takes no new pods"));
+    assert_eq!(cluster.ask(&["nodes", "home"])["tasks"], 1);
+
+    cluster.create(pod("owner", 1, ""));
+    until("the loan has notice", || mark(&cluster, "b", "eviction") == "reclaim");
+    let due = mark(&cluster, "b", "evict-at");
+    // This matches the owner, which is therefore entered again.
+    let term = json!({"topologyKey": "zone", "labelSelector": {}});
+    let mut shunner = pod("shunner", 9, "queue=default");
+    shunner["spec"]["affinity"] =
+        json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+    cluster.create(shunner);
+    cluster.expect("a@home b@pool! owner@ shunner@");
+    assert_eq!(mark(&cluster, "b", "evict-at"), due);
+
+    cluster.patch("shunner", json!({"metadata": {"labels": {"heddle/queue": "closed"}}}));
+    cluster.expect_reason("shunner", "the queue `closed` does not take jobs from this user");
+}

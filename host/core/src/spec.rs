@@ -47,6 +47,9 @@ pub struct JobSpec {
     pub preempts: bool,
     /// Jobs of equal priority go by this, and then by the order of submission.
     pub created: Time,
+    /// Whether it completes a job that runs. Its queue then takes it even if it is stopped, and
+    /// does not count it against `max_running_jobs`.
+    pub is_sequel: bool,
     /// Whether it starts whole and is evicted whole.
     pub gang: bool,
     /// What `job-tag/` in a constraint selects.
@@ -59,8 +62,8 @@ impl JobSpec {
     /// A job in the queue `default`.
     pub fn new(name: impl Into<String>, tasks: Vec<TaskSpec>) -> Self {
         let (name, queue) = (name.into(), DEFAULT.into());
-        let (user, priority, created, gang, tags) = Default::default();
-        Self { name, queue, user, priority, preempts: true, created, gang, tags, tasks }
+        let (user, priority, created, is_sequel, gang, tags) = Default::default();
+        Self { name, queue, user, priority, preempts: true, created, is_sequel, gang, tags, tasks }
     }
 }
 

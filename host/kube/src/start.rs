@@ -9,11 +9,12 @@ use heddle_server::Server;
 use heddle_server::embed::{self, Embedding};
 use kube::{Api, Client};
 use tokio::sync::{oneshot, watch};
+use tokio::time::timeout;
 
-use crate::api::{self, Lease, Outbox, Writer};
+use crate::api::{self, Lease, Load, Outbox, Writer};
 use crate::driver::{Driver, Inbox};
 
-/// How long a shutdown waits for the writes that are under way.
+/// How long a shutdown waits for records to be saved, and then for the writes that are under way.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
 
 /// How to schedule a cluster's pods.
@@ -147,7 +148,7 @@ async fn link(
     }
     tracing::info!("leading as `{identity}`, in the namespace `{namespace}`");
 
-    let (is_idle, mut idleness) = watch::channel(true);
+    let (reporter, mut load) = watch::channel(Load::default());
     let writer = Writer {
         client: client.clone(),
         scheduler: options.scheduler_name.clone(),
@@ -157,7 +158,7 @@ async fn link(
     tokio::spawn(api::dispatch(
         writes,
         writer,
-        (lease.tenure.clone(), is_idle),
+        (lease.tenure.clone(), reporter),
         options.writes_per_second.max(1),
         inbox.clone(),
     ));
@@ -173,10 +174,11 @@ async fn link(
         lost = lease.keep() => return Err(lost),
         outcome = work => outcome,
     };
+    // The engine has stopped, and the outbox has yet to take its last records.
+    tokio::time::sleep(DRAIN_TIME / 100).await;
+    _ = timeout(DRAIN_TIME, load.wait_for(|it| !it.has_records)).await;
     lease
-        .release(async {
-            tokio::time::timeout(DRAIN_TIME, idleness.wait_for(|it| *it)).await.is_ok()
-        })
+        .release(async { timeout(DRAIN_TIME, load.wait_for(|it| !it.has_requests)).await.is_ok() })
         .await;
     outcome
 }

@@ -7,7 +7,7 @@ use super::Victim;
 use crate::ids::{HoldId, JobId, NoticeId, RunId, TaskId};
 use crate::pending::{Sleeper, Topic};
 use crate::work::{Cover, Stage};
-use crate::{Decision, EvictionReason, Outcome, Scheduler, Time};
+use crate::{Decision, EvictionReason, Outcome, ResumedRun, Scheduler, Time};
 
 /// How long a run is left alone after the driver has refused to evict it.
 const RETRY_AFTER: Duration = Duration::from_secs(30);
@@ -87,6 +87,19 @@ impl Scheduler {
         self.notices.retries.insert((self.now + RETRY_AFTER, id));
         self.let_stay(&[id]);
         true
+    }
+
+    /// For a job that is about to be cancelled and entered anew. If a plan picks one of its victims
+    /// again within [`ResumedRun::TIME_TO_CONFIRM`], the grace does not start over.
+    pub fn keep_graces(&mut self, job: JobId) {
+        let holds = self.jobs.get(&job).into_iter().flat_map(|it| &it.holds);
+        let notices =
+            holds.flat_map(|it| &self.holds[it].notices).filter_map(|it| self.notices.all.get(it));
+        let until = self.now + ResumedRun::TIME_TO_CONFIRM;
+        for Notice { runs, claim, .. } in notices {
+            let dues = runs.iter().filter_map(|run| Some((*run, (claim.as_ref()?.1.due, until))));
+            self.notices.inherited.extend(dues);
+        }
     }
 
     /// Books runs as staying on which holds may have counted.

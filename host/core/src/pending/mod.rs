@@ -134,7 +134,7 @@ impl Scheduler {
         let key = ClassKey {
             members: members.iter().map(|(shape, count)| (shape.id, *count)).collect(),
             is_gang: job.is_gang,
-            needs_job_slot: self.queues[job.queue].is_capped && job.active == 0,
+            needs_job_slot: job.is_capped && job.active == 0,
         };
         let Pending { classes, by_key, .. } = &mut self.pending;
         *by_key.entry(key).or_insert_with_key(|key| {
@@ -227,8 +227,7 @@ impl Scheduler {
             let cohort = &self.pending.cohorts[id];
             let (first, before, class) = (cohort.tasks[0], cohort.rank, cohort.class);
             let rank = self.rank(first, before.since);
-            let needs_job_slot =
-                self.queues[self.jobs[&job].queue].is_capped && self.jobs[&job].active == 0;
+            let needs_job_slot = self.jobs[&job].is_capped && self.jobs[&job].active == 0;
             if self.pending.classes[class].needs_job_slot() == needs_job_slot {
                 let by_rank = &mut self.pending.classes[class].by_rank;
                 by_rank.remove(&(before, id));

@@ -30,6 +30,8 @@ pub(crate) struct Job {
     pub(crate) name: Arc<str>,
     pub(crate) queue: QueueId,
     pub(crate) created: Time,
+    /// Whether it counts against some queue's limit on running jobs.
+    pub(crate) is_capped: bool,
     pub(crate) is_gang: bool,
     /// The ways in which a `count` can select this job.
     pub(crate) selectors: SmallVec<[Jobs; 3]>,

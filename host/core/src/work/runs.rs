@@ -131,6 +131,7 @@ impl Scheduler {
 
     pub(crate) fn end_run(&mut self, id: RunId, outcome: Outcome) {
         self.leave_notice(id);
+        self.notices.inherited.remove(&id);
         let run = self.runs.remove(id.slot as usize);
         let (seat, task) = (&run.seat, run.seat.task);
         run.columns().iter().for_each(|column| self.book(seat, *column, -1));

@@ -22,7 +22,7 @@ impl Scheduler {
     pub fn submit(&mut self, spec: &JobSpec) -> Result<JobId, Error> {
         let (queue, needs) = self.checking(|it| {
             let (queue, needs) = it.read_new_job(spec)?;
-            it.queues.admit(queue, spec.user.as_ref()).map(|()| (queue, needs))
+            it.check_admission(spec).map(|()| (queue, needs))
         })?;
         let id = self.enter_job(spec, queue, needs);
         self.enqueue_waiting_tasks(id);
@@ -42,6 +42,7 @@ impl Scheduler {
     /// Its tasks wait, but are not yet in line.
     pub(super) fn enter_job(&mut self, spec: &JobSpec, queue: QueueId, needs: Vec<Needs>) -> JobId {
         let (id, name) = (JobId(self.serial()), Arc::<str>::from(spec.name.as_str()));
+        let is_capped = self.queues[queue].is_capped && !spec.is_sequel;
         let groups = spec.tasks.iter().zip(needs).map(|(task, needs)| Group {
             name: task.name.as_str().into(),
             shape: self.acquire_shape(needs, id, spec),
@@ -60,6 +61,7 @@ impl Scheduler {
             name: name.clone(),
             queue,
             created: spec.created,
+            is_capped,
             is_gang: spec.gang && unfinished > 1,
             groups: groups.collect(),
             unfinished,
@@ -82,7 +84,8 @@ impl Scheduler {
 
     /// Succeeds if the job's queue takes it at this moment.
     pub fn check_admission(&self, spec: &JobSpec) -> Result<(), Error> {
-        self.queues.admit(self.queues.find(&spec.queue)?, spec.user.as_ref())
+        let queue = self.queues.find(&spec.queue)?;
+        if spec.is_sequel { Ok(()) } else { self.queues.admit(queue, spec.user.as_ref()) }
     }
 
     /// The name of the home of `task`, if it were in a job in `queue`.
@@ -208,7 +211,7 @@ impl Scheduler {
         let was_active = job.active > 0;
         job.active = job.active.strict_add_signed(sign as isize);
         let (queue, has_turned) = (job.queue, was_active != (job.active > 0));
-        let (is_fair, is_capped) = (self.queues[queue].is_fair(), self.queues[queue].is_capped);
+        let (is_capped, is_fair) = (job.is_capped, self.queues[queue].is_fair());
         if is_fair {
             self.job_mut(seat.task.job).usage.add_times(seat.request(), sign);
         }

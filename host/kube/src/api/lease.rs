@@ -102,7 +102,7 @@ impl Lease {
         }
     }
 
-    /// Spares the next leader its wait, once `drained` says that no write is under way.
+    /// Ends the tenure. If `drained` then says that no write is under way, it spares the next leader its wait.
     pub(crate) async fn release(&mut self, drained: impl Future<Output = bool>) {
         self.tenure.set(None);
         let release = async {

@@ -47,12 +47,25 @@ struct Backlog {
     /// The slots with a request, or a pause after one.
     busy: FxHashSet<String>,
     under_way: [usize; 2],
+    /// The slots of the records that have yet to be saved.
+    records: FxHashSet<String>,
+}
+
+/// What a shutdown waits for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Load {
+    pub(crate) has_records: bool,
+    pub(crate) has_requests: bool,
 }
 
 impl Backlog {
     fn add(&mut self, write: Write) {
         if !matches!(write, Write::Event(..)) || self.waiting.len() < MAX_BACKLOG {
             let (slot, lane) = (write.slot(), write.lane());
+            // No watch would bring a record back, so it does not wait behind the bindings.
+            if matches!(write, Write::Record { .. }) && self.records.insert(slot.clone()) {
+                self.lanes[lane].push_front(slot.clone());
+            }
             if self
                 .waiting
                 .insert(slot.clone(), (write, 0))
@@ -82,17 +95,17 @@ impl Backlog {
 
     fn free(&mut self, slot: String) {
         self.busy.remove(&slot);
-        if let Some((write, _)) = self.waiting.get(&slot) {
-            self.lanes[write.lane()].push_back(slot);
+        match self.waiting.get(&slot) {
+            Some((write, _)) => self.lanes[write.lane()].push_back(slot),
+            None => _ = self.records.remove(&slot),
         }
     }
 }
 
-/// It keeps `is_idle` true while no request is under way.
 pub(crate) async fn dispatch(
     mut writes: UnboundedReceiver<Write>,
     writer: Writer,
-    (tenure, is_idle): (Tenure, watch::Sender<bool>),
+    (tenure, load): (Tenure, watch::Sender<Load>),
     per_second: u32,
     inbox: Inbox,
 ) {
@@ -109,7 +122,9 @@ pub(crate) async fn dispatch(
             let writer = writer.clone();
             requests.spawn(async move { (writer.send(&write, tries).await, slot, write, tries) });
         }
-        is_idle.send_if_modified(|it| std::mem::replace(it, requests.is_empty()) != *it);
+        let new =
+            Load { has_records: !backlog.records.is_empty(), has_requests: !requests.is_empty() };
+        load.send_if_modified(|old| std::mem::replace(old, new) != new);
         let resume = if tenure.is_valid() {
             next_turn.checked_sub(BURST).unwrap_or(now)
         } else {

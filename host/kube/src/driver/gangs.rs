@@ -3,7 +3,7 @@
 //! Its pods on nodes are one job, which is evicted whole. Those that it still lacks are a second,
 //! which starts whole, and if that takes too long the first is rolled back.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use heddle_core::{EvictionReason, JobSpec, Time};
 use heddle_server::embed::{Books, Eviction, Hindrance};
@@ -11,12 +11,12 @@ use heddle_server::embed::{Books, Eviction, Hindrance};
 use super::{Alarm, Driver};
 use crate::lower::{gang_size, invalid};
 use crate::names::GANG_SIZE;
-use crate::object::{Key, Phase};
+use crate::object::{Key, Phase, Pod};
 
 #[derive(Default)]
 pub(super) struct Gang {
-    /// The controllers of its pods that have succeeded, by their uids. Those may be deleted by now.
-    done: BTreeMap<String, Option<(String, String)>>,
+    /// The uids of its pods that have succeeded. Those may be deleted by now.
+    done: BTreeSet<String>,
     /// When it is rolled back, unless it is whole by then.
     deadline: Option<Time>,
 }
@@ -34,6 +34,15 @@ struct Members {
 }
 
 impl Driver {
+    /// For each pod as it arrives, since it may be deleted before its gang is looked at.
+    pub(super) fn note_success(&mut self, pod: &Pod) {
+        let is_news = pod.phase == Phase::Succeeded
+            && self.tracked.get(&pod.key).is_some_and(|it| it.uid == pod.uid);
+        if is_news && let (Some(job), Ok(Some(_))) = (pod.job(), gang_size(pod)) {
+            self.gangs.entry(job).and_modify(|it| _ = it.done.insert(pod.uid.clone()));
+        }
+    }
+
     fn members(&mut self, job: &Key) -> Option<Members> {
         let sized =
             self.mirror.pods_of_job(job).filter_map(|it| Some((it, gang_size(it).ok()?? as usize)));
@@ -45,14 +54,7 @@ impl Driver {
         let sizes = || live.iter().map(|(_, size)| *size);
         let mut members = Members { sizes: (sizes().min()?, sizes().max()?), ..Members::default() };
 
-        let done = &mut self.gangs.entry(job.clone()).or_default().done;
-        let succeeded = ended.iter().filter(|(it, _)| it.phase == Phase::Succeeded);
-        done.extend(succeeded.map(|(it, _)| (it.uid.clone(), it.owner.clone())));
-        // An earlier run under the same label has another controller.
-        let owners = std::collections::BTreeSet::from_iter(live.iter().map(|(it, _)| &it.owner));
-        members.done = done.values().filter(|it| owners.contains(it)).count();
-
-        for (pod, _) in live {
+        for (pod, _) in &live {
             let list = match &self.tracked[&pod.key].placement {
                 None => &mut members.waiting,
                 Some(it)
@@ -64,6 +66,18 @@ impl Driver {
             };
             list.push(pod.key.clone());
         }
+
+        // The cluster may still have an earlier run's pods under the same label. Those that the
+        // driver has not seen succeed count if they share a controller, or if it meets the gang running.
+        let is_met_running = !members.seated.is_empty() && !self.gangs.contains_key(job);
+        let owners = BTreeSet::from_iter(live.iter().filter_map(|(it, _)| it.owner.as_ref()));
+        let is_own =
+            |it: &Pod| is_met_running || it.owner.as_ref().is_some_and(|it| owners.contains(it));
+        let succeeded = ended.iter().filter(|(it, _)| it.phase == Phase::Succeeded && is_own(it));
+        let done = &mut self.gangs.entry(job.clone()).or_default().done;
+        done.retain(|_| !members.seated.is_empty());
+        done.extend(succeeded.map(|(it, _)| it.uid.clone()));
+        members.done = done.len();
         Some(members)
     }
 
@@ -80,6 +94,12 @@ impl Driver {
         let missing = size.saturating_sub(seated.len() + if starts_anew { 0 } else { done });
         let is_rolled_back = self.watch_deadline(books, job, &seated, missing);
 
+        // A job has one queue, so a pod that is relabelled into a gang must not take the gang's.
+        let mut present = self.lower_each(books, [seated.clone(), leaving].concat());
+        let standing = |(_, it): &(Key, JobSpec)| (it.queue.clone(), it.priority);
+        let first = present.first().map(standing);
+        spare.extend(present.extract_if(.., |it| Some(standing(it)) != first).map(|(key, _)| key));
+
         let mut joining = Vec::new();
         if missing == 0 {
             spare.extend(waiting);
@@ -95,9 +115,9 @@ impl Driver {
                     size - missing + ready.len()
                 )))
             } else {
-                let is_alike = |(_, it): &(Key, JobSpec)| {
-                    (&it.queue, it.priority) == (&ready[0].1.queue, ready[0].1.priority)
-                };
+                let first =
+                    first.filter(|_| !seated.is_empty()).unwrap_or_else(|| standing(&ready[0]));
+                let is_alike = |it| standing(it) == first;
                 (!ready.iter().all(is_alike)).then(|| {
                     invalid("the pods of its gang differ in their queue or their priority")
                 })
@@ -109,10 +129,10 @@ impl Driver {
             ready.iter().for_each(|(key, _)| self.hinder(books, key, hindrance.clone()));
         }
 
-        let mut present = self.lower_each(books, [seated.clone(), leaving].concat());
         if present.is_empty() {
             std::mem::swap(&mut present, &mut joining);
         }
+        joining.iter_mut().for_each(|(_, it)| it.is_sequel = !seated.is_empty());
         self.put_entry(books, &whole, present, true);
         self.put_entry(books, &rest, joining, true);
         spare.iter().for_each(|key| self.enter_alone(books, key));

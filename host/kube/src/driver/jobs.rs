@@ -74,6 +74,7 @@ impl Driver {
         let mut spec = JobSpec::new(&**name, Vec::new());
         (spec.queue, spec.user) = (first.queue.clone(), first.user.clone());
         (spec.priority, spec.preempts, spec.gang) = (first.priority, first.preempts, is_gang);
+        spec.is_sequel = first.is_sequel;
         spec.created = pods.iter().map(|(_, it)| it.created).max().unwrap_or_default();
         self.release_pods(books, name);
 

@@ -72,8 +72,8 @@ pub(crate) struct Driver {
     inbox: Inbox,
     outbox: Outbox,
     mirror: Mirror,
-    /// The nodes that the scheduler would not take.
-    refused_nodes: BTreeSet<Key>,
+    /// The nodes that the scheduler would not take as they are, and whether it has taken them closed.
+    refused_nodes: FxHashMap<Key, bool>,
     /// Heddle's live pods.
     tracked: FxHashMap<Key, Tracked>,
     /// The scheduler's jobs.
@@ -124,14 +124,19 @@ impl Driver {
     }
 
     fn has_node(&self, name: &str) -> bool {
-        self.mirror.nodes.contains_key(name) && !self.refused_nodes.contains(name)
+        self.mirror.nodes.contains_key(name) && self.refused_nodes.get(name) != Some(&false)
     }
 
     fn take_inputs(&mut self, books: &mut Books<'_>) {
         let inputs = std::mem::take(&mut *self.inbox.inputs.lock().expect("no holder panics"));
         for input in inputs {
             match input {
-                Input::Put(key, object) => self.mirror.put(&key, object),
+                Input::Put(key, object) => {
+                    if let Object::Pod(pod) = &object {
+                        self.note_success(pod);
+                    }
+                    self.mirror.put(&key, object);
+                }
                 Input::Remove(kind, key) => self.mirror.remove(kind, &key),
                 Input::Replace(kind, all) => self.mirror.replace(kind, all),
                 Input::Outcome(pod, outcome) => self.take_outcome(books, pod, outcome),
@@ -148,7 +153,7 @@ impl Driver {
             ]);
         } else if before != self.revision {
             self.mirror.note_new_terms();
-            self.refused_nodes.iter().for_each(|name| self.mirror.touch_node(name));
+            self.refused_nodes.keys().for_each(|name| self.mirror.touch_node(name));
             self.alarms.insert((books.now(), Alarm::AllTrust));
         }
     }
@@ -173,20 +178,28 @@ impl Driver {
         }
     }
 
+    /// Returns whether it is on the books.
+    fn enter_node(&mut self, books: &mut Books<'_>, name: &Key) -> bool {
+        let Some(node) = self.mirror.nodes.get(name) else { return false };
+        let spec = self.lowering(books).node(name, node);
+        let Err(cause) = books.put_node(spec, names::is_vetted) else { return true };
+        tracing::warn!(node = ?name, "a node takes no new pods: {cause}");
+        // It must stay, or a kubelet could shield its pods from eviction by spoiling a label.
+        let closed = self.lowering(books).closed_node(name, node);
+        let is_entered = books.put_node(closed, names::is_vetted).is_ok();
+        self.refused_nodes.insert(name.clone(), is_entered);
+        is_entered
+    }
+
     /// Returns those that must go, once their pods have.
     fn enter_nodes(&mut self, books: &mut Books<'_>) -> BTreeSet<Key> {
         let mut gone = BTreeSet::new();
         for name in std::mem::take(&mut self.mirror.stale.nodes) {
-            let spec = self.mirror.nodes.get(&name).map(|it| self.lowering(books).node(&name, it));
             self.refused_nodes.remove(&name);
-            match spec.map(|it| books.put_node(it, names::is_vetted)) {
-                Some(Ok(())) => self.check_trust(books, name),
-                Some(Err(cause)) => {
-                    tracing::warn!(node = ?name, "a node is left out: {cause}");
-                    self.refused_nodes.insert(name.clone());
-                    gone.insert(name);
-                }
-                None => _ = gone.insert(name),
+            if self.enter_node(books, &name) {
+                self.check_trust(books, name);
+            } else {
+                gone.insert(name);
             }
         }
         if !gone.is_empty() {

@@ -99,17 +99,8 @@ impl Driver {
         let (pod, tracked) = (&self.mirror.pods[key], &self.tracked[key]);
         let own = pod.own.as_ref().expect("only Heddle's pods are tracked");
         if let Some(placement) = &tracked.placement {
-            let mut spec = self.lowering(books).seated(pod, own, placement)?;
-            // Or its owner could put a loan beyond reclaim, by spoiling its labels.
-            if books.check_job(&spec).is_err() {
-                spec.queue =
-                    books.settings().1.queue(pod.namespace(), None).map_err(invalid)?.into();
-                spec.tasks[0].partition = None;
-            }
-            if books.check_job(&spec).is_err() {
-                spec.tasks[0].require = None;
-            }
-            return books.check_job(&spec).map(|()| spec).map_err(invalid);
+            let spec = self.lowering(books).seated(pod, own, placement)?;
+            return mended(books, spec, pod.namespace());
         }
         if let Some(Refusal { cause, .. }) =
             tracked.refusal.as_ref().filter(|it| books.now() < it.retry)
@@ -156,4 +147,25 @@ impl Driver {
             tracing::error!(pod = ?key, "a pod cannot be counted: {cause}");
         }
     }
+}
+
+/// A bound pod's job, with no more of it put back to the default than the scheduler refuses. If it
+/// were refused whole, its owner could put a loan beyond reclaim by spoiling a label.
+fn mended(books: &mut Books<'_>, spec: JobSpec, namespace: &str) -> Result<JobSpec, Hindrance> {
+    let Err(error) = books.check_job(&spec) else { return Ok(spec) };
+    let default = books.settings().1.queue(namespace, None).map_err(invalid)?.to_owned();
+    let (task, mut trial) = (&spec.tasks[0], spec.clone());
+    for queue in [&spec.queue, &default] {
+        for home in [&task.partition, &None] {
+            for require in [&task.require, &None] {
+                trial.queue.clone_from(queue);
+                (trial.tasks[0].partition, trial.tasks[0].require) =
+                    (home.clone(), require.clone());
+                if books.check_job(&trial).is_ok() {
+                    return Ok(trial);
+                }
+            }
+        }
+    }
+    Err(invalid(error))
 }

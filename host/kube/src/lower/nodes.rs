@@ -1,7 +1,8 @@
 //! Nodes, and what a pod asks of its node alone: selectors, affinity and tolerations.
 
-use heddle_core::{AttributeType, NodeSpec, Resources};
+use heddle_core::{AttributeType, NodeSpec, Resources, scale_of};
 use heddle_grammar::{Bound, Comparison, Dialect, Expr};
+use heddle_units::Quantity;
 use k8s_openapi::api::core::v1::{NodeSelector, NodeSelectorRequirement, NodeSelectorTerm};
 
 use super::Lowering;
@@ -10,7 +11,11 @@ use crate::names::{self, CLUSTER, CORDONED, SOFT_TAINTS, TAINTS, attribute};
 use crate::object::{Node, NodeWishes, Taint, Wishes};
 
 /// Above any weight that a pod can give.
-pub(super) const FIRST: i32 = 1000;
+const FIRST: i32 = 1000;
+/// The most that a node is believed to have, so that none can use up the limit on the cluster's total.
+const MAX_UNITS: i64 = 1 << 48;
+/// How many attributes a node keeps that has had too many.
+const MAX_KEPT: usize = 500;
 
 impl Lowering<'_> {
     pub(crate) fn node(&self, name: &str, node: &Node) -> NodeSpec {
@@ -31,8 +36,22 @@ impl Lowering<'_> {
         spec
     }
 
+    /// Without whatever the scheduler could refuse, and with a taint that no pod tolerates.
+    pub(crate) fn closed_node(&self, name: &str, node: &Node) -> NodeSpec {
+        let mut spec = self.node(name, node);
+        let is_untyped = |key: &str| !self.config.attribute_types.contains_key(key);
+        let kept = spec.attributes.into_iter().filter(|(key, _)| is_untyped(key)).take(MAX_KEPT);
+        spec.attributes = kept.chain([(TAINTS.into(), "(refused by Heddle)".into())]).collect();
+        spec.rack.take_if(|_| !is_untyped("rack"));
+        spec.resources.retain(|name, _| matches!(name.as_str(), "cpu" | "memory" | "pods"));
+        spec
+    }
+
     pub(super) fn capacity(&self, name: &str, node: &Node) -> Resources {
         let mut resources = node.allocatable.resources();
+        for (name, amount) in &mut resources {
+            *amount = Quantity::from_units(MAX_UNITS, scale_of(name)).min(*amount);
+        }
         resources.extend(self.attach_limits(name));
         resources
     }

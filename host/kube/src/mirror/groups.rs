@@ -49,6 +49,9 @@ pub(super) struct Groups(BTreeMap<String, BTreeMap<Group, String>>);
 impl Groups {
     /// Returns those that are new.
     pub(super) fn learn(&mut self, pod: &Pod) -> Vec<Group> {
+        if !pod.is_live() || pod.wishes().is_some_and(|it| !it.gates.is_empty()) {
+            return Vec::new();
+        }
         let mut all =
             Vec::from_iter(pod.shuns.iter().cloned().map(|(key, it)| Group::Shunned(key, it)));
         if let Some(Wishes { seeks, likes, spread, .. }) = pod.wishes() {
@@ -60,9 +63,7 @@ impl Groups {
         all.retain(|group| {
             let known =
                 self.0.entry(group.only_namespace().unwrap_or_default().into()).or_default();
-            pod.is_live()
-                && !known.contains_key(group)
-                && known.insert(group.clone(), group.tag()).is_none()
+            !known.contains_key(group) && known.insert(group.clone(), group.tag()).is_none()
         });
         all
     }

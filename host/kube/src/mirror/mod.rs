@@ -38,10 +38,17 @@ pub(crate) struct Stale {
     pub(crate) jobs: BTreeSet<Key>,
     /// Whether all the waiting pods are.
     has_new_terms: bool,
-    has_new_volumes: bool,
+    volumes: BTreeSet<Key>,
     /// By namespace.
     claims: BTreeMap<String, BTreeSet<String>>,
     new_groups: Vec<Group>,
+}
+
+impl Stale {
+    fn add_claim(&mut self, key: &str) {
+        let (namespace, name) = key.split_once('/').unwrap_or_default();
+        self.claims.entry(namespace.into()).or_default().insert(name.into());
+    }
 }
 
 #[derive(Default)]
@@ -124,10 +131,13 @@ impl Mirror {
                 self.pods.values().filter(|it| it.wishes().is_some()).map(|it| it.key.clone()),
             );
         }
-        if std::mem::take(&mut self.stale.has_new_volumes) {
-            pods.extend(
-                self.pods.values().filter(|it| !it.claims.is_empty()).map(|it| it.key.clone()),
-            );
+        let volumes = std::mem::take(&mut self.stale.volumes);
+        if !volumes.is_empty() {
+            let claims = self
+                .claims
+                .iter()
+                .filter(|(_, it)| it.volume.as_deref().is_some_and(|it| volumes.contains(it)));
+            claims.for_each(|(key, _)| self.stale.add_claim(key));
         }
         let (groups, claims) =
             (std::mem::take(&mut self.stale.new_groups), std::mem::take(&mut self.stale.claims));
@@ -211,21 +221,21 @@ impl Mirror {
     }
 
     fn set_claim(&mut self, key: &Key, new: Option<Claim>) {
-        if let (true, Some((namespace, name))) =
-            (store(&mut self.claims, key, new), key.split_once('/'))
-        {
-            self.stale.claims.entry(namespace.into()).or_default().insert(name.into());
+        if store(&mut self.claims, key, new) {
+            self.stale.add_claim(key);
         }
     }
 
     fn set_volume(&mut self, name: &Key, new: Option<Volume>) {
-        self.stale.has_new_volumes |= store(&mut self.volumes, name, new);
+        if store(&mut self.volumes, name, new) {
+            self.stale.volumes.insert(name.clone());
+        }
     }
 
     fn set_attach_limits(&mut self, node: &Key, new: Option<BTreeMap<String, u32>>) {
         if new.as_ref().is_some_and(|it| self.vocabulary.learn_drivers(it.keys())) {
             self.stale.nodes.extend(self.nodes.keys().cloned());
-            self.stale.has_new_volumes = true;
+            self.stale.volumes.extend(self.volumes.keys().cloned());
         }
         if store(&mut self.attach_limits, node, new) {
             self.touch_node(node);

@@ -15,7 +15,7 @@ impl Books<'_> {
     /// Enters a job in place of any of the same name. `seats` has the tasks that run, by group and
     /// index, and the others have waited since `spec.created`. If it fails, there is no such job.
     pub fn put_job(&mut self, spec: &JobSpec, seats: &[(u32, u32, Seat)]) -> Result<(), String> {
-        let is_new = !self.lift_job(&spec.name);
+        let is_new = self.lift_job(&spec.name).is_none_or(|old| old.spec.queue != spec.queue);
         let entered = self.enter_job(spec, seats, is_new);
         entered.map_err(|it| it.message).inspect_err(|_| _ = self.lift_job(&spec.name))
     }
@@ -91,11 +91,12 @@ impl Books<'_> {
         self.0.cluster.runs.get(&self.task_id(task)?).copied()
     }
 
-    /// Takes a job off the books without an event. Returns whether there was one.
-    fn lift_job(&mut self, name: &str) -> bool {
+    /// Takes a job off the books without an event.
+    fn lift_job(&mut self, name: &str) -> Option<Job> {
         let engine = &mut *self.0;
-        let Some(id) = engine.cluster.scheduler.job(name) else { return false };
+        let id = engine.cluster.scheduler.job(name)?;
         engine.take_consequences();
+        engine.cluster.scheduler.keep_graces(id);
         engine.cluster.scheduler.cancel(id);
         for decision in engine.cluster.scheduler.take_consequences() {
             match decision {
@@ -107,11 +108,10 @@ impl Books<'_> {
             }
         }
         engine.cluster.job_names.remove(&id);
-        if let Some(job) = engine.model.jobs.remove(name) {
-            engine.totals.add(job.counts, -1);
-            engine.job_bytes -= job.size();
-        }
-        true
+        let job = engine.model.jobs.remove(name)?;
+        engine.totals.add(job.counts, -1);
+        engine.job_bytes -= job.size();
+        Some(job)
     }
 
     fn enter_job(

@@ -17,6 +17,9 @@ const FORMAT: u32 = 1;
 /// How often evidence is saved that only repeats the last. An older copy can only expire sooner.
 const SAVE_RENEWALS_EVERY: Duration = Duration::from_secs(300);
 
+/// More would not leave the enrolment room in a Secret.
+const MAX_EVIDENCE: usize = 1_000_000;
+
 /// Its name is `node/NAME`, `token/NAME` or `policy/SLOT`. A node's parts are saved together, so
 /// that old claims can never meet a new age.
 #[derive(Default, Serialize, Deserialize)]
@@ -66,6 +69,7 @@ impl Record {
                 record.enrolment = model.enrolments.get(node).cloned();
                 record.evidence =
                     model.claims.get(node).cloned().zip(model.standings.get(node).cloned());
+                record.evidence.take_if(|it| crate::to_json(it).len() > MAX_EVIDENCE);
                 (record.enrolment.is_some() || record.evidence.is_some()).then_some(())?;
             }
             ("token", token) => record.token = Some(model.tokens.get(token)?.clone()),
