@@ -4,15 +4,36 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use heddle_scenario::{Diagnostic, Scenario};
+use heddle_scenario::{Diagnostic, Import, Scenario};
 
-use crate::Failure;
 use crate::output::{self, Level};
+use crate::{Failure, Format};
 
 const MAX_INPUT: u64 = 2 << 30;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// YARN's queues. Each setting that has no equivalent is listed on standard error.
+    CapacityScheduler {
+        /// capacity-scheduler.xml, after any of core-site.xml and yarn-site.xml. - is standard input.
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// YARN's nodes, from the ResourceManager's saved replies.
+    YarnNodes {
+        /// The JSON of /ws/v1/cluster/nodes, and of /ws/v1/cluster/get-node-labels.
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// The jobs and nodes of YARN's Scheduler Load Simulator.
+    Sls {
+        /// Job files and topology files.
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// A file with the queues, and perhaps the nodes, that the output will be merged with. Repeat it for several.
+        #[arg(long, value_name = "FILE")]
+        config: Vec<PathBuf>,
+    },
     /// A cluster's nodes and pods, from `kubectl get nodes,pods -A -o json`.
     Kubernetes {
         /// What kubectl has printed, or - for standard input.
@@ -23,22 +44,48 @@ pub(crate) enum Command {
     },
 }
 
-pub(crate) fn run(
-    Command::Kubernetes { file, config }: &Command,
-    out: &mut impl Write,
-) -> Result<(), Failure> {
-    let files = (!config.is_empty()).then(|| Scenario::load_live(config)).transpose()?;
-    let name =
-        if file == Path::new("-") { "standard input".into() } else { file.display().to_string() };
-    let text =
-        read(file).map_err(|cause| Diagnostic::new(format!("cannot read {name}: {cause}")))?;
-    let import =
-        heddle_kube::import(&text, files.as_ref()).map_err(|it| Failure::from(it).about(&name))?;
-    import.warnings.iter().for_each(|it| output::report(Level::Warning, &Diagnostic::new(it)));
-    Ok(out.write_all(import.text.as_bytes())?)
+pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Result<(), Failure> {
+    let load =
+        |config: &[PathBuf]| (!config.is_empty()).then(|| Scenario::load_live(config)).transpose();
+    let import = match command {
+        Command::CapacityScheduler { files } => with_texts(files, heddle_yarn::capacity_scheduler),
+        Command::YarnNodes { files } => with_texts(files, heddle_yarn::yarn_nodes),
+        Command::Sls { files, config } => {
+            with_texts(files, |it| heddle_yarn::sls(it, load(config)?.as_ref()))
+        }
+        Command::Kubernetes { file, config } => with_texts(std::slice::from_ref(file), |texts| {
+            let (name, json) = texts[0];
+            heddle_kube::import(json, load(config)?.as_ref())
+                .map_err(|it| Diagnostic::new(format!("{name}: {it}")))
+        }),
+    }?;
+    import.warnings.iter().for_each(|it| output::report(Level::Warning, it));
+    match format {
+        Format::Text => Ok(write!(out, "{import}")?),
+        Format::Json => Ok(output::json(out, &import.tree)?),
+    }
 }
 
-/// PowerShell saves a command's output as UTF-16.
+/// `import` is given each file's name and text.
+fn with_texts(
+    paths: &[PathBuf],
+    import: impl FnOnce(&[heddle_yarn::File<'_>]) -> Result<Import, Diagnostic>,
+) -> Result<Import, Diagnostic> {
+    let files = paths.iter().map(|path| {
+        let name = if path == Path::new("-") {
+            "standard input".into()
+        } else {
+            path.display().to_string()
+        };
+        let text =
+            read(path).map_err(|cause| Diagnostic::new(format!("cannot read {name}: {cause}")))?;
+        Ok((name, text))
+    });
+    let files = files.collect::<Result<Vec<_>, Diagnostic>>()?;
+    import(&Vec::from_iter(files.iter().map(|(name, text)| (name.as_str(), text.as_str()))))
+}
+
+/// A byte order mark chooses the encoding, or else an XML declaration, or else it is UTF-8.
 fn read(path: &Path) -> io::Result<String> {
     let too_large = || io::Error::other(format!("it is over the limit of {} GiB", MAX_INPUT >> 30));
     let source: Box<dyn Read> = match path.to_str() {
@@ -50,7 +97,9 @@ fn read(path: &Path) -> io::Result<String> {
     if source.take(MAX_INPUT + 1).read_to_end(&mut bytes)? as u64 > MAX_INPUT {
         return Err(too_large());
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
+    let declared = heddle_yarn::declared_encoding(&bytes)
+        .and_then(|it| encoding_rs::Encoding::for_label(it.as_bytes()));
+    match declared.map_or(encoding_rs::UTF_8, |it| it.output_encoding()).decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(io::Error::other("it is not text in UTF-8, or in UTF-16 with a byte order mark")),
     }

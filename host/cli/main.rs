@@ -39,7 +39,7 @@ struct Arguments {
     command: Command,
     /// How results are printed.
     #[arg(long, global = true, default_value = "text")]
-    format: Format,
+    format: AnyFormat,
 }
 
 #[derive(Subcommand)]
@@ -64,7 +64,7 @@ enum Command {
     Serve(serve::Arguments),
     /// Schedule the pods of a Kubernetes cluster.
     Kube(kube::Arguments),
-    /// Print another system's state as a scenario.
+    /// Print the files of Hadoop YARN, or the state of Kubernetes, as a scenario.
     #[command(subcommand)]
     Import(import::Command),
     #[command(flatten)]
@@ -75,6 +75,16 @@ enum Command {
 enum Format {
     Text,
     Json,
+}
+
+/// What `--format` takes.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum AnyFormat {
+    Text,
+    Json,
+    /// Only `info sync` has it, and says so in its own help.
+    #[value(hide = true)]
+    Yarn,
 }
 
 /// Why a command did not succeed.
@@ -117,6 +127,11 @@ fn load(files: &[PathBuf]) -> Result<Scenario, Diagnostic> {
 
 fn main() -> ExitCode {
     let Arguments { command, format } = Arguments::parse();
+    let is_yarn = format == AnyFormat::Yarn;
+    let format = if format == AnyFormat::Json { Format::Json } else { Format::Text };
+    if is_yarn && !matches!(command, Command::Remote(remote::Command::Info(_))) {
+        return conclude(Err(Diagnostic::new("only `info sync` takes --format yarn").into()));
+    }
     // A test shows its policy's log only if it fails.
     match &command {
         Command::Policy(policy::Command::Test(_)) => {}
@@ -138,8 +153,8 @@ fn main() -> ExitCode {
         Command::Attest(command) => attest::run(&command, format, out),
         Command::Serve(arguments) => serve::run(arguments, format, out),
         Command::Kube(arguments) => kube::run(arguments, format, out),
-        Command::Import(command) => import::run(&command, out),
-        Command::Remote(command) => remote::run(command, format, out),
+        Command::Import(command) => import::run(&command, format, out),
+        Command::Remote(command) => remote::run(command, format, is_yarn, out),
     };
     conclude(result.and(out.flush().map_err(Failure::from)))
 }

@@ -93,3 +93,21 @@ fn the_examples_processes_find_each_other_and_notice_a_move() {
     server.cli(&["job", "cancel", "peers"]);
     assert!(launcher.0.wait().unwrap().success() && heard.is_ok(), "{}", server.read("peers.log"));
 }
+
+#[test]
+fn the_info_can_have_the_shape_of_a_yarn_service() {
+    let server = Server::new(
+        "nodes: [{name: a, address: 10.0.0.7, resources: {cpu: 1}}, {name: b, resources: {cpu: 1}}]",
+    );
+    let tasks = json!([{"name": "ps", "resources": {"cpu": 1}}, {"name": "worker", "count": 2, "resources": {"cpu": 1}}]);
+    server.submit(json!({"name": "j", "metadata": {"port": 80}, "tasks": tasks}));
+    assert_eq!(
+        server.cli(&["info", "sync", "j", "--dir", ".", "--once", "--format", "yarn"]),
+        (0, String::new())
+    );
+    insta::assert_snapshot!(server.read("app.json"));
+    assert_eq!(
+        server.cli(&["queues", "--format", "yarn"]),
+        (2, "error: only `info sync` takes --format yarn\n".into())
+    );
+}

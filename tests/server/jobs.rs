@@ -244,3 +244,25 @@ fn a_poll_waits_for_the_next_revision() {
         );
     });
 }
+
+#[test]
+fn a_mapping_picks_the_queue_once_and_a_token_needs_the_right_to_that_queue() {
+    let config = "{queues: {default: {}, lab: {users: ['@ml']}}, groups: {ann: [ml]}, server: {}";
+    let mut server =
+        Server::new(&format!("{config}, queue-mappings: [{{group: ml, queue: lab}}]}}"));
+    let submit = |name: &str, queue: &str| {
+        let ann = server.client(
+            &server.token(name, json!({"role": "submitter", "user": "ann", "queues": [queue]})),
+        );
+        crate::server::outcome(
+            crate::server::request(&ann, "POST", "jobs").json(json!({"name": name, "tasks": [{}]})),
+        )
+    };
+    assert_eq!(
+        (submit("refused", "default").0, &submit("mapped", "lab").1["queue"]),
+        (403, &json!("lab"))
+    );
+    server.write("cluster.yaml", format!("{config}}}"));
+    server.start();
+    assert_eq!(server.get("jobs/mapped")["queue"], "lab");
+}

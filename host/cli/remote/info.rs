@@ -8,7 +8,7 @@ use crate::Failure;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Keep DIR/app.json current until the job ends.
+    /// Keep DIR/app.json current until the job ends. With --format yarn it is a YARN service's.
     Sync {
         job: String,
         /// The folder, which is made if need be.
@@ -34,10 +34,11 @@ pub(crate) enum Command {
 
 pub(super) fn run(
     Command::Sync { job, dir, wait, once, hostfile, tf_config, port }: Command,
+    is_yarn: bool,
     client: &Client,
 ) -> Result<(), Failure> {
     let mut sync = InfoSync::new(job, dir);
     (sync.waits, sync.is_once, sync.hostfile) = (wait, once, hostfile);
-    (sync.tf_task, sync.first_port) = (tf_config, port);
+    (sync.tf_task, sync.first_port, sync.is_yarn) = (tf_config, port, is_yarn);
     Ok(sync.run(client)?)
 }

@@ -135,7 +135,12 @@ fn task(text: &str) -> Result<(String, u32), &'static str> {
     ))
 }
 
-pub(crate) fn run(command: Command, format: Format, out: &mut impl Write) -> Result<(), Failure> {
+pub(crate) fn run(
+    command: Command,
+    format: Format,
+    is_yarn: bool,
+    out: &mut impl Write,
+) -> Result<(), Failure> {
     let out = &mut print::Printer { format, out };
     match command {
         Command::Agent(arguments) => agent::run(arguments, out),
@@ -147,7 +152,9 @@ pub(crate) fn run(command: Command, format: Format, out: &mut impl Write) -> Res
         Command::Partitions(connection) => cluster::partitions(&connection.open()?, out),
         Command::Loans(connection) => cluster::loans(&connection.open()?, out),
         Command::Events(arguments) => cluster::events(&arguments, out),
-        Command::Info(Group { command, connection }) => info::run(command, &connection.open()?),
+        Command::Info(Group { command, connection }) => {
+            info::run(command, is_yarn, &connection.open()?)
+        }
         Command::Reload(arguments) => cluster::reload(&arguments, out),
         Command::Token(Group { command, connection }) => {
             tokens::run(command, &connection.open()?, out)

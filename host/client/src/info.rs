@@ -24,6 +24,8 @@ pub struct InfoSync {
     pub waits: bool,
     /// Whether to end after the first write.
     pub is_once: bool,
+    /// Whether `app.json` has the shape of a YARN service's.
+    pub is_yarn: bool,
     /// Whether to write an Open MPI hostfile.
     pub hostfile: bool,
     /// The name and index of the task for which to write TensorFlow's `TF_CONFIG`.
@@ -72,6 +74,7 @@ impl InfoSync {
             dir: dir.into(),
             waits: false,
             is_once: false,
+            is_yarn: false,
             hostfile: false,
             tf_task: None,
             first_port: 2222,
@@ -126,7 +129,8 @@ impl InfoSync {
         if let Some(own) = &self.tf_task {
             self.replace("TF_CONFIG", self.tf_config(&info.tasks, own)?)?;
         }
-        self.replace("app.json", Some(format!("{json:#}\n")))
+        let service = self.is_yarn.then(|| crate::service::describe(json));
+        self.replace("app.json", Some(format!("{:#}\n", service.as_ref().unwrap_or(json))))
     }
 
     /// `None` unless each task has a place, since TensorFlow knows a task by its position.

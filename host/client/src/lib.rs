@@ -8,6 +8,7 @@ mod agent;
 mod client;
 mod error;
 mod info;
+mod service;
 
 pub use agent::Agent;
 pub use client::{Client, Request};

@@ -17,6 +17,42 @@ pub struct Config {
     pub attribute_types: BTreeMap<String, AttributeType>,
     /// How the loop behaves.
     pub settings: Settings,
+    /// Each user's groups, the primary one first.
+    pub groups: BTreeMap<String, Vec<String>>,
+    /// The rules of [`Scheduler::queue_for`](crate::Scheduler::queue_for), in order.
+    pub mappings: Vec<QueueMapping>,
+}
+
+/// A rule that picks the queue of some users' jobs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct QueueMapping {
+    /// `None` is any.
+    pub user: Option<String>,
+    /// A group that the user must be in.
+    pub group: Option<String>,
+    /// A leaf's path, or the end of one. A part may be `%user`, `%primary_group` or `%secondary_group`.
+    pub queue: String,
+    /// Whether it applies to a job that names another queue than `default`, too.
+    pub overrides: bool,
+}
+
+impl QueueMapping {
+    /// For every user's jobs in `default`.
+    pub fn new(queue: impl Into<String>) -> Self {
+        Self { user: None, group: None, queue: queue.into(), overrides: false }
+    }
+}
+
+/// How siblings come by their guarantees, and by what is beyond them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Guarantees {
+    /// Each is as it is written, and they must add up. What is beyond goes by weight.
+    #[default]
+    Strict,
+    /// They divide the parent's as in Hadoop YARN. What is beyond goes in proportion to them.
+    Yarn,
 }
 
 /// The declared type of an attribute.
@@ -39,6 +75,8 @@ pub enum AttributeType {
 pub struct Settings {
     /// Which of the nodes that fit takes a task.
     pub placement: Placement,
+    /// How siblings come by their guarantees.
+    pub guarantees: Guarantees,
     /// Whether guarantees and priorities may evict. Loans and trust evict either way.
     pub preemption: bool,
     /// The notice before an eviction for a guarantee or for priority.
@@ -61,6 +99,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             placement: Placement::Pack,
+            guarantees: Guarantees::Strict,
             preemption: true,
             grace: Duration::from_secs(15),
             max_grace: Duration::from_secs(600),
@@ -150,7 +189,7 @@ pub struct QueueConfig {
     pub preemptible: Option<bool>,
     /// The most jobs that run at once in the subtree.
     pub max_running_jobs: Option<u32>,
-    /// Who may submit. A user must be on every list from the leaf up.
+    /// Who may submit: users, and groups after `@`. A user must be on every list from the leaf up.
     pub users: Option<Vec<String>>,
     /// Whether the subtree refuses new jobs.
     pub stopped: bool,
@@ -222,4 +261,22 @@ pub enum Portion {
     Share(Share),
     /// Amounts of some resources. It says nothing of the others.
     Resources(crate::Resources),
+    /// For a guarantee: its part, among the siblings that have a weight, of what the others leave.
+    Weight(Quantity),
+    /// Something of its own for each of some resources.
+    Parts(BTreeMap<String, Part>),
+    /// For a user's limit: so many times the queue's guarantee. Where that is nothing, there is no limit.
+    Times(Quantity),
+}
+
+/// Part of one resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Part {
+    /// So much.
+    Amount(Quantity),
+    /// As in [`Portion::Share`].
+    Share(Share),
+    /// As in [`Portion::Weight`].
+    Weight(Quantity),
 }

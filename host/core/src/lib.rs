@@ -42,8 +42,8 @@ pub mod trust;
 mod work;
 
 pub use config::{
-    Allowance, AttributeType, Borrowing, Config, Order, PartitionConfig, Placement, Portion,
-    QueueConfig, Settings,
+    Allowance, AttributeType, Borrowing, Config, Guarantees, Order, Part, PartitionConfig,
+    Placement, Portion, QueueConfig, QueueMapping, Settings,
 };
 pub use decision::{Decision, EvictionReason, Outcome, Placed};
 pub use error::Error;

@@ -117,7 +117,7 @@ impl Scheduler {
             ));
         }
         let mut kinds = Kinds::default();
-        let queues = Queues::new(&config.queues, &mut kinds)?;
+        let queues = Queues::new(config, &mut kinds)?;
         let mut scheduler = Self {
             settings: config.settings.clone(),
             kinds,

@@ -13,5 +13,5 @@ mod names;
 mod object;
 mod start;
 
-pub use crate::import::{Import, import};
+pub use crate::import::import;
 pub use crate::start::{Kube, Options};

@@ -6,12 +6,13 @@ use std::iter;
 
 use rustc_hash::FxHashMap;
 
+use super::division::Division;
 use super::{ROOT, UNIT_WEIGHT};
 use crate::ids::{AccountId, ClassId, PartitionId, QueueId, ResourceId, RunId};
 use crate::pending::Line;
 use crate::resources::{Amounts, ONE};
 use crate::tally::{Cell, Column, Tally, When};
-use crate::{Portion, Scheduler};
+use crate::{Guarantees, Scheduler};
 
 pub(crate) struct Account {
     /// `None` sums a queue's loans in every partition, which orders borrowers.
@@ -26,6 +27,7 @@ pub(crate) struct Account {
     pub(crate) limit: Amounts,
     /// Without zeros.
     pub(crate) guarantee: Amounts,
+    pub(super) division: Option<Box<Division>>,
     /// A leaf's runs at home, in the order of eviction. Kept only if something can evict them.
     pub(crate) runs: BTreeSet<(i32, Reverse<RunId>)>,
     /// Room under the limit that is reserved for classes.
@@ -155,6 +157,7 @@ impl Scheduler {
             guarantee,
             runs,
             earmarks,
+            division: None,
             line,
         };
         self.accounts.all.push(account);
@@ -169,26 +172,16 @@ impl Scheduler {
     pub(crate) fn set_bounds(&mut self, id: AccountId) {
         let account = &self.accounts[id];
         let (Some(partition), Some(parent)) = (account.partition, account.parent) else { return };
-        let (partition, queue) = (&self.partitions[partition], &self.queues[account.queue]);
-        let name = &partition.config.name;
-        let capacity = partition.capacity.clone().without_zeros();
+        let (own, name) = (account.queue, &self.partitions[partition].config.name);
+        let (queue, capacity) =
+            (&self.queues[own], self.partitions[partition].capacity.clone().without_zeros());
 
         let limits = || self.accounts.chain(parent).map(|above| &self.accounts[above].limit);
         let tightest = |(id, all)| (id, limits().filter_map(|it| it.find(id)).fold(all, i64::min));
-        let parents_limit = capacity.iter().map(tightest).collect();
+        let parents_limit: Amounts = capacity.iter().map(tightest).collect();
         let parents_guarantee = match &self.accounts[parent] {
-            parent if parent.queue == ROOT => &capacity,
-            parent => &parent.guarantee,
-        };
-        let mut resolve = |portion: Option<&Portion>, whole: &Amounts| match portion {
-            None => Amounts::default(),
-            Some(Portion::Share(share)) => whole
-                .iter()
-                .map(|(id, units)| (id, share.of(units.unsigned_abs()) as i64))
-                .collect(),
-            Some(Portion::Resources(resources)) => {
-                self.kinds.intern(resources).expect("checked when the queue was added")
-            }
+            parent if parent.queue == ROOT => capacity.clone(),
+            parent => parent.guarantee.clone(),
         };
         let (limit, guarantee) = match (&account.user, &queue.config) {
             (Some(_), config) => {
@@ -202,8 +195,19 @@ impl Scheduler {
                 )
             }
         };
-        let bounds =
-            (resolve(limit, &parents_limit), resolve(guarantee, parents_guarantee).without_zeros());
+        let limit = self.resolve(limit, &parents_limit, &parents_guarantee);
+        let guarantee = if guarantee.is_some() && self.queues.rule == Guarantees::Yarn {
+            let within_limit = |(id, units): (_, i64)| {
+                (id, units.min(limit.find(id).unwrap_or(parents_limit.get(id))))
+            };
+            self.divided(parent, own, partition, &parents_guarantee)
+                .iter()
+                .map(within_limit)
+                .collect()
+        } else {
+            self.resolve(guarantee, &parents_guarantee, &parents_guarantee)
+        };
+        let bounds = (limit, guarantee.without_zeros());
 
         let account = &mut self.accounts.all[id];
         (account.limit, account.guarantee) = bounds;
@@ -219,6 +223,10 @@ impl Scheduler {
         };
         let used = |resource| tally.get(resource).at(When::Later);
         match account.guarantee.dominant_share(used) {
+            share if self.queues.rule == Guarantees::Yarn => match account.guarantee.is_empty() {
+                false => share.into(),
+                true => u128::from(u64::MAX) + 1 + u128::from(capacity.dominant_share(used)),
+            },
             share if share < ONE && !account.guarantee.is_empty() => share.into(),
             _ => {
                 let share = capacity.dominant_share(used).saturating_mul(UNIT_WEIGHT as u64 * 1024);

@@ -1,8 +1,11 @@
 //! The queue tree, with inherited settings filled in.
 
 mod accounts;
+mod division;
+mod mapping;
 mod report;
 
+use std::collections::BTreeMap;
 use std::iter;
 
 use rustc_hash::FxHashMap;
@@ -11,7 +14,7 @@ pub(crate) use self::accounts::{Account, Accounts};
 pub use self::report::{QueueBounds, QueueReport};
 use crate::ids::QueueId;
 use crate::resources::Kinds;
-use crate::{DEFAULT, Error, Order, Portion, QueueConfig};
+use crate::{Config, DEFAULT, Error, Guarantees, Order, QueueConfig, QueueMapping};
 
 pub(crate) const ROOT: QueueId = QueueId(0);
 
@@ -57,6 +60,9 @@ pub(crate) struct Queues {
     by_path: FxHashMap<String, QueueId>,
     /// Whether any guarantee or `preempt` could ever evict work at home.
     pub(crate) can_claim: bool,
+    rule: Guarantees,
+    groups: BTreeMap<String, Vec<String>>,
+    mappings: Vec<QueueMapping>,
 }
 
 impl std::ops::Index<QueueId> for Queues {
@@ -68,10 +74,17 @@ impl std::ops::Index<QueueId> for Queues {
 }
 
 impl Queues {
-    pub(crate) fn new(top: &[QueueConfig], kinds: &mut Kinds) -> Result<Self, Error> {
-        let mut root = QueueConfig::new("");
+    pub(crate) fn new(config: &Config, kinds: &mut Kinds) -> Result<Self, Error> {
+        let (mut root, top) = (QueueConfig::new(""), &config.queues);
         root.queues = if top.is_empty() { vec![QueueConfig::new(DEFAULT)] } else { top.to_vec() };
-        let mut queues = Self { all: Vec::new(), by_path: FxHashMap::default(), can_claim: false };
+        let mut queues = Self {
+            all: Vec::new(),
+            by_path: FxHashMap::default(),
+            can_claim: false,
+            rule: config.settings.guarantees,
+            groups: config.groups.clone(),
+            mappings: config.mappings.clone(),
+        };
         queues.add(root, None, kinds)?;
         Ok(queues)
     }
@@ -94,9 +107,14 @@ impl Queues {
             .filter(|it| (1..=1_000_000_000).contains(it));
         let weight = weight.ok_or_else(|| refuse("needs a weight from 0.001 to 1000000"))?;
         let allowances = [&config.guarantee, &config.limit].into_iter().chain(&config.user_limit);
-        for portion in allowances.flat_map(|allowance| allowance.portions()) {
-            if let Portion::Resources(resources) = portion {
-                kinds.intern(resources).map_err(|error| refuse(&format!("is wrong: {error}")))?;
+        for (key, allowance) in ["guarantee", "limit", "user-limit"].into_iter().zip(allowances) {
+            for portion in allowance.portions() {
+                if let Some(cause) = portion.misuse(key, self.rule) {
+                    return Err(refuse(&format!("is wrong: its `{key}` {cause}")));
+                }
+                kinds
+                    .intern(&portion.named())
+                    .map_err(|error| refuse(&format!("is wrong: {error}")))?;
             }
         }
         let own_default = config.default_partition.clone();
@@ -165,11 +183,20 @@ impl Queues {
         self.chain(queue).find(|queue| is_full(&self[*queue]))
     }
 
+    fn groups_of(&self, user: &str) -> &[String] {
+        self.groups.get(user).map_or(&[], Vec::as_slice)
+    }
+
     pub(crate) fn admit(&self, queue: QueueId, user: Option<&String>) -> Result<(), Error> {
+        let groups = user.map_or(&[][..], |it| self.groups_of(it));
+        let covers = |entry: &String| match entry.strip_prefix('@') {
+            Some(group) => groups.iter().any(|it| it == group),
+            None => entry == "*" || Some(entry) == user,
+        };
         self.chain(queue).map(|queue| &self[queue]).try_for_each(|queue| {
             match &queue.config.users {
                 _ if queue.config.stopped => Err(Error::QueueStopped(queue.path.clone())),
-                Some(users) if !users.iter().any(|it| it == "*" || Some(it) == user) => {
+                Some(users) if !users.iter().any(covers) => {
                     Err(Error::UserNotAllowed(queue.path.clone()))
                 }
                 _ => Ok(()),

@@ -160,6 +160,8 @@ impl Scheduler {
                         "is of no use, since the queue may not call that partition home".into(),
                     );
                 }
+                // They divide what there is, so they always add up.
+                _ if self.queues.rule == crate::Guarantees::Yarn => continue,
                 Some(Portion::Share(share)) if queue.may_call_home(&name) => {
                     shares = shares.map_or(Some(*share), |sum| sum.checked_add(*share));
                     if shares.is_none() {

@@ -6,27 +6,16 @@ use std::collections::BTreeMap;
 
 use heddle_core::JobSpec;
 use heddle_grammar::Expr;
-use heddle_scenario::{Diagnostic, Scenario};
+use heddle_scenario::{Diagnostic, Import, Scenario};
 use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
 use k8s_openapi::api::storage::v1::CSINode;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use self::print::print;
 use crate::lower::{Lowering, gang_size};
 use crate::mirror::Mirror;
 use crate::names::{CORDONED, TAINTS};
 use crate::object::{self, Watched};
-
-/// A scenario, and what could not be carried over into it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Import {
-    /// The scenario's YAML.
-    pub text: String,
-    /// One for each object that is left out.
-    pub warnings: Vec<String>,
-}
 
 /// Reads a list of nodes and pods, and of any namespaces, claims, volumes and CSI nodes. Every pod
 /// counts as Heddle's, whatever its scheduler. `files` give the queues of namespaces; without
@@ -42,7 +31,8 @@ pub fn import(json: &str, files: Option<&Scenario>) -> Result<Import, Diagnostic
     for pod in mirror.pods.values().filter(|it| it.is_live()) {
         match lower(lowering, pod) {
             Ok(job) => add_to_job(&mut jobs, pod, job),
-            Err(cause) => warnings.push(format!("the pod `{}` is left out: {cause}", pod.key)),
+            Err(cause) => warnings
+                .push(Diagnostic::new(format!("the pod `{}` is left out: {cause}", pod.key))),
         }
     }
     let mut jobs = Vec::from_iter(jobs.into_values());
@@ -57,7 +47,9 @@ pub fn import(json: &str, files: Option<&Scenario>) -> Result<Import, Diagnostic
         );
         task.require = (!clauses.is_empty()).then(|| Expr::all(clauses).into());
     }
-    Ok(Import { text: print(&nodes, &jobs, files.is_none()), warnings })
+    let comment =
+        "The pods that were bound start at once on their nodes, and those that waited after 1s.";
+    Ok(Import::new(comment, print::tree(&nodes, &jobs, files.is_none()), warnings))
 }
 
 fn read(json: &str) -> Result<Mirror, Diagnostic> {

@@ -103,6 +103,7 @@ impl<'a> Jobs<'a> {
         (spec.tasks, durations) = tasks.collect::<Result<(Vec<_>, Vec<_>)>>()?;
 
         if let Some((cluster, _)) = &mut self.world {
+            spec.queue = cluster.queue_for(&spec).into();
             if let Err(error) = cluster.check_queue(&spec.queue) {
                 let unnamed = || name.error(format!("the job names no `queue`, and {error}"));
                 return Err(fields.get("queue").map_or_else(unnamed, |queue| queue.error(&error)));

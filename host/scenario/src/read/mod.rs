@@ -11,6 +11,7 @@ pub(crate) mod policies;
 mod queues;
 pub(crate) mod server;
 mod settings;
+mod users;
 
 use std::collections::BTreeSet;
 
@@ -29,6 +30,8 @@ const KEYS: &[&str] = &[
     "partitions",
     "nodes",
     "queues",
+    "queue-mappings",
+    "groups",
     "policies",
     "scheduler",
     "server",
@@ -86,12 +89,13 @@ pub(crate) fn scenario(root: Value, is_live: bool) -> Result<Scenario> {
     }
     let guarantees =
         if is_open { cluster.check_guaranteed_shares() } else { cluster.check_guarantees() };
+    users::check(top, &config, &cluster)?;
     guarantees.map_err(|error| queues::blame(top, &root, &error))?;
     warnings.extend(unused_partitions(top, &nodes.all)?);
     if is_open && !nodes.all.is_empty() {
         warnings.extend(cluster.check_guarantees().err().map(|it| queues::blame(top, &root, &it)));
     }
-    if !is_open || !nodes.all.is_empty() {
+    if !nodes.all.is_empty() {
         warnings.extend(queues::empty_guarantees(top, &mut cluster));
     }
 
@@ -195,6 +199,7 @@ fn config(top: Fields<'_>, names: &Names) -> Result<Config> {
         }
     }
     config.queues = queues::read(top, names)?;
+    users::read(top, &mut config)?;
     top.set("attributes", &mut config.attribute_types, settings::attribute_types)?;
     top.set("scheduler", &mut config.settings, settings::read)?;
     Ok(config)

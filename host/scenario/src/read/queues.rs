@@ -1,7 +1,10 @@
 //! `queues`.
 
-use heddle_core::{Allowance, Borrowing, Error, Order, Portion, QueueConfig, Resources, Scheduler};
+use std::collections::BTreeMap;
+
+use heddle_core::{Allowance, Borrowing, Error, Order, Part, Portion, QueueConfig, Scheduler};
 use heddle_grammar::did_you_mean;
+use heddle_units::Quantity;
 
 use super::Names;
 use crate::Diagnostic;
@@ -24,6 +27,9 @@ const KEYS: &[&str] = &[
     "min-grace",
     "queues",
 ];
+
+/// A limit on `gpu` is sensible in a cluster that has none yet, but one on `cpus` is a slip.
+const USUAL: [&str; 3] = ["cpu", "memory", "gpu"];
 
 /// The children of the scenario or of a queue.
 pub(super) fn read(parent: Fields<'_>, names: &Names) -> Result<Vec<QueueConfig>> {
@@ -67,9 +73,10 @@ fn allowance(value: &Value, names: &Names) -> Result<Allowance> {
     let mut allowance = Allowance::default();
     let is_resource = |(key, value): (&Value, &Value)| {
         let is_named = |known: &dyn Fn(&str) -> bool| key.as_text().is_some_and(known);
-        let is_quantity = value.as_text().is_some_and(|text| !text.ends_with('%'));
+        let is_quantity = value.as_text().is_some_and(|text| !text.ends_with(['%', 'w', 'x']));
         !is_named(&|name| names.partitions.contains(name))
-            && (is_quantity || is_named(&|name| names.resources.contains(name)))
+            && (is_quantity
+                || is_named(&|name| names.resources.contains(name) || USUAL.contains(&name)))
     };
     if value.as_text().is_some()
         || (value.entries()?.next().is_some() && value.entries()?.all(is_resource))
@@ -86,6 +93,12 @@ fn allowance(value: &Value, names: &Names) -> Result<Allowance> {
 fn portion(value: &Value, names: &Names) -> Result<Portion> {
     match value.as_text() {
         Some(text) if text.ends_with('%') => return value.parse().map(Portion::Share),
+        Some(text) if text.ends_with('w') => {
+            return number_before_suffix(value).map(Portion::Weight);
+        }
+        Some(text) if text.ends_with('x') => {
+            return number_before_suffix(value).map(Portion::Times);
+        }
         Some(text) => {
             return Err(value.error(format!(
                 "expected a share such as 25% or resources such as {{cpu: 8}}, found `{text}`"
@@ -99,16 +112,41 @@ fn portion(value: &Value, names: &Names) -> Result<Portion> {
             &name,
             names.resources.iter().chain(&names.partitions).map(String::as_str),
         );
-        // A limit on `gpu` is sensible in a cluster that has none yet, but one on `cpus` is a slip.
-        let is_usual = matches!(&*name, "cpu" | "memory" | "gpu");
-        let is_near_usual = !did_you_mean(&name, ["cpu", "memory", "gpu"]).is_empty();
-        let may_come = names.is_open && !is_near_usual;
+        let (is_usual, is_near_usual) =
+            (USUAL.contains(&&*name), !did_you_mean(&name, USUAL).is_empty());
+        let may_come = (names.is_open || names.resources.is_empty()) && !is_near_usual;
         if !(names.resources.contains(&name) || is_usual || may_come) {
             return Err(key.error(format!("no node has the resource `{name}`{hint}")));
         }
-        Ok((name, quantity.parse()?))
+        Ok((name, part(quantity)?))
     };
-    value.entries()?.map(resource).collect::<Result<Resources>>().map(Portion::Resources)
+    let parts = value.entries()?.map(resource).collect::<Result<BTreeMap<_, _>>>()?;
+    let amount = |(name, part): (&String, &Part)| {
+        if let Part::Amount(it) = part { Some((name.clone(), *it)) } else { None }
+    };
+    Ok(parts
+        .iter()
+        .map(amount)
+        .collect::<Option<_>>()
+        .map_or(Portion::Parts(parts), Portion::Resources))
+}
+
+fn part(value: &Value) -> Result<Part> {
+    match value.text()?.chars().next_back() {
+        Some('%') => value.parse().map(Part::Share),
+        Some('w') => number_before_suffix(value).map(Part::Weight),
+        _ => value.parse().map(Part::Amount),
+    }
+}
+
+/// As in `3w` or `1.5x`.
+fn number_before_suffix(value: &Value) -> Result<Quantity> {
+    let text = value.text()?;
+    let number = Some(&text[..text.len() - 1]).filter(|it| !it.contains(char::is_alphabetic));
+    number.and_then(|it| it.parse().ok()).ok_or_else(|| {
+        value
+            .error(format!("expected a weight such as 3w or a multiple such as 2x, found `{text}`"))
+    })
 }
 
 /// Warns of each guarantee that comes to nothing, as a share of a parent without one does.

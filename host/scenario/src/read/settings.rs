@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use heddle_core::{AttributeType, Placement, Settings};
+use heddle_core::{AttributeType, Guarantees, Placement, Settings};
 
 use crate::value::{Result, Value};
 
 const KEYS: &[&str] = &[
     "placement",
+    "guarantees",
     "preemption",
     "grace",
     "max-grace",
@@ -21,6 +22,9 @@ pub(super) fn read(value: &Value) -> Result<Settings> {
     let (fields, mut settings) = (value.fields(KEYS)?, Settings::default());
     fields.set("placement", &mut settings.placement, |it| {
         it.choice(&[("pack", Placement::Pack), ("spread", Placement::Spread)])
+    })?;
+    fields.set("guarantees", &mut settings.guarantees, |it| {
+        it.choice(&[("strict", Guarantees::Strict), ("yarn", Guarantees::Yarn)])
     })?;
     fields.set("preemption", &mut settings.preemption, Value::bool)?;
     fields.set("grace", &mut settings.grace, Value::duration)?;

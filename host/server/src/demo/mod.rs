@@ -111,7 +111,7 @@ fn step(engine: &mut Engine, tick: u64) -> Result<()> {
             let task = json!({"name": "worker", "count": count, "resources": {"cpu": cpu, "gpu": gpu}, "require": require});
             let body = json!({"name": format!("{user}-{}", engine.last_event()), "queue": queue, "user": user, "tasks": [task]}).to_string();
             live += count;
-            _ = engine.submit(body.clone(), requests::job(&body)?);
+            _ = engine.submit(None, body.clone(), requests::job(&body)?);
         }
     }
     if tick.is_multiple_of(15) {

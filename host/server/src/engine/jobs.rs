@@ -94,9 +94,18 @@ impl Engine {
         job
     }
 
-    /// Returns whether the job is new. `read` is what `json` says.
-    pub(crate) fn submit(&mut self, json: String, mut read: heddle_scenario::Job) -> Result<bool> {
+    /// Returns whether the job is new. `read` is what `json` says, and the demo has no caller.
+    pub(crate) fn submit(
+        &mut self,
+        caller: Option<&Caller>,
+        json: String,
+        mut read: heddle_scenario::Job,
+    ) -> Result<bool> {
         let spec = &mut read.spec;
+        let queue =
+            Some(self.cluster.scheduler.queue_for(spec).to_owned()).filter(|it| *it != spec.queue);
+        queue.iter().for_each(|it| spec.queue.clone_from(it));
+        caller.map_or(Ok(()), |it| it.require(Right::SubmitTo(&spec.queue)))?;
         if let Some(Found { record, summary, .. }) = self.look_up(&spec.name)? {
             let advice =
                 if summary.ended.is_some() { "; it has ended, so it can be forgotten" } else { "" };
@@ -111,8 +120,14 @@ impl Engine {
             .iter()
             .map(|task| self.cluster.scheduler.home_of(&spec.queue, task).map(String::from));
         let (homes, user) = (homes.collect::<Result<_, _>>()?, spec.user.clone());
-        let record =
-            JobRecord { json, user, submitted: self.now(), homes, updates: Default::default() };
+        let record = JobRecord {
+            json,
+            user,
+            submitted: self.now(),
+            homes,
+            updates: Default::default(),
+            queue,
+        };
         self.check_limits(&record, spec, None)?;
         let job = Job::new(self.last_event + 1, record, read.spec, read.metadata);
         let (id, name) =

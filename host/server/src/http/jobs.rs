@@ -47,14 +47,13 @@ async fn submit_job(
     let json = body.text().await?.trim_start_matches('\u{feff}').to_owned();
     let mut job = heddle_scenario::requests::job(&json)?;
     job.spec.user = job.spec.user.or(caller.user().map(String::from));
-    caller.require(Right::SubmitTo(&job.spec.queue))?;
     caller.require(Right::ChangeJobOf(job.spec.user.as_deref()))?;
     let is_timed =
         job.submit != heddle_core::Time::ZERO || job.durations.iter().any(Option::is_some);
     let name = job.spec.name.clone();
     let submitted = app.engine.write_and_read(
-        |it| it.submit(json, job),
-        move |it, is_new| {
+        move |it| it.submit(Some(&caller), json, job).map(|is_new| (is_new, caller)),
+        move |it, (is_new, caller)| {
             Ok((
                 is_new,
                 Job { warnings: it.warnings(&name), ..it.read_job(&caller, &name)?.summary },

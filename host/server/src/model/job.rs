@@ -39,6 +39,9 @@ pub(crate) struct JobRecord {
     /// By group, so that a new `default-partition` moves no job that is already there.
     pub(crate) homes: Vec<String>,
     pub(crate) updates: BTreeMap<String, TaskUpdate>,
+    /// Set where a mapping has given it another than the body's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) queue: Option<String>,
 }
 
 pub(crate) fn size_of_names(names: &[String]) -> usize {
@@ -49,6 +52,7 @@ impl JobRecord {
     /// Turns the spec that `json` gives into the job's present one.
     pub(crate) fn amend(&self, spec: &mut JobSpec) {
         spec.user.clone_from(&self.user);
+        self.queue.iter().for_each(|it| spec.queue.clone_from(it));
         for (task, home) in spec.tasks.iter_mut().zip(&self.homes) {
             task.partition = Some(home.clone());
             let Some(TaskUpdate { count, avoid }) = self.updates.get(&task.name) else { continue };

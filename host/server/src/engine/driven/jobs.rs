@@ -133,6 +133,7 @@ impl Books<'_> {
             submitted: spec.created.min(self.now()),
             homes: homes.collect::<Result<_, _>>()?,
             updates: Default::default(),
+            queue: None,
         };
         let mut job = Job::new(self.0.last_event + 1, record, spec.clone(), None);
         let mut loads = std::collections::BTreeMap::<&str, Vec<_>>::new();

@@ -1,0 +1,2 @@
+<!-- Hides the file of this name in Hadoop's test jars. -->
+<configuration/>

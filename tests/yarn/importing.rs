@@ -1,0 +1,119 @@
+//! What the importers print for files of our own.
+
+use insta::assert_snapshot;
+use serde_json::json;
+
+use crate::{Folder, ROOT, xml};
+
+/// The warnings, and then the output.
+fn imported(command: &str, files: &[&str]) -> String {
+    let (folder, names) = (Folder::new(), &["a", "b", "c"][..files.len()]);
+    names.iter().zip(files).for_each(|(name, text)| _ = folder.write(name, text));
+    let warnings = folder.import("out.yaml", &[&[command], names].concat());
+    folder.heddle(&["check", "out.yaml"]).unwrap();
+    warnings + &folder.read("out.yaml")
+}
+
+#[test]
+fn the_example_goes_from_yarns_files_to_a_diff_as_the_migration_page_says() {
+    let (folder, page) =
+        (Folder::new(), std::fs::read_to_string(format!("{ROOT}/docs/yarn.md")).unwrap());
+    let commands = page.split("```sh\n").nth(1).unwrap().lines().take_while(|it| *it != "```");
+    let mut transcript = String::new();
+    for line in commands.map(|it| it.split(" #").next().unwrap().trim()) {
+        let (command, target) = line.split_once(" > ").unwrap_or((line, ""));
+        let words = Vec::from_iter(
+            command
+                .split(' ')
+                .skip(1)
+                .map(|it| it.replace("examples/", &format!("{ROOT}/examples/"))),
+        );
+        let (out, warnings) =
+            folder.heddle(&Vec::from_iter(words.iter().map(String::as_str))).unwrap();
+        transcript += &format!("$ {line}\n{warnings}{out}").replace(&format!("{ROOT}/"), "");
+        (!target.is_empty()).then(|| folder.write(target, out));
+    }
+    assert_snapshot!(transcript);
+}
+
+#[test]
+fn each_setting_is_carried_over_or_listed() {
+    let site = xml(
+        "yarn.resourcemanager.scheduler.monitor.enable=true; yarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill=90000; \
+         yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption.enabled=true; yarn.resourcemanager.hostname=rm; \
+         hadoop.user.group.static.mapping.overrides=ann=staff,ml;bob=",
+    );
+    let queues = xml(
+        ".legacy-queue-mode.enabled=false; .root.queues=default, team ,old,users; .root.capacity=100; .root.acl_submit_applications= ; \
+         .root.acl_administer_queue=boss; .root.default.capacity=1w; .root.default.acl_submit_applications=*; .root.default.user-limit-factor=-1; \
+         .root.team.capacity=[memory=16384, vcores=50%, yarn.io/gpu=2w]; .root.team.maximum-capacity=[memory=1Ti,vcores=75%]; \
+         .root.team.queues=a,b; .root.team.acl_submit_applications=ann,bob ml,ops; .root.team.max-parallel-apps=7; \
+         .root.team.accessible-node-labels=gpu; .root.team.accessible-node-labels.gpu.capacity=100; .root.team.default-node-label-expression=gpu; \
+         .root.team.disable_preemption=true; .root.team.ordering-policy=priority-utilization; .root.team.a.priority=3; \
+         .root.team.a.capacity=.5; .root.team.a.ordering-policy=fair; .root.team.a.user-limit-factor=1.66; .root.team.a.minimum-user-limit-percent=20; \
+         .root.team.a.accessible-node-labels.gpu.maximum-capacity=40; .root.team.b.capacity=99.5; .root.team.b.accessible-node-labels= ; \
+         .root.team.b.accessible-node-labels.gpu.capacity=10; .root.team.b.disable_preemption=false; .root.old.state=stopped; \
+         .root.users.auto-create-child-queue.enabled=true; .root.gone.capacity=5; .root.default.acl_administer_jobs=*; .node-locality-delay=40; \
+         .queue-mappings=u:ann:a,g:ml:root.team.b,u:bob:users.%user,u:%user:team.%primary_group; .queue-mappings-override.enable=true",
+    );
+    assert_snapshot!(imported("capacity-scheduler", &[&site, &queues]));
+}
+
+#[test]
+fn xml_is_read_as_hadoop_reads_it() {
+    let text = r#"<?xml version="1.0" encoding="ISO-8859-1"?>
+<?xml-stylesheet type="text/xsl" href="configuration.xsl"?>
+<!DOCTYPE configuration SYSTEM "never-read.dtd">
+<configuration>
+  <property name="p" value="yarn.scheduler.capacity.root"/>
+  <property><name>half</name><value>5<!-- split -->&#48;</value></property>
+  <property><name>which</name><value>half</value></property>
+  <property><value>r&amp;d,<![CDATA[café]]></value><name>
+    yarn.scheduler.capacity.root.queues
+  </name><description>x</description></property>
+  <property><name>yarn.scheduler.capacity.root.r&amp;d.capacity</name><value>1</value></property>
+  <property><name>yarn.scheduler.capacity.root.r&amp;d.capacity</name><value> ${${which}} </value><final>true</final></property>
+  <property><name>yarn.scheduler.capacity.root.r&amp;d.capacity</name><value>2</value></property>
+  <configuration><property><name>yarn.scheduler.capacity.root.café.capacity</name><value>${env.NO_SUCH:-50.0f}</value></property></configuration>
+  <property><name>yarn.scheduler.capacity.root.café.capacity</name><value></value></property>
+</configuration>"#;
+    let folder = Folder::new();
+    folder
+        .write("latin.xml", Vec::from_iter(text.replace('\n', "\r\n").chars().map(|it| it as u8)));
+    let import = folder.json(&["import", "capacity-scheduler", "latin.xml"]);
+    let half = json!({"guarantee": {"default": "50%"}, "user-limit": "1x"});
+    assert_eq!(import["queues"], json!({"r&d": half, "café": half}));
+    assert!(
+        folder
+            .import("out", &["capacity-scheduler", "latin.xml"])
+            .contains("an earlier value is final")
+    );
+}
+
+#[test]
+fn nodes_in_the_forms_of_older_and_newer_resource_managers() {
+    let old = r#"{"nodes": {"node": [
+        {"id": "h:1", "rack": "/dc/r1", "state": "RUNNING", "nodeLabels": "gpu", "usedMemoryMB": 3072, "availMemoryMB": "-1024", "usedVirtualCores": 1, "availableVirtualCores": 3},
+        {"id": "h:2", "nodeLabels": ["ssd"], "totalResource": {"memory": "1024", "vCores": 1, "resourceInformations": {"resourceInformation": {"name": "disk", "units": "G", "value": 5}}},
+         "nodeAttributesInfo": {"nodeAttributeInfo": {"prefix": "rm.yarn.io", "name": "rack", "value": ""}}},
+        {"id": "gone:1", "state": "LOST"}]}}"#;
+    assert_snapshot!(imported(
+        "yarn-nodes",
+        &[
+            old,
+            r#"{"nodeLabelsInfo": {"nodeLabelInfo": {"name": "gpu", "exclusivity": "false"}}}"#,
+            r#"{"nodes": null}"#
+        ]
+    ));
+}
+
+#[test]
+fn a_trace_with_counts_delays_labels_and_hosts() {
+    let trace = r#"{"num.nodes": 3, "num.racks": 2}
+        {"job.start.ms": 1500, "job.queue.name": "root.a.b", "job.count": 2, "am.vcores": 1, "job.label.expression": "", "job.tasks": [
+          {"container.host": "/rack1/node1", "container.start.ms": 5, "container.end.ms": 2005, "container.priority": 20},
+          {"count": 3, "container.duration.ms": 60000, "container.memory-mb": 512, "container.vcores": 0},
+          {"container.duration.ms": 1, "container.type": "reduce", "container.request.delay": 500, "container.execution.type": "OPPORTUNISTIC"}]}
+        {"job.id": "idle", "job.start.ms": 0, "job.tasks": []}"#;
+    assert_snapshot!(imported("sls", &[trace]));
+}

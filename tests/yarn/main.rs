@@ -1,0 +1,87 @@
+//! The importers for YARN, on our own files, on public ones, and beside the real CapacityScheduler.
+
+mod differences;
+mod differential;
+mod generate;
+mod importing;
+mod peer;
+mod public;
+mod refusals;
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Where a test's files are, and `heddle` runs.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        std::fs::write(self.0.path().join(name), content).unwrap();
+        self
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    /// Standard output and standard error, or for exit status 2, the latter.
+    #[track_caller]
+    fn heddle(&self, arguments: &[&str]) -> Result<(String, String), String> {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_heddle"));
+        command
+            .current_dir(&self.0)
+            .args(arguments)
+            .env("HEDDLE_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        let output = command.output().unwrap();
+        let [out, errors] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        match output.status.code() {
+            Some(0) => Ok((out, errors)),
+            Some(2) => Err(errors),
+            other => panic!("{arguments:?} ends with {other:?}: {errors}"),
+        }
+    }
+
+    /// Saves the output as `name`, and returns the warnings.
+    #[track_caller]
+    fn import(&self, name: &str, arguments: &[&str]) -> String {
+        let (out, warnings) = self.heddle(&[&["import"], arguments].concat()).unwrap();
+        self.write(name, out);
+        warnings
+    }
+
+    #[track_caller]
+    fn json(&self, arguments: &[&str]) -> Value {
+        serde_json::from_str(&self.heddle(&[arguments, &["--format", "json"]].concat()).unwrap().0)
+            .unwrap()
+    }
+}
+
+/// A configuration from `key=value` parts with `; ` between. A key that begins with `.` is the scheduler's.
+fn xml(settings: &str) -> String {
+    let properties =
+        settings.split("; ").filter_map(|it| it.split_once('=')).map(|(key, value)| {
+            let prefix = if key.trim().starts_with('.') { "yarn.scheduler.capacity" } else { "" };
+            format!(
+                "  <property><name>{prefix}{}</name><value>{value}</value></property>\n",
+                key.trim()
+            )
+        });
+    format!("<configuration>\n{}</configuration>\n", String::from_iter(properties))
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
