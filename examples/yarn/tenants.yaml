@@ -1,4 +1,4 @@
-# What YARN cannot do: each labelled partition lends to the other too, and keeps a tenth idle for its owner.
+# What YARN cannot do: each labelled partition lends to the other too, up to nine tenths of itself.
 policies:
   sharing:
     module: builtin:tenants

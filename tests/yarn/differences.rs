@@ -27,7 +27,21 @@ fn differences() -> Vec<(&'static str, Value, [&'static str; 2])> {
     let with = |key: &str, value: Value| json!({"blacklist": ["lent"], key: value});
     let mut either = case("", &[json!({"tag": "t", "constraint": "os=a,b"})]);
     either["nodes"][1]["label"] = Value::Null;
+    let two_queues =
+        ".root.queues=a,b; .root.a.capacity=100; .root.b.capacity=0; .root.b.user-limit-factor=-1";
+    let in_b = json!({"queue": "b", "user": "v"});
+    let two_jobs = [with("count", 1.into()), with("count", 1.into())];
     vec![
+        (
+            "borrowers",
+            case(two_queues, &[json!({"count": 40}), in_b]),
+            ["j@home=10 j@lent=10", "j@home=10 j@lent=5 k@lent=5"],
+        ),
+        (
+            "masters",
+            case(".maximum-am-resource-percent=0.1", &two_jobs),
+            ["j@home=1", "j@home=1 k@home=1"],
+        ),
         (
             "reclaim",
             case("", &[plain.clone(), json!({"label": "x", "stage": 1, "count": 3})]),
@@ -52,7 +66,7 @@ fn differences() -> Vec<(&'static str, Value, [&'static str; 2])> {
                 ".root.a.minimum-user-limit-percent=50",
                 &[at_home.clone(), with("user", "v".into())],
             ),
-            ["j@home=6 k@home=4", "j@home=10"],
+            ["j@home=7 k@home=3", "j@home=10"],
         ),
         (
             "no preemption",

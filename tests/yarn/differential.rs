@@ -9,49 +9,65 @@ use crate::peer::{BASE, Outcome, heddle, yarn};
 use crate::{generate, items, text, xml};
 
 fn seeds() -> Range<u64> {
-    std::env::var("HEDDLE_SEEDS").map_or(0..200, |text| {
+    std::env::var("HEDDLE_SEEDS").map_or(0..300, |text| {
         let (from, to) = text.split_once("..").expect("HEDDLE_SEEDS is FROM..TO");
         from.parse().unwrap()..to.parse().unwrap()
     })
 }
 
-/// Tasks by partition and queue.
-fn usage(case: &Value, outcome: &Outcome) -> BTreeMap<(String, String), u64> {
-    let (nodes, mut usage) = (items(&case["nodes"]), BTreeMap::new());
+/// Tasks by queue and partition, and whether they are on loans there.
+type Usage<'a> = BTreeMap<(&'a str, &'a str, bool), u64>;
+
+fn usage<'a>(case: &'a Value, outcome: &Outcome) -> Usage<'a> {
+    let find =
+        |list: &str, name: &str| items(&case[list]).iter().find(|it| it["name"] == name).unwrap();
+    let mut usage = Usage::new();
     for ((job, node), count) in &outcome.tasks {
-        let label = &nodes.iter().find(|it| it["name"] == **node).unwrap()["label"];
-        *usage
-            .entry((
-                text(label).into(),
-                text(&items(&case["jobs"]).iter().find(|it| it["name"] == **job).unwrap()["queue"])
-                    .into(),
-            ))
-            .or_default() += count;
+        let (job, partition) = (find("jobs", job), text(&find("nodes", node)["label"]));
+        *usage.entry((text(&job["queue"]), partition, job["home"] != partition)).or_default() +=
+            count;
     }
     usage
+}
+
+/// Sums the loans where `docs/yarn.md` says that they are divided differently, and leaves them out where
+/// a borrower's user has a limit. Returns whether they are still as they were.
+fn allow_for_differences(case: &Value, usages: &mut [Usage<'_>; 2]) -> bool {
+    let loans = BTreeSet::from_iter(usages.iter().flatten().map(|(key, _)| *key).filter(|it| it.2));
+    let is_limited = loans.iter().any(|(queue, lender, _)| {
+        let key = format!("root.{queue}.accessible-node-labels.{lender}.capacity");
+        case["limited"] == *queue && text(&case["config"]).contains(&key)
+    });
+    if loans.len() < 2 && !is_limited {
+        return true;
+    }
+    for usage in usages {
+        let sum = loans.iter().filter_map(|key| usage.remove(key)).sum();
+        usage.extend((!is_limited).then_some((("*", "*", true), sum)));
+    }
+    false
 }
 
 #[test]
 #[ignore = "needs Java and Maven"]
 fn each_queue_settles_at_the_same_use_of_each_partition() {
-    let mut failures = Vec::new();
+    let (mut failures, mut whole) = (Vec::new(), 0);
     for seed in seeds() {
         let case = generate::contest(seed);
-        let [theirs, ours] =
-            [yarn(&case).unwrap_or_else(|it| panic!("seed {seed}: {it}")), heddle(&case)]
-                .map(|it| usage(&case, &it));
-        let pairs = BTreeSet::from_iter(theirs.keys().chain(ours.keys()));
-        let pairs = Vec::from_iter(
-            pairs
-                .into_iter()
-                .map(|key| (key, [&theirs, &ours].map(|it| it.get(key).copied().unwrap_or(0)))),
-        );
-        if pairs.iter().any(|(_, [theirs, ours])| theirs.abs_diff(*ours) > 1) {
+        let outcomes =
+            [yarn(&case).unwrap_or_else(|it| panic!("seed {seed}: {it}")), heddle(&case)];
+        let mut usages = outcomes.map(|it| usage(&case, &it));
+        whole += usize::from(allow_for_differences(&case, &mut usages));
+        let both = |key| usages.each_ref().map(|it| it.get(key).copied().unwrap_or(0));
+        let pairs = BTreeMap::from_iter(usages.iter().flatten().map(|(key, _)| (key, both(key))));
+        if pairs.values().any(|[theirs, ours]| theirs.abs_diff(*ours) > 1) {
             println!("seed {seed}, with YARN's first: {pairs:?}\n{case}");
             failures.push(seed);
         }
     }
+    println!("{whole} cases needed no allowance");
     assert_eq!(failures, [0; 0]);
+    assert!(3 * whole >= 2 * seeds().count());
 }
 
 #[test]

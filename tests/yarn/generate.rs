@@ -1,5 +1,7 @@
 //! Random cases for the peer.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -7,6 +9,8 @@ use crate::peer::BASE;
 use crate::xml;
 
 const LABELS: [&str; 2] = ["x", "y"];
+/// Of each partition. Twentieths of twentieths of it are whole.
+const CORES: u32 = 400;
 
 fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
@@ -26,8 +30,13 @@ impl Tree {
         self.settings += &format!(".{path}.{key}={value}; ");
     }
 
-    /// `cores` is what the parent has, should the mode be absolute.
-    fn grow(&mut self, path: &str, labels: &[&'static str], cores: u32) {
+    /// `cores` is what the parent has in each label, should the mode be absolute.
+    fn grow(
+        &mut self,
+        path: &str,
+        labels: &[&'static str],
+        cores: &dyn Fn(Option<&'static str>) -> u32,
+    ) {
         let children = Vec::from_iter(
             ["a", "b", "c"][..self.rng.usize(2..=3)].iter().map(|it| format!("{path}.{it}")),
         );
@@ -36,30 +45,30 @@ impl Tree {
         let own = Vec::from_iter((0..children.len()).map(|at| {
             Vec::from_iter(labels.iter().copied().filter(|_| at == 0 || self.rng.bool()))
         }));
-        let mut parts = vec![0; children.len()];
+        let mut parts_in = BTreeMap::new();
         for label in labels.iter().copied().map(Some).chain([None]) {
             let members = Vec::from_iter(
                 (0..children.len()).filter(|at| label.is_none_or(|it| own[*at].contains(&it))),
             );
-            parts = vec![0; children.len()];
+            let mut parts = vec![0; children.len()];
             members.iter().for_each(|at| parts[*at] = 2);
             (0..20 - 2 * members.len()).for_each(|_| parts[pick(&mut self.rng, &members)] += 1);
             let prefix =
                 label.map(|it| format!("accessible-node-labels.{it}.")).unwrap_or_default();
             for at in members {
-                self.share(&children[at], &prefix, parts[at], cores);
+                self.share(&children[at], &prefix, parts[at], cores(label));
             }
+            parts_in.insert(label, parts);
         }
-        for ((child, labels), part) in children.iter().zip(own).zip(parts) {
+        for (at, (child, labels)) in children.iter().zip(own).enumerate() {
             self.set(child, "accessible-node-labels", labels.join(",") + " ");
             if path == "root" && self.rng.u32(..100) < 35 {
-                self.grow(child, &labels, cores * part / 20);
+                self.grow(child, &labels, &|label| cores(label) * parts_in[&label][at] / 20);
                 continue;
             }
             let default = labels.first().copied().filter(|_| self.rng.u32(..100) < 25);
             default.inspect(|it| self.set(child, "default-node-label-expression", it));
-            let factor = pick(&mut self.rng, &["-1", "-1", "100", "2", "1"]);
-            self.set(child, "user-limit-factor", factor);
+            self.set(child, "user-limit-factor", -1);
             self.leaves.push((child["root.".len()..].into(), labels, default));
         }
     }
@@ -75,6 +84,8 @@ impl Tree {
         let capacity = match mode {
             "percent" => (5 * part).to_string(),
             "weight" => format!("{part}w"),
+            // So that the siblings get something too. With nothing, YARN would run only one job of each.
+            _ if self.mode == "mixed" => amount((cores * part / 80).max(4)),
             _ => amount(cores * part / 20),
         };
         self.set(path, &format!("{prefix}capacity"), capacity);
@@ -89,7 +100,8 @@ impl Tree {
     }
 }
 
-/// Queues that compete for partitions. Each leaf has one user, and all tasks are of one size.
+/// Queues that compete for partitions. Each leaf has one user, and all tasks are of one size. Only one
+/// user has a limit, since YARN oversteps each by a task, and those would add up for another queue.
 pub(crate) fn contest(seed: u64) -> Value {
     let mut rng = Rng::with_seed(seed);
     let (mode, labels) = (
@@ -99,27 +111,31 @@ pub(crate) fn contest(seed: u64) -> Value {
     let is_legacy = mode != "mixed" && rng.bool();
     let settings = format!("{BASE}.legacy-queue-mode.enabled={is_legacy}; ");
     let mut tree = Tree { rng, mode, settings, leaves: Vec::new() };
-    tree.grow("root", labels, 200);
+    let claimed = pick(&mut tree.rng, &[CORES, CORES, 2 * CORES]);
+    tree.grow("root", labels, &|_| if mode == "mixed" { CORES } else { claimed });
+    let limited = tree.leaves[tree.rng.usize(..tree.leaves.len())].0.clone();
+    let factor = pick(&mut tree.rng, &["1", "2"]);
+    tree.set(&format!("root.{limited}"), "user-limit-factor", factor);
     let Tree { mut rng, settings, leaves, .. } = tree;
 
     let mut nodes = Vec::new();
     for label in labels.iter().copied().map(Some).chain([None]) {
-        for _ in 0..rng.u32(2..=4) {
-            let cores = pick(&mut rng, &[40, 50, 60]);
+        for cores in pick(&mut rng, &[&[200, 200][..], &[80, 120, 200], &[100; 4]]) {
             nodes.push(json!({"name": format!("n{}", nodes.len()), "label": label, "memory": cores * 1024, "vcores": cores}));
         }
     }
-    let (size, mut jobs) = (pick(&mut rng, &[1, 1, 2]), Vec::new());
+    let (size, mut jobs) = (pick(&mut rng, &[1, 2, 4]), Vec::new());
     for (queue, labels, default) in leaves {
         for label in labels.into_iter().filter(|it| Some(*it) != default).map(Some).chain([None]) {
             if rng.u32(..100) < 65 {
-                let (name, count) = (format!("j{}", jobs.len()), pick(&mut rng, &[5, 20, 60, 400]));
-                jobs.push(json!({"name": name, "queue": queue, "user": queue, "label": label, "count": count, "memory": size * 1024, "vcores": size}));
+                let (name, count) =
+                    (format!("j{}", jobs.len()), pick(&mut rng, &[20, 60, 160, 1200]) / size);
+                jobs.push(json!({"name": name, "queue": queue, "user": queue, "label": label, "home": label.or(default).unwrap_or(""), "count": count, "memory": size * 1024, "vcores": size}));
             }
         }
     }
     let labels = Value::from_iter(labels.iter().map(|it| (*it, rng.u32(..100) < 30)));
-    json!({"config": xml(&settings), "labels": labels, "nodes": nodes, "jobs": jobs})
+    json!({"config": xml(&settings), "labels": labels, "nodes": nodes, "jobs": jobs, "limited": limited})
 }
 
 fn constraint(rng: &mut Rng, depth: u32) -> String {

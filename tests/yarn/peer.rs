@@ -11,7 +11,7 @@ use crate::{Folder, ROOT, items, text};
 
 /// The settings that every case begins with. They keep limits out of the way that Heddle does not have.
 pub(crate) const BASE: &str = ".resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator; \
-    .maximum-am-resource-percent=1; .global-queue-max-application=1000; yarn.scheduler.maximum-allocation-mb=65536; yarn.scheduler.maximum-allocation-vcores=64; ";
+    .node-locality-delay=-1; .maximum-am-resource-percent=1; .global-queue-max-application=1000; yarn.scheduler.maximum-allocation-mb=65536; yarn.scheduler.maximum-allocation-vcores=64; ";
 
 /// How many tasks each job has on each node, and each leaf queue in all.
 #[derive(Debug, Default, PartialEq, Eq)]

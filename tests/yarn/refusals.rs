@@ -18,13 +18,12 @@ const FLAWS: &[&str] = &[
     ".root.a.capacity=1w",
     ".root.a.capacity=10001w; .root.b.capacity=1w",
     ".root.a.capacity=[memory=1024,vcores=1]",
-    ".root.a.capacity=[memory=1Qi]; .root.b.capacity=[memory=1]",
     ".root.a.capacity=[memory=50%]; .root.b.capacity=[memory=50%]",
     ".root.a.capacity=[memory=9,vcores=1]; .root.a.maximum-capacity=[memory=8,vcores=1]; .root.b.capacity=[memory=1,vcores=1]",
     ".root.a.queues=c; .root.a.c.capacity=[memory=1,vcores=1]",
     ".root.a.capacity=[memory=8,vcores=1]; .root.b.capacity=[memory=8,vcores=1]; .root.a.queues=c; .root.a.c.capacity=[memory=9,vcores=1]",
     ".root.a.capacity=100; .root.b.capacity=0; .root.b.queues=c; .root.b.c.capacity=100",
-    ".root.a.maximum-capacity=101",
+    ".root.a.accessible-node-labels.x.capacity=100; .root.a.accessible-node-labels.x.maximum-capacity=101",
     ".root.a.accessible-node-labels.x.capacity=70",
     ".root.a.accessible-node-labels.x.capacity=100; .root.a.accessible-node-labels.x.maximum-capacity=-1",
     ".root.a.accessible-node-labels=x; .root.a.queues=c; .root.a.c.capacity=100; .root.a.c.accessible-node-labels=y",
@@ -39,6 +38,16 @@ const FLAWS: &[&str] = &[
     ".queue-mappings=u:ann:c",
     ".root.a.queues=c; .root.a.c.capacity=100; .queue-mappings=u:ann:a",
 ];
+
+/// It looks like one of those, but is none.
+const LOOSE: &str = ".root.a.maximum-capacity=101";
+
+#[test]
+fn a_maximum_above_all_is_no_limit() {
+    let folder = Folder::new();
+    folder.write("f", xml(&format!("{SOUND}{LOOSE}"))).import("out", &["capacity-scheduler", "f"]);
+    assert!(!folder.read("out").contains(" limit:"));
+}
 
 fn refusal(command: &str, text: &str) -> String {
     let errors = Folder::new().write("f", text).heddle(&["import", command, "f"]).expect_err(text);
@@ -59,7 +68,7 @@ fn configurations() {
 fn hadoop_refuses_the_same_configurations() {
     let is_taken =
         |flaw: &&str| peer::yarn(&json!({"config": xml(&format!("{SOUND}{flaw}"))})).is_ok();
-    assert!(is_taken(&""));
+    assert!(is_taken(&"") && is_taken(&LOOSE));
     assert_eq!(Vec::from_iter(FLAWS.iter().copied().filter(is_taken)), [""; 0]);
 }
 
@@ -81,6 +90,7 @@ fn files() {
         ("capacity-scheduler", with_value(r#"<!DOCTYPE c [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]>"#, "&b;")),
         ("capacity-scheduler", xml(&format!("{doubling}v9=x; .root.queues=${{v0}}"))),
         ("capacity-scheduler", xml(&format!("{SOUND}.root.a.accessible-node-labels=default"))),
+        ("capacity-scheduler", xml(".root.queues=a; .root.a.capacity=[memory=1Qi]")),
         ("yarn-nodes", "<nodes/>".into()),
         ("yarn-nodes", r#"{"scheduler": {}}"#.into()),
         ("yarn-nodes", r#"{"nodes": {"node": [{"id": "a:1", "totalResource": {"memory": -1}}]}}"#.into()),

@@ -1,7 +1,7 @@
 //! What a [`Portion`] comes to, and how siblings divide a guarantee under [`Guarantees::Yarn`].
 
 use heddle_units::Quantity;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ids::{AccountId, PartitionId, QueueId, ResourceId};
 use crate::resources::{Amounts, MAX_UNITS};
@@ -121,14 +121,18 @@ impl Scheduler {
                 Some((*it, self.queues[*it].config.guarantee.in_partition(name)?))
             }));
             let mut parts = FxHashMap::<QueueId, Amounts>::default();
-            for (id, units) in whole.iter() {
-                let claims = portions
-                    .iter()
-                    .filter_map(|(queue, it)| Some((*queue, it.part(self.kinds.name(id))?)));
+            let (memory, others): (Vec<_>, Vec<_>) =
+                whole.iter().partition(|(id, _)| self.kinds.name(*id) == "memory");
+            let mut without_memory = FxHashSet::default();
+            for (id, units) in memory.into_iter().chain(others) {
+                let name = self.kinds.name(id);
+                let claims = portions.iter().filter(|(queue, _)| !without_memory.contains(queue));
+                let claims = claims.filter_map(|(queue, it)| Some((*queue, it.part(name)?)));
                 for (queue, grains) in
                     divide(units / self.grain(id), claims.collect(), |it| self.grains(id, it))
                 {
                     parts.entry(queue).or_default().add(id, grains * self.grain(id));
+                    without_memory.extend((name == "memory" && grains == 0).then_some(queue));
                 }
             }
             self.accounts.all[parent].division = Some(Box::new((whole.clone(), parts)));

@@ -114,7 +114,9 @@ impl<'a> Queue<'a> {
             };
             let (capacity, maximum) =
                 (self.get(&key("capacity"))?, self.get(&key("maximum-capacity"))?);
-            let maximum = maximum.filter(|it| !label.is_empty() || it.float().ok() != Some(-1.0));
+            // Only a label's is checked for its range.
+            let is_none = |it: f64| label.is_empty() && (it == -1.0 || it > 100.0);
+            let maximum = maximum.filter(|it| !it.float().is_ok_and(is_none));
             let read =
                 |it: Setting<'a>| Amount::read(&it, context.is_legacy).map(|amount| (amount, it));
             let shares = Shares {

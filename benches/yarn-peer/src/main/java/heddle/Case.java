@@ -35,6 +35,7 @@ record Case(String config, Map<String, Boolean> labels, List<Node> nodes, List<J
    * An application with an unmanaged master, and so with no container but those that it asks for.
    *
    * @param stage it is submitted when the lower stages have settled
+   * @param queue its path, without {@code root.}
    * @param hosts with {@code racks}, the only places that it accepts
    * @param constraint a placement spec's constraint, without {@code tag(n),}
    */

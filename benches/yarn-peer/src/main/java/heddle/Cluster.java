@@ -3,9 +3,11 @@ package heddle;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.lang.reflect.UndeclaredThrowableException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.security.PrivilegedExceptionAction;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -18,6 +20,7 @@ import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 import org.apache.hadoop.security.Groups;
 import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.yarn.api.protocolrecords.SubmitApplicationRequest;
 import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.NodeAttribute;
 import org.apache.hadoop.yarn.api.records.NodeAttributeType;
@@ -28,12 +31,11 @@ import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.apache.hadoop.yarn.server.resourcemanager.MockAM;
 import org.apache.hadoop.yarn.server.resourcemanager.MockRM;
-import org.apache.hadoop.yarn.server.resourcemanager.MockRMAppSubmissionData;
-import org.apache.hadoop.yarn.server.resourcemanager.MockRMAppSubmitter;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMAppState;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.QueueMetrics;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.AbstractCSQueue;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeUpdateSchedulerEvent;
 
@@ -72,12 +74,14 @@ final class Cluster implements AutoCloseable {
       for (Case.Job job : question.jobs().stream().filter(it -> it.stage() == stage).toList()) {
         try {
           running.put(job.name(), submit(job));
-        } catch (YarnException refusal) {
-          jobs.put(job.name(), new Placed(null, Map.of(), refusal.getMessage()));
+        } catch (YarnException | UndeclaredThrowableException refusal) {
+          jobs.put(job.name(), new Placed(null, Map.of(), Peer.rootCause(refusal)));
         }
       }
-      // Otherwise the order of heartbeats would decide who borrows while there is room at home.
-      settle(unlabelled);
+      if (lends()) {
+        // Otherwise the order of heartbeats would decide who borrows while there is room at home.
+        settle(unlabelled);
+      }
       settle(all);
     }
     running.forEach((name, app) -> jobs.put(name, placed(app)));
@@ -128,13 +132,12 @@ final class Cluster implements AutoCloseable {
   }
 
   private RMApp submit(Case.Job job) throws Exception {
-    var submission =
-        MockRMAppSubmissionData.Builder.createWithMemory(1024, manager)
-            .withUser(job.user())
-            .withQueue(job.queue())
-            .withUnmanagedAM(true)
-            .withWaitForAppAcceptedState(false);
-    RMApp app = MockRMAppSubmitter.submit(manager, submission.build());
+    var id = manager.getNewAppId().getApplicationId();
+    var submission = SubmitApplicationRequest.newInstance(Requests.application(id, job));
+    // MockRM's own way to submit would replace the user's groups.
+    UserGroupInformation.createRemoteUser(job.user())
+        .doAs((PrivilegedExceptionAction<?>) () -> manager.getClientRMService().submitApplication(submission));
+    RMApp app = manager.getRMContext().getRMApps().get(id);
     manager.drainEvents();
     if (app.getState() != RMAppState.ACCEPTED) {
       throw new YarnException(app.getDiagnostics().toString());
@@ -145,15 +148,22 @@ final class Cluster implements AutoCloseable {
     return app;
   }
 
-  /** A request borrows once it has missed as many offers as there are nodes, so it waits that long. */
+  private boolean lends() {
+    return question.labels().containsValue(false);
+  }
+
   private void settle(List<RMNode> nodes) {
     var system = ManagementFactory.getPlatformMXBean(com.sun.management.OperatingSystemMXBean.class);
     long began = System.nanoTime();
     long cpuBegan = system.getProcessCpuTime();
-    for (int quiet = 0; quiet <= all.size() + 1 && scheduler.getRootQueueMetrics().getPendingContainers() > 0; quiet++) {
-      long before = scheduler.getRootQueueMetrics().getAllocatedContainers();
+    // A request borrows once it has missed as many offers as there are nodes.
+    int patience = lends() ? all.size() + 1 : 1;
+    // The root's metrics would count the default partition alone.
+    var root = (AbstractCSQueue) scheduler.getRootQueue();
+    for (int quiet = 0; quiet <= patience && root.getQueueResourceUsage().getAllPending().getMemorySize() > 0; quiet++) {
+      int before = root.getNumContainers();
       nodes.forEach(node -> scheduler.handle(new NodeUpdateSchedulerEvent(node)));
-      if (scheduler.getRootQueueMetrics().getAllocatedContainers() != before) {
+      if (root.getNumContainers() != before) {
         millis += (System.nanoTime() - began) / 1e6;
         cpuMillis += (system.getProcessCpuTime() - cpuBegan) / 1e6;
         began = System.nanoTime();

@@ -1,13 +1,12 @@
 package heddle;
 
+import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Map;
 
 /** Runs Hadoop's CapacityScheduler on each {@link Case} of standard input, and prints one line for it. */
@@ -19,7 +18,8 @@ public final class Peer {
     // Hadoop's test classes print as they go.
     PrintStream out = System.out;
     System.setOut(new PrintStream(PrintStream.nullOutputStream()));
-    var json = new ObjectMapper();
+    // A case may carry notes for whoever made it.
+    var json = new ObjectMapper().disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES);
     var in = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     for (String line = in.readLine(); line != null; line = in.readLine()) {
       out.println(json.writeValueAsString(answer(json.readValue(line, Case.class))));
@@ -32,11 +32,11 @@ public final class Peer {
     try (var cluster = new Cluster(question)) {
       return cluster.run();
     } catch (Exception | AssertionError error) {
-      List<String> causes = new ArrayList<>();
-      for (Throwable cause = error; cause != null; cause = cause.getCause()) {
-        causes.add(cause.toString());
-      }
-      return Map.of("error", causes.get(causes.size() - 1));
+      return Map.of("error", rootCause(error));
     }
+  }
+
+  static String rootCause(Throwable error) {
+    return error.getCause() == null ? error.toString() : rootCause(error.getCause());
   }
 }

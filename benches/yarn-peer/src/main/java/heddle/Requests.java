@@ -5,6 +5,9 @@ import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
 import org.apache.hadoop.yarn.api.protocolrecords.AllocateRequest;
+import org.apache.hadoop.yarn.api.records.ApplicationId;
+import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
+import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
 import org.apache.hadoop.yarn.api.records.ExecutionTypeRequest;
 import org.apache.hadoop.yarn.api.records.Priority;
 import org.apache.hadoop.yarn.api.records.Resource;
@@ -12,6 +15,7 @@ import org.apache.hadoop.yarn.api.records.ResourceBlacklistRequest;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.api.records.ResourceSizing;
 import org.apache.hadoop.yarn.api.records.SchedulingRequest;
+import org.apache.hadoop.yarn.util.Records;
 import org.apache.hadoop.yarn.util.constraint.PlacementConstraintParseException;
 import org.apache.hadoop.yarn.util.constraint.PlacementConstraintParser;
 
@@ -20,6 +24,15 @@ final class Requests {
   private static final Priority PRIORITY = Priority.newInstance(1);
 
   private Requests() {}
+
+  static ApplicationSubmissionContext application(ApplicationId id, Case.Job job) {
+    var application = Records.newRecord(ApplicationSubmissionContext.class);
+    application.setApplicationId(id);
+    application.setQueue(job.queue().equals("default") ? "default" : "root." + job.queue());
+    application.setUnmanagedAM(true);
+    application.setAMContainerSpec(Records.newRecord(ContainerLaunchContext.class));
+    return application;
+  }
 
   static AllocateRequest of(Case.Job job) throws PlacementConstraintParseException {
     var request =
