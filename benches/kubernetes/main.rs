@@ -6,6 +6,8 @@
 #[path = "../../tests/support/kubernetes.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod kubernetes;
+#[path = "../spread.rs"]
+mod spread;
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -14,6 +16,7 @@ use futures_util::{AsyncBufReadExt, StreamExt};
 use serde_json::{Value, json};
 
 use crate::kubernetes::{ControlPlane, Process, until};
+use crate::spread::Spread;
 
 const NODES: usize = 5000;
 const PODS: usize = 2000;
@@ -105,19 +108,10 @@ fn round(plane: &ControlPlane, namespace: &str, scheduler: &str, has_affinity: b
 
 /// Prints the median and the range of each, and the ratio of the medians.
 fn report(name: &str, target: &str, rounds: &[[Figures; 2]], figure: fn(&Figures) -> f64) {
-    let [stock, heddle] = [0, 1].map(|side| {
-        let mut all = Vec::from_iter(rounds.iter().map(|it| figure(&it[side])));
-        all.sort_by(f64::total_cmp);
-        (
-            all[all.len() / 2],
-            format!("{:.2} ({:.2} to {:.2})", all[all.len() / 2], all[0], all[all.len() - 1]),
-        )
-    });
+    let [stock, heddle] = [0, 1].map(|side| Spread::of(rounds.iter().map(|it| figure(&it[side]))));
+    let ratio = heddle.median / stock.median;
     println!(
-        "  {name}: kube-scheduler {}, Heddle {}; ratio {:.2} (target: {target})",
-        stock.1,
-        heddle.1,
-        heddle.0 / stock.0
+        "  {name}: kube-scheduler {stock:.2}, Heddle {heddle:.2}; ratio {ratio:.2} (target: {target})"
     );
 }
 

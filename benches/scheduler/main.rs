@@ -1,13 +1,19 @@
-//! The speed targets. criterion times each case. Its baseline runs just before each sample, so that
+//! The speed targets. A case's baseline runs just before each of its samples, so that
 //! their ratio holds on a machine whose speed drifts. `docs/performance.md` has the method.
 
 mod attest;
+mod memory;
 mod planner;
-mod throughput;
+mod simulations;
+#[path = "../spread.rs"]
+mod spread;
+mod workloads;
 
 use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, Throughput};
+
+use crate::spread::Spread;
 
 // As in the binary.
 #[global_allocator]
@@ -19,46 +25,62 @@ struct Case<'a> {
     run: &'a mut dyn FnMut() -> Duration,
 }
 
-/// Prints the median cost per task of both, and the median of their ratios.
-fn compare(criterion: &mut Criterion, name: &str, case: Case<'_>, baseline: Case<'_>, target: f64) {
-    let mut pairs = Vec::new();
-    let mut sample = |_| {
-        let (before, own) = ((baseline.run)(), (case.run)());
-        pairs.push(
-            [(own, case.tasks), (before, baseline.tasks)]
-                .map(|(time, tasks)| 1e6 * time.as_secs_f64() / tasks as f64),
-        );
-        own
-    };
-    let (group, id) = name.split_once('/').expect("a name is group/case");
-    let mut group = criterion.benchmark_group(group);
-    group
-        .sample_size(10)
-        .sampling_mode(SamplingMode::Flat)
-        .throughput(Throughput::Elements(case.tasks));
-    group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_secs(4));
-    group.bench_function(id, |bencher| {
-        bencher.iter_custom(|rounds| (0..rounds).map(&mut sample).sum())
-    });
-    group.finish();
+impl Case<'_> {
+    /// In microseconds.
+    fn per_task(&self, time: Duration) -> f64 {
+        1e6 * time.as_secs_f64() / self.tasks as f64
+    }
+}
 
-    let median = |figure: fn(&[f64; 2]) -> f64| {
-        let mut figures: Vec<_> = pairs.iter().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[figures.len() / 2]
-    };
+/// Prints the median cost per task of both, and the median and range of their ratios.
+fn report(name: &str, pairs: &[[f64; 2]], target: f64) {
     if !pairs.is_empty() {
-        let (own, before, ratio) =
-            (median(|it| it[0]), median(|it| it[1]), median(|it| it[0] / it[1]));
+        let [own, before] = [0, 1].map(|side| Spread::of(pairs.iter().map(|it| it[side])).median);
+        let ratio = Spread::of(pairs.iter().map(|it| it[0] / it[1]));
         println!(
             "{name}: {own:.2} µs a task against {before:.2} µs, ratio {ratio:.2} (target: at most {target})"
         );
     }
 }
 
+fn compare(criterion: &mut Criterion, name: &str, case: Case<'_>, baseline: Case<'_>, target: f64) {
+    let (group, id) = name.split_once('/').expect("a name is group/case");
+    let (mut group, mut pairs) = (criterion.benchmark_group(group), Vec::new());
+    group
+        .sample_size(10)
+        .sampling_mode(SamplingMode::Flat)
+        .throughput(Throughput::Elements(case.tasks));
+    group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_secs(4));
+    let mut sample = |_| {
+        let (before, own) = ((baseline.run)(), (case.run)());
+        pairs.push([case.per_task(own), baseline.per_task(before)]);
+        own
+    };
+    group.bench_function(id, |bencher| {
+        bencher.iter_custom(|rounds| (0..rounds).map(&mut sample).sum())
+    });
+    group.finish();
+    report(name, &pairs, target);
+}
+
+/// Whether the arguments ask for a case that criterion does not run.
+fn is_wanted(name: &str) -> bool {
+    std::env::args().skip(1).find(|it| !it.starts_with('-')).is_none_or(|it| name.contains(&it))
+}
+
+/// For a case that is too long for criterion's ten samples.
+fn compare_long(name: &str, rounds: usize, case: Case<'_>, baseline: Case<'_>, target: f64) {
+    let pairs = (0..rounds).filter(|_| is_wanted(name)).map(|_| {
+        let (before, own) = ((baseline.run)(), (case.run)());
+        [case.per_task(own), baseline.per_task(before)]
+    });
+    report(name, &Vec::from_iter(pairs), target);
+}
+
 fn main() {
+    memory::run();
     let criterion = &mut Criterion::default().configure_from_args();
-    throughput::run(criterion);
+    simulations::run();
     planner::run(criterion);
     attest::run(criterion);
     criterion.final_summary();

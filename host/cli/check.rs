@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use heddle_core::policy::Kind;
 use heddle_core::trust::Trust;
-use heddle_core::{Order, QueueReport, Resources};
+use heddle_core::{Guarantees, Order, QueueReport, Resources};
 use heddle_scenario::Scenario;
 use serde_json::{Value, json};
 
@@ -69,7 +69,7 @@ pub(crate) fn run(
     });
     output::table(out, &["partition", "exclusive", "policy", "capacity"], 4, rows)?;
     writeln!(out)?;
-    print_queues(&queues, out)?;
+    print_queues(&queues, scenario.config.settings.guarantees, out)?;
     Ok(trust.map_or(Ok(()), |trust| trust.print(out))?)
 }
 
@@ -110,11 +110,11 @@ impl TrustReport {
     }
 }
 
-fn print_queues(queues: &[QueueReport], out: &mut impl Write) -> io::Result<()> {
+fn print_queues(queues: &[QueueReport], rule: Guarantees, out: &mut impl Write) -> io::Result<()> {
     let mut rows = Vec::new();
     for queue in queues {
         let name = "  ".repeat(queue.path.matches('.').count()) + &queue.path;
-        let mut own = Some((name, settings(queue)));
+        let mut own = Some((name, settings(queue, rule)));
         let bounds = queue.bounds.iter().map(|it| {
             [it.partition.clone(), list(&it.guarantee), list(&it.limit), list(&it.user_limit)]
         });
@@ -131,8 +131,9 @@ fn print_queues(queues: &[QueueReport], out: &mut impl Write) -> io::Result<()> 
     )
 }
 
-fn settings(queue: &QueueReport) -> String {
-    let mut settings = vec![format!("weight {}", queue.weight)];
+fn settings(queue: &QueueReport, rule: Guarantees) -> String {
+    let mut settings =
+        Vec::from_iter((rule != Guarantees::Yarn).then(|| format!("weight {}", queue.weight)));
     if queue.is_leaf {
         settings.push(order(queue).to_owned());
         settings.push(format!("home {}", queue.default_partition));

@@ -19,7 +19,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap_complete::{Generator, Shell};
 use heddle_scenario::{Diagnostic, Scenario};
 
 use crate::output::Level;
@@ -69,6 +70,13 @@ enum Command {
     Import(import::Command),
     #[command(flatten)]
     Remote(remote::Command),
+    /// Print the JSON Schema of a scenario file, for an editor.
+    Schema,
+    /// Print a shell's script for completing commands and flags.
+    Completions {
+        /// The shell that will read it.
+        shell: Shell,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -155,8 +163,18 @@ fn main() -> ExitCode {
         Command::Kube(arguments) => kube::run(arguments, format, out),
         Command::Import(command) => import::run(&command, format, out),
         Command::Remote(command) => remote::run(command, format, is_yarn, out),
+        Command::Schema => {
+            output::json(out, &heddle_scenario::json_schema()).map_err(Failure::from)
+        }
+        Command::Completions { shell } => print_completions(shell, out),
     };
     conclude(result.and(out.flush().map_err(Failure::from)))
+}
+
+fn print_completions(shell: Shell, out: &mut impl Write) -> Result<(), Failure> {
+    let mut command = Arguments::command().bin_name("heddle");
+    command.build();
+    Ok(shell.try_generate(&command, out)?)
 }
 
 /// Reports what has gone wrong, and returns the exit status.

@@ -10,6 +10,7 @@ mod comparing;
 mod files;
 mod guests;
 mod harness;
+mod installing;
 mod kubernetes;
 mod released;
 mod report;

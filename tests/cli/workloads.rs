@@ -1,41 +1,77 @@
-//! Production traces. `docs/performance.md` has their sources.
+//! Production traces. `docs/performance.md` has their sources, and the figures that these tests print.
+
+use std::fs;
 
 use serde_json::Value;
 
-use crate::heddle;
+use crate::{ROOT, folder_with, heddle_in};
 
-fn total(files: &[&str]) -> Value {
-    let paths: Vec<_> = files.iter().map(|file| format!("../shared/workloads/{file}")).collect();
-    let arguments =
-        ["simulate", "--format", "json"].into_iter().chain(paths.iter().map(String::as_str));
-    heddle(&arguments.collect::<Vec<_>>()).json()["total"].take()
+const SHUFFLES: u64 = 10;
+
+fn shared(file: &str) -> String {
+    format!("{ROOT}/../shared/workloads/{file}")
 }
 
+/// A figure of the summary's, for all GPUs.
 fn gpu(total: &Value, figure: &str) -> f64 {
     total["resources"]["gpu"][figure].as_f64().unwrap()
+}
+
+fn total(own: &[(&str, String)], files: &[&str]) -> Value {
+    heddle_in(folder_with(own), &[&["simulate", "--format", "json"], files].concat()).json()["total"].take()
+}
+
+/// The rows of a table in another order. Times of submission stay where they are.
+fn shuffled(file: &str, rng: &mut fastrand::Rng) -> String {
+    let text = fs::read_to_string(shared(file)).unwrap();
+    let (header, rows) = text.split_once('\n').unwrap();
+    let kept = if header.starts_with("name,submit,") { 2 } else { 0 };
+    let (heads, mut tails): (Vec<_>, Vec<_>) = rows
+        .lines()
+        .map(|row| row.split_at(row.split_inclusive(',').take(kept).map(str::len).sum()))
+        .unzip();
+    rng.shuffle(&mut tails);
+    heads
+        .iter()
+        .zip(tails)
+        .fold(format!("{header}\n"), |all, (head, tail)| all + head + tail + "\n")
 }
 
 #[test]
 #[ignore = "needs ../shared"]
 fn openb_is_packed_tightly() {
-    for (file, target) in [("openb/default.yaml", 0.92), ("openb/gpuspec33.yaml", 0.79)] {
-        let total = total(&[file]);
-        let share = gpu(&total, "allocated") / gpu(&total, "capacity");
-        assert!(share >= target, "{file}: {share}");
+    for (name, target) in [("default", 95.3), ("gpuspec33", 93.5)] {
+        let (pods, scenario) = (
+            format!("{name}.csv"),
+            fs::read_to_string(shared(&format!("openb/{name}.yaml"))).unwrap(),
+        );
+        let shares = Vec::from_iter((0..SHUFFLES).map(|seed| {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let [nodes, pods] =
+                ["nodes.csv", &pods].map(|it| (it, shuffled(&format!("openb/{it}"), rng)));
+            let total = total(&[nodes, pods, ("all.yaml", scenario.clone())], &["all.yaml"]);
+            100.0 * gpu(&total, "allocated") / gpu(&total, "capacity")
+        }));
+        let mean = shares.iter().sum::<f64>() / SHUFFLES as f64;
+        println!("{name}: {mean:.2}% of the GPUs, from {shares:.2?}");
+        assert!(mean >= target);
     }
 }
 
 #[test]
 #[ignore = "needs ../shared"]
 fn lending_cuts_the_delay_on_helios() {
-    let (alone, lending) =
-        (total(&["helios/cluster.yaml"]), total(&["helios/cluster.yaml", "helios/lend.yaml"]));
-    assert!(alone["tasks"]["finished"] == 69_929 && lending["tasks"]["finished"] == 69_929);
-    let (before, waiting, lost) =
-        (gpu(&alone, "waiting_hours"), gpu(&lending, "waiting_hours"), gpu(&lending, "lost_hours"));
-    assert_eq!(before.round(), 22_887.0);
-    assert!(
-        waiting <= 0.05 * before && waiting + lost <= 0.65 * before,
-        "waiting {waiting}, lost {lost}"
-    );
+    let files = [&shared("helios/cluster.yaml"), &shared("helios/lend.yaml"), "last.yaml"];
+    let [alone, first, last] = [1, 2, 3].map(|count| {
+        let total = total(&[("last.yaml", "scheduler: {reclaim: last}".into())], &files[..count]);
+        assert_eq!(total["tasks"]["finished"], 69_929);
+        let [waiting, lost] = ["waiting_hours", "lost_hours"].map(|it| gpu(&total, it));
+        println!(
+            "{count} files: {waiting:.0} GPU-hours of waiting, {lost:.0} lost in {} evictions",
+            total["evictions"]
+        );
+        waiting + lost
+    });
+    assert_eq!(alone.round(), 22_887.0);
+    assert!(first <= 0.30 * alone && last <= 0.03 * alone);
 }

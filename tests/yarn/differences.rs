@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::peer::{BASE, heddle, yarn};
+use crate::case::BASE;
+use crate::peer::{heddle, yarn};
 use crate::xml;
 
 const ONE_QUEUE: &str =

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::peer::{BASE, Outcome, heddle, yarn};
+use crate::case::BASE;
+use crate::peer::{Outcome, heddle, yarn};
 use crate::{generate, items, text, xml};
 
 fn seeds() -> Range<u64> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::peer::BASE;
+use crate::case::BASE;
 use crate::xml;
 
 const LABELS: [&str; 2] = ["x", "y"];

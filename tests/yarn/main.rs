@@ -1,5 +1,7 @@
 //! The importers for YARN, on our own files, on public ones, and beside the real CapacityScheduler.
 
+#[path = "../support/yarn.rs"]
+mod case;
 mod differences;
 mod differential;
 mod generate;
@@ -13,6 +15,8 @@ use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::case::{items, text, xml};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -63,25 +67,4 @@ impl Folder {
         serde_json::from_str(&self.heddle(&[arguments, &["--format", "json"]].concat()).unwrap().0)
             .unwrap()
     }
-}
-
-/// A configuration from `key=value` parts with `; ` between. A key that begins with `.` is the scheduler's.
-fn xml(settings: &str) -> String {
-    let properties =
-        settings.split("; ").filter_map(|it| it.split_once('=')).map(|(key, value)| {
-            let prefix = if key.trim().starts_with('.') { "yarn.scheduler.capacity" } else { "" };
-            format!(
-                "  <property><name>{prefix}{}</name><value>{value}</value></property>\n",
-                key.trim()
-            )
-        });
-    format!("<configuration>\n{}</configuration>\n", String::from_iter(properties))
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -77,6 +77,8 @@ pub struct Settings {
     pub placement: Placement,
     /// How siblings come by their guarantees.
     pub guarantees: Guarantees,
+    /// Whether a task evicts before it borrows, where its home does not say.
+    pub reclaim: Reclaim,
     /// Whether guarantees and priorities may evict. Loans and trust evict either way.
     pub preemption: bool,
     /// The notice before an eviction for a guarantee or for priority.
@@ -100,6 +102,7 @@ impl Default for Settings {
         Self {
             placement: Placement::Pack,
             guarantees: Guarantees::Strict,
+            reclaim: Reclaim::First,
             preemption: true,
             grace: Duration::from_secs(15),
             max_grace: Duration::from_secs(600),
@@ -116,10 +119,20 @@ impl Default for Settings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Placement {
-    /// The one with the least room left.
+    /// A full one, of a kind that few tasks need, on which it strands the fewest GPUs.
     Pack,
     /// The one that is least used for its size.
     Spread,
+}
+
+/// What a task that finds no free room at home tries next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reclaim {
+    /// Eviction at home, and then a loan.
+    First,
+    /// A loan that it can have at once, and then eviction at home.
+    Last,
 }
 
 /// A set of nodes that is lent as one.
@@ -132,12 +145,14 @@ pub struct PartitionConfig {
     pub exclusive: bool,
     /// The terms on which its own work borrows.
     pub borrowing: Borrowing,
+    /// For its own work, in place of [`Settings::reclaim`].
+    pub reclaim: Option<Reclaim>,
 }
 
 impl PartitionConfig {
     /// An exclusive partition whose work accepts any loan.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), exclusive: true, borrowing: Borrowing::default() }
+        Self { name: name.into(), exclusive: true, borrowing: Borrowing::default(), reclaim: None }
     }
 }
 

@@ -94,6 +94,13 @@ pub struct RunId {
     pub(crate) slot: u32,
 }
 
+impl RunId {
+    /// A small number that no other live run has, and that a later run gets once this has ended.
+    pub fn slot(self) -> usize {
+        self.slot as usize
+    }
+}
+
 impl<T> Index<RunId> for Slab<T> {
     type Output = T;
 

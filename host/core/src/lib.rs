@@ -28,6 +28,7 @@ mod error;
 mod evict;
 mod explain;
 mod ids;
+mod pack;
 mod pending;
 mod place;
 pub mod policy;
@@ -43,7 +44,7 @@ mod work;
 
 pub use config::{
     Allowance, AttributeType, Borrowing, Config, Guarantees, Order, Part, PartitionConfig,
-    Placement, Portion, QueueConfig, QueueMapping, Settings,
+    Placement, Portion, QueueConfig, QueueMapping, Reclaim, Settings,
 };
 pub use decision::{Decision, EvictionReason, Outcome, Placed};
 pub use error::Error;

@@ -143,6 +143,10 @@ impl Amounts {
         other.iter().for_each(|(resource, units)| self.add(resource, units.saturating_mul(times)));
     }
 
+    pub(crate) fn halve(&mut self) {
+        self.0.iter_mut().for_each(|(_, units)| *units /= 2);
+    }
+
     pub(crate) fn without_zeros(mut self) -> Self {
         self.0.retain(|(_, units)| *units != 0);
         self

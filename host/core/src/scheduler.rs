@@ -10,9 +10,10 @@ use slab::Slab;
 
 use crate::cluster::{Attributes, NODE, Node, NodeList, Partition, RoomIndex};
 use crate::constraint::{Counters, FixedSets};
-use crate::evict::{Hold, HoldsByCount, Notices, ReclaimIndex};
+use crate::evict::{ExcessIndex, Hold, HoldsByCount, Notices, ReclaimIndex};
 use crate::ids::{AccountId, CounterId, HoldId, JobId, NodeId, OccupantId, PartitionId, RunId};
-use crate::pending::{Pending, Sleeper, Sleepers, Topic};
+use crate::pack::Packing;
+use crate::pending::{Dormant, Pending, Side, Sleeper, Sleepers, Topic};
 use crate::place::Spot;
 use crate::queue::{Accounts, Queues};
 use crate::resources::{Amounts, Kinds};
@@ -78,10 +79,13 @@ pub struct Scheduler {
     /// The value of `largest` for which the keys of `free` were made.
     free_is_keyed_by: Amounts,
     pub(crate) reclaim: ReclaimIndex,
+    pub(crate) excess: ExcessIndex,
     pub(crate) unreserved_nodes: FixedBitSet,
     pub(crate) holds_by_count: HoldsByCount,
     pub(crate) demand: DemandBook,
     pub(crate) sleepers: Sleepers,
+    pub(crate) dormant: Dormant,
+    pub(crate) packing: Packing,
     /// The roots of the lines that are not empty: by partition, and last the borrowers'.
     pub(crate) busy_roots: BTreeSet<(bool, Option<PartitionId>, AccountId)>,
 
@@ -156,11 +160,14 @@ impl Scheduler {
             free: Default::default(),
             free_is_keyed_by: Default::default(),
             reclaim: Default::default(),
+            excess: Default::default(),
             unreserved_nodes: Default::default(),
             holds_by_count: Default::default(),
             fallen_counters: Default::default(),
             demand: Default::default(),
             sleepers: Default::default(),
+            dormant: Default::default(),
+            packing: Default::default(),
             busy_roots: Default::default(),
             has_new_topology: Default::default(),
             touched_nodes: Default::default(),
@@ -209,6 +216,7 @@ impl Scheduler {
             return std::mem::take(&mut self.decisions);
         }
         self.apply_new_topology();
+        self.learn_to_pack();
         self.round += 1;
         self.end_respites();
         self.sleepers.wake_up_to(Topic::Alarm, self.now.as_level());
@@ -248,6 +256,7 @@ impl Scheduler {
         if self.serve_due_notice() {
             return true;
         }
+        self.call_dormant(Side::Home);
         if let Some(class) = self.next_in_line(false) {
             self.try_at_home(class);
             return true;
@@ -258,11 +267,16 @@ impl Scheduler {
         if self.sleepers.has_woken() {
             return true;
         }
-        if !self.awaits_driver {
+        // A policy that saw those who may yet evict at home would recall others' loans for them.
+        if !self.awaits_driver && self.pending.deferred.is_empty() {
             self.ask_due_policies();
         }
-        let borrower = self.next_in_line(true).filter(|_| !self.awaits_driver);
-        borrower.map(|class| self.try_to_borrow(class)).is_some()
+        if self.awaits_driver {
+            return false;
+        }
+        self.call_dormant(Side::Away);
+        self.next_in_line(true).map(|class| self.try_to_borrow(class)).is_some()
+            || self.wake_to_evict()
     }
 
     /// When [`Self::decide`] must next be called even if nothing happens.

@@ -17,7 +17,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
-use wasmtime::{Config, Engine, PoolingAllocationConfig};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 use crate::cache::Cache;
 pub use crate::component::{Component, Facts};
@@ -161,6 +161,8 @@ fn pool() -> PoolingAllocationConfig {
         .total_tables(64)
         .max_tables_per_module(8)
         .table_elements(MAX_TABLE_ELEMENTS);
+    // Where the kernel can say which pages a call has written, only those are cleared.
+    pool.pagemap_scan(Enabled::Auto);
     pool.linear_memory_keep_resident(2 << 20).table_keep_resident(64 << 10);
     pool
 }

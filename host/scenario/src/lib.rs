@@ -15,6 +15,7 @@ mod format;
 mod import;
 mod read;
 pub mod requests;
+mod schema;
 mod value;
 
 use std::path::{Path, PathBuf};
@@ -33,6 +34,7 @@ use crate::format::Source;
 pub use crate::import::Import;
 pub use crate::read::kubernetes::KubernetesSettings;
 pub use crate::read::server::{AttestationSettings, ServerSettings};
+pub use crate::schema::json_schema;
 use crate::value::Value;
 
 /// The merged and checked content of some files.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use heddle_core::policy::{Kind, Question};
+use heddle_core::policy::{Answer, Kind, Question};
 use heddle_core::sharing::Slot;
 use heddle_core::{Decision, NodeId};
 use heddle_scenario::Policy;
@@ -18,15 +18,27 @@ pub(crate) struct Slots<'a> {
     unused: std::slice::Iter<'a, heddle_sandbox::Policy>,
     /// The trust policy is under `None`.
     active: BTreeMap<Option<Slot>, Active<'a>>,
+    recorded: std::vec::IntoIter<Answer>,
 }
 
 impl<'a> Slots<'a> {
     pub(crate) fn new(policies: &'a Policies) -> Self {
-        Self { unused: policies.loaded.iter(), active: BTreeMap::new() }
+        Self {
+            unused: policies.loaded.iter(),
+            active: BTreeMap::new(),
+            recorded: Default::default(),
+        }
     }
 }
 
 impl<'a> Simulation<'a> {
+    /// Takes these answers, in order, before it calls any policy. They should be an earlier run's.
+    #[must_use]
+    pub fn replaying(mut self, answers: Vec<Answer>) -> Self {
+        self.slots.recorded = answers.into_iter();
+        self
+    }
+
     pub(crate) fn take_up(&mut self, source: &'a Policy) {
         let slot =
             (source.kind == Kind::Sharing).then(|| source.slot(&self.scheduler).expect(CHECKED));
@@ -58,6 +70,10 @@ impl<'a> Simulation<'a> {
             }
             _ => return Ok(()),
         };
+        if let Some(answer) = self.slots.recorded.next() {
+            self.scheduler.take_answer(id, &question, Ok(answer));
+            return Ok(());
+        }
         let (Policy { module, .. }, policy) = self.slots.active[&slot];
         let call = policy.ask(&question);
         for line in &call.log {

@@ -49,8 +49,7 @@ impl Simulation<'_> {
             let list = |names: BTreeSet<&str>| format!("[{}]", Vec::from_iter(names).join(", "));
             let runs = self
                 .ledger
-                .runs
-                .values()
+                .runs()
                 .filter(|run| job.is_none_or(|job| job == self.ledger.names(run.task).0));
             let found = runs.map(|run| self.scheduler.node_name(run.node)).collect();
             results.push((

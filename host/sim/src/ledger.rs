@@ -79,6 +79,7 @@ pub(crate) enum Phase {
 }
 
 pub(crate) struct Run {
+    id: RunId,
     pub(crate) task: TaskId,
     pub(crate) node: NodeId,
     /// Its partition, and whether it is on a loan.
@@ -98,7 +99,8 @@ pub(crate) struct Capacity {
 
 pub(crate) struct Ledger<'a> {
     pub(crate) jobs: Vec<JobRecord<'a>>,
-    pub(crate) runs: FxHashMap<RunId, Run>,
+    /// By slot.
+    runs: Vec<Option<Run>>,
     pub(crate) capacities: Vec<Capacity>,
     pub(crate) steps: u64,
     pub(crate) steps_done: u64,
@@ -118,7 +120,7 @@ impl<'a> Ledger<'a> {
         let groups = scenario.jobs.iter().flat_map(|job| job.spec.tasks.iter().zip(&job.durations));
         Self {
             jobs: scenario.jobs.iter().map(record).collect(),
-            runs: FxHashMap::default(),
+            runs: Vec::new(),
             capacities: scheduler
                 .partitions()
                 .map(|(_, now)| Capacity { now, ..Capacity::default() })
@@ -152,7 +154,15 @@ impl<'a> Ledger<'a> {
     }
 
     pub(crate) fn is_live(&self, run: RunId) -> bool {
-        self.runs.contains_key(&run)
+        self.runs[run.slot()].as_ref().is_some_and(|it| it.id == run)
+    }
+
+    pub(crate) fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.iter().flatten()
+    }
+
+    pub(crate) fn run(&self, id: RunId) -> &Run {
+        self.runs[id.slot()].as_ref().expect("a decision is about a live run")
     }
 
     pub(crate) fn set_capacities(&mut self, scheduler: &Scheduler, time: Time) {
@@ -200,10 +210,10 @@ impl<'a> Ledger<'a> {
         record.counts.running += 1;
         record.counts.borrowed += u64::from(placed.borrowed);
         let place = (placed.partition, placed.borrowed);
-        self.runs.insert(
-            placed.run,
-            Run { task, node: placed.node, place, started: now, in_place_since: now },
-        );
+        let id = placed.run;
+        self.runs.resize_with(self.runs.len().max(id.slot() + 1), || None);
+        self.runs[id.slot()] =
+            Some(Run { id, task, node: placed.node, place, started: now, in_place_since: now });
         record.job.durations[task.group as usize]
     }
 
@@ -214,7 +224,7 @@ impl<'a> Ledger<'a> {
         borrowed: bool,
         now: Time,
     ) {
-        let Some(run) = self.runs.get_mut(&id) else { return };
+        let Some(run) = &mut self.runs[id.slot()] else { return };
         let record = &mut self.jobs[self.by_id[&run.task.job]];
         record.groups[run.task.group as usize].credit(run, now);
         record.counts.borrowed =
@@ -223,7 +233,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub(crate) fn end(&mut self, id: RunId, outcome: Outcome, now: Time) {
-        let Some(run) = self.runs.remove(&id) else { return };
+        let Some(run) = self.runs[id.slot()].take() else { return };
         let record = &mut self.jobs[self.by_id[&run.task.job]];
         let (group, counts) = (&mut record.groups[run.task.group as usize], &mut record.counts);
         group.credit(&run, now);
@@ -252,7 +262,7 @@ impl<'a> Ledger<'a> {
 
     /// Credits the runs that have not ended with their time up to `end`.
     pub(crate) fn close(&mut self, end: Time) {
-        for run in self.runs.values() {
+        for run in self.runs.iter().flatten() {
             self.jobs[self.by_id[&run.task.job]].groups[run.task.group as usize].credit(run, end);
         }
     }

@@ -244,7 +244,7 @@ impl<'a> Simulation<'a> {
                 if observer.wants_events() {
                     observer.event(&Event { reason, ..self.run_event(name, run) })?;
                 }
-                let task = self.ledger.runs[&run].task;
+                let task = self.ledger.run(run).task;
                 self.track_end(run, outcome);
                 self.ledger.end(run, outcome, self.now);
                 self.track_waiting_of(task);
@@ -306,7 +306,7 @@ impl<'a> Simulation<'a> {
     }
 
     fn run_event(&self, event: &'static str, run: RunId) -> Event<'_> {
-        let run = &self.ledger.runs[&run];
+        let run = self.ledger.run(run);
         Event { node: Some(self.scheduler.node_name(run.node)), ..self.task_event(event, run.task) }
     }
 }

@@ -294,9 +294,7 @@ impl Simulation<'_> {
                 }
             }
         }
-        let mut runs: Vec<_> = self.ledger.runs.iter().collect();
-        runs.sort_unstable_by_key(|(id, _)| **id);
-        for (_, run) in runs {
+        for run in self.ledger.runs() {
             let spec = &self.ledger.job_of(run.task).job.spec;
             for row in [&mut *total, &mut partitions[run.place.0.index()]]
                 .into_iter()

@@ -20,7 +20,7 @@ impl<'a> Simulation<'a> {
     /// Counts a run in (1) or out (-1) at its present place.
     pub(crate) fn track_run(&mut self, run: RunId, sign: f64) {
         let Some(tracker) = &mut self.tracker else { return };
-        let run = &self.ledger.runs[&run];
+        let run = self.ledger.run(run);
         let (job, (partition, is_loan)) = (&self.ledger.job_of(run.task).job.spec, run.place);
         let (task, here) =
             (&job.tasks[run.task.group as usize], self.scheduler.partition_name(partition));

@@ -12,4 +12,4 @@ jobs:
 expect:
   - {at: 5s, job: web, running: 0, reason: constraint}
   - {at: 10s, job: web, nodes: [b-2]}
-  - {at: 20s, job: ring, running: 4, nodes: [b-1, b-2]}
+  - {at: 20s, job: ring, running: 4, nodes: [a-1, a-2]}

@@ -115,6 +115,10 @@ impl Attributes {
         Some(self.with_value(key, self.value(node, key)?))
     }
 
+    pub(crate) fn value_count(&self, key: KeyId) -> usize {
+        self.keys[key.index()].values.len()
+    }
+
     pub(crate) fn values(&self, key: KeyId) -> impl Iterator<Item = (&str, &Posting)> {
         self.keys[key.index()].values.iter().map(|(text, nodes)| (&**text, nodes))
     }

@@ -74,6 +74,7 @@ impl Scheduler {
         if capacity != self.nodes[id].capacity {
             self.drop_promises_on(id);
             self.while_down(id, |it| it.set_capacity(id, capacity));
+            self.note_kind(id);
         }
         Ok(())
     }
@@ -197,6 +198,7 @@ impl Scheduler {
             self.while_down(node, |it| {
                 it.move_runs(node, partition);
                 it.patch_gates(node);
+                it.note_kind(node);
             });
         }
         Ok(())

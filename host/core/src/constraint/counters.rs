@@ -1,6 +1,7 @@
 //! How many tagged tasks run in each domain, a domain being the nodes that share a value of the
 //! scope. Only what some constraint asks about is counted.
 
+use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::ops::Index;
 use std::sync::Arc;
@@ -51,6 +52,8 @@ pub(crate) struct Counter {
     counts: FxHashMap<ValueId, Cell>,
     bitmaps: Vec<(Threshold, FixedBitSet)>,
     users: u32,
+    /// The classes that test it.
+    waiting: i32,
 }
 
 impl Counter {
@@ -65,9 +68,21 @@ impl Counter {
         self.counts.iter().map(|(domain, cell)| (*domain, *cell))
     }
 
-    pub(super) fn bitmap(&self, threshold: Threshold) -> &FixedBitSet {
-        let found = self.bitmaps.iter().find(|(other, _)| *other == threshold);
-        &found.expect("the bitmap is made before it is used").1
+    /// The nodes that pass, from the bitmap if one is kept.
+    pub(super) fn bitmap(
+        &self,
+        threshold: Threshold,
+        attributes: &Attributes,
+    ) -> Cow<'_, FixedBitSet> {
+        if let Some((_, nodes)) = self.bitmaps.iter().find(|(other, _)| *other == threshold) {
+            return Cow::Borrowed(nodes);
+        }
+        let mut nodes = attributes.no_nodes();
+        attributes.with_key(self.scope).paint(&mut nodes, accepts(threshold, Cell::default()));
+        for (domain, cell) in self.domains() {
+            attributes.with_value(self.scope, domain).paint(&mut nodes, accepts(threshold, cell));
+        }
+        Cow::Owned(nodes)
     }
 
     /// The lowest count of any domain, or zero if there are fewer than `least` domains.
@@ -146,16 +161,18 @@ impl Counters {
         attributes: &Attributes,
     ) {
         let counter = &mut self.counters[id];
-        if counter.bitmaps.iter().all(|(other, _)| *other != threshold) {
-            let mut nodes = attributes.no_nodes();
-            attributes
-                .with_key(counter.scope)
-                .paint(&mut nodes, accepts(threshold, Cell::default()));
-            for (domain, cell) in counter.domains() {
-                let passes = accepts(threshold, cell);
-                attributes.with_value(counter.scope, domain).paint(&mut nodes, passes);
-            }
+        if let Cow::Owned(nodes) = counter.bitmap(threshold, attributes) {
             counter.bitmaps.push((threshold, nodes));
+        }
+    }
+
+    /// Counts a class that begins (1) or ceases (-1) to wait. A bitmap for each job that merely runs
+    /// would take more memory than all else.
+    pub(super) fn count_waiting(&mut self, id: CounterId, sign: i32) {
+        let counter = &mut self.counters[id];
+        counter.waiting += sign;
+        if counter.waiting == 0 && counter.is_of_one_job() {
+            counter.bitmaps = Vec::new();
         }
     }
 
@@ -237,6 +254,7 @@ impl Scheduler {
             counts,
             bitmaps,
             users: 1,
+            waiting: 0,
         };
         let id = CounterId::at(counters.insert(counter));
         siblings.push(id);

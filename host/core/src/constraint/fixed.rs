@@ -2,12 +2,14 @@
 //! and the gates, whose bits the trust policy's answers set.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use fixedbitset::FixedBitSet;
 use heddle_grammar::Expr;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
+use super::ladder::{Ladder, MIN_VALUES};
 use super::{MAX_IDLE, value};
 use crate::cluster::Attributes;
 use crate::ids::{NodeId, SetId};
@@ -18,6 +20,8 @@ struct Set {
     expr: Option<Expr>,
     /// `None` is every node, so that a gate takes no room while there is no trust policy.
     nodes: Option<FixedBitSet>,
+    /// How many those are. It is found again after one has changed.
+    size: OnceCell<usize>,
     users: u32,
 }
 
@@ -27,6 +31,8 @@ pub(crate) struct FixedSets {
     sets: Slab<Set>,
     idle: usize,
     every_node: FixedBitSet,
+    /// They last until a node changes.
+    ladders: Vec<Ladder>,
 }
 
 impl FixedSets {
@@ -34,9 +40,23 @@ impl FixedSets {
         self.sets[id].nodes.as_ref().unwrap_or(&self.every_node)
     }
 
+    /// Not for a gate.
+    pub(crate) fn size(&self, id: SetId) -> usize {
+        *self.sets[id].size.get_or_init(|| self.nodes(id).count_ones(..))
+    }
+
+    pub(crate) fn node_count(&self) -> usize {
+        self.every_node.len()
+    }
+
     /// A gate that lets every node through, until it is closed.
     pub(crate) fn add_gate(&mut self) -> SetId {
-        SetId::at(self.sets.insert(Set { expr: None, nodes: None, users: 1 }))
+        SetId::at(self.sets.insert(Set {
+            expr: None,
+            nodes: None,
+            size: OnceCell::new(),
+            users: 1,
+        }))
     }
 
     pub(crate) fn close_gate(&mut self, id: SetId) {
@@ -73,13 +93,23 @@ impl FixedSets {
             self.sets[id].users += 1;
             return id;
         }
-        let set = Set { expr: Some(expr.clone()), nodes: Some(select(expr, attributes)), users: 1 };
+        let set = Set {
+            expr: Some(expr.clone()),
+            nodes: Some(select(expr, attributes, &mut self.ladders)),
+            size: OnceCell::new(),
+            users: 1,
+        };
         let id = SetId::at(self.sets.insert(set));
         self.ids.insert(expr.clone(), id);
         id
     }
 
-    pub(super) fn release(&mut self, id: SetId) {
+    /// Adds a user to a set that has one.
+    pub(crate) fn retain(&mut self, id: SetId) {
+        self.sets[id].users += 1;
+    }
+
+    pub(crate) fn release(&mut self, id: SetId) {
         self.sets[id].users -= 1;
         self.idle += usize::from(self.sets[id].users == 0);
         if self.idle > MAX_IDLE.max(self.sets.len() / 2) {
@@ -91,6 +121,7 @@ impl FixedSets {
 
     pub(super) fn patch(&mut self, node: NodeId, attributes: &Attributes) {
         self.every_node.grow_and_insert(node.index());
+        self.ladders.clear();
         for (expr, id) in &self.ids {
             self.sets[*id].set(node, holds(expr, attributes, &|name| text(name, node, attributes)));
         }
@@ -99,6 +130,7 @@ impl FixedSets {
 
 impl Set {
     fn set(&mut self, node: NodeId, is_in: bool) {
+        self.size.take();
         if let Some(nodes) = &mut self.nodes {
             nodes.grow(node.index() + 1);
             nodes.set(node.index(), is_in);
@@ -106,28 +138,33 @@ impl Set {
     }
 }
 
-fn select(expr: &Expr, attributes: &Attributes) -> FixedBitSet {
+fn select(expr: &Expr, attributes: &Attributes, ladders: &mut Vec<Ladder>) -> FixedBitSet {
     let mut nodes = attributes.no_nodes();
     match expr {
         Expr::Constant(value) => nodes.set_range(.., *value),
         Expr::Not(inner) => {
-            nodes = select(inner, attributes);
+            nodes = select(inner, attributes, ladders);
             nodes.toggle_range(..);
         }
         Expr::All(parts) => {
             nodes.insert_range(..);
-            parts.iter().for_each(|part| nodes.intersect_with(&select(part, attributes)));
+            parts.iter().for_each(|part| nodes.intersect_with(&select(part, attributes, ladders)));
         }
         Expr::Any(parts) => {
-            parts.iter().for_each(|part| nodes.union_with(&select(part, attributes)))
+            parts.iter().for_each(|part| nodes.union_with(&select(part, attributes, ladders)))
         }
-        test => select_by_value(test, attributes, &mut nodes),
+        test => select_by_value(test, attributes, ladders, &mut nodes),
     }
     nodes
 }
 
 /// Tests each distinct value once, not each node.
-fn select_by_value(test: &Expr, attributes: &Attributes, nodes: &mut FixedBitSet) {
+fn select_by_value(
+    test: &Expr,
+    attributes: &Attributes,
+    ladders: &mut Vec<Ladder>,
+    nodes: &mut FixedBitSet,
+) {
     let Some((name, key)) = test.key().and_then(|name| Some((name, attributes.key(name)?))) else {
         return;
     };
@@ -139,6 +176,17 @@ fn select_by_value(test: &Expr, attributes: &Attributes, nodes: &mut FixedBitSet
         {
             let postings = literals.iter().filter_map(|literal| attributes.with_text(key, literal));
             postings.for_each(|posting| posting.paint(nodes, true));
+        }
+        Expr::Order(_, comparison, bound) if attributes.value_count(key) >= MIN_VALUES => {
+            let kind = value::order_type(bound, declared);
+            let at = ladders.iter().position(|it| it.is_for(key, kind)).unwrap_or_else(|| {
+                ladders.push(Ladder::new(key, kind, attributes));
+                ladders.len() - 1
+            });
+            ladders[at]
+                .select(*comparison, bound, attributes)
+                .into_iter()
+                .for_each(|it| *nodes = it);
         }
         _ => {
             let accepted =

@@ -5,6 +5,7 @@
 
 mod counters;
 mod fixed;
+mod ladder;
 mod lint;
 mod value;
 
@@ -19,6 +20,7 @@ pub(crate) use self::value::check_value;
 use crate::ids::{CounterId, JobId, NodeId, SetId};
 use crate::tally::When;
 use crate::trust::{PREFIX, Trust};
+use crate::work::Shape;
 use crate::{Error, JobSpec, Scheduler};
 
 /// Bitmaps that nothing uses are kept for the next job, until there are this many.
@@ -93,6 +95,10 @@ impl Scheduler {
         self.check_types(expr)?;
         let (id, job) = (JobId(self.serial()), JobSpec::new("", Vec::new()));
         let test = self.compile(expr, &Subject { id, job: &job, tags: &[] }, true);
+        self.prepare_counts(
+            &Vec::from_iter(test.leaves().into_iter().filter_map(Test::as_count)),
+            When::Now,
+        );
         let passing = self.passing(&test).into_owned();
         let nodes = self.node_ids().filter(|id| passing.contains(id.index())).collect();
         self.release_test(&test);
@@ -144,12 +150,6 @@ impl Scheduler {
             // A rise in the lowest domain does what a fall in the candidate's does.
             return CountTest { wants_more: true, wants_fewer: true, ..test };
         }
-        self.counters.add_bitmap(
-            test.counter,
-            (test.comparison, test.bound, When::Now),
-            &self.attributes,
-        );
-
         let bound = i64::from(count.bound);
         let satisfies = |count: i64| test.accepts(count) == positive;
         let steps = [bound - 1, bound].into_iter().filter(|from| *from >= 0);
@@ -181,16 +181,28 @@ impl Scheduler {
         self.fixed.patch(node, &self.attributes);
         self.counters.patch(node, &self.attributes);
         self.patch_gates(node);
+        self.note_kind(node);
     }
 
-    /// Makes the bitmaps that `passing_at` needs for `When::Later`. Most tests never need them.
-    pub(crate) fn prepare_later(&mut self, counts: &[CountTest]) {
+    /// Keeps bitmaps for `passing_at`, which is right without them, but slow.
+    pub(crate) fn prepare_counts(&mut self, counts: &[CountTest], when: When) {
         for test in counts.iter().filter(|test| test.domains.is_none()) {
             self.counters.add_bitmap(
                 test.counter,
-                (test.comparison, test.bound, When::Later),
+                (test.comparison, test.bound, when),
                 &self.attributes,
             );
+        }
+    }
+
+    /// Follows a class with this shape that begins (1) or ceases (-1) to wait.
+    pub(crate) fn count_waiting(&mut self, shape: &Shape, sign: i32) {
+        let preferred = shape.prefer.iter().flat_map(Test::leaves).filter_map(Test::as_count);
+        for test in shape.counts.iter().copied().chain(preferred) {
+            self.counters.count_waiting(test.counter, sign);
+            if sign > 0 {
+                self.prepare_counts(&[test], When::Now);
+            }
         }
     }
 
@@ -239,7 +251,7 @@ impl Scheduler {
             }
             return Cow::Owned(nodes);
         }
-        let mut nodes = Cow::Borrowed(counter.bitmap((test.comparison, test.bound, when)));
+        let mut nodes = counter.bitmap((test.comparison, test.bound, when), &self.attributes);
         // One bitmap serves every job that says `not-self/`, corrected where the job itself runs.
         for (domain, own) in test.less.iter().flat_map(|own| self.counters[*own].domains()) {
             let others = counter.count(domain, when) - own.at(when);

@@ -5,16 +5,17 @@ use std::collections::BTreeSet;
 
 use super::Victim;
 use super::plan::{ENOUGH_CHOICES, Harm, Search};
-use super::rights::Claim;
 use crate::ids::{AccountId, NodeId, RunId};
 use crate::tally::When;
-use crate::work::Shape;
 use crate::{EvictionReason, Scheduler};
 
 impl Scheduler {
     /// Returns false if no eviction can bring the task under its limits.
-    pub(super) fn gather_limit_users(&self, search: &mut Search<'_>) -> bool {
+    pub(super) fn gather_limit_users(&mut self, search: &mut Search<'_>) -> bool {
         let (shape, claim) = (&*search.member.shape, search.claim);
+        if claim.guarantor.is_some() {
+            self.update_excess();
+        }
         let home = &self.partitions[shape.needs.home];
         for deficit in &search.deficits {
             let is_under =
@@ -28,8 +29,8 @@ impl Scheduler {
                 .iter()
                 .take_while(|(it, _)| claim.by_priority && *it < shape.needs.priority);
             let leaves = self
-                .leaves_above_guarantee(shape, claim)
-                .into_iter()
+                .leaves_above_guarantee(shape, claim, None)
+                .map(|it| it.leaf)
                 .filter(|leaf| is_under(*leaf));
             let at_home = leaves
                 .flat_map(|leaf| &self.accounts[leaf].runs)
@@ -64,23 +65,6 @@ impl Scheduler {
             }
         }
         true
-    }
-
-    /// The leaves whose tasks the claim might take, the one farthest above its guarantee first.
-    pub(super) fn leaves_above_guarantee(&self, shape: &Shape, claim: Claim) -> Vec<AccountId> {
-        let Some(guarantor) = claim.guarantor else { return Vec::new() };
-        let home = &self.partitions[shape.needs.home];
-        let accounts = home.accounts.iter().copied();
-        let mut leaves: Vec<_> = accounts
-            .filter(|id| !self.accounts[*id].runs.is_empty())
-            .filter(|id| {
-                self.rival_accounts(guarantor, *id)
-                    .is_some_and(|mut it| it.all(|it| it.may_be_above_guarantee(&home.capacity)))
-            })
-            .collect();
-        leaves
-            .sort_by_cached_key(|leaf| (Reverse(self.standing(*leaf)), self.accounts[*leaf].queue));
-        leaves
     }
 
     /// All that could be evicted to seat the task on `node`, the least harmful first.

@@ -4,6 +4,7 @@
 //! becomes a hold, which keeps the room, and a notice for each victim, which times the grace.
 
 mod candidates;
+mod excess;
 mod guard;
 mod hold;
 mod index;
@@ -14,6 +15,7 @@ mod subset;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::excess::ExcessIndex;
 pub(crate) use self::guard::HoldsByCount;
 pub(crate) use self::hold::Hold;
 pub(crate) use self::index::{ReclaimIndex, reclaimable};

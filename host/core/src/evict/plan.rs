@@ -121,7 +121,7 @@ impl Scheduler {
                 is_hopeless = true;
             }
             if !searches.is_empty() {
-                self.prepare_later(&shape.counts);
+                self.prepare_counts(&shape.counts, When::Later);
             }
             for (run_search, tier) in
                 searches.iter().flat_map(|it| tiers.iter().map(move |tier| (it, tier)))
@@ -237,10 +237,14 @@ impl Scheduler {
     }
 
     fn search_for_guarantee(&mut self, search: &mut Search<'_>, tier: Option<FixedBitSet>) {
-        let leaves = self.leaves_above_guarantee(&search.member.shape, search.claim);
-        if !leaves.is_empty() {
+        let (shape, claim) = (&search.member.shape, search.claim);
+        let mut next = self.leaves_above_guarantee(shape, claim, None).next();
+        if next.is_some() {
             let nodes = self.nodes_to_search(search, Harm::Guarantee, tier);
-            leaves.into_iter().for_each(|leaf| self.search_leaf(search, leaf, &nodes));
+            while let Some(excess) = next.filter(|_| !search.has_seen_enough()) {
+                self.search_leaf(search, excess.leaf, &nodes);
+                next = self.leaves_above_guarantee(shape, claim, next).next();
+            }
             self.search_remaining(search, &nodes);
         }
     }

@@ -8,7 +8,7 @@ use crate::Scheduler;
 use crate::ids::{AccountId, ClassId, JobId};
 
 /// A queue's standing, then the age of the job that it would serve.
-type Turn = (u128, JobId);
+pub(super) type Turn = (u128, JobId);
 
 #[derive(Default)]
 pub(crate) struct Line {
@@ -21,6 +21,7 @@ pub(crate) struct Line {
 impl Scheduler {
     pub(crate) fn line_up_at_home(&mut self, class: ClassId) {
         let account = self.accounts.of_queue(self.pending.classes[class].shape().home_account);
+        self.dormant.note_class(class);
         self.line_up(class, account);
     }
 
@@ -46,6 +47,7 @@ impl Scheduler {
 
     /// Follows a change of the class's first cohort.
     pub(super) fn keep_place_in_line(&mut self, id: ClassId) {
+        self.dormant.note_class(id);
         let class = &self.pending.classes[id];
         if let Some((account, _)) = class.in_line.filter(|(_, rank)| *rank != class.first().0) {
             self.line_up(id, account);
@@ -55,6 +57,7 @@ impl Scheduler {
     /// Follows a change in what an account uses or has in line.
     pub(crate) fn reorder(&mut self, mut id: AccountId) {
         loop {
+            self.dormant.note_account(id);
             let Line { classes, children, turn: before } = &self.accounts[id].line;
             let own = classes.first().map(|(rank, _)| rank.job);
             let job = own.or_else(|| children.first().map(|((_, job), _)| *job));

@@ -1,5 +1,7 @@
 //! Waiting tasks. Those of one shape form a class, which is tried, and sleeps, as one.
 
+mod dormant;
+mod floors;
 mod line;
 mod sleep;
 mod wake;
@@ -12,6 +14,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 use smallvec::SmallVec;
 
+pub(crate) use self::dormant::{Dormant, Side};
 pub(crate) use self::line::Line;
 pub(crate) use self::sleep::{Reach, Sleeper, Sleepers, Topic, Watch};
 use crate::ids::{AccountId, ClassId, CohortId, JobId, ShapeId, TaskId};
@@ -21,7 +24,7 @@ use crate::work::Shape;
 use crate::{Scheduler, Time};
 
 /// A cohort's place in its leaf queue. The lowest goes first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Rank {
     priority: Reverse<i32>,
     /// The job's dominant share in a `fair` queue, and otherwise zero.
@@ -60,6 +63,10 @@ pub(crate) struct Class {
     /// When it last placed something at home.
     pub(crate) served_at: Time,
     pub(crate) demand: Vec<Contribution>,
+    /// By side: the last offer of freed room at which it has had its chance.
+    offers_seen: [i64; 2],
+    /// Under `reclaim: last`: the round in which it has had its turn to borrow.
+    pub(crate) evicts_in: u64,
 }
 
 impl Class {
@@ -92,6 +99,8 @@ pub(crate) struct Pending {
     pub(crate) classes: Slab<Class>,
     pub(crate) cohorts: Slab<Cohort>,
     by_key: FxHashMap<ClassKey, ClassId>,
+    /// The classes that will evict once the borrowers have had their turns.
+    pub(crate) deferred: BTreeSet<ClassId>,
 }
 
 impl Scheduler {
@@ -136,6 +145,9 @@ impl Scheduler {
             is_gang: job.is_gang,
             needs_job_slot: job.is_capped && job.active == 0,
         };
+        if !self.pending.by_key.contains_key(&key) {
+            members.iter().for_each(|(shape, _)| self.count_waiting(shape, 1));
+        }
         let Pending { classes, by_key, .. } = &mut self.pending;
         *by_key.entry(key).or_insert_with_key(|key| {
             let (by_rank, by_age, in_line, reservation, served_at, demand) = Default::default();
@@ -150,6 +162,8 @@ impl Scheduler {
                 reservation,
                 served_at,
                 demand,
+                offers_seen: [0; 2],
+                evicts_in: 0,
             };
             ClassId::at(classes.insert(class))
         })
@@ -187,6 +201,9 @@ impl Scheduler {
         self.sleepers.forget(Sleeper::Class(class_id));
         let class = self.pending.classes.remove(class_id.index());
         self.pending.by_key.remove(&class.key);
+        class.members.iter().for_each(|(shape, _)| self.count_waiting(shape, -1));
+        self.pending.deferred.remove(&class_id);
+        self.dormant.note_class(class_id);
         self.demand.forget(class_id, &class.demand);
     }
 

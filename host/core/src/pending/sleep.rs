@@ -34,6 +34,8 @@ pub(crate) enum Reach {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RoomTopic {
     pub(crate) partition: PartitionId,
+    /// Whether its sleepers stand in the dormant line, and so need not all be woken at once.
+    pub(crate) is_in_line: bool,
     pub(crate) reach: Reach,
     pub(crate) set: Option<SetId>,
     pub(crate) resource: ResourceId,
@@ -172,6 +174,20 @@ impl Sleepers {
 
     pub(crate) fn room_topics(&self, partition: PartitionId) -> impl Iterator<Item = RoomTopic> {
         self.room_topics.get(&partition).into_iter().flatten().copied()
+    }
+
+    /// The partitions for whose room a sleeper stands in the dormant line.
+    pub(super) fn watched_in_line(
+        &self,
+        sleeper: Sleeper,
+        reach: Reach,
+    ) -> impl Iterator<Item = PartitionId> {
+        self.watches.get(&sleeper).into_iter().flatten().filter_map(move |watch| {
+            match watch.topic {
+                Topic::Room(room) if room.is_in_line && room.reach == reach => Some(room.partition),
+                _ => None,
+            }
+        })
     }
 
     pub(crate) fn next_alarm(&self) -> Option<Time> {

@@ -19,13 +19,19 @@ use crate::work::{Seat, Shape};
 /// A shape that suits no more nodes than this watches each of them.
 const FEW_NODES: usize = 8;
 
+/// How many nodes tell which of a shape's resources is the scarcest.
+const SAMPLE: usize = 64;
+
+/// Freed room for which no more classes than this wait wakes them all.
+const FEW_CLASSES: usize = 2;
+
 impl Scheduler {
     /// What could turn the attempts made under `bid` into a success.
     pub(crate) fn watches_for(&mut self, bid: Bid) -> Vec<Watch> {
         let mut watches = bid.watches;
         for (shape, partition, reach) in bid.sought {
-            let capable = self.capable_nodes(&shape, Some(partition));
-            if capable.is_clear() {
+            let capable = self.some_capable_nodes(&shape, partition);
+            if capable.is_empty() {
                 continue;
             }
             watches.extend(self.next_widening(&shape, bid.since).map(Watch::from));
@@ -37,14 +43,21 @@ impl Scheduler {
                     count.gains_by_a_fall().then(|| Watch::from(Topic::CountFell(count.counter))),
                 );
             }
-            if capable.ones().nth(FEW_NODES).is_none() {
-                watches
-                    .extend(capable.ones().map(|node| Watch::from(Topic::Node(NodeId::at(node)))));
+            if capable.len() <= FEW_NODES {
+                watches.extend(capable.iter().map(|node| Watch::from(Topic::Node(*node))));
             } else {
                 watches.extend(self.room_watch(&shape, partition, reach, &capable));
             }
         }
         watches
+    }
+
+    /// The first [`SAMPLE`] of [`Self::capable_nodes`].
+    fn some_capable_nodes(&mut self, shape: &Shape, partition: PartitionId) -> Vec<NodeId> {
+        self.capacities.prepare(&shape.needs.request);
+        let own = Cow::Borrowed(&self.partitions[partition].nodes);
+        let sets = [own].into_iter().chain(shape.fixed_tests().map(|test| self.passing(test)));
+        self.capacities.first(&sets.collect(), &shape.needs.request, SAMPLE)
     }
 
     /// The nodes that could hold the shape if they were empty.
@@ -55,12 +68,10 @@ impl Scheduler {
     ) -> FixedBitSet {
         let request = &shape.needs.request;
         self.capacities.prepare(request);
-        let mut everywhere = self.attributes.no_nodes();
-        everywhere.insert_range(..);
-        let own = partition
-            .map_or(Cow::Owned(everywhere), |id| Cow::Borrowed(&self.partitions[id].nodes));
+        // Every shape has a fixed test, its gate.
+        let own = partition.map(|id| Cow::Borrowed(&self.partitions[id].nodes));
         let fixed = shape.fixed_tests().map(|test| self.passing(test));
-        let mut nodes = intersection(&[own].into_iter().chain(fixed).collect());
+        let mut nodes = intersection(&own.into_iter().chain(fixed).collect());
         self.capacities.retain_roomy(&mut nodes, request);
         nodes
     }
@@ -71,19 +82,24 @@ impl Scheduler {
         shape: &Shape,
         partition: PartitionId,
         reach: Reach,
-        capable: &FixedBitSet,
+        capable: &[NodeId],
     ) -> Option<Watch> {
         self.prepare_search(&shape.needs.request);
         let roomy = |(id, units): &(ResourceId, i64)| {
-            self.free.at_least(*id, *units).map(|nodes| nodes.intersection_count(capable))
+            capable.iter().filter(|node| self.free.room(**node, *id) >= *units).count()
         };
         let (resource, level) = shape.needs.request.iter().min_by_key(roomy)?;
         let sets = shape.own_tests().filter_map(|test| match test {
             Test::Fixed(set) => Some(*set),
             _ => None,
         });
-        let set = sets.min_by_key(|set| self.fixed.nodes(*set).count_ones(..));
-        Some(Watch { topic: Topic::Room(RoomTopic { partition, set, reach, resource }), level })
+        let set = sets.min_by_key(|set| self.fixed.size(*set));
+        let usual = if partition == shape.needs.home { Reach::Reclaim } else { Reach::Free };
+        let is_in_line = reach == usual && !shape.needs.is_in_gang;
+        Some(Watch {
+            topic: Topic::Room(RoomTopic { partition, is_in_line, set, reach, resource }),
+            level,
+        })
     }
 
     /// A seat has been given up, or soon will be.
@@ -158,8 +174,14 @@ impl Scheduler {
     fn wake_for_node(&mut self, node: NodeId) {
         self.nodes[node].holds.iter().for_each(|hold| self.sleepers.wake_one(Sleeper::Hold(*hold)));
         self.sleepers.wake(Topic::Node(node));
+        let partition = self.nodes[node].partition;
+        let in_line = self.sleepers.room_topics(partition).filter(|it| it.is_in_line);
+        let is_crowded = in_line.flat_map(|it| self.near(node, it)).nth(FEW_CLASSES).is_some();
+        let is_offered = is_crowded && self.offer_node(node);
         let mut helped = Vec::new();
-        for topic in self.sleepers.room_topics(self.nodes[node].partition) {
+        for topic in
+            self.sleepers.room_topics(partition).take_while(|it| !(it.is_in_line && is_offered))
+        {
             if topic.reach == Reach::Elsewhere {
                 self.nodes_for_holds.push(node);
             } else {
@@ -186,18 +208,21 @@ impl Scheduler {
     }
 
     fn helped_by(&self, node: NodeId, topic: RoomTopic) -> impl Iterator<Item = Sleeper> {
+        self.near(node, topic).filter(move |sleeper| self.might_help(*sleeper, node, topic.reach))
+    }
+
+    /// Those for whom the node passes the one clause, and has the one resource, that they watch.
+    fn near(&self, node: NodeId, topic: RoomTopic) -> impl Iterator<Item = Sleeper> {
         let is_in_set = self.nodes[node].capacity.find(topic.resource).is_some()
             && topic.set.is_none_or(|set| self.fixed.nodes(set).contains(node.index()));
         let near = is_in_set.then(|| {
             self.sleepers
                 .up_to(Topic::Room(topic), self.room_within(node, topic.resource, topic.reach))
         });
-        near.into_iter()
-            .flatten()
-            .filter(move |sleeper| self.might_help(*sleeper, node, topic.reach))
+        near.into_iter().flatten()
     }
 
-    fn room_within(&self, node: NodeId, resource: ResourceId, reach: Reach) -> i64 {
+    pub(super) fn room_within(&self, node: NodeId, resource: ResourceId, reach: Reach) -> i64 {
         let (id, node) = (node, &self.nodes[node]);
         match reach {
             Reach::Elsewhere | Reach::Free => node.room(resource, When::Throughout),
@@ -217,7 +242,7 @@ impl Scheduler {
         }
     }
 
-    fn might_help(&self, sleeper: Sleeper, node: NodeId, reach: Reach) -> bool {
+    pub(super) fn might_help(&self, sleeper: Sleeper, node: NodeId, reach: Reach) -> bool {
         let suits = |shape: &Shape| {
             shape.needs.request.iter().all(|(id, units)| units <= self.room_within(node, id, reach))
                 && shape.fixed_tests().all(|test| self.passes(test, node, When::Now))

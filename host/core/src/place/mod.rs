@@ -1,4 +1,4 @@
-//! One class's turn: free room at home, then eviction at home, then a loan.
+//! One class's turn: free room at home, then eviction at home and a loan, in the order that `reclaim` says.
 
 mod checks;
 mod drain;
@@ -16,10 +16,10 @@ pub(crate) use self::gang::Seats;
 pub(crate) use self::reserve::{Earmark, Reservation, Spot};
 use crate::evict::Victim;
 use crate::ids::{ClassId, CohortId, JobId, PartitionId, TaskId};
-use crate::pending::{Reach, Sleeper, Topic, Watch};
+use crate::pending::{Reach, Side, Sleeper, Topic, Watch};
 use crate::resources::Amounts;
 use crate::work::{Seat, Shape};
-use crate::{Scheduler, Time};
+use crate::{Reclaim, Scheduler, Time};
 
 #[derive(Clone)]
 pub(crate) struct Member {
@@ -111,9 +111,18 @@ impl Scheduler {
     }
 
     pub(crate) fn try_at_home(&mut self, class: ClassId) {
-        let has_failed = self.take_turn(class, |scheduler, cohort, unit, bid| {
+        let borrows_first = self.borrows_before_it_evicts(class);
+        // It borrows in its turn among the borrowers, after all partitions' own work.
+        let defers = borrows_first && self.pending.classes[class].evicts_in != self.round;
+        let has_failed = self.take_turn(class, Side::Home, |scheduler, cohort, unit, bid| {
             let free = scheduler.seat_unit(unit, bid, Self::find_at_home);
             let is_free = free.is_some();
+            if !is_free
+                && borrows_first
+                && (defers || scheduler.borrow(cohort, unit, bid).is_some())
+            {
+                return (!defers).then_some(());
+            }
             let seats = free.or_else(|| scheduler.plan_evictions(unit, bid))?;
             scheduler.pending.classes[class].served_at = scheduler.now;
             scheduler.take_unit(cohort);
@@ -124,22 +133,45 @@ impl Scheduler {
             }
             Some(())
         });
-        if has_failed {
+        if !has_failed {
+            return;
+        }
+        if defers {
+            self.pending.deferred.insert(class);
+        } else {
             self.reserve_if_overdue(class);
-            if self.pending.classes[class].members.iter().any(|(shape, _)| shape.needs.may_borrow) {
-                self.line_up_to_borrow(class);
-            }
+        }
+        if self.pending.classes[class].members.iter().any(|(shape, _)| shape.needs.may_borrow) {
+            self.line_up_to_borrow(class);
         }
     }
 
+    fn borrows_before_it_evicts(&self, class: ClassId) -> bool {
+        self.pending.classes[class].members.iter().all(|(shape, _)| {
+            let own = self.partitions[shape.needs.home].config.reclaim;
+            shape.needs.may_borrow && own.unwrap_or(self.settings.reclaim) == Reclaim::Last
+        })
+    }
+
+    /// Wakes the classes that have put off evicting and found no loan. Returns false if there are none.
+    pub(crate) fn wake_to_evict(&mut self) -> bool {
+        while let Some(class) = self.pending.deferred.pop_first() {
+            self.pending.classes[class].evicts_in = self.round;
+            self.sleepers.wake_one(Sleeper::Class(class));
+        }
+        self.sleepers.has_woken()
+    }
+
     pub(crate) fn try_to_borrow(&mut self, class: ClassId) {
-        self.take_turn(class, |scheduler, cohort, unit, bid| {
-            let find = if unit.members.len() == 1 { Self::find_loan } else { Self::find_anywhere };
-            let seats = scheduler.seat_unit(unit, bid, find)?;
-            scheduler.take_unit(cohort);
-            scheduler.start_unit(seats, unit.since, None);
-            Some(())
-        });
+        self.take_turn(class, Side::Away, Self::borrow);
+    }
+
+    fn borrow(&mut self, cohort: CohortId, unit: &Unit, bid: &mut Bid) -> Option<()> {
+        let find = if unit.members.len() == 1 { Self::find_loan } else { Self::find_anywhere };
+        let seats = self.seat_unit(unit, bid, find)?;
+        self.take_unit(cohort);
+        self.start_unit(seats, unit.since, None);
+        Some(())
     }
 
     /// Offers the class's contenders to `attempt`. Returns true if it was tried and none succeeded;
@@ -147,6 +179,7 @@ impl Scheduler {
     fn take_turn(
         &mut self,
         class: ClassId,
+        side: Side,
         mut attempt: impl FnMut(&mut Self, CohortId, &Unit, &mut Bid) -> Option<()>,
     ) -> bool {
         if self.waits_for_job_slot(class) {
@@ -166,6 +199,7 @@ impl Scheduler {
             watches.extend(members.map(|(shape, _)| Watch::from(Topic::Admitted(shape.workload))));
         }
         self.fall_asleep(class, watches);
+        self.note_tried(class, side);
         true
     }
 
@@ -184,6 +218,7 @@ impl Scheduler {
         let Some(queue) = full.flatten() else { return false };
         self.unreserve(id);
         self.sleepers.forget(Sleeper::Class(id));
+        self.note_tried(id, Side::Home);
         self.fall_asleep(id, vec![Topic::JobSlot(queue).into()]);
         true
     }

@@ -56,7 +56,47 @@ pub(crate) struct Earmark {
     devices: Devices,
 }
 
+/// What a node's reservations keep from every class that is neither their senior nor of higher priority.
+pub(crate) struct Bar {
+    pub(crate) left: Amounts,
+    pub(crate) youngest_ticket: u64,
+    pub(crate) lowest_priority: i32,
+}
+
 impl Scheduler {
+    /// Only reservations with a lower ticket can bind the class. A task within its guarantee may pass
+    /// them all; if it may evict too, it is woken by other means.
+    pub(crate) fn seniority(&self, class: ClassId) -> u64 {
+        let class = &self.pending.classes[class];
+        let mut accounts = self.accounts.chain(class.shape().home_account);
+        if !self.settings.preemption && accounts.any(|id| !self.accounts[id].guarantee.is_empty()) {
+            return 0;
+        }
+        class.reservation.as_ref().map_or(u64::MAX, |it| it.ticket)
+    }
+
+    /// It counts the reservations that starve and still do not fit, on a node with nothing to reclaim.
+    pub(crate) fn reserved_from_most(&self, id: NodeId) -> Option<Bar> {
+        let node = Some(&self.nodes[id]).filter(|it| !it.earmarks.is_empty() && it.loans == 0)?;
+        let left = node.capacity.iter().map(|(id, _)| (id, node.free(id, When::Later))).collect();
+        let (mut bar, mut barred) =
+            (Bar { left, youngest_ticket: 0, lowest_priority: i32::MAX }, Devices::new());
+        for earmark in &node.earmarks {
+            let class = &self.pending.classes[earmark.class];
+            let (reservation, needs) = (class.reservation.as_ref()?, &class.shape().needs);
+            let fits = needs.request.iter().all(|(id, units)| units <= node.room(id, When::Later));
+            if reservation.starves_at <= self.now && !fits {
+                bar.left.add_times(&earmark.amounts, -1);
+                barred.extend_from_slice(&earmark.devices);
+                bar.youngest_ticket = bar.youngest_ticket.max(reservation.ticket);
+                bar.lowest_priority = bar.lowest_priority.min(needs.priority);
+            }
+        }
+        let kept = node.device_room(When::Later).filter(|(_, device)| barred.contains(device));
+        bar.left.add(GPU, -kept.map(|(free, _)| free).sum::<i64>());
+        Some(bar)
+    }
+
     fn binds(&self, class: ClassId, shape: &Shape, bid: &Bid) -> bool {
         let class = &self.pending.classes[class];
         let Some(reservation) = class.reservation.as_ref().filter(|it| it.ticket < bid.ticket)

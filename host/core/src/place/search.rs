@@ -113,10 +113,11 @@ impl Scheduler {
         // The index knows all that `fit` does but for reservations. Reserved nodes come last, which
         // helps them drain, and spares most searches from looking at each.
         let best = |sets: &NodeSets<'_>| {
-            let (request, unreserved) = (&shape.needs.request, &self.unreserved_nodes);
-            self.free.best(Some(unreserved), sets, request, is_open).or_else(|| {
+            let request = &shape.needs.request;
+            self.best_unreserved(sets, request, is_open).or_else(|| {
                 let fits = |node| is_open(node) && fit(node).is_some();
-                (!unreserved.is_full()).then(|| self.free.best(None, sets, request, fits))?
+                (!self.unreserved_nodes.is_full())
+                    .then(|| self.free.best(&[], sets, request, fits))?
             })
         };
         self.locality_tiers(shape, bid.since).into_iter().find_map(|tier| {

@@ -33,6 +33,8 @@ pub(crate) struct Account {
     /// Room under the limit that is reserved for classes.
     pub(crate) earmarks: Vec<(ClassId, Amounts)>,
     pub(crate) line: Line,
+    /// Whether it is in [`Accounts::changed`].
+    has_changed: bool,
 }
 
 impl Account {
@@ -65,6 +67,8 @@ pub(crate) struct Accounts {
     pub(crate) all: Vec<Account>,
     of_queues: FxHashMap<(Option<PartitionId>, QueueId), AccountId>,
     of_users: FxHashMap<AccountId, FxHashMap<String, AccountId>>,
+    /// Those whose use or bounds have changed since the eviction planner last asked.
+    changed: Vec<AccountId>,
 }
 
 impl std::ops::Index<AccountId> for Accounts {
@@ -86,6 +90,16 @@ impl Accounts {
         self[account].parent.filter(|_| self[account].user.is_some()).unwrap_or(account)
     }
 
+    fn note_change(&mut self, id: AccountId) {
+        if !std::mem::replace(&mut self.all[id].has_changed, true) {
+            self.changed.push(id);
+        }
+    }
+
+    pub(crate) fn next_changed(&mut self) -> Option<AccountId> {
+        self.changed.pop().inspect(|id| self.all[*id].has_changed = false)
+    }
+
     pub(crate) fn book(
         &mut self,
         id: AccountId,
@@ -95,7 +109,9 @@ impl Accounts {
         sign: i64,
     ) {
         let mut next = Some(id);
-        while let Some(account) = next.map(|id| &mut self.all[id]) {
+        while let Some(id) = next {
+            self.note_change(id);
+            let account = &mut self.all[id];
             if is_loan { &mut account.borrowed } else { &mut account.home }
                 .add(column, request, sign);
             next = account.parent;
@@ -158,6 +174,7 @@ impl Scheduler {
             runs,
             earmarks,
             division: None,
+            has_changed: false,
             line,
         };
         self.accounts.all.push(account);
@@ -211,6 +228,7 @@ impl Scheduler {
 
         let account = &mut self.accounts.all[id];
         (account.limit, account.guarantee) = bounds;
+        self.accounts.note_change(id);
     }
 
     /// Of siblings, the lowest goes first: those under their guarantee by how much of it they use,

@@ -70,6 +70,9 @@ impl Scheduler {
             cohorts,
             holds,
         };
+        job.groups
+            .iter()
+            .for_each(|group| self.note_demand(&group.shape, group.tasks.len() as u32));
         self.jobs.insert(id, Box::new(job));
         self.job_ids.insert(name, id);
         self.note_input();

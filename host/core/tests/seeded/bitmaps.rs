@@ -58,7 +58,10 @@ impl Cluster {
     }
 
     fn change(&mut self, index: usize, rng: &mut Rng) {
-        let (key, value) = (pick(rng, &KEYS), (rng.u32(0..5) > 0).then(|| pick(rng, &VALUES)));
+        // `c` comes to have enough values for its order to be kept.
+        let (key, own) = (pick(rng, &KEYS), format!("{}.{}", rng.u32(0..30), rng.u32(0..300)));
+        let value = if key == "c" && rng.u32(0..5) > 0 { &own } else { pick(rng, &VALUES) };
+        let value = (rng.u32(0..5) > 0).then_some(value);
         let node = self.scheduler.node(&format!("n{index}")).unwrap();
         self.scheduler.set_attribute(node, key, value).unwrap();
         self.nodes[index].remove(key);

@@ -25,6 +25,7 @@ impl Model {
             Decision::Held { task, node, ref gpus, .. } => {
                 let seat = self.seat(key(task), node.index(), gpus.clone());
                 assert!(self.has_job_slot(&seat), "law 1: a hold beyond max-running-jobs");
+                self.check_no_loan_comes_first(&seat);
                 self.held.push(seat);
             }
             Decision::Released { task, .. } => {

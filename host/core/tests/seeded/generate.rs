@@ -7,7 +7,7 @@ use fastrand::Rng;
 use heddle_core::sharing::{Grant, Plan};
 use heddle_core::{
     Allowance, Borrowing, Config, JobSpec, NodeSpec, Order, PartitionConfig, Placement, Portion,
-    QueueConfig, Resources, TaskSpec,
+    QueueConfig, Reclaim, Resources, TaskSpec,
 };
 use heddle_grammar::{Dialect, parse};
 use heddle_units::Quantity;
@@ -64,6 +64,8 @@ fn seconds(rng: &mut Rng, choices: &[u64]) -> Duration {
 pub(crate) struct Generator {
     pub(crate) rng: Rng,
     pub(crate) has_trust: bool,
+    /// The cluster's, and the last partition's own.
+    reclaim: (Reclaim, Option<Reclaim>),
     partitions: usize,
     pub(crate) nodes: usize,
     gpus: u32,
@@ -83,8 +85,15 @@ impl Generator {
         let (partitions, nodes) = (rng.usize(1..=3), pick(&mut rng, &[1, 2, 3, 5, 8, 24]));
         let expressions = &CONSTRAINTS
             [..CONSTRAINTS.len() - if seed < crate::FIRST_LIVE_SEED { SKEWS } else { 0 }];
+        let reclaim = match seed.checked_sub(crate::FIRST_LIVE_SEED).map(|it| it / 2 % 4) {
+            Some(1) => (Reclaim::Last, None),
+            Some(2) => (Reclaim::Last, Some(Reclaim::First)),
+            Some(3) => (Reclaim::First, Some(Reclaim::Last)),
+            _ => (Reclaim::First, None),
+        };
         Self {
             rng,
+            reclaim,
             has_trust,
             partitions,
             nodes,
@@ -107,6 +116,7 @@ impl Generator {
         config.partitions.iter_mut().for_each(|partition| partition.borrowing = self.borrowing());
         config.queues = ["a", "b", "org"].map(|name| self.queue(name)).into();
         config.queues[2].queues = ["x", "y"].map(|name| self.queue(name)).into();
+        (config.settings.reclaim, config.partitions[self.partitions - 1].reclaim) = self.reclaim;
         let (settings, rng) = (&mut config.settings, &mut self.rng);
         settings.placement = pick(rng, &[Placement::Pack, Placement::Spread]);
         settings.preemption = chance(rng, 85);

@@ -3,6 +3,7 @@
 //!
 //! `HEDDLE_SEEDS=0..100000` runs any range, and `HEDDLE_SEEDS=7` one seed with its whole history.
 
+mod backlog;
 mod bitmaps;
 mod decisions;
 mod driver;

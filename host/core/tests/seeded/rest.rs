@@ -1,6 +1,6 @@
 //! What must be true whenever the scheduler has nothing more to decide.
 
-use heddle_core::EvictionReason;
+use heddle_core::{EvictionReason, Reclaim};
 use heddle_grammar::Expr;
 
 use crate::model::{Model, Run, Seat, Task, chain};
@@ -223,6 +223,26 @@ impl Model {
         if !home.is_empty() {
             self.check_claims(&home);
             self.check_reservation(&home);
+        }
+    }
+
+    /// For a task that is about to evict. One whose plan is only being made anew takes no loan.
+    pub(crate) fn check_no_loan_comes_first(&self, own: &Seat) {
+        let home = &self.config.partitions[self.partition(own.node)];
+        let is_plain = !own.job.gang && self.held.is_empty() && !self.released.contains(&own.task);
+        if home.reclaim.unwrap_or(self.config.settings.reclaim) == Reclaim::Last && is_plain {
+            let now = self.running(|_| true);
+            for seat in (0..self.nodes.len()).map(|node| Seat { node, ..own.clone() }) {
+                let is_open = self.is_loan(&seat) && self.has_waited_enough_for(&seat);
+                assert!(
+                    !(is_open
+                        && self.can_start(&seat, &now, &now)
+                        && self.new_loan(&seat).is_some()),
+                    "{:?} evicts, though it could borrow n{}",
+                    seat.task,
+                    seat.node
+                );
+            }
         }
     }
 

@@ -1,8 +1,10 @@
 //! Builds the tree from saphyr's events. JSON is YAML too.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use rustc_hash::FxBuildHasher;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 
 use super::Source;
@@ -14,10 +16,14 @@ const MAX_DEPTH: usize = 128;
 const MAX_EXPANSION: usize = 5_000_000;
 const BYTES_PER_LINE: usize = 64;
 
+/// How many recent scalars are kept for sharing. A large file repeats its keys on every line.
+const RECENT: usize = 1024;
+
 pub(crate) fn parse(source: &Arc<Source>) -> Result<Vec<Value>> {
     let parser = Parser::new_from_str(&source.text);
+    let (anchors, recent) = (HashMap::new(), vec![Arc::default(); RECENT]);
     let mut builder =
-        Builder { source, parser, anchors: HashMap::new(), size: 0, expansion: 0, deepest: 0 };
+        Builder { source, parser, anchors, recent, size: 0, expansion: 0, deepest: 0 };
     let mut documents = Vec::new();
     loop {
         match builder.next()? {
@@ -38,6 +44,7 @@ struct Builder<'a> {
     source: &'a Arc<Source>,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Anchor>,
+    recent: Vec<Arc<str>>,
     /// Of all that has been read, aliases expanded.
     size: usize,
     /// The part of `size` that aliases make up.
@@ -49,6 +56,14 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     fn at(&self, mark: Marker, kind: Kind) -> Value {
         self.source.value(mark.line(), mark.col(), kind)
+    }
+
+    fn shared(&mut self, text: &str) -> Arc<str> {
+        let slot = &mut self.recent[FxBuildHasher.hash_one(text) as usize % RECENT];
+        if **slot != *text {
+            *slot = text.into();
+        }
+        slot.clone()
     }
 
     fn next(&mut self) -> Result<(Event<'a>, Marker)> {
@@ -77,7 +92,7 @@ impl<'a> Builder<'a> {
                     here.with_kind(if is_null {
                         Kind::Null
                     } else {
-                        Kind::Text { text: text.into(), is_quoted }
+                        Kind::Text { text: self.shared(&text), is_quoted }
                     }),
                     anchor,
                 )
@@ -88,6 +103,7 @@ impl<'a> Builder<'a> {
                 while let Some(item) = self.next_child(depth)? {
                     items.push(item);
                 }
+                items.shrink_to_fit();
                 (here.with_kind(Kind::List(items.into())), anchor)
             }
             Event::MappingStart(anchor, tag) => {
@@ -160,6 +176,7 @@ impl<'a> Builder<'a> {
                 map.entry(key.text()?.into()).or_insert_with(|| (key.clone(), value.clone()));
             }
         }
+        map.shrink_to_fit();
         Ok(map)
     }
 }

@@ -37,6 +37,9 @@ const MAIN: &str = "main";
 /// A mistake in a trace repeats on every row, and the first few warnings say it all.
 const MAX_WARNINGS: usize = 50;
 
+/// Linting a comparison reads every value of its key, and a trace may have a new bound on every row.
+const MAX_LINTED_BOUNDS: usize = 100;
+
 /// The longest `metadata`, in bytes of JSON.
 const MAX_METADATA: usize = 64 << 10;
 
@@ -64,13 +67,15 @@ pub(super) struct Jobs<'a> {
     tags: BTreeSet<String>,
     /// The tags that some `count` asks for, with the first place that does.
     counted_tags: BTreeMap<String, Value>,
+    /// How many comparisons each key has had.
+    bounds: BTreeMap<String, usize>,
     warnings: Vec<Diagnostic>,
 }
 
 impl<'a> Jobs<'a> {
     pub(super) fn new(world: Option<(&'a mut Scheduler, &'a Timeline)>) -> Self {
-        let (constraints, jobs, names, tags, counted_tags, warnings) = Default::default();
-        Self { world, constraints, jobs, names, tasks: 0, tags, counted_tags, warnings }
+        let (constraints, jobs, names, tags, counted_tags, bounds, warnings) = Default::default();
+        Self { world, constraints, jobs, names, tasks: 0, tags, counted_tags, bounds, warnings }
     }
 
     /// The jobs in the order of submission, and their names.
@@ -201,6 +206,13 @@ impl<'a> Jobs<'a> {
         for test in expr.tests() {
             if let Expr::Count(count) = test {
                 self.counted_tags.entry(count.tag.clone()).or_insert_with(|| place.clone());
+            }
+            if let Expr::Order(key, ..) = test {
+                let count = self.bounds.entry(key.clone()).or_default();
+                *count += 1;
+                if *count > MAX_LINTED_BOUNDS {
+                    continue;
+                }
             }
             let Some((cluster, timeline)) = &self.world else { return };
             // What an event sets cannot be judged by the nodes as they start.

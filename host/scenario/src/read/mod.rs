@@ -195,6 +195,7 @@ fn config(top: Fields<'_>, names: &Names) -> Result<Config> {
         if let Some(index) = names.partitions.get_index_of(name.text()?) {
             let partition = &mut config.partitions[index];
             fields.set("exclusive", &mut partition.exclusive, Value::bool)?;
+            partition.reclaim = fields.read("reclaim", settings::reclaim)?;
             partition.borrowing = queues::borrowing(fields, names)?;
         }
     }

@@ -8,7 +8,8 @@ use crate::format::json::to_json;
 use crate::value::{Fields, Result, Value};
 use crate::{Module, Policy};
 
-pub(super) const PARTITION_KEYS: &[&str] = &["exclusive", "sharing", "borrow-from", "min-grace"];
+pub(super) const PARTITION_KEYS: &[&str] =
+    &["exclusive", "sharing", "reclaim", "borrow-from", "min-grace"];
 
 const DEFAULT_POLICY: &str = "yarn";
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use heddle_core::{AttributeType, Guarantees, Placement, Settings};
+use heddle_core::{AttributeType, Guarantees, Placement, Reclaim, Settings};
 
 use crate::value::{Result, Value};
 
 const KEYS: &[&str] = &[
     "placement",
     "guarantees",
+    "reclaim",
     "preemption",
     "grace",
     "max-grace",
@@ -26,6 +27,7 @@ pub(super) fn read(value: &Value) -> Result<Settings> {
     fields.set("guarantees", &mut settings.guarantees, |it| {
         it.choice(&[("strict", Guarantees::Strict), ("yarn", Guarantees::Yarn)])
     })?;
+    fields.set("reclaim", &mut settings.reclaim, reclaim)?;
     fields.set("preemption", &mut settings.preemption, Value::bool)?;
     fields.set("grace", &mut settings.grace, Value::duration)?;
     fields.set("max-grace", &mut settings.max_grace, Value::duration)?;
@@ -40,6 +42,10 @@ pub(super) fn read(value: &Value) -> Result<Settings> {
         locality.set("any-after", &mut settings.any_after, Value::duration)?;
     }
     Ok(settings)
+}
+
+pub(super) fn reclaim(value: &Value) -> Result<Reclaim> {
+    value.choice(&[("first", Reclaim::First), ("last", Reclaim::Last)])
 }
 
 pub(super) fn attribute_types(value: &Value) -> Result<BTreeMap<String, AttributeType>> {
