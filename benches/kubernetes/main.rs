@@ -6,7 +6,7 @@
 #[path = "../../tests/support/kubernetes.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod kubernetes;
-#[path = "../spread.rs"]
+#[path = "../support/spread.rs"]
 mod spread;
 
 use std::fs;

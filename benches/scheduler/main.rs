@@ -5,7 +5,7 @@ mod attest;
 mod memory;
 mod planner;
 mod simulations;
-#[path = "../spread.rs"]
+#[path = "../support/spread.rs"]
 mod spread;
 mod workloads;
 

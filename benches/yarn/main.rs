@@ -4,7 +4,7 @@
 
 #[path = "../../tests/support/yarn.rs"]
 mod case;
-#[path = "../spread.rs"]
+#[path = "../support/spread.rs"]
 mod spread;
 
 use std::fs;

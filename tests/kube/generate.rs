@@ -70,9 +70,10 @@ impl Generator {
                 labels[key] = self.pick(values).into();
             }
         }
-        let taints = ["a", "b"].into_iter().filter_map(|key| {
+        let taints = ["a", "b"].map(|key| {
             self.chance(15).then(|| json!({"key": key, "value": self.pick(&["", "v"]), "effect": self.pick(&EFFECTS)}))
         });
+        let taints = taints.into_iter().flatten();
         let spec = json!({"taints": Value::from_iter(taints), "unschedulable": self.chance(8)});
         let allocatable = json!({
             "cpu": self.pick(&["1", "2", "2500m"]), "memory": self.pick(&["1Gi", "2G"]), "pods": self.pick(&[2, 5, 110, 110]),
@@ -117,9 +118,8 @@ impl Generator {
             "podAffinity": self.maybe(25, |it| json!({REQUIRED: it.some(2, Self::pod_term)})),
             "podAntiAffinity": self.maybe(25, |it| json!({REQUIRED: it.some(2, Self::pod_term)})),
         });
-        let spread =
-            TOPOLOGIES[1..].iter().filter_map(|key| self.chance(20).then(|| self.spread(key)));
-        let spread = Value::from_iter(spread);
+        let spread = TOPOLOGIES[1..].iter().map(|key| self.chance(20).then(|| self.spread(key)));
+        let spread = Value::from_iter(spread.flatten());
         let selector = self.maybe(15, |it| {
             let (key, values) = it.pick(&LABELS);
             json!({key: it.pick(values)})
