@@ -101,7 +101,9 @@ kubernetes: {{untrusted-taint: PreferNoSchedule}}",
 
     cluster.start(&[]);
     until("the stored evidence is judged", || cluster.ask(&["nodes", "a"])["trust"]["level"] == 2);
-    cluster.create(pod("plain", 0, ""));
+    // Left to itself it would spare the scarce trusted node.
+    let on_a = json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": "a"}}});
+    cluster.create(merged(pod("plain", 0, ""), on_a));
     cluster.expect("plain@a secret@a selects@a");
     assert_eq!(
         cluster.pod("secret")["metadata"]["annotations"]["placed.heddle/eviction"],
