@@ -72,6 +72,9 @@ fn is_wanted(name: &str) -> bool {
 fn compare_long(name: &str, rounds: usize, case: Case<'_>, baseline: Case<'_>, target: f64) {
     let pairs = (0..rounds).filter(|_| is_wanted(name)).map(|_| {
         let (before, own) = ((baseline.run)(), (case.run)());
+        if own > Duration::from_secs(60) {
+            eprintln!("{name}: a round took {own:.0?}, against {before:.1?}");
+        }
         [case.per_task(own), baseline.per_task(before)]
     });
     report(name, &Vec::from_iter(pairs), target);
