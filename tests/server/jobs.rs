@@ -112,6 +112,16 @@ fn a_victim_keeps_its_room_until_it_is_released_even_over_a_restart() {
 }
 
 #[test]
+fn a_stop_keeps_the_time_that_its_notice_gave() {
+    let server = Server::new(&LENDING.replace("1h", "20ms"));
+    server.submit(job("guest", "default", 2));
+    server.await_tasks("guest", "running running");
+    server.submit(job("owner", "pool", 4));
+    until("it is told to stop", || server.events_of("stop") != json!([]));
+    assert_eq!(server.events_of("stop")[0]["due"], server.events_of("evicting")[0]["due"]);
+}
+
+#[test]
 fn a_victim_that_is_never_released_loses_its_room_after_the_timeout() {
     let config =
         |timeout| format!("{}server: {{release-timeout: {timeout}}}", LENDING.replace("1h", "0s"));

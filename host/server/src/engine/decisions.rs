@@ -27,9 +27,12 @@ impl Engine {
                 );
             }
             Decision::Evict { run, reason, beneficiary, .. } => {
-                let eviction = Eviction { reason, due: self.now(), is_final: true };
+                let (now, notice) = (self.now(), self.stored_run(run).eviction);
+                // The time that was announced stands, however late the engine wakes.
+                let due = notice.map_or(now, |it| it.due.min(now));
+                let eviction = Eviction { reason, due, is_final: true };
                 // The rest of a broken gang has had no notice.
-                if self.stored_run(run).eviction.is_none() {
+                if notice.is_none() {
                     self.announce(run, "evicting", eviction, beneficiary);
                 }
                 self.announce(run, "stop", eviction, beneficiary);
