@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use crate::cluster::{Attributes, NODE, Node, NodeList, Partition, RoomIndex};
+use crate::cluster::{Attributes, NODE, Node, NodeList, NodeSet, Partition, RoomIndex};
 use crate::constraint::{Counters, FixedSets};
 use crate::evict::{ExcessIndex, Hold, HoldsByCount, Notices, ReclaimIndex};
 use crate::ids::{AccountId, CounterId, HoldId, JobId, NodeId, OccupantId, PartitionId, RunId};
@@ -80,7 +79,7 @@ pub struct Scheduler {
     free_is_keyed_by: Amounts,
     pub(crate) reclaim: ReclaimIndex,
     pub(crate) excess: ExcessIndex,
-    pub(crate) unreserved_nodes: FixedBitSet,
+    pub(crate) unreserved_nodes: NodeSet,
     pub(crate) holds_by_count: HoldsByCount,
     pub(crate) demand: DemandBook,
     pub(crate) sleepers: Sleepers,

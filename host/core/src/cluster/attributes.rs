@@ -1,10 +1,9 @@
 //! Every node's attributes, indexed both ways.
 
-use fixedbitset::FixedBitSet;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::Posting;
+use super::{NodeSet, Posting};
 use crate::AttributeType;
 use crate::ids::{KeyId, NodeId, ValueId};
 
@@ -22,23 +21,25 @@ struct Key {
 pub(crate) struct Attributes {
     keys: IndexMap<Box<str>, Key, FxBuildHasher>,
     by_node: Vec<Vec<(KeyId, ValueId)>>,
+    /// The values of [`NODE`] and [`RACK`] again, close together, since most counts read one of them.
+    places: Vec<[Option<ValueId>; 2]>,
 }
 
 impl Default for Attributes {
     fn default() -> Self {
         let keys = ["node", "rack", "partition"].map(|name| (name.into(), Key::default()));
-        Self { keys: keys.into_iter().collect(), by_node: Vec::new() }
+        Self { keys: keys.into_iter().collect(), by_node: Vec::new(), places: Vec::new() }
     }
 }
 
 impl Attributes {
     pub(crate) fn add_node(&mut self) {
         self.by_node.push(Vec::new());
+        self.places.push([None; 2]);
     }
 
-    /// An empty set with a bit for each node.
-    pub(crate) fn no_nodes(&self) -> FixedBitSet {
-        FixedBitSet::with_capacity(self.by_node.len())
+    pub(crate) fn all_nodes(&self) -> NodeSet {
+        NodeSet::first(self.by_node.len())
     }
 
     pub(crate) fn key(&self, name: &str) -> Option<KeyId> {
@@ -79,10 +80,16 @@ impl Attributes {
             entry.present.insert(node);
             own.push((key, ValueId::at(value)));
         }
+        if let Some(place) = self.places[node].get_mut(key.index()) {
+            *place = text.and(own.last()).map(|(_, value)| *value);
+        }
     }
 
     pub(crate) fn value(&self, node: NodeId, key: KeyId) -> Option<ValueId> {
-        self.by_node[node].iter().find(|(other, _)| *other == key).map(|(_, value)| *value)
+        match self.places[node].get(key.index()) {
+            Some(value) => *value,
+            None => self.by_node[node].iter().find(|it| it.0 == key).map(|(_, value)| *value),
+        }
     }
 
     pub(crate) fn text(&self, node: NodeId, key: KeyId) -> Option<&str> {

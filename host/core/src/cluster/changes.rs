@@ -40,7 +40,7 @@ impl Scheduler {
         } else {
             self.nodes.push(Node::new(partition, Amounts::default()));
             self.capacities.set_key(id, 0);
-            self.unreserved_nodes.grow_and_insert(id.index());
+            self.unreserved_nodes.insert(id);
             self.attributes.add_node();
             self.add_standing(id);
         }
@@ -251,8 +251,7 @@ impl Scheduler {
         };
         if std::mem::replace(&mut node.status, status) != status || node.counted != counted {
             let partition = &mut self.partitions[node.partition];
-            partition.nodes.grow(id.index() + 1);
-            partition.nodes.set(id.index(), status == Status::Up);
+            partition.nodes.set(id, status == Status::Up);
             for capacity in [&mut partition.capacity, &mut self.capacity] {
                 capacity.add_times(&node.counted, -1);
                 capacity.add_times(&counted, 1);

@@ -5,15 +5,15 @@ mod changes;
 mod index;
 mod node;
 mod posting;
+mod set;
 
 use std::collections::BTreeSet;
 
-use fixedbitset::FixedBitSet;
-
 pub(crate) use self::attributes::{Attributes, NODE, RACK};
-pub(crate) use self::index::{NodeSets, RoomIndex, intersection};
+pub(crate) use self::index::{Kind, NodeSets, RoomIndex, intersection};
 pub(crate) use self::node::{Devices, Node, Status};
 pub(crate) use self::posting::Posting;
+pub(crate) use self::set::NodeSet;
 use crate::PartitionConfig;
 use crate::ids::{AccountId, NodeId, RunId};
 use crate::resources::Amounts;
@@ -22,7 +22,7 @@ use crate::sharing::Lender;
 pub(crate) struct Partition {
     pub(crate) config: PartitionConfig,
     /// Its nodes that are up.
-    pub(crate) nodes: FixedBitSet,
+    pub(crate) nodes: NodeSet,
     pub(crate) capacity: Amounts,
     /// What its nodes' occupants use.
     pub(crate) occupied: Amounts,
@@ -40,19 +40,19 @@ pub(crate) struct Partition {
 /// Nodes that need attention, each listed once.
 #[derive(Default)]
 pub(crate) struct NodeList {
-    listed: FixedBitSet,
+    is_listed: Vec<bool>,
     nodes: Vec<NodeId>,
 }
 
 impl NodeList {
     pub(crate) fn push(&mut self, node: NodeId) {
-        self.listed.grow(node.index() + 1);
-        if !self.listed.put(node.index()) {
+        self.is_listed.resize(self.is_listed.len().max(node.index() + 1), false);
+        if !std::mem::replace(&mut self.is_listed[node], true) {
             self.nodes.push(node);
         }
     }
 
     pub(crate) fn pop(&mut self) -> Option<NodeId> {
-        self.nodes.pop().inspect(|node| self.listed.remove(node.index()))
+        self.nodes.pop().inspect(|node| self.is_listed[*node] = false)
     }
 }

@@ -1,16 +1,16 @@
-use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
+use super::NodeSet;
 use crate::ids::NodeId;
 
 /// Beyond this many nodes, a list gives way to a bitmap.
 const FEW: usize = 64;
 
 /// The nodes that have one attribute value. Rare values are lists, since a bitmap for each of
-/// 100,000 host names would take over a gibibyte.
+/// 100,000 host names would take more memory than the nodes.
 pub(crate) enum Posting {
     Few(SmallVec<[NodeId; 2]>),
-    Many(FixedBitSet),
+    Many(NodeSet),
 }
 
 impl Default for Posting {
@@ -23,32 +23,30 @@ impl Posting {
     pub(crate) fn insert(&mut self, node: NodeId) {
         match self {
             Self::Few(nodes) if nodes.len() < FEW => nodes.push(node),
-            Self::Few(nodes) => {
-                *self = Self::Many(nodes.iter().chain([&node]).map(|node| node.index()).collect());
-            }
-            Self::Many(nodes) => nodes.grow_and_insert(node.index()),
+            Self::Few(nodes) => *self = Self::Many(nodes.iter().copied().chain([node]).collect()),
+            Self::Many(nodes) => nodes.insert(node),
         }
     }
 
     pub(crate) fn remove(&mut self, node: NodeId) {
         match self {
             Self::Few(nodes) => nodes.retain(|other| *other != node),
-            Self::Many(nodes) => nodes.remove(node.index()),
+            Self::Many(nodes) => nodes.remove(node),
         }
     }
 
     pub(crate) fn nodes(&self) -> impl Iterator<Item = NodeId> {
         let (few, many) = match self {
             Self::Few(nodes) => (Some(nodes.iter().copied()), None),
-            Self::Many(nodes) => (None, Some(nodes.ones().map(NodeId::at))),
+            Self::Many(nodes) => (None, Some(nodes.iter())),
         };
         few.into_iter().flatten().chain(many.into_iter().flatten())
     }
 
     /// Sets these nodes' bits in `set` to `value`.
-    pub(crate) fn paint(&self, set: &mut FixedBitSet, value: bool) {
+    pub(crate) fn paint(&self, set: &mut NodeSet, value: bool) {
         match self {
-            Self::Few(nodes) => nodes.iter().for_each(|node| set.set(node.index(), value)),
+            Self::Few(nodes) => nodes.iter().for_each(|node| set.set(*node, value)),
             Self::Many(nodes) if value => set.union_with(nodes),
             Self::Many(nodes) => set.difference_with(nodes),
         }

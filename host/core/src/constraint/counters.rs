@@ -6,7 +6,6 @@ use std::cell::{OnceCell, RefCell};
 use std::ops::Index;
 use std::sync::Arc;
 
-use fixedbitset::FixedBitSet;
 use heddle_grammar::{Comparison, Expr};
 use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
@@ -14,7 +13,7 @@ use smallvec::SmallVec;
 
 use super::{FixedSets, MAX_IDLE};
 use crate::Scheduler;
-use crate::cluster::Attributes;
+use crate::cluster::{Attributes, NodeSet};
 use crate::ids::{CounterId, JobId, KeyId, NodeId, PartitionId, SetId, TaskId, ValueId};
 use crate::tally::{Cell, Column, When};
 use crate::work::{Occupant, Seat, Shape};
@@ -50,7 +49,7 @@ pub(crate) struct Counter {
     /// The counted tasks that run on loans, by lender.
     pub(crate) lent: FxHashMap<PartitionId, i64>,
     counts: FxHashMap<ValueId, Cell>,
-    bitmaps: Vec<(Threshold, FixedBitSet)>,
+    bitmaps: Vec<(Threshold, NodeSet)>,
     users: u32,
     /// The classes that test it.
     waiting: i32,
@@ -69,15 +68,11 @@ impl Counter {
     }
 
     /// The nodes that pass, from the bitmap if one is kept.
-    pub(super) fn bitmap(
-        &self,
-        threshold: Threshold,
-        attributes: &Attributes,
-    ) -> Cow<'_, FixedBitSet> {
+    pub(super) fn bitmap(&self, threshold: Threshold, attributes: &Attributes) -> Cow<'_, NodeSet> {
         if let Some((_, nodes)) = self.bitmaps.iter().find(|(other, _)| *other == threshold) {
             return Cow::Borrowed(nodes);
         }
-        let mut nodes = attributes.no_nodes();
+        let mut nodes = NodeSet::default();
         attributes.with_key(self.scope).paint(&mut nodes, accepts(threshold, Cell::default()));
         for (domain, cell) in self.domains() {
             attributes.with_value(self.scope, domain).paint(&mut nodes, accepts(threshold, cell));
@@ -94,8 +89,8 @@ impl Counter {
         fixed: &FixedSets,
     ) -> i64 {
         let breadth = *self.breadth.get_or_init(|| {
-            let nodes = self.among.iter().flat_map(|set| fixed.nodes(*set).ones());
-            let domains = nodes.filter_map(|node| attributes.value(NodeId::at(node), self.scope));
+            let nodes = self.among.iter().flat_map(|set| fixed.nodes(*set).iter());
+            let domains = nodes.filter_map(|node| attributes.value(node, self.scope));
             FxHashSet::from_iter(domains).len()
         });
         if self.counts.len() < breadth || breadth < least as usize {
@@ -113,7 +108,7 @@ impl Counter {
         attributes: &Attributes,
         fixed: &FixedSets,
     ) {
-        if self.among.is_some_and(|set| !fixed.nodes(set).contains(node.index())) {
+        if self.among.is_some_and(|set| !fixed.nodes(set).contains(node)) {
             return;
         }
         self.total.add(column, sign);
@@ -183,8 +178,7 @@ impl Counters {
                 .value(node, counter.scope)
                 .map(|it| counter.counts.get(&it).copied().unwrap_or_default());
             for (threshold, nodes) in &mut counter.bitmaps {
-                nodes.grow(node.index() + 1);
-                nodes.set(node.index(), count.is_some_and(|count| accepts(*threshold, count)));
+                nodes.set(node, count.is_some_and(|count| accepts(*threshold, count)));
             }
         }
     }

@@ -4,14 +4,13 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use fixedbitset::FixedBitSet;
 use heddle_grammar::Expr;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::ladder::{Ladder, MIN_VALUES};
 use super::{MAX_IDLE, value};
-use crate::cluster::Attributes;
+use crate::cluster::{Attributes, NodeSet};
 use crate::ids::{NodeId, SetId};
 use crate::trust::{PREFIX, Trust};
 
@@ -19,7 +18,7 @@ struct Set {
     /// `None` for a gate.
     expr: Option<Expr>,
     /// `None` is every node, so that a gate takes no room while there is no trust policy.
-    nodes: Option<FixedBitSet>,
+    nodes: Option<NodeSet>,
     /// How many those are. It is found again after one has changed.
     size: OnceCell<usize>,
     users: u32,
@@ -30,23 +29,23 @@ pub(crate) struct FixedSets {
     ids: FxHashMap<Expr, SetId>,
     sets: Slab<Set>,
     idle: usize,
-    every_node: FixedBitSet,
+    every_node: NodeSet,
     /// They last until a node changes.
     ladders: Vec<Ladder>,
 }
 
 impl FixedSets {
-    pub(crate) fn nodes(&self, id: SetId) -> &FixedBitSet {
+    pub(crate) fn nodes(&self, id: SetId) -> &NodeSet {
         self.sets[id].nodes.as_ref().unwrap_or(&self.every_node)
     }
 
     /// Not for a gate.
     pub(crate) fn size(&self, id: SetId) -> usize {
-        *self.sets[id].size.get_or_init(|| self.nodes(id).count_ones(..))
+        *self.sets[id].size.get_or_init(|| self.nodes(id).len())
     }
 
-    pub(crate) fn node_count(&self) -> usize {
-        self.every_node.len()
+    pub(crate) fn every_node(&self) -> &NodeSet {
+        &self.every_node
     }
 
     /// A gate that lets every node through, until it is closed.
@@ -60,7 +59,7 @@ impl FixedSets {
     }
 
     pub(crate) fn close_gate(&mut self, id: SetId) {
-        self.sets[id].nodes = Some(FixedBitSet::with_capacity(self.every_node.len()));
+        self.sets[id].nodes = Some(NodeSet::default());
     }
 
     /// For a gate that has been closed.
@@ -120,7 +119,7 @@ impl FixedSets {
     }
 
     pub(super) fn patch(&mut self, node: NodeId, attributes: &Attributes) {
-        self.every_node.grow_and_insert(node.index());
+        self.every_node.insert(node);
         self.ladders.clear();
         for (expr, id) in &self.ids {
             self.sets[*id].set(node, holds(expr, attributes, &|name| text(name, node, attributes)));
@@ -132,22 +131,22 @@ impl Set {
     fn set(&mut self, node: NodeId, is_in: bool) {
         self.size.take();
         if let Some(nodes) = &mut self.nodes {
-            nodes.grow(node.index() + 1);
-            nodes.set(node.index(), is_in);
+            nodes.set(node, is_in);
         }
     }
 }
 
-fn select(expr: &Expr, attributes: &Attributes, ladders: &mut Vec<Ladder>) -> FixedBitSet {
-    let mut nodes = attributes.no_nodes();
+fn select(expr: &Expr, attributes: &Attributes, ladders: &mut Vec<Ladder>) -> NodeSet {
+    let mut nodes = NodeSet::default();
     match expr {
-        Expr::Constant(value) => nodes.set_range(.., *value),
+        Expr::Constant(true) => nodes = attributes.all_nodes(),
+        Expr::Constant(false) => {}
         Expr::Not(inner) => {
             nodes = select(inner, attributes, ladders);
-            nodes.toggle_range(..);
+            nodes.toggle(&attributes.all_nodes());
         }
         Expr::All(parts) => {
-            nodes.insert_range(..);
+            nodes = attributes.all_nodes();
             parts.iter().for_each(|part| nodes.intersect_with(&select(part, attributes, ladders)));
         }
         Expr::Any(parts) => {
@@ -163,7 +162,7 @@ fn select_by_value(
     test: &Expr,
     attributes: &Attributes,
     ladders: &mut Vec<Ladder>,
-    nodes: &mut FixedBitSet,
+    nodes: &mut NodeSet,
 ) {
     let Some((name, key)) = test.key().and_then(|name| Some((name, attributes.key(name)?))) else {
         return;

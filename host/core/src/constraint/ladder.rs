@@ -2,13 +2,12 @@
 
 use std::cmp::Ordering;
 
-use fixedbitset::FixedBitSet;
 use heddle_grammar::{Bound, Comparison, Version};
 use heddle_units::Quantity;
 
 use super::value::compare;
 use crate::AttributeType;
-use crate::cluster::Attributes;
+use crate::cluster::{Attributes, NodeSet};
 use crate::ids::{KeyId, NodeId};
 
 /// A key with fewer values needs none.
@@ -21,7 +20,7 @@ pub(super) struct Ladder {
     /// Those whose value is of `kind`, the lowest first.
     nodes: Vec<NodeId>,
     /// The first so many of them, for each multiple of the stride.
-    rungs: Vec<FixedBitSet>,
+    rungs: Vec<NodeSet>,
 }
 
 impl Ladder {
@@ -42,7 +41,7 @@ impl Ladder {
             AttributeType::Version => sorted(key, attributes, Version::parse),
             AttributeType::Bool | AttributeType::String => Vec::new(),
         };
-        let mut ladder = Self { key, kind, nodes, rungs: vec![attributes.no_nodes()] };
+        let mut ladder = Self { key, kind, nodes, rungs: vec![NodeSet::default()] };
         for at in 1..=ladder.nodes.len() / ladder.stride() {
             ladder.rungs.push(ladder.lowest(at * ladder.stride()));
         }
@@ -57,10 +56,10 @@ impl Ladder {
         self.nodes.len() / RUNGS + 1
     }
 
-    fn lowest(&self, count: usize) -> FixedBitSet {
+    fn lowest(&self, count: usize) -> NodeSet {
         let rung = (count / self.stride()).min(self.rungs.len() - 1);
         let mut nodes = self.rungs[rung].clone();
-        self.nodes[rung * self.stride()..count].iter().for_each(|it| nodes.insert(it.index()));
+        self.nodes[rung * self.stride()..count].iter().for_each(|it| nodes.insert(*it));
         nodes
     }
 
@@ -70,17 +69,15 @@ impl Ladder {
         comparison: Comparison,
         bound: &Bound,
         attributes: &Attributes,
-    ) -> Option<FixedBitSet> {
+    ) -> Option<NodeSet> {
         let order = |node: &NodeId| compare(attributes.text(*node, self.key)?, bound, self.kind);
         order(self.nodes.first()?)?;
         let orders = [Ordering::Less, Ordering::Equal, Ordering::Greater];
-        let (mut nodes, mut start) = (attributes.no_nodes(), 0);
+        let (mut nodes, mut start) = (NodeSet::default(), 0);
         for own in orders {
             let end = self.nodes.partition_point(|it| order(it) <= Some(own));
             if comparison.accepts(own) && start < end {
-                [start, end]
-                    .into_iter()
-                    .for_each(|count| nodes.symmetric_difference_with(&self.lowest(count)));
+                [start, end].into_iter().for_each(|count| nodes.toggle(&self.lowest(count)));
             }
             start = end;
         }

@@ -11,12 +11,12 @@ mod value;
 
 use std::borrow::Cow;
 
-use fixedbitset::FixedBitSet;
 use heddle_grammar::{Comparison, Count, Expr, Namespace};
 
 pub(crate) use self::counters::{Counters, Jobs};
 pub(crate) use self::fixed::FixedSets;
 pub(crate) use self::value::check_value;
+use crate::cluster::NodeSet;
 use crate::ids::{CounterId, JobId, NodeId, SetId};
 use crate::tally::When;
 use crate::trust::{PREFIX, Trust};
@@ -100,7 +100,7 @@ impl Scheduler {
             When::Now,
         );
         let passing = self.passing(&test).into_owned();
-        let nodes = self.node_ids().filter(|id| passing.contains(id.index())).collect();
+        let nodes = self.node_ids().filter(|id| passing.contains(*id)).collect();
         self.release_test(&test);
         Ok(nodes)
     }
@@ -207,12 +207,12 @@ impl Scheduler {
     }
 
     /// The nodes that pass now.
-    pub(crate) fn passing(&self, test: &Test) -> Cow<'_, FixedBitSet> {
+    pub(crate) fn passing(&self, test: &Test) -> Cow<'_, NodeSet> {
         self.passing_at(test, When::Now)
     }
 
-    pub(crate) fn passing_at(&self, test: &Test, when: When) -> Cow<'_, FixedBitSet> {
-        let combine = |parts: &[Test], with: fn(&mut FixedBitSet, &FixedBitSet)| {
+    pub(crate) fn passing_at(&self, test: &Test, when: When) -> Cow<'_, NodeSet> {
+        let combine = |parts: &[Test], with: fn(&mut NodeSet, &NodeSet)| {
             let mut nodes = self.passing_at(&parts[0], when);
             parts[1..].iter().for_each(|part| with(nodes.to_mut(), &self.passing_at(part, when)));
             nodes
@@ -222,24 +222,24 @@ impl Scheduler {
             Test::Count(count) => self.passing_count(count, when),
             Test::Not(inner) => {
                 let mut nodes = self.passing_at(inner, when);
-                nodes.to_mut().toggle_range(..);
+                nodes.to_mut().toggle(self.fixed.every_node());
                 nodes
             }
-            Test::All(parts) => combine(parts, FixedBitSet::intersect_with),
-            Test::Any(parts) => combine(parts, FixedBitSet::union_with),
+            Test::All(parts) => combine(parts, NodeSet::intersect_with),
+            Test::Any(parts) => combine(parts, NodeSet::union_with),
         }
     }
 
-    fn passing_count(&self, test: &CountTest, when: When) -> Cow<'_, FixedBitSet> {
+    fn passing_count(&self, test: &CountTest, when: When) -> Cow<'_, NodeSet> {
         let counter = &self.counters[test.counter];
         if let Some(result) = test.waiver.filter(|_| counter.total.at(when) == 0) {
-            let mut nodes = self.attributes.no_nodes();
+            let mut nodes = NodeSet::default();
             self.attributes.with_key(counter.scope).paint(&mut nodes, result);
             return Cow::Owned(nodes);
         }
         // One placement can move every domain's skew, so no bitmap is kept for it.
         if test.domains.is_some() {
-            let (mut nodes, lowest) = (self.attributes.no_nodes(), self.lowest_count(test, when));
+            let (mut nodes, lowest) = (NodeSet::default(), self.lowest_count(test, when));
             let when_empty = test.accepts(-lowest);
             self.attributes.with_key(counter.scope).paint(&mut nodes, when_empty);
             for (domain, count) in counter.domains() {
@@ -297,7 +297,7 @@ impl Scheduler {
 
     pub(crate) fn passes(&self, test: &Test, node: NodeId, when: When) -> bool {
         match test {
-            Test::Fixed(set) => self.fixed.nodes(*set).contains(node.index()),
+            Test::Fixed(set) => self.fixed.nodes(*set).contains(node),
             Test::Count(test) => {
                 let counter = &self.counters[test.counter];
                 self.attributes.value(node, counter.scope).is_some_and(|domain| {

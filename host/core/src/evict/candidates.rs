@@ -95,6 +95,7 @@ impl Scheduler {
                 );
             }
         }
+        leads.retain(|run| search.harm != Harm::Loans || self.runs[*run].seat.is_loan());
         leads.sort_unstable();
         leads.dedup();
         let harm = |victim: &Victim| match victim.reason {

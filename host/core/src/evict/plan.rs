@@ -3,7 +3,6 @@
 
 use std::ops::Bound;
 
-use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -12,7 +11,7 @@ use super::index::DEPTHS;
 use super::rights::Claim;
 use super::subset::Choice;
 use crate::Scheduler;
-use crate::cluster::intersection;
+use crate::cluster::{NodeSet, intersection};
 use crate::ids::{AccountId, CounterId, NodeId, RunId, ValueId};
 use crate::pending::{Reach, Topic};
 use crate::place::{Bid, Deficit, Member, Seats, Unit};
@@ -31,7 +30,7 @@ pub(super) enum Harm {
 }
 
 /// Searches one tier of locality for victims of one kind.
-type Strategy = fn(&mut Scheduler, &mut Search<'_>, Option<FixedBitSet>);
+type Strategy = fn(&mut Scheduler, &mut Search<'_>, Option<NodeSet>);
 
 /// The search for one task's seat.
 pub(super) struct Search<'a> {
@@ -44,7 +43,7 @@ pub(super) struct Search<'a> {
     pub(super) limit_users: Vec<RunId>,
     /// Runs, on any node of a domain, that a `count` of the task would rather not see.
     pub(super) unwelcome: FxHashMap<(CounterId, ValueId), Vec<RunId>>,
-    visited: FixedBitSet,
+    visited: NodeSet,
     compared: usize,
     pub(super) best: Option<Choice>,
 }
@@ -163,7 +162,7 @@ impl Scheduler {
                 .iter()
                 .all(|(id, units)| self.clearable(node, id, claimant) >= units)
         };
-        capable.ones().map(NodeId::at).any(could_clear)
+        capable.iter().any(could_clear)
     }
 
     /// The nodes to search. A `count` narrows them only if no eviction could change it.
@@ -171,9 +170,9 @@ impl Scheduler {
         &self,
         search: &mut Search<'_>,
         harm: Harm,
-        tier: Option<FixedBitSet>,
-    ) -> FixedBitSet {
-        (search.harm, search.compared, search.visited) = (harm, 0, self.attributes.no_nodes());
+        tier: Option<NodeSet>,
+    ) -> NodeSet {
+        (search.harm, search.compared, search.visited) = (harm, 0, NodeSet::default());
         let shape = &search.member.shape;
         let has_gangs = self.partitions[shape.needs.home].lender.has_gangs();
         let can_change =
@@ -196,7 +195,7 @@ impl Scheduler {
         nodes
     }
 
-    fn search_loans(&mut self, search: &mut Search<'_>, tier: Option<FixedBitSet>) {
+    fn search_loans(&mut self, search: &mut Search<'_>, tier: Option<NodeSet>) {
         let needs = &search.member.shape.needs;
         self.prepare_reclaim(needs.home, &needs.request);
         self.capacities.prepare(&needs.request);
@@ -208,7 +207,7 @@ impl Scheduler {
             search.compared = 0;
             let mut batch = 1;
             'level: loop {
-                let is_new = |node: NodeId| !search.visited.contains(node.index());
+                let is_new = |node: NodeId| !search.visited.contains(node);
                 let nodes = self.reclaim.0[level].ranked(&sets, &needs.request, batch, is_new);
                 for &node in &nodes {
                     let key = self.reclaim.0[level].key(node);
@@ -236,7 +235,7 @@ impl Scheduler {
         }
     }
 
-    fn search_for_guarantee(&mut self, search: &mut Search<'_>, tier: Option<FixedBitSet>) {
+    fn search_for_guarantee(&mut self, search: &mut Search<'_>, tier: Option<NodeSet>) {
         let (shape, claim) = (&search.member.shape, search.claim);
         let mut next = self.leaves_above_guarantee(shape, claim, None).next();
         if next.is_some() {
@@ -249,7 +248,7 @@ impl Scheduler {
         }
     }
 
-    fn search_by_priority(&mut self, search: &mut Search<'_>, tier: Option<FixedBitSet>) {
+    fn search_by_priority(&mut self, search: &mut Search<'_>, tier: Option<NodeSet>) {
         let shape = &search.member.shape;
         let leaf = self.accounts.of_queue(shape.home_account);
         let lowest = self.accounts[leaf].runs.first().map(|(priority, _)| *priority);
@@ -261,7 +260,7 @@ impl Scheduler {
     }
 
     /// Tries the nodes of a leaf's runs, in the order in which they should be evicted.
-    fn search_leaf(&mut self, search: &mut Search<'_>, leaf: AccountId, nodes: &FixedBitSet) {
+    fn search_leaf(&mut self, search: &mut Search<'_>, leaf: AccountId, nodes: &NodeSet) {
         let mut after = Bound::Unbounded;
         while let Some(&(priority, run)) =
             self.accounts[leaf].runs.range((after, Bound::Unbounded)).next()
@@ -272,28 +271,28 @@ impl Scheduler {
                     return;
                 }
                 search.harm = Harm::Priority(priority);
-                search.visited.clear();
+                search.visited = NodeSet::default();
             }
             if search.has_seen_enough() {
                 return;
             }
             let node = self.runs[run.0].seat.node;
-            if nodes.contains(node.index()) && !search.visited.contains(node.index()) {
+            if nodes.contains(node) && !search.visited.contains(node) {
                 self.consider(search, node);
             }
         }
     }
 
     /// Where the victims are for a limit or a `count`, the seat may be on a node that has none.
-    fn search_remaining(&mut self, search: &mut Search<'_>, nodes: &FixedBitSet) {
+    fn search_remaining(&mut self, search: &mut Search<'_>, nodes: &NodeSet) {
         if search.best.is_none()
             && (search.member.shape.has_counts() || !search.deficits.is_empty())
         {
-            for node in nodes.ones().map(NodeId::at) {
+            for node in nodes.iter() {
                 if search.has_seen_enough() {
                     return;
                 }
-                if !search.visited.contains(node.index()) {
+                if !search.visited.contains(node) {
                     self.consider(search, node);
                 }
             }
@@ -301,22 +300,28 @@ impl Scheduler {
     }
 
     fn consider(&mut self, search: &mut Search<'_>, node: NodeId) {
-        search.visited.insert(node.index());
+        search.visited.insert(node);
         let candidates = self.candidates(search, node);
         let choice = self.choose_victims(search, node, candidates);
         search.compared += usize::from(choice.is_some() || search.best.is_some());
-        if let Some(choice) = choice {
-            let cost = |it: &Choice| {
-                (it.evictions, it.victims.len(), (search.harm == Harm::Loans).then(|| it.youth()))
-            };
-            if search.best.as_ref().is_none_or(|best| cost(&choice) < cost(best)) {
-                search.best = Some(choice);
-            }
+        if let Some(choice) = choice
+            && search.would_prefer(choice.evictions, choice.victims.len(), choice.youth())
+        {
+            search.best = Some(choice);
         }
     }
 }
 
 impl Search<'_> {
+    /// Whether such a choice is better than the best so far.
+    pub(super) fn would_prefer(&self, evictions: usize, victims: usize, youth: u64) -> bool {
+        let of_loans = |youth| (self.harm == Harm::Loans).then_some(youth);
+        self.best.as_ref().is_none_or(|best| {
+            (evictions, victims, of_loans(youth))
+                < (best.evictions, best.victims.len(), of_loans(best.youth()))
+        })
+    }
+
     fn has_seen_enough(&self) -> bool {
         self.compared >= ENOUGH_CHOICES
             || self.best.as_ref().is_some_and(|best| best.evictions <= 1)

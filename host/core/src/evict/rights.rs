@@ -127,7 +127,7 @@ impl Scheduler {
     pub(crate) fn refused_victims(&mut self, shape: &Shape, more: &Amounts) -> Vec<(Time, RunId)> {
         let (claim, capable) = (self.claim(shape, more), self.capable_nodes(shape, None));
         let is_in_the_way = |run: &Run| {
-            capable.contains(run.seat.node.index())
+            capable.contains(run.seat.node)
                 && self.right_to_evict(shape, claim, run, When::Settled).is_some()
         };
         let spared = self.notices.retries.iter().copied().filter(|(_, id)| self.is_live(*id));

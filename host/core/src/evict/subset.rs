@@ -53,7 +53,7 @@ struct Subsets<'a> {
     most: Vec<Gaps>,
     steps: usize,
     evictions_to_beat: usize,
-    best: Option<Vec<Victim>>,
+    best: Option<(Seat, Vec<Victim>)>,
 }
 
 impl Scheduler {
@@ -101,7 +101,7 @@ impl Scheduler {
             .iter()
             .map(|it| gaps.iter().map(|gap| self.frees(it, node, *gap)).collect())
             .collect();
-        let (mut found, mut is_minimal) = (None, false);
+        let mut found = None;
         if (0..gaps.len()).all(|gap| frees.iter().map(|it| it[gap]).sum::<i64>() >= missing[gap]) {
             let mut most = frees.clone();
             for at in (1..most.len()).rev() {
@@ -130,8 +130,11 @@ impl Scheduler {
                     self.try_subsets(search, &mut subsets, 0, size, &missing, &mut Vec::new());
                 }
             }
-            (taken, found) = (subsets.taken, subsets.best);
-            is_minimal = cheap == 0 && subsets.steps < MAX_STEPS;
+            if cheap == 0 && subsets.steps < MAX_STEPS {
+                // The search was exact, so none is needless.
+                return subsets.best.map(|(seat, victims)| self.choice(seat, victims, harm));
+            }
+            (taken, found) = (subsets.taken, subsets.best.map(|(_, victims)| victims));
             if found.is_none() && subsets.steps >= MAX_STEPS {
                 found = self.take_greedily(search, node, costly, &mut taken);
             }
@@ -141,15 +144,17 @@ impl Scheduler {
             taken[cheap..].iter().for_each(|victim| self.stage_victim(victim, Stage::Staying));
             taken = victims;
             taken.iter().for_each(|victim| self.stage_victim(victim, Stage::Leaving));
-            if !is_minimal {
-                self.spare_the_needless(search, node, &mut taken);
-            }
+            self.spare_the_needless(search, node, &mut taken);
             self.seat_after(search, node, &mut taken)
         });
         taken.iter().for_each(|victim| self.stage_victim(victim, Stage::Staying));
+        Some(self.choice(seat?, taken, harm))
+    }
+
+    fn choice(&self, seat: Seat, victims: Vec<Victim>, harm: Harm) -> Choice {
         let evictions =
-            taken.iter().filter(|it| !self.is_cheap(it, harm)).map(|it| it.runs.len()).sum();
-        Some(Choice { seat: seat?, victims: taken, evictions })
+            victims.iter().filter(|it| !self.is_cheap(it, harm)).map(|it| it.runs.len()).sum();
+        Choice { seat, victims, evictions }
     }
 
     /// The seat, if the task can have it once `victims`, which are booked as leaving, are gone.
@@ -220,14 +225,18 @@ impl Scheduler {
             return;
         }
         if size == 0 {
-            if missing.iter().all(|units| *units <= 0) {
+            let victims = picked.iter().map(|at| &subsets.candidates[*at]);
+            let youth = youngest_first(victims.clone().map(|victim| victim.lead).max());
+            let could_win = evictions == 0
+                || !subsets.taken.is_empty()
+                || search.would_prefer(evictions, picked.len(), youth);
+            if could_win && missing.iter().all(|units| *units <= 0) {
                 subsets.steps += TRIAL_STEPS;
-                let victims = picked.iter().map(|at| &subsets.candidates[*at]);
                 let mut trial: Vec<_> =
                     subsets.taken.iter().chain(victims.clone()).cloned().collect();
                 victims.clone().for_each(|victim| self.stage_victim(victim, Stage::Leaving));
-                if self.seat_after(search, subsets.node, &mut trial).is_some() {
-                    (subsets.evictions_to_beat, subsets.best) = (evictions, Some(trial));
+                if let Some(seat) = self.seat_after(search, subsets.node, &mut trial) {
+                    (subsets.evictions_to_beat, subsets.best) = (evictions, Some((seat, trial)));
                 }
                 victims.for_each(|victim| self.stage_victim(victim, Stage::Staying));
             }

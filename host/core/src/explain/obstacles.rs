@@ -69,17 +69,14 @@ impl Scheduler {
                 Status::Draining => Some(Obstacle::Draining),
                 Status::Down => Some(Obstacle::Down),
             });
-            own.extend((0..clauses.len()).filter(|at| !clauses[*at].contains(id.index())).map(
-                |at| match shape.clauses[at].origin {
+            own.extend((0..clauses.len()).filter(|at| !clauses[*at].contains(id)).map(|at| {
+                match shape.clauses[at].origin {
                     Origin::Gate => by_trust[&id],
                     _ => Obstacle::Clause(at),
-                },
-            ));
+                }
+            }));
             own.extend(
-                widest
-                    .as_ref()
-                    .filter(|it| !it.contains(id.index()))
-                    .map(|_| Obstacle::NotYetRelaxed),
+                widest.as_ref().filter(|it| !it.contains(id)).map(|_| Obstacle::NotYetRelaxed),
             );
             match self.fit(shape, id, When::Throughout, bid) {
                 Ok(devices)

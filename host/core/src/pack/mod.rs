@@ -3,8 +3,6 @@
 mod scarcity;
 mod stranding;
 
-use fixedbitset::FixedBitSet;
-
 use self::scarcity::Scarcity;
 use self::stranding::GpuMix;
 use crate::cluster::NodeSets;
@@ -42,12 +40,9 @@ impl Scheduler {
     pub(crate) fn note_kind(&mut self, id: NodeId) {
         self.packing.changed_nodes += 1;
         let node = &self.nodes[id];
-        self.packing.scarcity.sort_node(
-            id,
-            node.partition,
-            node.capacity.get(GPU) > 0,
-            &self.fixed,
-        );
+        let has_gpus = node.capacity.get(GPU) > 0;
+        let kind = self.packing.scarcity.kind_of(id, node.partition, has_gpus, &self.fixed);
+        self.free.kinds.set(id, kind);
     }
 
     /// A lesson visits every node, so it waits until an eighth of what it rests on is new.
@@ -58,7 +53,9 @@ impl Scheduler {
         }
         (*seen, *new_tasks, *changed_nodes) = (*seen + *new_tasks, 0, 0);
         gpus.learn();
-        scarcity.learn(&self.partitions, &self.capacities, &mut self.fixed, gpus.is_known());
+        let kinds =
+            scarcity.learn(&self.partitions, &self.capacities, &mut self.fixed, gpus.is_known());
+        (0..).map(NodeId).zip(kinds).for_each(|(node, kind)| self.free.kinds.set(node, kind));
         while *seen > MEMORY.max(4 * self.nodes.len() as u64) {
             *seen /= 2;
             scarcity.fade();
@@ -73,10 +70,10 @@ impl Scheduler {
         request: &Amounts,
         accept: impl Fn(NodeId) -> bool + Copy,
     ) -> Option<NodeId> {
-        let among = |kind: &FixedBitSet, count| {
-            self.free.fullest(&[kind, &self.unreserved_nodes], sets, request, count, accept)
+        let among = |kind, count| {
+            self.free.fullest(kind, &[&self.unreserved_nodes], sets, request, count, accept)
         };
-        let kinds = |with_gpus: bool| self.packing.scarcity.kinds(with_gpus);
+        let kinds = |with_gpus| scarcity::kinds(with_gpus).filter(|it| self.free.kinds.has(*it));
         if self.settings.placement == Placement::Spread {
             return self.free.best(&[&self.unreserved_nodes], sets, request, accept);
         }

@@ -4,10 +4,9 @@
 //! clause, over their share of its capacity. A node's price is the sum over the clauses that it passes.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use fixedbitset::FixedBitSet;
-
-use crate::cluster::{Partition, RoomIndex};
+use crate::cluster::{Kind, Partition, RoomIndex};
 use crate::constraint::{FixedSets, Test};
 use crate::ids::{NodeId, PartitionId, SetId};
 use crate::resources::{Amounts, GPU, ONE, ratio};
@@ -18,7 +17,7 @@ const KEPT_CLAUSES: usize = 64;
 
 /// Prices are rounded to steps, of which there are few, since each may cost a search.
 const STEP: u64 = ONE / 4;
-const STEPS: usize = 9;
+const STEPS: Kind = 9;
 
 #[derive(Default)]
 struct Clause {
@@ -30,21 +29,16 @@ struct Clause {
 pub(super) struct Scarcity {
     demand: BTreeMap<PartitionId, Amounts>,
     clauses: BTreeMap<(PartitionId, SetId), Clause>,
-    /// By price: the nodes without GPUs, and those with. Until some task has asked for one, none has any.
-    kinds: [[Option<FixedBitSet>; STEPS]; 2],
+    /// Until some task has asked for a GPU, no node counts as having one.
     tells_gpus: bool,
 }
 
-fn step(price: u64) -> usize {
-    ((price + STEP / 2) / STEP).min(STEPS as u64 - 1) as usize
+/// The cheapest first.
+pub(super) fn kinds(with_gpus: bool) -> Range<Kind> {
+    if with_gpus { STEPS..2 * STEPS } else { 0..STEPS }
 }
 
 impl Scarcity {
-    /// The cheapest first.
-    pub(super) fn kinds(&self, with_gpus: bool) -> impl Iterator<Item = &FixedBitSet> {
-        self.kinds[usize::from(with_gpus)].iter().flatten()
-    }
-
     pub(super) fn note(&mut self, shape: &Shape, count: u32, fixed: &mut FixedSets) {
         let (home, request) = (shape.needs.home, &shape.needs.request);
         self.demand.entry(home).or_default().add_times(request, count.into());
@@ -66,13 +60,14 @@ impl Scarcity {
         all.for_each(Amounts::halve);
     }
 
+    /// Returns each node's kind.
     pub(super) fn learn(
         &mut self,
         partitions: &[Partition],
         capacities: &RoomIndex,
         fixed: &mut FixedSets,
         tells_gpus: bool,
-    ) {
+    ) -> Vec<Kind> {
         let mut keys = Vec::from_iter(self.clauses.keys().copied());
         keys.sort_by_cached_key(|key| {
             self.demand[&key.0].dominant_share(|id| self.clauses[key].demand.get(id))
@@ -82,47 +77,45 @@ impl Scarcity {
             fixed.release(key.1);
         }
 
-        let mut prices = vec![0; fixed.node_count()];
+        let mut prices = vec![0; fixed.every_node().len()];
         for (&(home, set), clause) in &mut self.clauses {
             let partition = &partitions[home.index()];
-            let passing = Vec::from_iter(partition.nodes.intersection(fixed.nodes(set)));
+            let passing =
+                Vec::from_iter(partition.nodes.iter().filter(|it| fixed.nodes(set).contains(*it)));
             let pressure = |(id, units)| {
-                let capacity =
-                    passing.iter().map(|node| capacities.room(NodeId::at(*node), id)).sum();
+                let capacity = passing.iter().map(|node| capacities.room(*node, id)).sum();
                 let shares = [
                     ratio(units, self.demand[&home].get(id)),
                     ratio(capacity, partition.capacity.get(id)),
                 ];
-                ratio(shares[0] as i64, shares[1] as i64).min(STEP * STEPS as u64)
+                ratio(shares[0] as i64, shares[1] as i64).min(STEP * u64::from(STEPS))
             };
-            let tells_nodes_apart = passing.len() < partition.nodes.count_ones(..);
+            let tells_nodes_apart = passing.len() < partition.nodes.len();
             clause.pressure =
                 clause.demand.iter().map(pressure).max().filter(|_| tells_nodes_apart).unwrap_or(0);
             passing.iter().for_each(|node| prices[*node] += clause.pressure);
         }
-        (self.kinds, self.tells_gpus) = (Default::default(), tells_gpus);
-        for (node, price) in (0..).map(NodeId).zip(prices) {
-            self.add_to_kind(node, price, capacities.room(node, GPU) > 0);
-        }
+        self.tells_gpus = tells_gpus;
+        let priced = (0..).map(NodeId).zip(prices);
+        priced.map(|(node, price)| self.kind(price, capacities.room(node, GPU) > 0)).collect()
     }
 
-    pub(super) fn sort_node(
-        &mut self,
+    pub(super) fn kind_of(
+        &self,
         node: NodeId,
         partition: PartitionId,
         has_gpus: bool,
         fixed: &FixedSets,
-    ) {
-        let kinds = self.kinds.iter_mut().flatten().flatten();
-        kinds.filter(|it| it.contains(node.index())).for_each(|it| it.remove(node.index()));
-        let passed = self.clauses.iter().filter(|((home, set), _)| {
-            *home == partition && fixed.nodes(*set).contains(node.index())
-        });
-        self.add_to_kind(node, passed.map(|(_, it)| it.pressure).sum(), has_gpus);
+    ) -> Kind {
+        let passed = self
+            .clauses
+            .iter()
+            .filter(|((home, set), _)| *home == partition && fixed.nodes(*set).contains(node));
+        self.kind(passed.map(|(_, it)| it.pressure).sum(), has_gpus)
     }
 
-    fn add_to_kind(&mut self, node: NodeId, price: u64, has_gpus: bool) {
-        let kind = &mut self.kinds[usize::from(has_gpus && self.tells_gpus)][step(price)];
-        kind.get_or_insert_default().grow_and_insert(node.index());
+    fn kind(&self, price: u64, has_gpus: bool) -> Kind {
+        let step = ((price + STEP / 2) / STEP).min(u64::from(STEPS) - 1) as Kind;
+        kinds(has_gpus && self.tells_gpus).start + step
     }
 }

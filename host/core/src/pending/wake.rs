@@ -3,12 +3,10 @@
 
 use std::borrow::Cow;
 
-use fixedbitset::FixedBitSet;
-
 use super::sleep::RoomTopic;
 use super::{Reach, Sleeper, Topic, Watch};
 use crate::Scheduler;
-use crate::cluster::intersection;
+use crate::cluster::{NodeSet, NodeSets, intersection};
 use crate::constraint::Test;
 use crate::evict::reclaimable;
 use crate::ids::{AccountId, NodeId, PartitionId, ResourceId};
@@ -65,7 +63,7 @@ impl Scheduler {
         &mut self,
         shape: &Shape,
         partition: Option<PartitionId>,
-    ) -> FixedBitSet {
+    ) -> NodeSet {
         let request = &shape.needs.request;
         self.capacities.prepare(request);
         // Every shape has a fixed test, its gate.
@@ -74,6 +72,22 @@ impl Scheduler {
         let mut nodes = intersection(&own.into_iter().chain(fixed).collect());
         self.capacities.retain_roomy(&mut nodes, request);
         nodes
+    }
+
+    /// The partitions besides its home with a node that passes `tests`, and could hold the shape if it
+    /// were empty.
+    pub(crate) fn capable_elsewhere<'a>(
+        &'a self,
+        shape: &'a Shape,
+        tests: impl Iterator<Item = &'a Test>,
+    ) -> impl Iterator<Item = PartitionId> {
+        let mut sets: NodeSets<'_> = tests.map(|test| self.passing(test)).collect();
+        sets.insert(0, Cow::default());
+        let others = (0..self.partitions.len()).map(PartitionId::at);
+        others.filter(|id| *id != shape.needs.home).filter(move |id| {
+            sets[0] = Cow::Borrowed(&self.partitions[*id].nodes);
+            !self.capacities.first(&sets, &shape.needs.request, 1).is_empty()
+        })
     }
 
     /// Watches the narrowest clause and the scarcest resource, which let the fewest nodes through.
@@ -214,7 +228,7 @@ impl Scheduler {
     /// Those for whom the node passes the one clause, and has the one resource, that they watch.
     fn near(&self, node: NodeId, topic: RoomTopic) -> impl Iterator<Item = Sleeper> {
         let is_in_set = self.nodes[node].capacity.find(topic.resource).is_some()
-            && topic.set.is_none_or(|set| self.fixed.nodes(set).contains(node.index()));
+            && topic.set.is_none_or(|set| self.fixed.nodes(set).contains(node));
         let near = is_in_set.then(|| {
             self.sleepers
                 .up_to(Topic::Room(topic), self.room_within(node, topic.resource, topic.reach))

@@ -67,8 +67,7 @@ impl Scheduler {
                     bid.ticket,
                 )
         };
-        let is_unclaimed =
-            |node: NodeId| self.unreserved_nodes.contains(node.index()) && is_open(node);
+        let is_unclaimed = |node: NodeId| self.unreserved_nodes.contains(node) && is_open(node);
         let mut sample = self.free.ranked(&sets, &needs.request, 1, is_unclaimed);
         if sample.is_empty() {
             sample = self.capacities.ranked(&sets, &needs.request, SAMPLE, is_unclaimed);

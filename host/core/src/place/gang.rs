@@ -5,11 +5,11 @@
 
 use std::cmp::Reverse;
 
-use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
 use super::{Bid, Member, Unit};
 use crate::Scheduler;
+use crate::cluster::NodeSet;
 use crate::ids::KeyId;
 use crate::tally::Column;
 use crate::work::{Seat, Stage};
@@ -48,8 +48,7 @@ impl Scheduler {
         }
         let mut groups = self.largest_first(unit);
         for _ in 0..groups.len().min(MAX_ORDERS) {
-            let mut anchors = self.attributes.no_nodes();
-            anchors.insert_range(..);
+            let mut anchors = self.attributes.all_nodes();
             let mut failed = None;
             loop {
                 let Seating { seats, unseated, anchor } =
@@ -63,7 +62,7 @@ impl Scheduler {
                 domains
                     .min_by_key(|it| it.nodes().count())
                     .inspect(|it| it.paint(&mut anchors, false));
-                anchors.remove(seats[at].node.index());
+                anchors.remove(seats[at].node);
             }
             let at = groups.iter().position(|group| Some(group[0].task.group) == failed)?;
             if at == 0 {
@@ -81,8 +80,7 @@ impl Scheduler {
         bid: &mut Bid,
         mut find: impl Find,
     ) -> Seating<'a> {
-        let mut anchors = self.attributes.no_nodes();
-        anchors.insert_range(..);
+        let anchors = self.attributes.all_nodes();
         self.seat_in_order(&self.largest_first(unit), &anchors, bid, &mut find)
     }
 
@@ -104,7 +102,7 @@ impl Scheduler {
     fn seat_in_order<'a>(
         &mut self,
         groups: &[&'a [Member]],
-        anchors: &FixedBitSet,
+        anchors: &NodeSet,
         bid: &mut Bid,
         find: &mut impl Find,
     ) -> Seating<'a> {

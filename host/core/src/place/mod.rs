@@ -8,12 +8,12 @@ mod search;
 
 use std::sync::Arc;
 
-use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
 pub(crate) use self::checks::{Deficit, Shortage};
 pub(crate) use self::gang::Seats;
 pub(crate) use self::reserve::{Earmark, Reservation, Spot};
+use crate::cluster::NodeSet;
 use crate::evict::Victim;
 use crate::ids::{ClassId, CohortId, JobId, PartitionId, TaskId};
 use crate::pending::{Reach, Side, Sleeper, Topic, Watch};
@@ -61,7 +61,7 @@ pub(crate) struct Bid {
     /// How many members of a gang the present pass has seated.
     seated: usize,
     /// If set, the only nodes open to the next member.
-    confined_to: Option<FixedBitSet>,
+    confined_to: Option<NodeSet>,
 }
 
 impl Bid {

@@ -362,7 +362,7 @@ impl Scheduler {
             amounts: used.iter().filter(|(id, _)| *id != GPU).collect(),
             devices,
         });
-        self.unreserved_nodes.remove(id.index());
+        self.unreserved_nodes.remove(id);
         let reservation = self.reservation(class);
         reservation.nodes.push(id);
         let task = reservation.task;
@@ -395,7 +395,7 @@ impl Scheduler {
         for id in nodes {
             let earmarks = &mut self.nodes[id].earmarks;
             earmarks.retain(|earmark| earmark.class != class);
-            self.unreserved_nodes.set(id.index(), earmarks.is_empty());
+            self.unreserved_nodes.set(id, earmarks.is_empty());
             self.freed_nodes.push(id);
             self.unreserved.insert(Spot::Node(id), 0);
         }

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use fixedbitset::FixedBitSet;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Bid, Member};
-use crate::cluster::{Devices, NODE, NodeSets, RACK};
+use crate::cluster::{Devices, NODE, NodeSet, NodeSets, RACK};
 use crate::ids::{AccountId, NodeId, PartitionId};
 use crate::pending::{Reach, Topic};
 use crate::resources::{Amounts, ratio};
@@ -60,9 +59,8 @@ impl Scheduler {
                 }
             }
         }
-        let mut away = self.capable_nodes(shape, None);
-        away.difference_with(&self.partitions[shape.needs.home].nodes);
-        if !away.is_clear() {
+        self.capacities.prepare(&shape.needs.request);
+        if self.capable_elsewhere(shape, shape.fixed_tests()).next().is_some() {
             bid.watch(Topic::Grants(shape.needs.home));
         }
         None
@@ -87,14 +85,14 @@ impl Scheduler {
             return None;
         }
         self.prepare_search(&needs.request);
-        let mut rejected = FixedBitSet::new();
+        let mut rejected = NodeSet::default();
         while let Some((node, devices)) = self.best_node(shape, partition, &rejected, bid) {
             let seat = Seat { loan, ..member.seat(node, partition, account, devices) };
             if !self.would_break_a_hold(&seat) {
                 return Some(seat);
             }
             bid.watch(Topic::Holds);
-            rejected.grow_and_insert(node.index());
+            rejected.insert(node);
         }
         bid.found_no_node(shape, partition, Reach::Free);
         None
@@ -105,18 +103,18 @@ impl Scheduler {
         &self,
         shape: &Shape,
         partition: PartitionId,
-        rejected: &FixedBitSet,
+        rejected: &NodeSet,
         bid: &Bid,
     ) -> Option<(NodeId, Devices)> {
         let fit = |node| self.fit(shape, node, When::Throughout, bid).ok();
-        let is_open = |node: NodeId| !rejected.contains(node.index());
+        let is_open = |node: NodeId| !rejected.contains(node);
         // The index knows all that `fit` does but for reservations. Reserved nodes come last, which
         // helps them drain, and spares most searches from looking at each.
         let best = |sets: &NodeSets<'_>| {
             let request = &shape.needs.request;
             self.best_unreserved(sets, request, is_open).or_else(|| {
                 let fits = |node| is_open(node) && fit(node).is_some();
-                (!self.unreserved_nodes.is_full())
+                (self.unreserved_nodes.len() < self.nodes.len())
                     .then(|| self.free.best(&[], sets, request, fits))?
             })
         };
@@ -126,7 +124,7 @@ impl Scheduler {
             let mut node = best(&sets)?;
             for preference in &shape.prefer {
                 sets.push(self.passing(preference));
-                if !sets[sets.len() - 1].contains(node.index()) {
+                if !sets[sets.len() - 1].contains(node) {
                     best(&sets).map_or_else(|| drop(sets.pop()), |better| node = better);
                 }
             }
@@ -138,7 +136,7 @@ impl Scheduler {
     pub(crate) fn open_nodes<'a>(
         &'a self,
         partition: PartitionId,
-        tier: Option<FixedBitSet>,
+        tier: Option<NodeSet>,
         bid: &'a Bid,
     ) -> NodeSets<'a> {
         let mut sets: NodeSets<'_> = smallvec![Cow::Borrowed(&self.partitions[partition].nodes)];
@@ -153,24 +151,22 @@ impl Scheduler {
         &self,
         shape: &Shape,
         since: Time,
-    ) -> SmallVec<[Option<FixedBitSet>; 3]> {
+    ) -> SmallVec<[Option<NodeSet>; 3]> {
         let (locality, waited) = (&shape.needs.locality, self.now - since);
         let places = &locality.places;
         if places.is_empty() {
             return smallvec![None];
         }
         let mut tiers = SmallVec::new();
-        let mut nodes = self.attributes.no_nodes();
+        let mut nodes = NodeSet::default();
         let named = places.nodes.iter().filter_map(|name| self.attributes.with_text(NODE, name));
         named.for_each(|posting| posting.paint(&mut nodes, true));
         if !places.nodes.is_empty() {
             tiers.push(Some(nodes.clone()));
         }
         if !locality.hard && (places.nodes.is_empty() || waited >= self.settings.rack_after) {
-            let around: Vec<_> = nodes
-                .ones()
-                .filter_map(|node| self.attributes.alike(NodeId::at(node), RACK))
-                .collect();
+            let around: Vec<_> =
+                nodes.iter().filter_map(|node| self.attributes.alike(node, RACK)).collect();
             let named =
                 places.racks.iter().filter_map(|name| self.attributes.with_text(RACK, name));
             named.chain(around).for_each(|posting| posting.paint(&mut nodes, true));
@@ -186,7 +182,7 @@ impl Scheduler {
     /// Whether locality allows a seat that was chosen before its node, perhaps, changed rack.
     pub(crate) fn is_near_enough(&self, seat: &Seat, since: Time) -> bool {
         let widest = self.locality_tiers(&seat.shape, since).pop().flatten();
-        widest.is_none_or(|nodes| nodes.contains(seat.node.index()))
+        widest.is_none_or(|nodes| nodes.contains(seat.node))
     }
 
     /// When locality will next allow more.

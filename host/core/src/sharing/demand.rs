@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use crate::ids::{ClassId, PartitionId, QueueId, ResourceId};
 use crate::resources::Amounts;
 use crate::tally::When;
@@ -145,16 +147,11 @@ impl Scheduler {
         if !needs.may_borrow || self.partitions.len() == 1 {
             return Vec::new();
         }
-        let mut nodes = self.capable_nodes(shape, None);
-        shape
-            .clauses
-            .iter()
-            .filter(|_| shape.has_counts())
-            .for_each(|it| nodes.intersect_with(&self.passing(&it.test)));
-        let others = (0..self.partitions.len()).map(PartitionId::at).filter(|id| *id != needs.home);
+        self.capacities.prepare(&needs.request);
+        let tests = shape.clauses.iter().map(|it| &it.test);
+        let others: SmallVec<[_; 8]> = self.capable_elsewhere(shape, tests).collect();
         let room_at = |id: PartitionId| {
-            let lender = &self.partitions[id];
-            if !shape.borrowing.accepts(&lender.config.name) || lender.nodes.is_disjoint(&nodes) {
+            if !shape.borrowing.accepts(&self.partitions[id].config.name) {
                 return None;
             }
             let account = self.task_account(id, needs.queue, &needs.user);
@@ -167,6 +164,6 @@ impl Scheduler {
                 });
             Some((id, fits.min().map_or(u64::MAX, i64::unsigned_abs))).filter(|(_, room)| *room > 0)
         };
-        others.filter_map(room_at).collect()
+        others.into_iter().filter_map(room_at).collect()
     }
 }

@@ -2,28 +2,29 @@
 //!
 //! For each amount that tasks ask for, a bitmap says which nodes have that much.
 
+mod kinds;
 mod search;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 
-use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
+pub(crate) use self::kinds::Kind;
+use self::kinds::Kinds;
+use super::NodeSet;
+use super::set::{BLOCK, WORD};
 use crate::ids::{NodeId, ResourceId};
 use crate::resources::Amounts;
-
-const WORD: usize = usize::BITS as usize;
-
-/// Words are intersected, and skipped, so many at a time.
-const BLOCK: usize = 16;
 
 /// Beyond this many bitmaps for a resource, amounts share one with the round number below them.
 const EXACT_LEVELS: usize = 32;
 
 /// Sets that a node must be in, all of them. The first should be the sparsest.
-pub(crate) type NodeSets<'a> = SmallVec<[Cow<'a, FixedBitSet>; 8]>;
+pub(crate) type NodeSets<'a> = SmallVec<[Cow<'a, NodeSet>; 8]>;
 
-pub(crate) fn intersection(sets: &NodeSets<'_>) -> FixedBitSet {
+pub(crate) fn intersection(sets: &NodeSets<'_>) -> NodeSet {
     let mut nodes = sets[0].clone().into_owned();
     sets[1..].iter().for_each(|set| nodes.intersect_with(set));
     nodes
@@ -34,14 +35,14 @@ pub(crate) fn intersection(sets: &NodeSets<'_>) -> FixedBitSet {
 struct Levels {
     room: Vec<i64>,
     /// By rising amount: the nodes that have at least that much.
-    at_least: Vec<(i64, FixedBitSet)>,
+    at_least: Vec<(i64, NodeSet)>,
 }
 
 impl Levels {
-    fn set(&mut self, node: usize, room: i64) {
-        if self.room.len() <= node {
-            self.room.resize(node + 1, 0);
-            self.at_least.iter_mut().for_each(|(_, nodes)| nodes.grow(node + 1));
+    /// Returns the room before.
+    fn set(&mut self, node: NodeId, room: i64) -> i64 {
+        if self.room.len() <= node.index() {
+            self.room.resize(node.index() + 1, 0);
         }
         let before = std::mem::replace(&mut self.room[node], room);
         let first = self.at_least.partition_point(|(level, _)| *level <= before.min(room));
@@ -49,6 +50,7 @@ impl Levels {
         for (_, nodes) in crossed.take_while(|(level, _)| *level <= before.max(room)) {
             nodes.set(node, room > before);
         }
+        before
     }
 
     fn prepare(&mut self, amount: i64) {
@@ -57,9 +59,8 @@ impl Levels {
         let is_exact = self.at_least.len() < EXACT_LEVELS || find(amount).is_ok();
         let level = if is_exact { amount } else { amount >> spare_bits << spare_bits };
         if let Err(at) = find(level) {
-            let mut nodes = FixedBitSet::with_capacity(self.room.len());
-            nodes.extend((0..self.room.len()).filter(|node| self.room[*node] >= level));
-            self.at_least.insert(at, (level, nodes));
+            let nodes = (0..self.room.len()).map(NodeId::at).filter(|it| self.room[*it] >= level);
+            self.at_least.insert(at, (level, nodes.collect()));
         }
     }
 }
@@ -67,6 +68,7 @@ impl Levels {
 #[derive(Default)]
 pub(crate) struct RoomIndex {
     resources: Vec<Levels>,
+    pub(crate) kinds: Kinds,
     /// The node with the lowest key wins, and of equals the first that is seen.
     keys: Vec<u64>,
     lowest_in_word: Vec<u64>,
@@ -82,7 +84,9 @@ impl RoomIndex {
     }
 
     pub(crate) fn set_room(&mut self, node: NodeId, resource: ResourceId, room: i64) {
-        self.levels(resource).set(node.index(), room);
+        if self.levels(resource).set(node, room) < room {
+            self.kinds.note_gain(node);
+        }
     }
 
     pub(crate) fn set_key(&mut self, node: NodeId, key: u64) {
@@ -120,15 +124,17 @@ impl RoomIndex {
     }
 
     /// The nodes that have `amount`, and perhaps some that have a little less.
-    fn at_least(&self, resource: ResourceId, amount: i64) -> Option<&FixedBitSet> {
+    fn at_least(&self, resource: ResourceId, amount: i64) -> Option<&NodeSet> {
         let levels = &self.resources.get(resource.index())?.at_least;
         levels[..levels.partition_point(|(level, _)| *level <= amount)].last().map(|(_, set)| set)
     }
 
     /// Takes out of `nodes` those that lack room for `request`.
-    pub(crate) fn retain_roomy(&self, nodes: &mut FixedBitSet, request: &Amounts) {
+    pub(crate) fn retain_roomy(&self, nodes: &mut NodeSet, request: &Amounts) {
         for (resource, amount) in request.iter() {
-            let Some(levels) = self.resources.get(resource.index()) else { return nodes.clear() };
+            let Some(levels) = self.resources.get(resource.index()) else {
+                return *nodes = NodeSet::default();
+            };
             let next = levels.at_least.partition_point(|(level, _)| *level < amount);
             self.at_least(resource, amount).inspect(|maybe| nodes.intersect_with(maybe));
             if levels.at_least.get(next).is_some_and(|(level, _)| *level == amount) {
@@ -137,8 +143,8 @@ impl RoomIndex {
             let mut unsure = nodes.clone();
             levels.at_least.get(next).inspect(|(_, surely)| unsure.difference_with(surely));
             unsure
-                .ones()
-                .filter(|node| self.room(NodeId::at(*node), resource) < amount)
+                .iter()
+                .filter(|node| self.room(*node, resource) < amount)
                 .for_each(|node| nodes.remove(node));
         }
     }

@@ -7,16 +7,16 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::ControlFlow;
 
-use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
-use super::{BLOCK, NodeSets, RoomIndex, WORD};
+use super::kinds::{FullBlocks, Kinds};
+use super::{Kind, NodeSets, RoomIndex};
+use crate::cluster::NodeSet;
+use crate::cluster::set::{BLOCK, Block, Words, nodes_of};
 use crate::ids::NodeId;
 use crate::resources::Amounts;
 
 const PACKING_WORDS: usize = 16;
-
-type Filters<'a> = SmallVec<[&'a [usize]; 12]>;
 
 type Found = SmallVec<[NodeId; 8]>;
 
@@ -29,7 +29,7 @@ impl RoomIndex {
         count: usize,
     ) -> Vec<NodeId> {
         let mut nodes = Vec::new();
-        _ = self.each_word(&self.filters(&[], sets, request), |at, word| {
+        _ = self.each_word(self.filters(&[], sets, request), |at, word| {
             nodes.extend(
                 nodes_of(at, word)
                     .filter(|node| self.has_room(*node, request))
@@ -51,28 +51,30 @@ impl RoomIndex {
     /// The best node that is in all of `within` and `sets`, has room and is accepted.
     pub(crate) fn best(
         &self,
-        within: &[&FixedBitSet],
+        within: &[&NodeSet],
         sets: &NodeSets<'_>,
         request: &Amounts,
         accept: impl FnMut(NodeId) -> bool,
     ) -> Option<NodeId> {
         Search::new(self, request, 1, accept)
-            .in_order(&self.filters(within, sets, request), usize::MAX)
+            .in_order(self.filters(within, sets, request), usize::MAX)
             .pop()
     }
 
-    /// Up to `count` such nodes with different keys, best first. It looks no further than
+    /// Up to `count` such nodes of one kind with different keys, best first. It looks no further than
     /// [`PACKING_WORDS`] that could beat them, so on a large cluster the first nodes fill first.
     pub(crate) fn fullest(
         &self,
-        within: &[&FixedBitSet],
+        kind: Kind,
+        within: &[&NodeSet],
         sets: &NodeSets<'_>,
         request: &Amounts,
         count: usize,
         accept: impl FnMut(NodeId) -> bool,
     ) -> Found {
         let search = Search { takes_equals: false, ..Search::new(self, request, count, accept) };
-        search.in_order(&self.filters(within, sets, request), PACKING_WORDS)
+        let filters = self.filters(within, sets, request).of_kind(kind, request, &self.kinds);
+        search.in_order(filters, PACKING_WORDS)
     }
 
     /// The best `count` such nodes, best first. It visits the most promising words first, which
@@ -84,53 +86,62 @@ impl RoomIndex {
         count: usize,
         accept: impl FnMut(NodeId) -> bool,
     ) -> Found {
-        let mut words = Vec::new();
-        _ = self.each_word(&self.filters(&[], sets, request), |at, word| {
-            words.push(Reverse((self.lowest_in_word[at], at, word)));
-            ControlFlow::Continue(u64::MAX)
-        });
-        let (mut words, mut search) =
-            (BinaryHeap::from(words), Search::new(self, request, count, accept));
-        while let Some(Reverse((_, at, word))) = words.pop().filter(|it| it.0.0 < search.to_beat) {
-            search.visit(at, word);
+        let mut filters = self.filters(&[], sets, request);
+        // A block stands for its words, and sorts before them, until it is the most promising.
+        let mut next: BinaryHeap<_> = self
+            .blocks(filters.sparsest)
+            .map(|(block, key)| Reverse((key, block * BLOCK, None)))
+            .collect();
+        let mut search = Search::new(self, request, count, accept);
+        while let Some(Reverse((_, at, word))) = next.pop().filter(|it| it.0.0 < search.to_beat) {
+            if let Some(word) = word {
+                search.visit(at, word);
+            } else if let Some(words) = filters.intersect(at / BLOCK) {
+                let words = (at..).zip(words).filter(|(_, word)| *word != 0);
+                next.extend(words.map(|(at, it)| Reverse((self.lowest_in_word[at], at, Some(it)))));
+            }
         }
         search.found
     }
 
     fn filters<'a>(
         &'a self,
-        within: &[&'a FixedBitSet],
+        within: &[&'a NodeSet],
         sets: &'a NodeSets<'_>,
         request: &Amounts,
     ) -> Filters<'a> {
-        let roomy = request.iter().filter_map(|(resource, amount)| self.at_least(resource, amount));
-        let (first, rest) = (&*sets[0], sets[1..].iter().map(|set| &**set));
-        [first]
-            .into_iter()
-            .chain(roomy)
-            .chain(within.iter().copied())
-            .chain(rest)
-            .map(FixedBitSet::as_slice)
-            .collect()
+        let mut all = SmallVec::new();
+        for (resource, amount) in request.iter() {
+            self.at_least(resource, amount).inspect(|nodes| all.push(nodes.blocks()));
+        }
+        let of_room = all.len();
+        within.iter().for_each(|set| all.push(set.blocks()));
+        sets.iter().for_each(|set| all.push(set.blocks()));
+        Filters { all, of_room, sparsest: sets[0].blocks(), full: None }
+    }
+
+    /// The blocks in which `set` has a node, each with its lowest key.
+    fn blocks(&self, set: &[Block]) -> impl Iterator<Item = (usize, u64)> {
+        let start = set.iter().take_while(|block| matches!(block, Block::Empty)).count();
+        let blocks = set.iter().zip(&self.lowest_in_block).enumerate().skip(start);
+        blocks
+            .filter_map(|(at, (block, key))| (!matches!(block, Block::Empty)).then_some((at, *key)))
     }
 
     /// Visits each word of the filters' intersection that has a node, and a key below what `visit`
     /// has last returned.
     fn each_word(
         &self,
-        filters: &Filters<'_>,
-        mut visit: impl FnMut(usize, usize) -> ControlFlow<(), u64>,
+        mut filters: Filters<'_>,
+        mut visit: impl FnMut(usize, u64) -> ControlFlow<(), u64>,
     ) -> ControlFlow<()> {
-        let length =
-            filters.iter().fold(self.lowest_in_word.len(), |length, set| length.min(set.len()));
         let mut to_beat = u64::MAX;
-        for (start, lowest) in (0..length).step_by(BLOCK).zip(&self.lowest_in_block) {
-            if *lowest >= to_beat {
+        for (block, lowest) in self.blocks(filters.sparsest) {
+            if lowest >= to_beat {
                 continue;
             }
-            let (end, mut block) = (length.min(start + BLOCK), [usize::MAX; BLOCK]);
-            let has_some = filters.iter().all(|set| narrow(&mut block, &set[start..end]));
-            for (at, word) in (start..end).zip(block).take_while(|_| has_some) {
+            let Some(words) = filters.intersect(block) else { continue };
+            for (at, word) in (block * BLOCK..).zip(words) {
                 if word != 0 && self.lowest_in_word[at] < to_beat {
                     to_beat = visit(at, word)?;
                 }
@@ -140,24 +151,47 @@ impl RoomIndex {
     }
 }
 
-fn nodes_of(at: usize, mut word: usize) -> impl Iterator<Item = NodeId> {
-    std::iter::from_fn(move || {
-        let node = (word != 0).then(|| NodeId::at(at * WORD + word.trailing_zeros() as usize))?;
-        word &= word - 1;
-        Some(node)
-    })
+/// The sets that a node must be in.
+struct Filters<'a> {
+    all: SmallVec<[&'a [Block]; 12]>,
+    /// So many of the first say which nodes have room.
+    of_room: usize,
+    sparsest: &'a [Block],
+    full: Option<FullBlocks<'a>>,
+}
+
+impl<'a> Filters<'a> {
+    fn of_kind(mut self, kind: Kind, request: &Amounts, kinds: &'a Kinds) -> Self {
+        self.all.insert(self.of_room, kinds.nodes(kind).blocks());
+        Self { of_room: self.of_room + 1, full: Some(kinds.full_blocks(kind, request)), ..self }
+    }
+
+    /// The nodes of one block that are in all the sets, unless there are none.
+    #[inline]
+    fn intersect(&mut self, block: usize) -> Option<Words> {
+        if self.full.as_ref().is_some_and(|full| full.contains(block)) {
+            return None;
+        }
+        let mut words = [u64::MAX; BLOCK];
+        let last = self.all.iter().position(|set| !narrow(&mut words, set.get(block)));
+        if let Some(full) = &mut self.full
+            && last.is_some_and(|at| at < self.of_room)
+        {
+            full.insert(block);
+        }
+        last.is_none().then_some(words)
+    }
 }
 
 /// Returns whether any node is left.
-fn narrow(block: &mut [usize; BLOCK], set: &[usize]) -> bool {
-    let keep = |any, (word, other): (&mut usize, &usize)| {
-        *word &= other;
-        any | *word
-    };
-    // A length that the compiler knows lets it use vector instructions.
-    match <&[usize; BLOCK]>::try_from(set) {
-        Ok(set) => block.iter_mut().zip(set).fold(0, keep) != 0,
-        Err(_) => block.iter_mut().zip(set).fold(0, keep) != 0,
+fn narrow(words: &mut Words, block: Option<&Block>) -> bool {
+    match block {
+        None | Some(Block::Empty) => false,
+        Some(Block::Full) => true,
+        Some(Block::Mixed(others)) => {
+            *words = std::array::from_fn(|at| words[at] & others[at]);
+            words.iter().fold(0, |any, word| any | word) != 0
+        }
     }
 }
 
@@ -186,7 +220,7 @@ impl<'a, F: FnMut(NodeId) -> bool> Search<'a, F> {
     }
 
     /// `words` counts from the first that has a node to offer.
-    fn in_order(mut self, filters: &Filters<'_>, mut words: usize) -> Found {
+    fn in_order(mut self, filters: Filters<'_>, mut words: usize) -> Found {
         _ = self.index.each_word(filters, |at, word| {
             self.visit(at, word);
             words -= usize::from(!self.found.is_empty());
@@ -195,7 +229,7 @@ impl<'a, F: FnMut(NodeId) -> bool> Search<'a, F> {
         self.found
     }
 
-    fn visit(&mut self, at: usize, word: usize) {
+    fn visit(&mut self, at: usize, word: u64) {
         let Self { index, request, accept, count, found, to_beat, .. } = self;
         let mut last_key = None;
         for node in nodes_of(at, word) {
