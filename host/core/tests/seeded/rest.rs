@@ -173,11 +173,13 @@ impl Model {
         let is_near = |other: &Seat| {
             other.node == seat.node || (rack(seat).is_some() && rack(other) == rack(seat))
         };
+        let is_gone_nearby = |run: &Run| is_gone(run) && is_near(&run.seat);
+        let cleared_now = self.running(|run| !is_gone_nearby(run));
+        let cleared_later = self.running(|run| !run.is_leaving() && !is_gone_nearby(run));
         self.fits(seat, &later)
-            && self
-                .meets_constraints(seat, &self.running(|run| !(is_gone(run) && is_near(&run.seat))))
-            && self.meets_constraints(seat, &later)
-            && self.meets_constraints(seat, &settled)
+            && [cleared_now, cleared_later, later, settled]
+                .iter()
+                .all(|others| self.meets_constraints(seat, others))
     }
 
     /// Whether an overdue task might have reserved room under one of the seat's limits.
