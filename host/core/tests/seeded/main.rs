@@ -26,10 +26,10 @@ const MAX_FAILURES: usize = 20;
 /// From here on a seed also has the inputs of `live`. Those before keep the histories that found faults.
 const FIRST_LIVE_SEED: u64 = 1_000_000;
 
-/// Seeds beyond the usual range that have each found a fault.
+/// Seeds beyond the usual range that have each found a fault, real or planted.
 const PAST_FAULTS: &[u64] = &[
-    1550, 2882, 35_846, 36_540, 39_406, 41_444, 48_298, 52_695, 74_693, 76_818, 79_256, 81_326,
-    97_086, 126_138, 147_652, 149_486, 166_056,
+    515, 1550, 1802, 2234, 2882, 35_846, 36_540, 39_406, 41_444, 48_298, 52_695, 74_693, 76_818,
+    79_256, 81_326, 97_086, 126_138, 147_652, 149_486, 166_056,
 ];
 
 fn seeds() -> Range<u64> {
