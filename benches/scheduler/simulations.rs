@@ -94,6 +94,7 @@ pub(crate) fn run() {
     growth("values", workloads::distinct_values, 10, 10_000, 3);
     growth("queues", workloads::many_queues, 20, 10_000, 3);
     growth("anti-affinity", workloads::anti_affinity, 3, 10_000, 5);
-    sandbox(1_000, 21);
-    sandbox(10_000, 7);
+    // The cost is a few percent, and one pair can be off by twenty.
+    sandbox(1_000, 101);
+    sandbox(10_000, 15);
 }

@@ -9,10 +9,12 @@ fn main() -> io::Result<()> {
         "heddle:policy/common": crate::v0_1::sharing::bindings::heddle::policy::common,
         "heddle:policy/host": crate::v0_1::sharing::bindings::heddle::policy::host,
     },"#;
-    for (kind, with) in [("sharing", ""), ("trust", shared)] {
+    // A view has hundreds of lists, which are lent and not copied.
+    let borrowing = "ownership: Borrowing { duplicate_if_necessary: false },";
+    for (kind, options) in [("sharing", borrowing), ("trust", shared)] {
         let call = format!(
             r#"wasmtime::component::bindgen!({{
-                inline: {:?}, world: "{kind}-policy", imports: {{ default: trappable }}, {with}
+                inline: {:?}, world: "{kind}-policy", imports: {{ default: trappable }}, {options}
             }});"#,
             heddle_wit::V0_1
         );

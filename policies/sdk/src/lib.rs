@@ -52,7 +52,7 @@ pub use bindings::heddle::policy::lending::{
     Cap, Demand, Grant, Loan, Partition, PartitionId, Plan, QueueId, Refusal, ResourceKind, Usage,
     View,
 };
-pub use load::{Load, subtract};
+pub use load::{Load, deduct, subtract};
 pub use patience::Patience;
 pub use sharing::SharingPolicy;
 

@@ -1,7 +1,13 @@
 /// `left` less `right`, resource by resource, stopping at zero.
 pub fn subtract(left: &[u64], right: &[u64]) -> Vec<u64> {
-    let right = right.iter().chain(std::iter::repeat(&0));
-    left.iter().zip(right).map(|(left, right)| left.saturating_sub(*right)).collect()
+    let mut rest = left.to_vec();
+    deduct(&mut rest, right);
+    rest
+}
+
+/// [`subtract`] in place.
+pub fn deduct(left: &mut [u64], right: &[u64]) {
+    left.iter_mut().zip(right).for_each(|(left, right)| *left = left.saturating_sub(*right));
 }
 
 /// Some tasks and the sum of their requests. The view does not show single tasks, so a load is
@@ -28,9 +34,16 @@ impl Load {
 
     /// Adds another load to this one.
     pub fn add(&mut self, other: &Self) {
-        self.tasks += other.tasks;
-        self.amounts.resize(self.amounts.len().max(other.amounts.len()), 0);
-        for (sum, amount) in self.amounts.iter_mut().zip(&other.amounts) {
+        self.grow(other.tasks, &other.amounts);
+    }
+
+    /// Adds `tasks` that request `amounts` in all.
+    pub fn grow(&mut self, tasks: u64, amounts: &[u64]) {
+        self.tasks += tasks;
+        if self.amounts.len() < amounts.len() {
+            self.amounts.resize(amounts.len(), 0);
+        }
+        for (sum, amount) in self.amounts.iter_mut().zip(amounts) {
             *sum = sum.saturating_add(*amount);
         }
     }
@@ -46,8 +59,8 @@ impl Load {
         let tasks = tasks.min(self.tasks);
         let amounts = self.amounts.iter().map(|amount| scale(*amount, tasks, self.tasks.max(1)));
         let taken = Self { tasks, amounts: amounts.collect() };
-        *self =
-            Self { tasks: self.tasks - tasks, amounts: subtract(&self.amounts, &taken.amounts) };
+        self.tasks -= tasks;
+        deduct(&mut self.amounts, &taken.amounts);
         taken
     }
 
@@ -58,5 +71,21 @@ impl Load {
 }
 
 fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
-    (u128::from(value) * u128::from(numerator) / u128::from(denominator)) as u64
+    let product = u128::from(value) * u128::from(numerator);
+    // wasm has no instruction to divide 128 bits.
+    u64::try_from(product)
+        .map_or_else(|_| (product / u128::from(denominator)) as u64, |it| it / denominator)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_load_divides_exactly_when_products_pass_64_bits() {
+        let mut load = Load::new(1 << 20, &[3 << 60, 3 << 20]);
+        let taken = load.take_what_fits(&[3 << 58, u64::MAX]);
+        assert_eq!(taken, Load::new(1 << 18, &[3 << 58, 3 << 18]));
+        assert_eq!(load, Load::new(3 << 18, &[9 << 58, 9 << 18]));
+    }
 }

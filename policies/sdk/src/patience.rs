@@ -53,9 +53,9 @@ fn fingerprint(view: &View, grants: usize) -> u64 {
     let mut hasher = DefaultHasher::new();
     for (index, partition) in view.partitions.iter().enumerate() {
         partition.capacity.hash(&mut hasher);
-        partition.demand.iter().for_each(|demand| work[index].add(&Load::new(0, &demand.amounts)));
+        partition.demand.iter().for_each(|demand| work[index].grow(0, &demand.amounts));
         for loan in &partition.loans {
-            work[loan.borrower as usize].add(&Load::new(0, &loan.amounts));
+            work[loan.borrower as usize].grow(0, &loan.amounts);
         }
     }
     work.iter().for_each(|load| load.amounts.hash(&mut hasher));

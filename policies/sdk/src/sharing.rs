@@ -1,10 +1,13 @@
 //! The trait that a sharing policy implements, and conveniences on its types.
 
+use std::mem::ManuallyDrop;
+
 use serde::de::DeserializeOwned;
 
 use crate::bindings::exports::heddle::policy::sharing::Guest;
 use crate::{
-    Cap, Grant, Mentions, Partition, PartitionId, Plan, QueueId, Refusal, View, config, subtract,
+    Cap, Grant, Mentions, Partition, PartitionId, Plan, QueueId, Refusal, View, config, deduct,
+    subtract,
 };
 
 /// A sharing policy. The type is its config, which is read afresh for each call.
@@ -26,6 +29,8 @@ impl<P: SharingPolicy> Guest for P {
 
     fn plan(config: String, view: View) -> Result<Plan, String> {
         crate::log_panics();
+        // The instance ends with the call, so freeing the view's many lists would be wasted fuel.
+        let view = ManuallyDrop::new(view);
         Ok(SharingPolicy::plan(&config::parse::<P>(&config)?, &view))
     }
 }
@@ -73,7 +78,9 @@ impl Partition {
 
     /// The room that nothing uses.
     pub fn idle(&self) -> Vec<u64> {
-        self.loans.iter().fold(self.spare(), |idle, loan| subtract(&idle, &loan.amounts))
+        let mut idle = self.spare();
+        self.loans.iter().for_each(|loan| deduct(&mut idle, &loan.amounts));
+        idle
     }
 }
 

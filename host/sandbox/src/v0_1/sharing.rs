@@ -32,57 +32,64 @@ pub(crate) fn plan(
     config: &str,
     view: &View,
 ) -> Result<Result<Plan, String>> {
-    let view = view.clone();
+    let resources =
+        view.resources.iter().map(|&(ref name, scale)| lending::ResourceKind { name, scale });
+    let lists = Vec::from_iter(view.partitions.iter().map(Lists::of));
+    let partitions = view.partitions.iter().zip(&lists).zip(0..);
+    let partitions = partitions.map(|((partition, lists), id)| lending::Partition {
+        id,
+        name: &partition.name,
+        exclusive: partition.exclusive,
+        lendable: partition.lendable,
+        capacity: &partition.capacity,
+        used: &partition.used,
+        usage: &lists.usage,
+        loans: &lists.loans,
+        demand: &lists.demand,
+        facts: &[],
+    });
     let view = lending::View {
         now: view.now.as_millis(),
-        resources: view
-            .resources
-            .into_iter()
-            .map(|(name, scale)| lending::ResourceKind { name, scale })
-            .collect(),
-        partitions: view.partitions.into_iter().zip(0..).map(lower_partition).collect(),
-        queues: view.queues,
-        state: view.state,
-        facts: Vec::new(),
+        resources: &Vec::from_iter(resources),
+        partitions: &Vec::from_iter(partitions),
+        queues: &Vec::from_iter(view.queues.iter().map(String::as_str)),
+        state: &view.state,
+        facts: &[],
     };
     Ok(pre
         .instantiate(&mut *store)?
         .heddle_policy_sharing()
-        .call_plan(store, config, &view)?
+        .call_plan(store, config, view)?
         .map(lift_plan))
 }
 
-fn lower_partition((partition, id): (PartitionView, u32)) -> lending::Partition {
-    let loans = partition.loans.into_iter().map(|loan| lending::Loan {
-        borrower: loan.borrower,
-        queue: loan.queue,
-        tasks: loan.tasks,
-        amounts: loan.amounts,
-    });
-    let demand = partition.demand.into_iter().map(|demand| lending::Demand {
-        queue: demand.queue,
-        tasks: demand.tasks,
-        amounts: demand.amounts,
-        since: demand.since.as_millis(),
-        lenders: demand.lenders,
-        min_grace: demand.min_grace.as_millis() as u64,
-        facts: Vec::new(),
-    });
-    lending::Partition {
-        id,
-        name: partition.name,
-        exclusive: partition.exclusive,
-        lendable: partition.lendable,
-        capacity: partition.capacity,
-        used: partition.used,
-        usage: partition
-            .usage
-            .into_iter()
-            .map(|(queue, amounts)| lending::Usage { queue, amounts })
-            .collect(),
-        loans: loans.collect(),
-        demand: demand.collect(),
-        facts: Vec::new(),
+/// The lists of records that a `lending::Partition` borrows.
+struct Lists<'a> {
+    usage: Vec<lending::Usage<'a>>,
+    loans: Vec<lending::Loan<'a>>,
+    demand: Vec<lending::Demand<'a>>,
+}
+
+impl<'a> Lists<'a> {
+    fn of(partition: &'a PartitionView) -> Self {
+        let usage =
+            partition.usage.iter().map(|&(queue, ref amounts)| lending::Usage { queue, amounts });
+        let loans = partition.loans.iter().map(|loan| lending::Loan {
+            borrower: loan.borrower,
+            queue: loan.queue,
+            tasks: loan.tasks,
+            amounts: &loan.amounts,
+        });
+        let demand = partition.demand.iter().map(|demand| lending::Demand {
+            queue: demand.queue,
+            tasks: demand.tasks,
+            amounts: &demand.amounts,
+            since: demand.since.as_millis(),
+            lenders: &demand.lenders,
+            min_grace: demand.min_grace.as_millis() as u64,
+            facts: &[],
+        });
+        Self { usage: usage.collect(), loans: loans.collect(), demand: demand.collect() }
     }
 }
 

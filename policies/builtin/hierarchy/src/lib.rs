@@ -6,6 +6,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+use heddle_arena as _;
 use heddle_sdk::config::{Millis, Names};
 use heddle_sdk::{
     Backlog, Grant, Load, Mentions, Partition, Patience, Plan, SharingPolicy, View, subtract,
@@ -109,7 +110,7 @@ impl Hierarchy {
             let mut claim = Load::default();
             for loan in &view.partitions[lender as usize].loans {
                 if borrowers.contains(&loan.borrower) {
-                    claim.add(&Load::new(loan.tasks, &loan.amounts));
+                    claim.grow(loan.tasks, &loan.amounts);
                 }
             }
             let (wait, grace) = (self.wait_per_level.0.saturating_mul(steps), self.grace.0);

@@ -8,6 +8,7 @@ mod tests;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use heddle_arena as _;
 use heddle_sdk::Mentions;
 use heddle_sdk::config::Millis;
 use heddle_sdk::trust::{Admission, Claims, NodeTrust, TrustPolicy, TrustState, Verdict, Workload};

@@ -9,6 +9,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+use heddle_arena as _;
 use heddle_sdk::{Backlog, Mentions, Patience, Plan, SharingPolicy, View, subtract};
 use serde::Deserialize;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use heddle_sdk::{Backlog, Grant, Load, Partition, PartitionId, View, subtract};
+use heddle_sdk::{Backlog, Grant, Load, Partition, PartitionId, View, deduct, subtract};
 
 use crate::rule::Rule;
 
@@ -14,6 +14,8 @@ pub(crate) struct Offer<'a> {
     pub(crate) pool: Vec<u64>,
     /// Running loans, and the idle room that waiting tasks will take.
     pub(crate) held: BTreeMap<PartitionId, Load>,
+    /// The sum of `held`.
+    total: Load,
     max: Vec<u64>,
     keep: Vec<u64>,
 }
@@ -26,19 +28,22 @@ impl<'a> Offer<'a> {
             None => vec![otherwise; view.resources.len()],
         };
         let (max, keep) = (amounts(rule.max.as_ref(), u64::MAX), amounts(rule.keep.as_ref(), 0));
-        let (pool, held) = Default::default();
-        (!grant.borrowers.is_empty()).then_some(Self { lender, grant, pool, held, max, keep })
-    }
-
-    fn total(&self) -> Load {
-        let mut total = Load::default();
-        self.held.values().for_each(|load| total.add(load));
-        total
+        let (pool, held, total) = Default::default();
+        (!grant.borrowers.is_empty()).then_some(Self {
+            lender,
+            grant,
+            pool,
+            held,
+            total,
+            max,
+            keep,
+        })
     }
 
     fn hold(&mut self, borrower: PartitionId, load: &Load) {
         if load.tasks > 0 {
             self.held.entry(borrower).or_default().add(load);
+            self.total.add(load);
         }
     }
 
@@ -64,9 +69,8 @@ pub(crate) fn hand_out_idle_room(view: &View, offers: &mut [Offer<'_>], backlog:
             for offer in offers.iter_mut().filter(|offer| offer.lender.id == lender.id) {
                 let Grant { borrowers, queues, .. } = &offer.grant;
                 if borrowers.contains(&loan.borrower) && view.covers(queues, loan.queue) {
-                    let covered =
-                        rest.take_what_fits(&subtract(&offer.max, &offer.total().amounts));
-                    *free = subtract(free, &covered.amounts);
+                    let covered = rest.take_what_fits(&subtract(&offer.max, &offer.total.amounts));
+                    deduct(free, &covered.amounts);
                     offer.hold(loan.borrower, &covered);
                 }
             }
@@ -74,16 +78,14 @@ pub(crate) fn hand_out_idle_room(view: &View, offers: &mut [Offer<'_>], backlog:
     }
     for offer in offers {
         let free = &mut free[offer.lender.id as usize];
-        let mut total = offer.total();
-        let mut room = total.clone();
-        room.add(&Load::new(0, free));
+        let mut room = offer.total.clone();
+        room.grow(0, free);
         offer.fit_to(&room.amounts);
         for borrower in offer.grant.borrowers.clone() {
             if !view.partitions[borrower as usize].demand.is_empty() {
-                let idle = subtract(&offer.pool, &total.amounts);
+                let idle = subtract(&offer.pool, &offer.total.amounts);
                 let taken = backlog.take(&offer.grant, borrower, &idle);
-                *free = subtract(free, &taken.amounts);
-                total.add(&taken);
+                deduct(free, &taken.amounts);
                 offer.hold(borrower, &taken);
             }
         }

@@ -1,6 +1,6 @@
 //! Splits an offer between borrowers that want more than it has.
 
-use heddle_sdk::{Backlog, Grant, Load, PartitionId, subtract};
+use heddle_sdk::{Backlog, Grant, Load, PartitionId, deduct, subtract};
 
 use crate::offer::Offer;
 
@@ -66,19 +66,19 @@ impl Holdings {
     /// weight. Returns what is left of the pool.
     fn fill(&mut self, offer: &Offer<'_>, contenders: &mut [Contender]) -> Vec<u64> {
         for contender in &*contenders {
-            let total = &mut self.totals[contender.id as usize];
-            total.amounts = subtract(&total.amounts, &contender.had.amounts);
+            deduct(&mut self.totals[contender.id as usize].amounts, &contender.had.amounts);
         }
         let total_weight: f64 = contenders.iter().map(|contender| contender.weight).sum();
         let mut rest = offer.pool.clone();
-        let mut open: Vec<_> = contenders.iter_mut().collect();
         // On a tie, the one that keeps a running task wins.
         let standing = |totals: &[Load], it: &Contender| {
             let share = dominant_share(&totals[it.id as usize].amounts, &offer.lender.capacity);
             ((share / it.weight).to_bits(), it.gets.tasks >= it.had.tasks)
         };
-        while let Some(next) = (0..open.len()).min_by_key(|&at| standing(&self.totals, open[at])) {
-            let contender = &mut *open[next];
+        let mut open: Vec<_> =
+            contenders.iter_mut().map(|it| (standing(&self.totals, it), it)).collect();
+        while let Some(next) = (0..open.len()).min_by_key(|&at| open[at].0) {
+            let (its_standing, contender) = &mut open[next];
             let fitting = contender.wants.fitting(&rest);
             if fitting == 0 {
                 open.remove(next);
@@ -88,9 +88,10 @@ impl Holdings {
             // cannot overshoot, and large pools take few steps.
             let step = (fitting as f64 * contender.weight / total_weight / 2.0) as u64;
             let taken = contender.wants.take(step.max(1));
-            rest = subtract(&rest, &taken.amounts);
+            deduct(&mut rest, &taken.amounts);
             contender.gets.add(&taken);
             self.totals[contender.id as usize].add(&taken);
+            *its_standing = standing(&self.totals, contender);
         }
         rest
     }

@@ -1,5 +1,6 @@
 //! `builtin:yarn`: non-exclusive partitions lend all their idle room, to `default` only.
 
+use heddle_arena as _;
 use heddle_sdk::config::Millis;
 use heddle_sdk::{Grant, Plan, SharingPolicy, View};
 use serde::Deserialize;
