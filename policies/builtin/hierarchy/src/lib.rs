@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 use heddle_arena as _;
 use heddle_sdk::config::{Millis, Names};
 use heddle_sdk::{
-    Backlog, Grant, Load, Mentions, Partition, Patience, Plan, SharingPolicy, View, subtract,
+    Backlog, Grant, Load, Mentions, Partition, Patience, Plan, SharingPolicy, View, deduct,
+    subtract,
 };
 use serde::Deserialize;
 
@@ -41,7 +42,7 @@ impl Ring {
     fn grow(&mut self, backlog: &mut Backlog<'_>, mut room: Vec<u64>) -> Vec<u64> {
         for &borrower in &self.grant.borrowers {
             let taken = backlog.take(&self.grant, borrower, &room);
-            room = subtract(&room, &taken.amounts);
+            deduct(&mut room, &taken.amounts);
             self.is_growing |= taken.tasks > 0;
             self.claim.add(&taken);
         }
