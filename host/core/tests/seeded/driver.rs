@@ -8,6 +8,7 @@ use heddle_core::sharing::{Plan, PlanRequest, RequestId, Slot};
 use heddle_core::trust::{AdmissionRequest, AppraisalRequest, State};
 use heddle_core::{Decision, EvictionReason, Outcome, Reason, RunId, Scheduler, Time};
 
+use crate::digest::Digest;
 use crate::generate::{Generator, PARTITIONS, chance, pick};
 use crate::model::{Model, Node, position};
 use crate::trust_driver::TrustPolicy;
@@ -72,6 +73,7 @@ pub(crate) struct Driver {
     is_calm: bool,
     unreliability: u32,
     history: Vec<(Time, Decision)>,
+    digest: Option<Digest>,
     coverage: Coverage,
     is_verbose: bool,
 }
@@ -95,6 +97,7 @@ pub(crate) fn run(
         versions: 0,
         is_calm: false,
         history: Vec::new(),
+        digest: if explains { Digest::if_wanted() } else { None },
         coverage: Coverage::new(),
         is_verbose,
     };
@@ -118,7 +121,12 @@ pub(crate) fn run(
     }
     driver.is_calm = true;
     for _ in 0..MAX_STEPS_TO_SETTLE {
-        let Some(next) = driver.next_time() else { return (driver.history, driver.coverage) };
+        let Some(next) = driver.next_time() else {
+            if let Some(digest) = &driver.digest {
+                digest.append_to_file(&seed.to_string());
+            }
+            return (driver.history, driver.coverage);
+        };
         driver.step(next, |_| (), !explains);
     }
     panic!("law 4: evictions go on although input and grants have stopped changing");
@@ -196,6 +204,9 @@ impl Driver {
         });
         self.model.apply(&decision);
         self.history.push((self.model.now, decision.clone()));
+        if let Some(digest) = &mut self.digest {
+            digest.add(&(self.model.now, &decision));
+        }
         match decision {
             Decision::Placed(placed) => {
                 placed.borrowed.then(|| self.note("loan"));
@@ -400,6 +411,9 @@ impl Driver {
     fn check_explanations(&mut self) {
         for (&job, spec) in &self.model.jobs {
             let Some(explanation) = self.scheduler.explain(job, None) else { continue };
+            if let Some(digest) = &mut self.digest {
+                digest.add(&explanation);
+            }
             let pending = self.model.pending.keys().filter(|task| task.0 == job).count();
             assert_eq!(
                 explanation.waiting.iter().map(|report| report.count).sum::<usize>(),

@@ -6,6 +6,7 @@
 mod backlog;
 mod bitmaps;
 mod decisions;
+mod digest;
 mod driver;
 mod generate;
 mod live;
