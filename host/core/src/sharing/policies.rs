@@ -40,6 +40,13 @@ impl Policies {
             .unwrap_or(Slot::Cluster)
     }
 
+    /// Has the lender's policy asked again, even if its view is the one that it last saw.
+    pub(crate) fn require_plan(&mut self, lender: PartitionId) {
+        if let Some(policy) = self.slots.get_mut(&self.governor(lender)) {
+            policy.seen = None;
+        }
+    }
+
     /// Why the lender's policy has no plan in force, if it has failed.
     pub(crate) fn fault(&self, lender: PartitionId) -> Option<&str> {
         self.slots.get(&self.governor(lender))?.fault.as_deref()

@@ -122,6 +122,7 @@ impl Recovery<'_> {
             // No grant counts this loan against its limit until the next plan.
             let lender = &mut scheduler.partitions[partition].lender;
             (lender.has_unmatched, lender.is_open) = (true, false);
+            scheduler.policies.require_plan(partition);
         }
         let account = scheduler.task_account(partition, needs.queue, &needs.user);
         let devices = run.gpus.iter().copied().collect();

@@ -1,0 +1,63 @@
+//! What a scheduler makes of work and evidence that it takes over.
+
+use std::time::Duration;
+
+use heddle_core::sharing::{Grant, Plan, Slot};
+use heddle_core::{
+    Config, Decision, JobSpec, NodeId, NodeSpec, ResumedRun, Scheduler, TaskId, TaskSpec, Time,
+};
+
+/// The node has two CPUs, and is in the partition `pool`.
+fn one_node() -> (Scheduler, NodeId) {
+    let mut scheduler = Scheduler::new(&Config::default()).unwrap();
+    let mut node = NodeSpec::new("a");
+    node.partition = "pool".into();
+    node.resources.insert("cpu".into(), 2.into());
+    let node = scheduler.add_node(&node).unwrap();
+    (scheduler, node)
+}
+
+/// One task of one CPU, whose home is `default`.
+fn job(name: &str) -> JobSpec {
+    let mut task = TaskSpec::new("main", 1);
+    task.resources.insert("cpu".into(), 1.into());
+    JobSpec::new(name, vec![task])
+}
+
+/// Decides until nothing is left, under a policy that lends `pool` to `default`. Returns how many
+/// plans it was asked for.
+fn settle_at(scheduler: &mut Scheduler, seconds: u64) -> usize {
+    scheduler.advance(Time::ZERO + Duration::from_secs(seconds));
+    let mut plans = 0;
+    loop {
+        let decisions = scheduler.decide();
+        if decisions.is_empty() {
+            return plans;
+        }
+        for decision in decisions {
+            if let Decision::Plan(request) = decision {
+                let mut plan = Plan::default();
+                plan.grants.push(Grant::new(1, vec![0]));
+                scheduler.answer(request.id, Ok(plan));
+                plans += 1;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_loan_that_is_entered_again_has_the_policy_asked_although_its_view_is_the_same() {
+    let (mut scheduler, node) = one_node();
+    scheduler.install_policy(Slot::Cluster);
+    let old_id = scheduler.submit(&job("guest")).unwrap();
+    settle_at(&mut scheduler, 0);
+    settle_at(&mut scheduler, 10);
+    assert_eq!(scheduler.runs_on(node).len(), 1);
+
+    scheduler.cancel(old_id);
+    let mut recovery = scheduler.recover(Time::ZERO);
+    let new_id = recovery.job(&job("guest"), |_, _| Some(Time::ZERO)).unwrap();
+    recovery.run(TaskId::new(new_id, 0, 0), &ResumedRun::new(node, Time::ZERO)).unwrap();
+    recovery.finish();
+    assert_eq!(settle_at(&mut scheduler, 20), 1, "only a plan opens the lender again");
+}
