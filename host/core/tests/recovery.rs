@@ -1,8 +1,10 @@
 //! What a scheduler makes of work and evidence that it takes over.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_core::sharing::{Grant, Plan, Slot};
+use heddle_core::trust::{State, Verdict};
 use heddle_core::{
     Config, Decision, JobSpec, NodeId, NodeSpec, ResumedRun, Scheduler, TaskId, TaskSpec, Time,
 };
@@ -60,4 +62,23 @@ fn a_loan_that_is_entered_again_has_the_policy_asked_although_its_view_is_the_sa
     recovery.run(TaskId::new(new_id, 0, 0), &ResumedRun::new(node, Time::ZERO)).unwrap();
     recovery.finish();
     assert_eq!(settle_at(&mut scheduler, 20), 1, "only a plan opens the lender again");
+}
+
+#[test]
+fn a_verdict_is_dropped_with_evidence_from_before_its_node_went_down() {
+    let (mut scheduler, node) = one_node();
+    scheduler.install_trust_policy();
+    scheduler.advance(Time::from_millis(5000));
+    scheduler.node_down(node);
+
+    let mut verdict = Verdict::default();
+    verdict.level = 2;
+    verdict.lifetime = Duration::from_secs(10);
+    let mut recovery = scheduler.recover(Time::ZERO);
+    recovery.evidence(node, Arc::default(), Time::ZERO, Some(verdict), true);
+    recovery.finish();
+
+    scheduler.node_up(node);
+    settle_at(&mut scheduler, 3600);
+    assert_eq!(scheduler.trust(node).state, State::Unknown);
 }

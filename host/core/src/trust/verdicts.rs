@@ -126,7 +126,10 @@ impl Scheduler {
         verdict: Option<Verdict>,
         is_current: bool,
     ) {
-        self.submit_evidence(node, claims, at);
+        // Without its evidence, the verdict would have no time from which to expire.
+        if !self.submit_evidence(node, claims, at) {
+            return;
+        }
         let is_settled = is_current && verdict.is_some();
         if let Some(verdict) = verdict {
             self.verdicts.retract(node);
