@@ -100,7 +100,11 @@ fn bitmaps_equal_a_plain_evaluation() {
                     plain::holds(
                         expr,
                         Tenant { job: &asker, task: &asker.tasks[0], node },
-                        Around { running: &running, nodes: &Vec::from_iter(&cluster.nodes) },
+                        Around {
+                            running: &running,
+                            occupants: &[],
+                            nodes: &Vec::from_iter(&cluster.nodes),
+                        },
                     )
                 };
                 let expected: Vec<_> = (0..cluster.nodes.len())

@@ -5,7 +5,7 @@ use std::time::Duration;
 use heddle_core::trust::AdmissionRequest;
 use heddle_core::{Decision, EvictionReason, Outcome, Placed, RunId, TaskId, Time};
 
-use crate::model::{Model, Run, Seat, Task};
+use crate::model::{Allocation, Model, Run, Task};
 use crate::trust::Answer;
 
 fn key(task: TaskId) -> Task {
@@ -17,19 +17,21 @@ impl Model {
         match *decision {
             Decision::Placed(ref placed) => self.place(placed),
             Decision::Ended { run, outcome, .. } => self.end(run, outcome),
-            Decision::Notice { run, due, reason, .. } => self.notice(run, due, reason),
+            Decision::Notice { run, due, reason, beneficiary, .. } => {
+                self.notice(run, due, reason, beneficiary.map(key))
+            }
             Decision::Reprieved { run, .. } => assert!(self.run(run).notice.take().is_some()),
             Decision::Evict { run, reason, beneficiary, .. } => {
                 self.evict(run, reason, beneficiary.map(key))
             }
             Decision::Held { task, node, ref gpus, .. } => {
-                let seat = self.seat(key(task), node.index(), gpus.clone());
-                assert!(self.has_job_slot(&seat), "law 1: a hold beyond max-running-jobs");
-                self.check_no_loan_comes_first(&seat);
-                self.held.push(seat);
+                let allocation = self.allocation(key(task), node.index(), gpus.clone());
+                assert!(self.has_job_slot(&allocation), "law 1: a hold beyond max-running-jobs");
+                self.check_no_loan_comes_first(&allocation);
+                self.held.push(allocation);
             }
             Decision::Released { task, .. } => {
-                self.held.retain(|seat| seat.task != key(task));
+                self.held.retain(|allocation| allocation.task != key(task));
                 self.released.push(key(task));
             }
             Decision::Reserved { task, node, .. } => self.reserved.push((key(task), node.index())),
@@ -54,36 +56,46 @@ impl Model {
     }
 
     fn place(&mut self, placed: &Placed) {
-        let seat = self.seat(key(placed.task), placed.node.index(), placed.gpus.clone());
+        let allocation =
+            self.allocation(key(placed.task), placed.node.index(), placed.gpus.clone());
         let running = self.running(|_| true);
-        assert!(self.has_room(&seat, &running), "law 1: a node or device is over-committed");
-        assert!(self.is_within_limits(&seat, &running), "law 1: a limit is overstepped");
-        assert!(self.has_job_slot(&seat), "law 1: max-running-jobs is overstepped");
-        assert!(self.meets_constraints(&seat, &running), "law 2: a constraint or trust is broken");
-        assert!(self.has_waited_enough_for(&seat), "law 2: locality has relaxed too soon");
-        assert_eq!(placed.borrowed, self.is_loan(&seat));
+        assert!(self.has_room(&allocation, &running), "law 1: a node or device is over-committed");
+        assert!(self.is_within_limits(&allocation, &running), "law 1: a limit is overstepped");
+        assert!(self.has_job_slot(&allocation), "law 1: max-running-jobs is overstepped");
+        assert!(
+            self.meets_constraints(&allocation, &running),
+            "law 2: a constraint or trust is broken"
+        );
+        assert!(self.has_waited_enough_for(&allocation), "law 2: locality has relaxed too soon");
+        assert_eq!(placed.borrowed, self.is_loan(&allocation));
 
         let grant = placed.borrowed.then(|| {
-            self.new_loan(&seat).expect("laws 1 and 5: no grant in force has room for this loan")
+            self.new_loan(&allocation)
+                .expect("laws 1 and 5: no grant in force has room for this loan")
         });
         assert!(
-            grant.is_none() || !self.held.iter().any(|it| it.task == seat.task),
+            grant.is_none() || !self.held.iter().any(|it| it.task == allocation.task),
             "a held task has taken a loan"
         );
-        assert_eq!(self.pending.remove(&seat.task), Some(placed.pending_since));
+        assert_eq!(self.pending.remove(&allocation.task), Some(placed.pending_since));
         let run = Run {
             grace: grant.map_or(Duration::MAX, |grant| {
                 self.lenders[placed.partition.index()].grants[grant].grace
             }),
             grant,
+            started: self.now,
+            placed_under: placed.trust.clone(),
             is_stranded: false,
+            awaits_plan: false,
             notice: None,
             noticed_at: Time::ZERO,
-            is_requested: false,
+            beneficiary: None,
+            kept_grace: None,
+            evicted_for: None,
             spared_until: None,
-            may_be_shielded: self.released.contains(&seat.task),
+            may_be_shielded: self.released.contains(&allocation.task),
             distrust: Default::default(),
-            seat,
+            allocation,
         };
         assert!(self.runs.keys().all(|earlier| *earlier < placed.run), "an id is used again");
         self.runs.insert(placed.run, run);
@@ -91,37 +103,61 @@ impl Model {
 
     fn end(&mut self, id: RunId, outcome: Outcome) {
         let run = self.runs.remove(&id).expect("only a live run ends");
-        if matches!(outcome, Outcome::Evicted(_) | Outcome::Lost)
-            && !self.cancelled.contains(&run.seat.task.0)
-        {
-            self.pending.insert(run.seat.task, self.now);
+        if let Outcome::Evicted(reason) = outcome {
+            assert_eq!(
+                Some(reason),
+                run.evicted_for,
+                "a run ends for another reason than it was told"
+            );
         }
-        if run.seat.job.gang {
+        if matches!(outcome, Outcome::Evicted(_) | Outcome::Lost)
+            && !self.cancelled.contains(&run.allocation.task.0)
+        {
+            self.pending.insert(run.allocation.task, self.now);
+        }
+        if run.allocation.job.gang {
             // A gang is pending from when the last of it has left.
             self.pending
                 .iter_mut()
-                .filter(|(task, _)| task.0 == run.seat.task.0)
+                .filter(|(task, _)| task.0 == run.allocation.task.0)
                 .for_each(|(_, since)| *since = self.now);
         }
     }
 
     /// The grace that a run and its gang are owed for `reason`.
     pub(crate) fn grace(&self, run: &Run, reason: EvictionReason) -> Duration {
-        let loans = self.companions(run).filter(|it| self.is_loan(&it.seat)).map(|it| it.grace);
-        let at_home = matches!(reason, EvictionReason::Guarantee | EvictionReason::Priority);
-        loans.chain(at_home.then_some(self.config.settings.grace)).max().unwrap_or_default()
+        self.companions(run).map(|it| self.own_grace(it, reason)).max().unwrap_or_default()
     }
 
-    fn notice(&mut self, id: RunId, due: Time, reason: EvictionReason) {
+    /// The grace that a run is owed for `reason`, whatever the rest of its gang is.
+    pub(crate) fn own_grace(&self, run: &Run, reason: EvictionReason) -> Duration {
+        let as_loan = if self.is_loan(&run.allocation) { run.grace } else { Duration::ZERO };
+        match reason {
+            EvictionReason::Guarantee | EvictionReason::Priority => {
+                as_loan.max(self.config.settings.grace)
+            }
+            _ => as_loan,
+        }
+    }
+
+    fn notice(&mut self, id: RunId, due: Time, reason: EvictionReason, beneficiary: Option<Task>) {
         let (run, now) = (&self.runs[&id], self.now);
+        self.check_kept_grace(run, due, reason);
+        assert!(
+            reason != EvictionReason::Recall
+                || self.companions(run).any(|it| self.is_uncovered(it)),
+            "law 5: notice of a recall that no plan has made"
+        );
         if run.notice.is_none() {
             assert!(
                 reason == EvictionReason::Trust || due <= now + self.grace(run, reason),
                 "law 3: the eviction is due after the grace"
             );
-            self.run(id).noticed_at = now;
+            self.run(id).noticed_at = run.kept_grace_at(now).map_or(now, |kept| kept.noticed_at);
         }
-        self.run(id).notice = Some((due, reason));
+        let run = self.run(id);
+        run.notice = Some((due, reason));
+        run.beneficiary = beneficiary;
     }
 
     fn evict(&mut self, id: RunId, reason: EvictionReason, beneficiary: Option<Task>) {
@@ -129,7 +165,8 @@ impl Model {
         let companions: Vec<_> = self.companions(run).collect();
         if reason == EvictionReason::Gang {
             assert!(
-                run.seat.job.gang && self.pending.keys().any(|task| task.0 == run.seat.task.0),
+                run.allocation.job.gang
+                    && self.pending.keys().any(|task| task.0 == run.allocation.task.0),
                 "the gang is whole"
             );
         } else {
@@ -138,12 +175,14 @@ impl Model {
                 "an eviction before its notice is due"
             );
             let is_retry = companions.iter().any(|it| it.spared_until.is_some());
-            let owed =
-                if self.is_loan(&run.seat) && !run.is_stranded && reason != EvictionReason::Trust {
-                    run.grace
-                } else {
-                    Duration::ZERO
-                };
+            let owed = if self.is_loan(&run.allocation)
+                && !run.is_stranded
+                && reason != EvictionReason::Trust
+            {
+                run.grace
+            } else {
+                Duration::ZERO
+            };
             assert!(is_retry || run.noticed_at + owed <= self.now, "a loan has not had its grace");
         }
         if reason == EvictionReason::Recall {
@@ -156,33 +195,36 @@ impl Model {
                 companions.iter().any(|it| self.may_go_for_trust(it)),
                 "law 5: an eviction for trust of a task that qualifies"
             );
-        } else if reason != EvictionReason::Gang && companions.iter().all(|it| !it.is_requested) {
+        } else if reason != EvictionReason::Gang && companions.iter().all(|it| !it.is_requested()) {
             let beneficiary = beneficiary.expect("law 4: an eviction has no beneficiary");
             assert!(
-                self.held.iter().any(|seat| seat.task == beneficiary),
+                self.held.iter().any(|allocation| allocation.task == beneficiary),
                 "law 4: the beneficiary has no room held"
             );
             // Holds that were made after the beneficiary's do not count against its guarantee.
-            let is_own = |seat: &Seat| {
-                seat.task == beneficiary || (seat.job.gang && seat.task.0 == beneficiary.0)
+            let is_own = |allocation: &Allocation| {
+                allocation.task == beneficiary
+                    || (allocation.job.gang && allocation.task.0 == beneficiary.0)
             };
             let holds = self.held[..=self.held.iter().rposition(is_own).unwrap()].iter();
             // A recall can hide that a hold has claimed the same run.
-            let stays = |run: &Run| !run.is_requested && run.notice.is_none();
+            let stays = |run: &Run| !run.is_requested() && run.notice.is_none();
             let later: Vec<_> = self.running(stays).into_iter().chain(holds).collect();
-            let standing = self.running(|run| !run.is_requested);
+            let standing = self.running(|run| !run.is_requested());
             let mut rights =
-                self.held.iter().filter(|seat| seat.task.0 == beneficiary.0).flat_map(|claimant| {
-                    companions
-                        .iter()
-                        .map(|victim| self.right(claimant, &later, &victim.seat, &standing))
-                });
+                self.held.iter().filter(|allocation| allocation.task.0 == beneficiary.0).flat_map(
+                    |claimant| {
+                        companions.iter().map(|victim| {
+                            self.right(claimant, &later, &victim.allocation, &standing)
+                        })
+                    },
+                );
             assert!(
                 rights.any(|right| right == Some(reason)),
                 "an eviction for {reason:?} without the right"
             );
         }
         let run = self.run(id);
-        (run.notice, run.is_requested) = (None, true);
+        (run.notice, run.evicted_for) = (None, Some(reason));
     }
 }

@@ -41,6 +41,11 @@ impl Digest {
         }
     }
 
+    /// For a rebuild, after which an id that has been seen may stand for something else.
+    pub(crate) fn forget_ids(&mut self) {
+        self.ordinals = Default::default();
+    }
+
     pub(crate) fn append_to_file(&self, label: &str) {
         let file = OpenOptions::new().create(true).append(true).open(&self.file);
         let mut file = file.expect("HEDDLE_DIGESTS names a file that can be written");

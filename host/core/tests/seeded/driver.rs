@@ -1,16 +1,17 @@
 //! Feeds a scheduler random input, and answers it late, slowly or not as it asked.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 use std::time::Duration;
 
-use heddle_core::sharing::{Plan, PlanRequest, RequestId, Slot};
+use heddle_core::sharing::{RequestId, Slot};
 use heddle_core::trust::{AdmissionRequest, AppraisalRequest, State};
-use heddle_core::{Decision, EvictionReason, Outcome, Reason, RunId, Scheduler, Time};
+use heddle_core::{Decision, EvictionReason, NodeId, Outcome, Reason, RunId, Scheduler, Time};
 
 use crate::digest::Digest;
-use crate::generate::{Generator, PARTITIONS, chance, pick};
-use crate::model::{Model, Node, position};
+use crate::disruptions::Disruptions;
+use crate::generate::{Generator, chance, pick};
+use crate::model::Model;
+use crate::sharing_driver::Policy;
 use crate::trust_driver::TrustPolicy;
 
 pub(crate) type Coverage = BTreeMap<&'static str, u64>;
@@ -41,6 +42,22 @@ pub(crate) const MUST_HAPPEN: &[&str] = &[
     "removal",
     "node in use",
     "update",
+    "rebuild",
+    "rebuild with a hold",
+    "rebuild with a loan",
+    "rebuild with a moved run",
+    "rebuild with an eviction",
+    "rebuild with a verdict",
+    "rebuild with an occupant",
+    "re-entry",
+    "re-entry with a hold",
+    "re-entry with a loan",
+    "kept grace",
+    "protection from expiry",
+    "occupant",
+    "occupant refused",
+    "occupant lost",
+    "vacated",
 ];
 
 const INPUTS: usize = 40;
@@ -61,16 +78,17 @@ enum Due {
 
 pub(crate) struct Driver {
     pub(crate) generator: Generator,
+    pub(crate) is_disrupted: bool,
+    pub(crate) disruptions: Disruptions,
     pub(crate) scheduler: Scheduler,
     pub(crate) model: Model,
     pub(crate) trust_policy: TrustPolicy,
     /// By time, then in the order of adding.
     agenda: BTreeMap<(Time, usize), Due>,
-    /// Each slot's policy: how often it has been replaced, and what it last answered.
-    policies: BTreeMap<Slot, (u32, Plan)>,
-    versions: u32,
+    pub(crate) policies: BTreeMap<Slot, Policy>,
+    pub(crate) versions: u32,
     /// Once the input has ended, plans stay as they are and the driver complies.
-    is_calm: bool,
+    pub(crate) is_calm: bool,
     unreliability: u32,
     history: Vec<(Time, Decision)>,
     digest: Option<Digest>,
@@ -78,9 +96,17 @@ pub(crate) struct Driver {
     is_verbose: bool,
 }
 
-/// Returns every decision of one seed's run.
+/// A seed, in one of its two variants.
+#[derive(Clone, Copy)]
+pub(crate) struct Case {
+    pub(crate) seed: u64,
+    /// Whether it also has the inputs of `disruptions`.
+    pub(crate) is_disrupted: bool,
+}
+
+/// Returns every decision of one case's run.
 pub(crate) fn run(
-    seed: u64,
+    Case { seed, is_disrupted }: Case,
     explains: bool,
     is_verbose: bool,
 ) -> (Vec<(Time, Decision)>, Coverage) {
@@ -89,6 +115,8 @@ pub(crate) fn run(
     let mut driver = Driver {
         unreliability: pick(&mut generator.rng, &[0, 10, 40]),
         generator,
+        is_disrupted,
+        disruptions: Disruptions::new(seed),
         scheduler: Scheduler::new(&config).unwrap(),
         model: Model { config, ..Model::default() },
         trust_policy: TrustPolicy::default(),
@@ -111,10 +139,15 @@ pub(crate) fn run(
         while let Some(next) = driver.next_time().filter(|next| *next < at) {
             driver.step(next, |_| (), !explains);
         }
-        driver.step(at, |driver| driver.input(index), !explains);
+        let input = |driver: &mut Driver| {
+            driver.input(index);
+            driver.disrupt_within_batch();
+        };
+        driver.step(at, input, !explains);
         if seed >= crate::FIRST_LIVE_SEED && chance(&mut driver.generator.rng, 30) {
             driver.step(at, Driver::live_input, !explains);
         }
+        driver.disrupt_after_batch(!explains);
         if explains && index % 5 == 4 {
             driver.check_explanations();
         }
@@ -122,8 +155,10 @@ pub(crate) fn run(
     driver.is_calm = true;
     for _ in 0..MAX_STEPS_TO_SETTLE {
         let Some(next) = driver.next_time() else {
+            driver.model.check_at_end();
             if let Some(digest) = &driver.digest {
-                digest.append_to_file(&seed.to_string());
+                let variant = if is_disrupted { "-disrupted" } else { "" };
+                digest.append_to_file(&format!("{seed}{variant}"));
             }
             return (driver.history, driver.coverage);
         };
@@ -143,6 +178,51 @@ impl Driver {
         *self.coverage.entry(what).or_default() += 1;
     }
 
+    pub(crate) fn node_id(&self, node: usize) -> NodeId {
+        self.scheduler.node(&format!("n{node}")).unwrap()
+    }
+
+    pub(crate) fn node_ids(&self) -> Vec<NodeId> {
+        (0..self.model.nodes.len()).map(|node| self.node_id(node)).collect()
+    }
+
+    /// For a scheduler that is about to be replaced, since the next gives out the same ids again.
+    pub(crate) fn forget_questions_and_ended_runs(&mut self) {
+        self.agenda.retain(|_, due| match due {
+            Due::Finish(run) | Due::Release(run) => self.model.runs.contains_key(run),
+            Due::Answer { .. } | Due::Appraise(_) | Due::Admit(_) => false,
+        });
+        if let Some(digest) = &mut self.digest {
+            digest.forget_ids();
+        }
+    }
+
+    pub(crate) fn rename_runs_on_agenda(&mut self, new_ids: &BTreeMap<RunId, RunId>) {
+        for due in self.agenda.values_mut() {
+            if let Due::Finish(run) | Due::Release(run) = due
+                && let Some(new_id) = new_ids.get(run)
+            {
+                *run = *new_id;
+            }
+        }
+    }
+
+    /// Closes a lender in the model. Its policy must soon be asked, unless it has been or has failed.
+    pub(crate) fn close_until_next_plan(&mut self, lender: usize) {
+        let is_asked = self.agenda.values().any(|due| match due {
+            Due::Answer { slot, version, .. } => {
+                self.policies[slot].version == *version && self.governed(*slot).contains(&lender)
+            }
+            _ => false,
+        });
+        let deadline = self.model.now + self.model.config.settings.replan;
+        let lender = &mut self.model.lenders[lender];
+        if lender.is_open && !is_asked {
+            lender.must_be_asked_by = Some(deadline);
+        }
+        lender.is_open = false;
+    }
+
     fn next_time(&self) -> Option<Time> {
         // A grant's wait may be endless.
         let wake = self.scheduler.next_wake().filter(|time| time.as_millis() < 1 << 60);
@@ -154,7 +234,7 @@ impl Driver {
         self.agenda.insert((at, self.history.len()), due);
     }
 
-    fn step(&mut self, now: Time, input: impl FnOnce(&mut Self), checks_rest: bool) {
+    pub(crate) fn step(&mut self, now: Time, input: impl FnOnce(&mut Self), checks_rest: bool) {
         self.model.now = now;
         self.scheduler.advance(now);
         let mut input = Some(input);
@@ -170,8 +250,10 @@ impl Driver {
                 has_reported |= !matches!(due, Due::Answer { .. });
                 self.report(due);
             }
-            input.take().into_iter().for_each(|input| input(self));
-            let decisions = self.scheduler.decide();
+            if let Some(input) = input.take() {
+                input(self);
+            }
+            let decisions = self.decide();
             if self.generator.has_trust {
                 self.model.show_trust();
                 // Questions of trust are answered before any run is judged.
@@ -192,7 +274,18 @@ impl Driver {
         panic!("law 4: one instant never ends");
     }
 
-    fn is_unreliable(&mut self) -> bool {
+    /// The only caller of `Scheduler::decide`, and so the place for checks of the scheduler's own state.
+    fn decide(&mut self) -> Vec<Decision> {
+        self.scheduler.decide()
+    }
+
+    pub(crate) fn take_consequences(&mut self) {
+        for decision in self.scheduler.take_consequences() {
+            self.take(decision);
+        }
+    }
+
+    pub(crate) fn is_unreliable(&mut self) -> bool {
         !self.is_calm && chance(&mut self.generator.rng, self.unreliability)
     }
 
@@ -220,7 +313,10 @@ impl Driver {
             }
             Decision::Plan(request) => {
                 self.check_view(&request);
-                let (slot, version) = (request.slot, self.policies[&request.slot].0);
+                let (slot, version) = (request.slot, self.policies[&request.slot].version);
+                for lender in self.governed(slot) {
+                    self.model.lenders[lender].must_be_asked_by = None;
+                }
                 self.answer_later(Due::Answer { request: request.id, slot, version });
             }
             Decision::Appraise(request) => self.answer_later(Due::Appraise(request)),
@@ -231,7 +327,16 @@ impl Driver {
             Decision::TrustFault { node: Some(_), .. } => self.note("appraisal fault"),
             Decision::TrustFault { .. } => self.note("admission fault"),
             Decision::Notice { reason: EvictionReason::Trust, due, .. } if due > self.model.now => {
-                self.note("trust grace")
+                let is_protected = due == self.model.protected_until;
+                self.note(if is_protected { "protection from expiry" } else { "trust grace" })
+            }
+            Decision::Notice { run, due, .. } if due > self.model.now => {
+                let kept = self.model.runs[&run].kept_grace_at(self.model.now);
+                if kept
+                    .is_some_and(|kept| kept.due == Some(due) && kept.noticed_at < self.model.now)
+                {
+                    self.note("kept grace");
+                }
             }
             Decision::Ended { outcome: Outcome::Evicted(reason), .. } => self.note(reason.code()),
             Decision::Reprieved { .. } => self.note("reprieve"),
@@ -259,152 +364,11 @@ impl Driver {
                     self.note("refusal");
                     let until = self.model.now + Duration::from_secs(30);
                     let run = self.model.run(run);
-                    (run.is_requested, run.spared_until) = (false, Some(until));
+                    (run.evicted_for, run.spared_until) = (None, Some(until));
                 }
             }
             Due::Release(run) => _ = self.scheduler.evicted(run),
             Due::Answer { request, slot, version } => self.answer(request, slot, version),
-        }
-    }
-
-    fn governed(&self, slot: Slot) -> Vec<usize> {
-        let own =
-            |index: usize| Slot::Partition(self.scheduler.partition(PARTITIONS[index]).unwrap());
-        (0..3)
-            .filter(|index| {
-                slot == if self.policies.contains_key(&own(*index)) {
-                    own(*index)
-                } else {
-                    Slot::Cluster
-                }
-            })
-            .collect()
-    }
-
-    fn answer(&mut self, request: RequestId, slot: Slot, version: u32) {
-        if self.policies[&slot].0 != version {
-            self.note("stale answer");
-            return self.scheduler.answer(request, Ok(self.generator.plan()));
-        }
-        if self.is_unreliable() {
-            self.governed(slot)
-                .into_iter()
-                .for_each(|lender| self.model.lenders[lender].is_open = false);
-            return self.scheduler.answer(request, Err("it trapped".into()));
-        }
-        if !self.is_calm && chance(&mut self.generator.rng, 10) {
-            self.policies.insert(slot, (version, self.generator.plan()));
-        }
-        let plan = self.policies[&slot].1.clone();
-        self.say(|_| format!("{slot:?} grants {:?}", plan.grants));
-        self.governed(slot).into_iter().for_each(|lender| self.model.adopt(lender, &plan.grants));
-        self.scheduler.answer(request, Ok(plan));
-    }
-
-    fn install(&mut self, slot: Slot) {
-        self.versions += 1;
-        self.policies.insert(slot, (self.versions, self.generator.plan()));
-        self.governed(slot)
-            .into_iter()
-            .for_each(|lender| self.model.lenders[lender].is_open = false);
-        self.scheduler.install_policy(slot);
-    }
-
-    fn add_node(&mut self) {
-        let spec = self.generator.node(self.model.nodes.len());
-        self.say(|_| format!("{spec:?}"));
-        self.scheduler.add_node(&spec).unwrap();
-        self.model.nodes.push(Node::new(spec));
-    }
-
-    fn input(&mut self, index: usize) {
-        if self.generator.has_trust && chance(&mut self.generator.rng, 50) {
-            self.trust_input();
-        }
-        let number = self.generator.rng.usize(..self.model.nodes.len());
-        let node = self.scheduler.node(&format!("n{number}")).unwrap();
-        let (partition, kind) = (self.generator.partition(), self.generator.rng.u32(0..30));
-        self.say(|_| format!("input {kind} with n{number} and {partition}"));
-        match kind {
-            0 => self.add_node(),
-            1 | 2 => {
-                self.model.nodes[number].is_draining = false;
-                let is_up = &mut self.model.nodes[number].is_up;
-                *is_up = kind == 2 || !*is_up;
-                if *is_up {
-                    self.scheduler.node_up(node);
-                } else {
-                    self.model.lose_evidence(number);
-                    self.scheduler.node_down(node);
-                }
-            }
-            3 | 4 => {
-                let (key, value) = pick(
-                    &mut self.generator.rng,
-                    &[("ssd", "true"), ("ssd", "false"), ("rack", "r1"), ("partition", partition)],
-                );
-                let before = self.model.nodes[number].attributes.insert(key.into(), value.into());
-                if key == "partition" && before.as_deref() != Some(value) {
-                    let runs = self.model.runs.values_mut().filter(|run| run.seat.node == number);
-                    runs.for_each(|run| run.distrust.has_moved = true);
-                }
-                self.model.nodes[number].partition =
-                    position(&PARTITIONS, &self.model.nodes[number].attributes["partition"]);
-                self.scheduler.set_attribute(node, key, Some(value)).unwrap();
-            }
-            5 => self.install(Slot::Cluster),
-            6 => self.install(Slot::Partition(self.scheduler.partition(partition).unwrap())),
-            7 | 8 => {
-                if let Some(job) =
-                    self.generator.rng.choice(self.model.jobs.keys().copied().collect::<Vec<_>>())
-                {
-                    self.say(|_| format!("cancel {job:?}"));
-                    self.model.pending.retain(|task, _| task.0 != job);
-                    self.model.cancelled.push(job);
-                    self.scheduler.cancel(job);
-                }
-            }
-            9 => self
-                .generator
-                .rng
-                .choice(self.model.runs.keys().copied().collect::<Vec<_>>())
-                .into_iter()
-                .for_each(|run| _ = self.scheduler.lose(run)),
-            _ => self.submit(index),
-        }
-    }
-
-    fn submit(&mut self, index: usize) {
-        let spec = self.generator.job(index);
-        let id = self.scheduler.submit(&spec).unwrap();
-        self.say(|_| format!("{id:?} is {spec:?}"));
-        for (task, group) in spec.tasks.iter().zip(0..) {
-            self.model
-                .pending
-                .extend((0..task.count).map(|index| ((id, group, index), self.model.now)));
-        }
-        self.model.jobs.insert(id, Rc::new(spec));
-        self.model.runs.values_mut().for_each(|run| run.may_be_shielded = false);
-    }
-
-    /// The view's sums are the model's, and a partition's own policy learns nothing of others' use.
-    fn check_view(&self, PlanRequest { slot, view, .. }: &PlanRequest) {
-        for (index, partition) in view.partitions.iter().enumerate() {
-            let sees = matches!(slot, Slot::Partition(own) if own.index() == index)
-                || *slot == Slot::Cluster;
-            let here =
-                self.model.running(|run| sees && self.model.partition(run.seat.node) == index);
-            let (loans, own): (Vec<_>, Vec<_>) =
-                here.into_iter().partition(|seat| self.model.is_loan(seat));
-            assert_eq!(partition.used, crate::model::sum(own).map(|units| units as u64));
-            let lent =
-                [0, 1, 2].map(|r| partition.loans.iter().map(|loan| loan.amounts[r]).sum::<u64>());
-            assert_eq!(lent, crate::model::sum(loans).map(|units| units as u64));
-            assert!(
-                sees || (partition.capacity == [0; 3]
-                    && partition.demand.len() <= 1
-                    && partition.demand.iter().all(|it| it.queue.is_none()))
-            );
         }
     }
 

@@ -249,7 +249,7 @@ impl Generator {
     }
 }
 
-fn resources(cpu: i64, memory: i64, gpu: i64) -> Resources {
+pub(crate) fn resources(cpu: i64, memory: i64, gpu: i64) -> Resources {
     let entries = [("cpu", cpu, 1000), ("memory", memory, 1), ("gpu", gpu, 1000)];
     entries.map(|(name, units, scale)| (name.to_owned(), Quantity::from_units(units, scale))).into()
 }

@@ -6,14 +6,13 @@ use heddle_core::{Error, JobSpec, NodeId};
 
 use crate::driver::Driver;
 use crate::generate::chance;
-use crate::model::{Node, sum, units};
+use crate::model::{Node, units};
 
 impl Driver {
     pub(crate) fn live_input(&mut self) {
-        self.scheduler.take_consequences().into_iter().for_each(|decision| self.take(decision));
+        self.take_consequences();
         let number = self.generator.rng.usize(..self.model.nodes.len());
-        let (node, kind) =
-            (self.scheduler.node(&format!("n{number}")).unwrap(), self.generator.rng.u32(0..6));
+        let (node, kind) = (self.node_id(number), self.generator.rng.u32(0..6));
         self.say(|_| format!("live input {kind} with n{number}"));
         match kind {
             0 => {
@@ -27,17 +26,15 @@ impl Driver {
                 self.note("removal");
                 self.model.lose_evidence(number);
                 self.scheduler.remove_node(node);
-                self.scheduler
-                    .take_consequences()
-                    .into_iter()
-                    .for_each(|decision| self.take(decision));
+                self.lose_occupants(number);
+                self.take_consequences();
                 let spec = self.generator.node(number);
                 assert_eq!(self.scheduler.add_node(&spec), Ok(node));
                 self.model.nodes[number] = Node::new(spec);
             }
             _ => self.update_job(),
         }
-        self.scheduler.take_consequences().into_iter().for_each(|decision| self.take(decision));
+        self.take_consequences();
     }
 
     fn resize_node(&mut self, id: NodeId) {
@@ -45,11 +42,18 @@ impl Driver {
         (spec.partition, spec.rack) =
             (node.attributes["partition"].clone(), node.attributes.get("rack").cloned());
         spec.attributes.insert("ssd".into(), node.attributes["ssd"].clone());
-        let (capacity, here) =
-            (units(&spec.resources, 0), self.model.running(|run| run.seat.node == id.index()));
-        let has_devices =
-            here.iter().flat_map(|seat| &seat.gpus).all(|it| i64::from(*it) * 1000 < capacity[2]);
-        let fits = has_devices && sum(here).iter().zip(capacity).all(|(used, all)| *used <= all);
+        let (capacity, here) = (
+            units(&spec.resources, 0),
+            self.model.running(|run| run.allocation.node == id.index()),
+        );
+        let occupants = self.model.occupants.iter().filter(|it| it.node == id.index());
+        let mut devices = here
+            .iter()
+            .flat_map(|allocation| &allocation.gpus)
+            .chain(occupants.flat_map(|it| &it.gpus));
+        let has_devices = devices.all(|it| i64::from(*it) * 1000 < capacity[2]);
+        let fits = has_devices
+            && self.model.used_on(id.index()).iter().zip(capacity).all(|(used, all)| *used <= all);
         match self.scheduler.update_node(id, &spec) {
             Ok(()) if fits => self.model.nodes[id.index()].capacity = capacity,
             Err(Error::InUse(_)) if !fits => self.note("node in use"),
@@ -74,7 +78,7 @@ impl Driver {
         }
         self.note("update");
         self.say(|_| format!("{id:?} is now {spec:?}"));
-        self.scheduler.take_consequences().into_iter().for_each(|decision| self.take(decision));
+        self.take_consequences();
         let (pending, now) = (&mut self.model.pending, self.model.now);
         pending.retain(|(job, group, index), _| {
             *job != id || *index < spec.tasks[*group as usize].count
@@ -88,6 +92,6 @@ impl Driver {
             pending.extend((old.count..new.count).map(|index| ((id, group, index), since)));
         }
         self.model.jobs.insert(id, Rc::new(spec));
-        self.model.runs.values_mut().for_each(|run| run.may_be_shielded = false);
+        self.model.end_shields();
     }
 }

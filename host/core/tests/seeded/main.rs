@@ -1,18 +1,31 @@
 //! Seeded simulation: a seed picks a cluster, a workload, failures, an unreliable driver and hostile
 //! policies; an odd one also evidence and trust policies. A plain model that shares no code with the scheduler checks every decision.
 //!
-//! `HEDDLE_SEEDS=0..100000` runs any range, and `HEDDLE_SEEDS=7` one seed with its whole history.
+//! Each seed also has a disrupted variant, in which the scheduler is rebuilt, jobs are entered again,
+//! and other schedulers' work comes and goes.
+//!
+//! `HEDDLE_SEEDS=0..100000` runs both variants of any range, and `HEDDLE_SEEDS=7` those of one seed with
+//! their whole histories.
 
 mod backlog;
 mod bitmaps;
 mod decisions;
 mod digest;
+mod disruptions;
 mod driver;
 mod generate;
+mod graces;
+mod inputs;
 mod live;
+mod loans;
 mod model;
+mod occupants;
 mod plain;
+mod rebuild;
+mod reentry;
 mod rest;
+mod resume;
+mod sharing_driver;
 mod trust;
 mod trust_driver;
 
@@ -20,7 +33,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::panic::catch_unwind;
 
-use crate::driver::Coverage;
+use crate::driver::{Case, Coverage};
 
 const MAX_FAILURES: usize = 20;
 
@@ -33,53 +46,79 @@ const PAST_FAULTS: &[u64] = &[
     79_256, 81_326, 97_086, 126_138, 147_652, 149_486, 166_056,
 ];
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("HEDDLE_SEEDS") else { return 0..400 };
+/// The same for the disrupted variant.
+const PAST_DISRUPTED_FAULTS: &[u64] = &[];
+
+fn chosen_seeds() -> Option<Range<u64>> {
+    let text = std::env::var("HEDDLE_SEEDS").ok()?;
     let number = |text: &str| text.parse::<u64>().expect("HEDDLE_SEEDS is a number or FROM..TO");
-    text.split_once("..")
-        .map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
+    match text.split_once("..") {
+        Some((from, to)) => Some(number(from)..number(to)),
+        None => Some(number(&text)..number(&text) + 1),
+    }
+}
+
+fn default_cases() -> Vec<Case> {
+    let live_seeds = |count| FIRST_LIVE_SEED..FIRST_LIVE_SEED + count;
+    let mut cases = Vec::new();
+    for seed in (0..400).chain(PAST_FAULTS.iter().copied()).chain(live_seeds(200)) {
+        cases.push(Case { seed, is_disrupted: false });
+    }
+    for seed in (0..100).chain(PAST_DISRUPTED_FAULTS.iter().copied()).chain(live_seeds(60)) {
+        cases.push(Case { seed, is_disrupted: true });
+    }
+    cases
+}
+
+fn both_variants(seeds: Range<u64>) -> Vec<Case> {
+    let mut cases = Vec::new();
+    for seed in seeds {
+        cases.push(Case { seed, is_disrupted: false });
+        cases.push(Case { seed, is_disrupted: true });
+    }
+    cases
+}
+
+fn run_twice(case: Case, is_verbose: bool) -> Coverage {
+    let (first, coverage) = driver::run(case, false, is_verbose);
+    let (second, _) = driver::run(case, true, false);
+    let difference =
+        (0..first.len().max(second.len())).find(|at| first.get(*at) != second.get(*at));
+    let difference = difference.map(|at| (first.get(at), second.get(at)));
+    assert_eq!(difference, None, "law 6: a second run, which also explains, decides otherwise");
+    coverage
 }
 
 #[test]
 fn the_laws_hold() {
-    let seeds = seeds();
-    let is_verbose = seeds.end - seeds.start == 1;
+    let seeds = chosen_seeds();
+    let is_verbose = seeds.as_ref().is_some_and(|seeds| seeds.end - seeds.start == 1);
     let (mut coverage, mut failures) = (Coverage::new(), 0);
-    let past_faults = if std::env::var_os("HEDDLE_SEEDS").is_none() { PAST_FAULTS } else { &[] };
-    let live = (FIRST_LIVE_SEED..FIRST_LIVE_SEED + 200).filter(|_| !past_faults.is_empty());
-    for seed in seeds.clone().chain(past_faults.iter().copied()).chain(live) {
-        if (seed + 1) % 10_000 == 0 {
+    for case in seeds.clone().map_or_else(default_cases, both_variants) {
+        let Case { seed, is_disrupted } = case;
+        let variant = if is_disrupted { "disrupted" } else { "plain" };
+        if is_verbose {
+            println!("seed {seed}, {variant}");
+        }
+        if (seed + 1) % 10_000 == 0 && !is_disrupted {
             // Past the test harness, which holds back what `eprintln!` writes.
             _ = writeln!(std::io::stderr(), "at seed {seed}, with {failures} failures");
         }
-        let outcome = catch_unwind(|| {
-            let (first, coverage) = driver::run(seed, false, is_verbose);
-            let (second, _) = driver::run(seed, true, false);
-            let difference =
-                (0..first.len().max(second.len())).find(|at| first.get(*at) != second.get(*at));
-            let difference = difference.map(|at| (first.get(at), second.get(at)));
-            assert_eq!(
-                difference, None,
-                "law 6: a second run, which also explains, decides otherwise"
+        let Ok(seen) = catch_unwind(|| run_twice(case, is_verbose)) else {
+            eprintln!(
+                "seed {seed} fails, {variant}: HEDDLE_SEEDS={seed} cargo test -p heddle-core --test seeded the_laws"
             );
-            coverage
-        });
-        match outcome {
-            Ok(seen) => seen
-                .into_iter()
-                .for_each(|(what, times)| *coverage.entry(what).or_default() += times),
-            Err(_) => {
-                eprintln!(
-                    "seed {seed} fails: HEDDLE_SEEDS={seed} cargo test -p heddle-core --test seeded the_laws"
-                );
-                failures += 1;
-                assert!(failures < MAX_FAILURES, "stopped after {failures} failures");
-            }
+            failures += 1;
+            assert!(failures < MAX_FAILURES, "stopped after {failures} failures");
+            continue;
+        };
+        for (what, times) in seen {
+            *coverage.entry(what).or_default() += times;
         }
     }
     assert_eq!(failures, 0);
     println!("{coverage:#?}");
-    if !past_faults.is_empty() {
+    if seeds.is_none() {
         let missed: Vec<_> =
             driver::MUST_HAPPEN.iter().filter(|what| !coverage.contains_key(*what)).collect();
         assert!(missed.is_empty(), "no seed has led to {missed:?}");

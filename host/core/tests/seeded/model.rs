@@ -2,16 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_core::sharing::Grant;
+use heddle_core::trust::Trust;
 use heddle_core::{
     Allowance, Config, EvictionReason, JobId, JobSpec, NodeSpec, Portion, QueueConfig, Resources,
     RunId, TaskSpec, Time,
 };
 
 use crate::generate::{PARTITIONS, QUEUES};
-use crate::plain::{self, Around, Attributes, Tenant};
+use crate::graces::KeptGrace;
+use crate::loans::Lender;
+use crate::occupants::Occupant;
+use crate::plain::{self, Around, Attributes, PlacedOccupant, Tenant};
 use crate::trust::{Admissions, Distrust, NodeTrust};
 
 /// cpu, memory and gpu, in the scheduler's units and order.
@@ -25,8 +29,12 @@ pub(crate) fn units(resources: &Resources, absent: i64) -> Units {
         .map(|(name, scale)| resources.get(name).map_or(absent, |it| it.to_units(scale).unwrap()))
 }
 
-pub(crate) fn sum<'a>(seats: impl IntoIterator<Item = &'a Seat>) -> Units {
-    seats.into_iter().fold([0; 3], |sum, seat| std::array::from_fn(|r| sum[r] + seat.request[r]))
+pub(crate) fn add(left: Units, right: Units) -> Units {
+    std::array::from_fn(|r| left[r] + right[r])
+}
+
+pub(crate) fn sum<'a>(allocations: impl IntoIterator<Item = &'a Allocation>) -> Units {
+    allocations.into_iter().fold([0; 3], |sum, allocation| add(sum, allocation.request))
 }
 
 /// A queue and those above it, from the top down, as positions in `QUEUES`.
@@ -58,8 +66,9 @@ impl Node {
     }
 }
 
+/// A task on a node: one that runs, one that has room held, or one that is only being tried there.
 #[derive(Clone)]
-pub(crate) struct Seat {
+pub(crate) struct Allocation {
     pub(crate) task: Task,
     pub(crate) job: Rc<JobSpec>,
     pub(crate) queue: usize,
@@ -69,7 +78,7 @@ pub(crate) struct Seat {
     pub(crate) gpus: Vec<u16>,
 }
 
-impl Seat {
+impl Allocation {
     pub(crate) fn spec(&self) -> &TaskSpec {
         &self.job.tasks[self.task.1 as usize]
     }
@@ -80,14 +89,23 @@ impl Seat {
 }
 
 pub(crate) struct Run {
-    pub(crate) seat: Seat,
+    pub(crate) allocation: Allocation,
+    pub(crate) started: Time,
+    /// The `trust` of its `Placed`.
+    pub(crate) placed_under: Option<Arc<Trust>>,
     /// For a loan: its grace, and the grant that covers it.
     pub(crate) grace: Duration,
     pub(crate) grant: Option<usize>,
     pub(crate) is_stranded: bool,
+    /// Whether it is a resumed loan that no plan has yet matched to a grant or recalled.
+    pub(crate) awaits_plan: bool,
     pub(crate) notice: Option<(Time, EvictionReason)>,
     pub(crate) noticed_at: Time,
-    pub(crate) is_requested: bool,
+    /// The task that its last notice has named.
+    pub(crate) beneficiary: Option<Task>,
+    pub(crate) kept_grace: Option<KeptGrace>,
+    /// Set while the driver is asked to stop it.
+    pub(crate) evicted_for: Option<EvictionReason>,
     pub(crate) spared_until: Option<Time>,
     /// Whether it started from a hold since the last input.
     pub(crate) may_be_shielded: bool,
@@ -95,20 +113,18 @@ pub(crate) struct Run {
 }
 
 impl Run {
+    pub(crate) fn is_requested(&self) -> bool {
+        self.evicted_for.is_some()
+    }
+
     /// Whether it has notice of an eviction that is for nobody's sake.
     pub(crate) fn is_called_away(&self) -> bool {
         matches!(self.notice, Some((_, EvictionReason::Recall | EvictionReason::Trust)))
     }
 
     pub(crate) fn is_leaving(&self) -> bool {
-        self.is_requested || (self.notice.is_some() && !self.is_called_away())
+        self.is_requested() || (self.notice.is_some() && !self.is_called_away())
     }
-}
-
-#[derive(Default)]
-pub(crate) struct Lender {
-    pub(crate) grants: Vec<Grant>,
-    pub(crate) is_open: bool,
 }
 
 #[derive(Default)]
@@ -121,68 +137,88 @@ pub(crate) struct Model {
     /// Since when; held tasks are among them.
     pub(crate) pending: BTreeMap<Task, Time>,
     pub(crate) runs: BTreeMap<RunId, Run>,
-    pub(crate) held: Vec<Seat>,
+    pub(crate) occupants: Vec<Occupant>,
+    pub(crate) held: Vec<Allocation>,
     /// The tasks whose holds have ended in the present batch of decisions.
     pub(crate) released: Vec<Task>,
     pub(crate) reserved: Vec<(Task, usize)>,
     pub(crate) lenders: [Lender; 3],
     pub(crate) admissions: Admissions,
+    /// Until then no verdict's expiry evicts anything.
+    pub(crate) protected_until: Time,
 }
 
 impl Model {
-    pub(crate) fn seat(&self, task: Task, node: usize, gpus: Vec<u16>) -> Seat {
+    pub(crate) fn allocation(&self, task: Task, node: usize, gpus: Vec<u16>) -> Allocation {
         let job = self.jobs[&task.0].clone();
         let spec = &job.tasks[task.1 as usize];
         let (queue, home) = (
             position(&QUEUES, &job.queue),
             position(&PARTITIONS, spec.partition.as_ref().unwrap()),
         );
-        Seat { task, queue, home, request: units(&spec.resources, 0), job, node, gpus }
+        Allocation { task, queue, home, request: units(&spec.resources, 0), job, node, gpus }
     }
 
     pub(crate) fn partition(&self, node: usize) -> usize {
         self.nodes[node].partition
     }
 
-    pub(crate) fn is_loan(&self, seat: &Seat) -> bool {
-        self.partition(seat.node) != seat.home
+    pub(crate) fn is_loan(&self, allocation: &Allocation) -> bool {
+        self.partition(allocation.node) != allocation.home
     }
 
-    pub(crate) fn running(&self, keep: impl Fn(&Run) -> bool) -> Vec<&Seat> {
-        self.runs.values().filter(|run| keep(run)).map(|run| &run.seat).collect()
+    pub(crate) fn running(&self, keep: impl Fn(&Run) -> bool) -> Vec<&Allocation> {
+        self.runs.values().filter(|run| keep(run)).map(|run| &run.allocation).collect()
+    }
+
+    /// What a node's runs and occupants use.
+    pub(crate) fn used_on(&self, node: usize) -> Units {
+        add(sum(self.running(|run| run.allocation.node == node)), self.occupied(|it| it == node))
+    }
+
+    /// After an input, a run that has started from a hold may be evicted like any other.
+    pub(crate) fn end_shields(&mut self) {
+        for run in self.runs.values_mut() {
+            run.may_be_shielded = false;
+        }
     }
 
     /// The runs that are evicted together with `run`.
     pub(crate) fn companions<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a Run> {
-        let all = run.seat.job.gang.then(|| self.runs.values()).into_iter().flatten();
-        all.filter(|it| it.seat.task.0 == run.seat.task.0)
-            .chain((!run.seat.job.gang).then_some(run))
+        let all = run.allocation.job.gang.then(|| self.runs.values()).into_iter().flatten();
+        all.filter(|it| it.allocation.task.0 == run.allocation.task.0)
+            .chain((!run.allocation.job.gang).then_some(run))
     }
 
     pub(crate) fn queue(&self, queue: usize) -> &QueueConfig {
         self.config.queues.get(queue).unwrap_or_else(|| &self.config.queues[2].queues[queue - 3])
     }
 
-    pub(crate) fn is_limited(&self, seat: &Seat) -> bool {
-        let mut queues = chain(seat.queue).iter().map(|queue| self.queue(*queue));
+    pub(crate) fn is_limited(&self, allocation: &Allocation) -> bool {
+        let mut queues = chain(allocation.queue).iter().map(|queue| self.queue(*queue));
         queues.any(|queue| queue.limit.everywhere.is_some() || queue.user_limit.is_some())
     }
 
-    pub(crate) fn is_preemptible(&self, seat: &Seat) -> bool {
-        let tasks =
-            if seat.job.gang { &seat.job.tasks[..] } else { std::slice::from_ref(seat.spec()) };
-        self.queue(seat.queue).preemptible == Some(true)
+    pub(crate) fn is_preemptible(&self, allocation: &Allocation) -> bool {
+        let tasks = if allocation.job.gang {
+            &allocation.job.tasks[..]
+        } else {
+            std::slice::from_ref(allocation.spec())
+        };
+        self.queue(allocation.queue).preemptible == Some(true)
             && tasks.iter().all(|task| task.preemptible)
     }
 
-    fn capacity(&self, partition: usize) -> Units {
-        let nodes = (0..self.nodes.len())
-            .filter(|node| self.nodes[*node].is_up && self.partition(*node) == partition);
-        let is_draining =
-            |node: usize| self.nodes[node].is_draining && self.partition(node) == partition;
-        nodes.fold(sum(self.running(|run| is_draining(run.seat.node))), |sum, node| {
-            std::array::from_fn(|r| sum[r] + self.nodes[node].capacity[r])
-        })
+    pub(crate) fn capacity(&self, partition: usize) -> Units {
+        let mut total = [0; 3];
+        for (index, node) in self.nodes.iter().enumerate() {
+            if node.partition == partition && node.is_up {
+                total = add(total, node.capacity);
+            } else if node.partition == partition && node.is_draining {
+                total = add(total, self.used_on(index));
+            }
+        }
+        total
     }
 
     fn portion(allowance: &Allowance, whole: Units, absent: i64) -> Units {
@@ -201,34 +237,37 @@ impl Model {
         if capacity == [0; 3] { capacity } else { guarantee }
     }
 
-    /// Whether `seat` is within its queues' and its user's limits, beside `others`.
-    pub(crate) fn is_within_limits(&self, seat: &Seat, others: &[&Seat]) -> bool {
-        if !self.is_limited(seat) {
+    /// Whether `allocation` is within its queues' and its user's limits, beside `others`.
+    pub(crate) fn is_within_limits(&self, allocation: &Allocation, others: &[&Allocation]) -> bool {
+        if !self.is_limited(allocation) {
             return true;
         }
-        let partition = self.partition(seat.node);
-        let fits = |limit: Units, shares: &dyn Fn(&Seat) -> bool| {
+        let partition = self.partition(allocation.node);
+        let fits = |limit: Units, shares: &dyn Fn(&Allocation) -> bool| {
             let used = sum(others
                 .iter()
                 .copied()
                 .filter(|it| self.partition(it.node) == partition && shares(it)));
-            (0..3).all(|r| seat.request[r] == 0 || used[r] + seat.request[r] <= limit[r])
+            (0..3)
+                .all(|r| allocation.request[r] == 0 || used[r] + allocation.request[r] <= limit[r])
         };
         let mut whole = self.capacity(partition);
-        chain(seat.queue).iter().all(|&queue| {
+        chain(allocation.queue).iter().all(|&queue| {
             let limit = Self::portion(&self.queue(queue).limit, whole, i64::MAX);
             whole = std::array::from_fn(|r| whole[r].min(limit[r]));
             let user_limit =
                 self.queue(queue).user_limit.as_ref().map(|it| Self::portion(it, whole, i64::MAX));
             fits(limit, &|other| other.is_under(queue))
                 && user_limit.is_none_or(|limit| {
-                    fits(limit, &|other| other.queue == queue && other.job.user == seat.job.user)
+                    fits(limit, &|other| {
+                        other.queue == queue && other.job.user == allocation.job.user
+                    })
                 })
         })
     }
 
-    pub(crate) fn has_job_slot(&self, seat: &Seat) -> bool {
-        let active = || self.runs.values().map(|run| &run.seat).chain(&self.held);
+    pub(crate) fn has_job_slot(&self, allocation: &Allocation) -> bool {
+        let active = || self.runs.values().map(|run| &run.allocation).chain(&self.held);
         let has_room = |queue: &usize| {
             self.queue(*queue).max_running_jobs.is_none_or(|max| {
                 let jobs: BTreeSet<_> =
@@ -236,157 +275,117 @@ impl Model {
                 jobs.len() < max as usize
             })
         };
-        chain(seat.queue).iter().all(has_room)
-            || active().map(|it| &it.task).chain(&self.released).any(|task| task.0 == seat.task.0)
+        chain(allocation.queue).iter().all(has_room)
+            || active()
+                .map(|it| &it.task)
+                .chain(&self.released)
+                .any(|task| task.0 == allocation.task.0)
     }
 
-    pub(crate) fn device_room(&self, node: usize, others: &[&Seat]) -> Vec<i64> {
+    pub(crate) fn device_room(&self, node: usize, others: &[&Allocation]) -> Vec<i64> {
         let users =
             |device| others.iter().filter(move |it| it.node == node && it.gpus.contains(&device));
         let devices = 0..(self.nodes[node].capacity[2] / 1000) as u16;
-        devices
-            .map(|device| 1000 - users(device).map(|it| it.request[2].min(1000)).sum::<i64>())
-            .collect()
+        let room = |device| {
+            let occupied = if self.is_device_occupied(node, device) { 1000 } else { 0 };
+            1000 - occupied - users(device).map(|it| it.request[2].min(1000)).sum::<i64>()
+        };
+        devices.map(room).collect()
     }
 
-    /// Whether `seat`, with its own devices, fits on its node beside `others`.
-    pub(crate) fn has_room(&self, seat: &Seat, others: &[&Seat]) -> bool {
-        let (node, used) =
-            (&self.nodes[seat.node], sum(others.iter().copied().filter(|it| it.node == seat.node)));
-        let (room, gpu) = (self.device_room(seat.node, others), seat.request[2]);
+    /// Whether `allocation`, with its own devices, fits on its node beside `others` and the occupants.
+    pub(crate) fn has_room(&self, allocation: &Allocation, others: &[&Allocation]) -> bool {
+        let (node, used) = (
+            &self.nodes[allocation.node],
+            sum(others.iter().copied().filter(|it| it.node == allocation.node)),
+        );
+        let used = add(used, self.occupied(|it| it == allocation.node));
+        let (room, gpu) = (self.device_room(allocation.node, others), allocation.request[2]);
         node.is_up
-            && (0..3).all(|r| seat.request[r] == 0 || used[r] + seat.request[r] <= node.capacity[r])
-            && seat.gpus.len() as u64 == (gpu as u64).div_ceil(1000)
-            && seat.gpus.iter().all(|device| {
+            && (0..3).all(|r| {
+                allocation.request[r] == 0 || used[r] + allocation.request[r] <= node.capacity[r]
+            })
+            && allocation.gpus.len() as u64 == (gpu as u64).div_ceil(1000)
+            && allocation.gpus.iter().all(|device| {
                 room.get(usize::from(*device)).is_some_and(|room| *room >= gpu.min(1000))
             })
     }
 
-    fn tenant<'a>(&'a self, seat: &'a Seat) -> Tenant<'a> {
-        Tenant { job: &seat.job, task: seat.spec(), node: &self.nodes[seat.node].attributes }
+    fn tenant<'a>(&'a self, allocation: &'a Allocation) -> Tenant<'a> {
+        Tenant {
+            job: &allocation.job,
+            task: allocation.spec(),
+            node: &self.nodes[allocation.node].attributes,
+        }
     }
 
-    pub(crate) fn meets_constraints(&self, seat: &Seat, others: &[&Seat]) -> bool {
+    pub(crate) fn meets_constraints(
+        &self,
+        allocation: &Allocation,
+        others: &[&Allocation],
+    ) -> bool {
         let others = || others.iter().map(|other| self.tenant(other)).collect::<Vec<_>>();
-        let (spec, node) = (seat.spec(), &self.nodes[seat.node].attributes);
+        let (spec, node) = (allocation.spec(), &self.nodes[allocation.node].attributes);
         let is_in = |places: &heddle_core::Places| {
             places.nodes.contains(&node["node"])
                 || node.get("rack").is_some_and(|it| places.racks.contains(it))
         };
         let holds = |expr| {
             let nodes = self.nodes.iter().map(|it| &it.attributes);
+            let occupants = self
+                .occupants
+                .iter()
+                .map(|it| PlacedOccupant { tags: &it.tags, node: &self.nodes[it.node].attributes });
             plain::holds(
                 expr,
-                self.tenant(seat),
-                Around { running: &others(), nodes: &Vec::from_iter(nodes) },
+                self.tenant(allocation),
+                Around {
+                    running: &others(),
+                    occupants: &Vec::from_iter(occupants),
+                    nodes: &Vec::from_iter(nodes),
+                },
             )
         };
         spec.require.as_deref().is_none_or(holds)
-            && self.is_admitted(seat)
+            && self.is_admitted(allocation)
             && (spec.avoid.is_empty() || !is_in(&spec.avoid))
             && (!spec.locality.hard
                 || spec.locality.places.is_empty()
                 || is_in(&spec.locality.places))
     }
 
-    pub(crate) fn has_waited_enough_for(&self, seat: &Seat) -> bool {
-        let (places, settings) = (&seat.spec().locality.places, &self.config.settings);
+    pub(crate) fn has_waited_enough_for(&self, allocation: &Allocation) -> bool {
+        let (places, settings) = (&allocation.spec().locality.places, &self.config.settings);
         if places.is_empty() {
             return true;
         }
         let (waited, node) =
-            (self.now - self.pending[&seat.task], &self.nodes[seat.node].attributes);
+            (self.now - self.pending[&allocation.task], &self.nodes[allocation.node].attributes);
         let named = self
             .nodes
             .iter()
             .map(|it| &it.attributes)
             .filter(|it| places.nodes.contains(&it["node"]));
         let mut racks = named.filter_map(|it| it.get("rack")).chain(&places.racks);
-        seat.spec().locality.hard
+        allocation.spec().locality.hard
             || places.nodes.contains(&node["node"])
             || waited >= settings.any_after
             || ((places.nodes.is_empty() || waited >= settings.rack_after)
                 && racks.any(|it| Some(it) == node.get("rack")))
     }
 
-    /// The first of the lender's grants that takes the loan. `waited` is `None` for a running one.
-    pub(crate) fn grant_for(&self, seat: &Seat, waited: Option<Duration>) -> Option<usize> {
-        let lender = self.partition(seat.node);
-        let mut terms: Vec<_> =
-            chain(seat.queue).iter().map(|queue| &self.queue(*queue).borrowing).collect();
-        terms.push(&self.config.partitions[seat.home].borrowing);
-        self.lenders[lender].grants.iter().enumerate().position(|(index, grant)| {
-            let held = sum(self
-                .runs
-                .values()
-                .filter(|run| self.partition(run.seat.node) == lender && run.grant == Some(index))
-                .map(|run| &run.seat));
-            let fits = |&(r, limit): &(u32, u64)| {
-                seat.request[r as usize] == 0
-                    || (held[r as usize] + seat.request[r as usize]) as u64 <= limit
-            };
-            grant.borrowers.contains(&(seat.home as u32))
-                && (grant.queues.is_empty()
-                    || grant.queues.iter().any(|subtree| seat.is_under(position(&QUEUES, subtree))))
-                && terms.iter().all(|it| {
-                    it.min_grace <= grant.grace
-                        && it.from.as_ref().is_none_or(|from| from[0] == PARTITIONS[lender])
-                })
-                && waited.is_none_or(|waited| waited >= grant.wait)
-                && grant.limit.iter().all(fits)
-        })
-    }
-
-    pub(crate) fn new_loan(&self, seat: &Seat) -> Option<usize> {
-        let may_borrow = seat.spec().borrow
-            && self.is_preemptible(seat)
-            && self.lenders[self.partition(seat.node)].is_open;
-        self.grant_for(seat, Some(self.now - self.pending[&seat.task])).filter(|_| may_borrow)
-    }
-
-    pub(crate) fn adopt(&mut self, lender: usize, grants: &[Grant]) {
-        let is_valid = |grant: &&Grant| {
-            !grant.borrowers.is_empty()
-                && grant.borrowers.iter().all(|id| *id < 3 && *id != grant.lender)
-                && grant.queues.iter().all(|queue| queue != "nowhere")
-                && grant.limit.iter().all(|(resource, _)| *resource < 3)
-        };
-        let mut grants: Vec<_> = grants
-            .iter()
-            .filter(|it| it.lender as usize == lender)
-            .filter(is_valid)
-            .cloned()
-            .collect();
-        grants
-            .iter_mut()
-            .for_each(|grant| grant.grace = grant.grace.min(self.config.settings.max_grace));
-        self.lenders[lender] = Lender { grants, is_open: true };
-
-        let is_loan_here = |run: &Run| {
-            self.partition(run.seat.node) == lender && self.is_loan(&run.seat) && !run.is_stranded
-        };
-        let loans: Vec<_> =
-            self.runs.iter().filter(|(_, run)| is_loan_here(run)).map(|(id, _)| *id).collect();
-        loans.iter().for_each(|id| self.run(*id).grant = None);
-        loans.iter().for_each(|id| self.run(*id).grant = self.grant_for(&self.runs[id].seat, None));
-    }
-
     pub(crate) fn run(&mut self, id: RunId) -> &mut Run {
         self.runs.get_mut(&id).expect("the decision is about a live run")
-    }
-
-    pub(crate) fn is_uncovered(&self, run: &Run) -> bool {
-        self.is_loan(&run.seat) && run.grant.is_none() && !run.is_stranded
     }
 
     /// Whether `claimant` may evict `victim` from its home. `own` holds the claimant and what its
     /// queues will run; `theirs` what the victim's still do.
     pub(crate) fn right(
         &self,
-        claimant: &Seat,
-        own: &[&Seat],
-        victim: &Seat,
-        theirs: &[&Seat],
+        claimant: &Allocation,
+        own: &[&Allocation],
+        victim: &Allocation,
+        theirs: &[&Allocation],
     ) -> Option<EvictionReason> {
         let home = claimant.home;
         if self.partition(victim.node) != home || !self.is_preemptible(victim) {
@@ -401,10 +400,10 @@ impl Model {
             return (self.config.settings.preemption && outranks)
                 .then_some(EvictionReason::Priority);
         }
-        let is_within = |queue: usize, seat: &Seat, all: &[&Seat]| {
+        let is_within = |queue: usize, allocation: &Allocation, all: &[&Allocation]| {
             let guarantee = self.guarantee(queue, home);
-            let is_idle_victim = seat.request == [0; 3] && seat.task == victim.task;
-            (0..3).any(|r| guarantee[r] > 0 && (seat.request[r] > 0 || is_idle_victim)) && {
+            let is_idle_victim = allocation.request == [0; 3] && allocation.task == victim.task;
+            (0..3).any(|r| guarantee[r] > 0 && (allocation.request[r] > 0 || is_idle_victim)) && {
                 let used = sum(all
                     .iter()
                     .copied()

@@ -16,10 +16,18 @@ pub(crate) struct Tenant<'a> {
     pub(crate) node: &'a Attributes,
 }
 
+/// Another scheduler's work, and the attributes of its node.
+#[derive(Clone, Copy)]
+pub(crate) struct PlacedOccupant<'a> {
+    pub(crate) tags: &'a [String],
+    pub(crate) node: &'a Attributes,
+}
+
 /// What a constraint can see beyond the newcomer's node.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Around<'a> {
     pub(crate) running: &'a [Tenant<'a>],
+    pub(crate) occupants: &'a [PlacedOccupant<'a>],
     pub(crate) nodes: &'a [&'a Attributes],
 }
 
@@ -53,14 +61,12 @@ fn evaluate(expr: &Expr, newcomer: Tenant<'_>, around: Around<'_>, positive: boo
         (Expr::Count(count), Some(domain)) => {
             let accepts =
                 |found: usize| count.comparison.accepts(found.cmp(&(count.bound as usize)));
-            let counted: Vec<_> =
-                around.running.iter().filter(|other| counts(count, newcomer, **other)).collect();
+            let counted = nodes_of_counted(count, newcomer, around);
             if let Some(skew) = &count.skew {
                 let is_among = |node| holds(&skew.among, Tenant { node, ..newcomer }, around);
                 let within = |domain| {
-                    let there =
-                        counted.iter().filter(|it| it.node.get(&count.scope) == Some(domain));
-                    there.filter(|it| is_among(it.node)).count() as i64
+                    let there = counted.iter().filter(|it| it.get(&count.scope) == Some(domain));
+                    there.filter(|it| is_among(it)).count() as i64
                 };
                 let among = around.nodes.iter().filter(|node| is_among(node));
                 let domains = BTreeSet::from_iter(among.filter_map(|node| node.get(&count.scope)));
@@ -76,12 +82,32 @@ fn evaluate(expr: &Expr, newcomer: Tenant<'_>, around: Around<'_>, positive: boo
             if counted.is_empty() && wants_company && counts(count, newcomer, newcomer) {
                 return positive;
             }
-            accepts(
-                counted.iter().filter(|other| other.node.get(&count.scope) == Some(domain)).count(),
-            )
+            accepts(counted.iter().filter(|node| node.get(&count.scope) == Some(domain)).count())
         }
         _ => panic!("the model does not know {expr}"),
     }
+}
+
+/// The node of each task and occupant that `count` sees.
+fn nodes_of_counted<'a>(
+    count: &Count,
+    newcomer: Tenant<'_>,
+    around: Around<'a>,
+) -> Vec<&'a Attributes> {
+    let mut nodes = Vec::new();
+    for other in around.running {
+        if counts(count, newcomer, *other) {
+            nodes.push(other.node);
+        }
+    }
+    // An occupant has no job, so it is in no namespace that names one.
+    let sees_occupants = matches!(count.namespace, Namespace::All | Namespace::Others);
+    for occupant in around.occupants {
+        if sees_occupants && occupant.tags.contains(&count.tag) {
+            nodes.push(occupant.node);
+        }
+    }
+    nodes
 }
 
 fn counts(count: &Count, newcomer: Tenant<'_>, other: Tenant<'_>) -> bool {

@@ -3,14 +3,15 @@
 use heddle_core::{EvictionReason, Reclaim};
 use heddle_grammar::Expr;
 
-use crate::model::{Model, Run, Seat, Task, chain};
+use crate::model::{Allocation, Model, Run, Task, chain};
 use crate::trust::Distrust;
 
 /// How many groups of waiting tasks are examined at one moment.
 const SAMPLE: usize = 6;
 
-fn has_counts(seat: &Seat) -> bool {
-    seat.spec()
+fn has_counts(allocation: &Allocation) -> bool {
+    allocation
+        .spec()
         .require
         .as_ref()
         .is_some_and(|expr| expr.tests().iter().any(|test| matches!(test, Expr::Count(_))))
@@ -21,27 +22,40 @@ impl Model {
         self.check_notices();
         self.check_holds();
         self.check_gangs();
-        let is_held = |task: &&Task| self.held.iter().any(|seat| seat.task == **task);
+        for (index, lender) in self.lenders.iter().enumerate() {
+            assert!(
+                lender.must_be_asked_by.is_none_or(|time| time > self.now),
+                "the lender {index} is closed, and its policy is not asked"
+            );
+        }
+        let is_held = |task: &&Task| self.held.iter().any(|allocation| allocation.task == **task);
         let mut waiting: Vec<_> = self.pending.iter().filter(|(task, _)| !is_held(task)).collect();
         waiting.dedup_by_key(|(task, since)| (task.0, task.1, **since));
         // A task that is wrongly asleep stays so, and so is found although each look is a sample.
         fastrand::Rng::with_seed(self.now.as_millis()).shuffle(&mut waiting);
         waiting.iter().take(SAMPLE).for_each(|(task, _)| self.check_waiting(**task));
         for &(task, node) in &self.reserved {
-            let (seat, since) = (self.seat(task, node, Vec::new()), self.pending[&task]);
+            let (allocation, since) =
+                (self.allocation(task, node, Vec::new()), self.pending[&task]);
             assert!(
                 self.config.settings.reserve_after.is_some_and(|after| since + after <= self.now),
                 "an early reservation"
             );
             assert!(
-                seat.job.gang || self.fits(&seat, &[]),
+                allocation.job.gang || self.fits_empty_node(&allocation),
                 "a reservation where the task could never run"
             );
         }
     }
 
+    /// Once no answer, report or timer is left, nothing is half done.
+    pub(crate) fn check_at_end(&self) {
+        assert!(self.lenders.iter().all(|lender| lender.is_open), "a lender stays closed for good");
+        assert!(!self.runs.values().any(Run::is_requested), "an evicted run has not ended");
+    }
+
     /// What runs once the evictions under way are done, and those of the runs that are `also_gone`.
-    pub(crate) fn later(&self, also_gone: impl Fn(&Run) -> bool) -> Vec<&Seat> {
+    pub(crate) fn later(&self, also_gone: impl Fn(&Run) -> bool) -> Vec<&Allocation> {
         [self.running(|run| !run.is_leaving() && !also_gone(run)), self.held.iter().collect()]
             .concat()
     }
@@ -51,7 +65,7 @@ impl Model {
     }
 
     fn check_notices(&self) {
-        for run in self.runs.values().filter(|run| !run.is_requested) {
+        for run in self.runs.values().filter(|run| !run.is_requested()) {
             assert!(
                 run.notice.is_none_or(|(due, _)| due > self.now),
                 "law 3: a grace has run out unheeded"
@@ -65,18 +79,20 @@ impl Model {
             assert!(
                 self.is_spared(run) || !(must_go || (must_have_notice && run.notice.is_none())),
                 "law 2: {:?} runs on without the trust that it needs",
-                run.seat.task
+                run.allocation.task
             );
         }
     }
 
     /// Whether every hold can start once the leaving runs, but for `staying`, are gone.
     fn holds_stand(&self, staying: &[Task]) -> bool {
-        let settled = self.running(|run| !run.is_leaving() || staying.contains(&run.seat.task));
-        self.held.iter().enumerate().all(|(at, seat)| {
-            // A gang starts in the order of its seats, so each sees only the earlier ones.
-            let is_own = |other: &Seat| {
-                other.task == seat.task || (seat.job.gang && other.task.0 == seat.task.0)
+        let settled =
+            self.running(|run| !run.is_leaving() || staying.contains(&run.allocation.task));
+        self.held.iter().enumerate().all(|(at, allocation)| {
+            // A gang starts in the order of its allocations, so each sees only the earlier ones.
+            let is_own = |other: &Allocation| {
+                other.task == allocation.task
+                    || (allocation.job.gang && other.task.0 == allocation.task.0)
             };
             let earlier: Vec<_> = settled
                 .iter()
@@ -85,10 +101,10 @@ impl Model {
                 .collect();
             let with_others: Vec<_> =
                 earlier.iter().copied().chain(self.held.iter().filter(|it| !is_own(it))).collect();
-            self.has_room(seat, &with_others)
-                && self.is_within_limits(seat, &with_others)
-                && self.meets_constraints(seat, &earlier)
-                && self.meets_constraints(seat, &with_others)
+            self.has_room(allocation, &with_others)
+                && self.is_within_limits(allocation, &with_others)
+                && self.meets_constraints(allocation, &earlier)
+                && self.meets_constraints(allocation, &with_others)
         })
     }
 
@@ -109,117 +125,136 @@ impl Model {
             self.held.is_empty() || self.runs.values().any(Run::is_leaving),
             "a hold waits for nothing"
         );
-        for run in self.runs.values().filter(|run| run.is_leaving() && !run.is_requested) {
-            let staying: Vec<_> = self.companions(run).map(|it| it.seat.task).collect();
+        for run in self.runs.values().filter(|run| run.is_leaving() && !run.is_requested()) {
+            let staying: Vec<_> = self.companions(run).map(|it| it.allocation.task).collect();
             assert!(
                 !self.holds_stand(&staying),
                 "law 4: the victim {:?} can be dropped from its plan",
-                run.seat.task
+                run.allocation.task
             );
         }
     }
 
     fn check_gangs(&self) {
-        for run in self.runs.values().filter(|run| run.seat.job.gang) {
-            let is_partial = self.pending.keys().any(|task| task.0 == run.seat.task.0);
+        for run in self.runs.values().filter(|run| run.allocation.job.gang) {
+            let is_partial = self.pending.keys().any(|task| task.0 == run.allocation.task.0);
             assert!(
-                !is_partial || run.is_requested || self.is_spared(run),
+                !is_partial || run.is_requested() || self.is_spared(run),
                 "part of a gang runs on"
             );
         }
     }
 
-    /// The seat with some devices that have room beside each of `worlds`.
-    fn with_devices(&self, seat: &Seat, worlds: &[&[&Seat]]) -> Seat {
-        if seat.request[2] == 0 {
-            return seat.clone();
+    /// The allocation with some devices that have room beside each of `worlds`.
+    fn with_devices(&self, allocation: &Allocation, worlds: &[&[&Allocation]]) -> Allocation {
+        if allocation.request[2] == 0 {
+            return allocation.clone();
         }
         let rooms: Vec<_> =
-            worlds.iter().map(|others| self.device_room(seat.node, others)).collect();
+            worlds.iter().map(|others| self.device_room(allocation.node, others)).collect();
         let usable = (0..rooms[0].len())
-            .filter(|it| rooms.iter().all(|room| room[*it] >= seat.request[2].min(1000)));
-        Seat {
+            .filter(|it| rooms.iter().all(|room| room[*it] >= allocation.request[2].min(1000)));
+        Allocation {
             gpus: usable
                 .map(|it| it as u16)
-                .take((seat.request[2] as usize).div_ceil(1000))
+                .take((allocation.request[2] as usize).div_ceil(1000))
                 .collect(),
-            ..seat.clone()
+            ..allocation.clone()
         }
     }
 
-    fn fits(&self, seat: &Seat, others: &[&Seat]) -> bool {
-        self.has_room(&self.with_devices(seat, &[others]), others)
-            && self.is_within_limits(seat, others)
+    fn fits(&self, allocation: &Allocation, others: &[&Allocation]) -> bool {
+        self.has_room(&self.with_devices(allocation, &[others]), others)
+            && self.is_within_limits(allocation, others)
     }
 
-    fn can_start(&self, seat: &Seat, now: &[&Seat], later: &[&Seat]) -> bool {
-        let seat = &self.with_devices(seat, &[now, later]);
-        [now, later]
-            .iter()
-            .all(|others| self.has_room(seat, others) && self.is_within_limits(seat, others))
-            && self.meets_constraints(seat, now)
+    /// Whether the allocation would fit once all else has left, occupants included.
+    fn fits_empty_node(&self, allocation: &Allocation) -> bool {
+        let node = &self.nodes[allocation.node];
+        node.is_up
+            && (0..3).all(|r| allocation.request[r] <= node.capacity[r])
+            && self.is_within_limits(allocation, &[])
     }
 
-    fn can_start_after(&self, seat: &Seat, victims: &[Task]) -> bool {
+    fn can_start(
+        &self,
+        allocation: &Allocation,
+        now: &[&Allocation],
+        later: &[&Allocation],
+    ) -> bool {
+        let allocation = &self.with_devices(allocation, &[now, later]);
+        [now, later].iter().all(|others| {
+            self.has_room(allocation, others) && self.is_within_limits(allocation, others)
+        }) && self.meets_constraints(allocation, now)
+    }
+
+    fn can_start_after(&self, allocation: &Allocation, victims: &[Task]) -> bool {
         let is_open = |run: &Run| !self.is_spared(run) && !run.is_leaving();
         let is_gone = |run: &Run| {
-            self.companions(run).any(|it| victims.contains(&it.seat.task))
+            self.companions(run).any(|it| victims.contains(&it.allocation.task))
                 && self.companions(run).all(is_open)
         };
         let (later, settled) =
             (self.later(is_gone), self.running(|run| !run.is_leaving() && !is_gone(run)));
         // Nothing is evicted in other racks just so that a task may start its group afresh.
-        let rack = |seat: &Seat| self.nodes[seat.node].attributes.get("rack");
-        let is_near = |other: &Seat| {
-            other.node == seat.node || (rack(seat).is_some() && rack(other) == rack(seat))
+        let rack = |allocation: &Allocation| self.nodes[allocation.node].attributes.get("rack");
+        let is_near = |other: &Allocation| {
+            other.node == allocation.node
+                || (rack(allocation).is_some() && rack(other) == rack(allocation))
         };
-        let is_gone_nearby = |run: &Run| is_gone(run) && is_near(&run.seat);
+        let is_gone_nearby = |run: &Run| is_gone(run) && is_near(&run.allocation);
         let cleared_now = self.running(|run| !is_gone_nearby(run));
         let cleared_later = self.running(|run| !run.is_leaving() && !is_gone_nearby(run));
-        self.fits(seat, &later)
+        self.fits(allocation, &later)
             && [cleared_now, cleared_later, later, settled]
                 .iter()
-                .all(|others| self.meets_constraints(seat, others))
+                .all(|others| self.meets_constraints(allocation, others))
     }
 
-    /// Whether an overdue task might have reserved room under one of the seat's limits.
-    fn may_face_reserved_limit(&self, seat: &Seat) -> bool {
+    /// Whether an overdue task might have reserved room under one of the allocation's limits.
+    fn may_face_reserved_limit(&self, allocation: &Allocation) -> bool {
         let is_overdue = |since| {
             self.config.settings.reserve_after.is_some_and(|after| since + after <= self.now)
         };
         let is_rival = |task: &Task| {
-            (task.0, task.1) != (seat.task.0, seat.task.1)
-                && self.seat(*task, 0, Vec::new()).is_under(chain(seat.queue)[0])
+            (task.0, task.1) != (allocation.task.0, allocation.task.1)
+                && self.allocation(*task, 0, Vec::new()).is_under(chain(allocation.queue)[0])
         };
-        self.is_limited(seat)
+        self.is_limited(allocation)
             && self.pending.iter().any(|(task, since)| is_overdue(*since) && is_rival(task))
     }
 
     /// No task that could run is left asleep.
     fn check_waiting(&self, task: Task) {
-        let own = self.seat(task, 0, Vec::new());
+        let own = self.allocation(task, 0, Vec::new());
         // A held task's `count` can bar others, which this does not follow.
         if !self.has_job_slot(&own) || self.held.iter().any(has_counts) {
             return;
         }
         let may_face_reserved_limit = self.may_face_reserved_limit(&own);
-        let is_reserved = |seat: &Seat| {
-            self.reserved.iter().any(|(owner, node)| *node == seat.node && *owner != task)
+        let is_reserved = |allocation: &Allocation| {
+            self.reserved.iter().any(|(owner, node)| *node == allocation.node && *owner != task)
         };
-        let seats = (0..self.nodes.len()).map(|node| Seat { node, ..own.clone() });
-        let (away, home): (Vec<_>, Vec<_>) = seats
-            .filter(|seat| self.fits(seat, &[]) && self.has_waited_enough_for(seat))
-            .filter(|seat| self.is_loan(seat) || !(may_face_reserved_limit || is_reserved(seat)))
-            .partition(|seat| self.is_loan(seat));
+        let allocations = (0..self.nodes.len()).map(|node| Allocation { node, ..own.clone() });
+        let (away, home): (Vec<_>, Vec<_>) = allocations
+            .filter(|allocation| {
+                self.fits_empty_node(allocation) && self.has_waited_enough_for(allocation)
+            })
+            .filter(|allocation| {
+                self.is_loan(allocation) || !(may_face_reserved_limit || is_reserved(allocation))
+            })
+            .partition(|allocation| self.is_loan(allocation));
         if own.job.gang && own.job.tasks.iter().map(|it| it.count).sum::<u32>() > 1 {
             return self.check_waiting_gang(&home);
         }
         let (now, later) = (self.running(|_| true), self.later(|_| false));
-        for seat in away.iter().chain(&home).filter(|seat| self.can_start(seat, &now, &later)) {
+        for allocation in
+            away.iter().chain(&home).filter(|allocation| self.can_start(allocation, &now, &later))
+        {
             assert!(
-                self.is_loan(seat) && self.new_loan(seat).is_none(),
+                self.is_loan(allocation) && self.new_loan(allocation).is_none(),
                 "{task:?} could run on n{}",
-                seat.node
+                allocation.node
             );
         }
         if !home.is_empty() {
@@ -229,46 +264,48 @@ impl Model {
     }
 
     /// For a task that is about to evict. One whose plan is only being made anew takes no loan.
-    pub(crate) fn check_no_loan_comes_first(&self, own: &Seat) {
+    pub(crate) fn check_no_loan_comes_first(&self, own: &Allocation) {
         let home = &self.config.partitions[self.partition(own.node)];
         let is_plain = !own.job.gang && self.held.is_empty() && !self.released.contains(&own.task);
         if home.reclaim.unwrap_or(self.config.settings.reclaim) == Reclaim::Last && is_plain {
             let now = self.running(|_| true);
-            for seat in (0..self.nodes.len()).map(|node| Seat { node, ..own.clone() }) {
-                let is_open = self.is_loan(&seat) && self.has_waited_enough_for(&seat);
+            for allocation in (0..self.nodes.len()).map(|node| Allocation { node, ..own.clone() }) {
+                let is_open = self.is_loan(&allocation) && self.has_waited_enough_for(&allocation);
                 assert!(
                     !(is_open
-                        && self.can_start(&seat, &now, &now)
-                        && self.new_loan(&seat).is_some()),
+                        && self.can_start(&allocation, &now, &now)
+                        && self.new_loan(&allocation).is_some()),
                     "{:?} evicts, though it could borrow n{}",
-                    seat.task,
-                    seat.node
+                    allocation.task,
+                    allocation.node
                 );
             }
         }
     }
 
-    /// `seats` are one task's, on the nodes of its home.
-    fn check_claims(&self, seats: &[Seat]) {
+    /// `allocations` are one task's, on the nodes of its home.
+    fn check_claims(&self, allocations: &[Allocation]) {
         if self.has_unclear_victims() {
             return;
         }
         let (own, theirs) = (
-            [self.later(|_| false), vec![&seats[0]]].concat(),
+            [self.later(|_| false), vec![&allocations[0]]].concat(),
             self.running(|run| !run.is_leaving()),
         );
         let rights = self.runs.values().filter_map(|run| {
-            let right = self.right(&seats[0], &own, &run.seat, &theirs)?;
-            (right == EvictionReason::Reclaim || !run.may_be_shielded).then_some((&run.seat, right))
+            let right = self.right(&allocations[0], &own, &run.allocation, &theirs)?;
+            (right == EvictionReason::Reclaim || !run.may_be_shielded)
+                .then_some((&run.allocation, right))
         });
         let rights: Vec<_> = rights.collect();
-        for seat in
-            seats.iter().filter(|seat| !rights.is_empty() && !self.can_start_after(seat, &[]))
+        for allocation in allocations
+            .iter()
+            .filter(|allocation| !rights.is_empty() && !self.can_start_after(allocation, &[]))
         {
-            let (task, node) = (seat.task, seat.node);
-            let is_relevant = |victim: &Seat| {
+            let (task, node) = (allocation.task, allocation.node);
+            let is_relevant = |victim: &Allocation| {
                 victim.node == node
-                    || (!victim.job.gang && (has_counts(seat) || self.is_limited(seat)))
+                    || (!victim.job.gang && (has_counts(allocation) || self.is_limited(allocation)))
             };
             let victims = |reason| -> Vec<_> {
                 rights
@@ -280,24 +317,25 @@ impl Model {
             let (loans, outranked) =
                 (victims(EvictionReason::Reclaim), victims(EvictionReason::Priority));
             assert!(
-                loans.is_empty() || !self.can_start_after(seat, &loans),
+                loans.is_empty() || !self.can_start_after(allocation, &loans),
                 "law 3: {task:?} could run on n{node} but for loans"
             );
             assert!(
-                outranked.is_empty() || !self.can_start_after(seat, &[loans, outranked].concat()),
+                outranked.is_empty()
+                    || !self.can_start_after(allocation, &[loans, outranked].concat()),
                 "{task:?} could evict on n{node} by priority"
             );
             for victim in victims(EvictionReason::Guarantee) {
                 assert!(
-                    !self.can_start_after(seat, &[victim]),
+                    !self.can_start_after(allocation, &[victim]),
                     "{task:?} could evict {victim:?} for its guarantee on n{node}"
                 );
             }
         }
     }
 
-    fn check_reservation(&self, seats: &[Seat]) {
-        let own = &seats[0];
+    fn check_reservation(&self, allocations: &[Allocation]) {
+        let own = &allocations[0];
         let is_overdue = self
             .config
             .settings
@@ -306,10 +344,10 @@ impl Model {
         if is_overdue
             && !has_counts(own)
             && !self.is_limited(own)
-            && seats.iter().any(|seat| self.meets_constraints(seat, &[]))
+            && allocations.iter().any(|allocation| self.meets_constraints(allocation, &[]))
         {
             let mut holders =
-                self.reserved.iter().map(|(task, node)| self.seat(*task, *node, Vec::new()));
+                self.reserved.iter().map(|(task, node)| self.allocation(*task, *node, Vec::new()));
             assert!(
                 holders.any(|it| it.queue == own.queue && it.request == own.request),
                 "{:?} starves with no room reserved",
@@ -319,22 +357,25 @@ impl Model {
     }
 
     /// For like tasks without counts, placing them one by one is exact.
-    fn check_waiting_gang(&self, seats: &[Seat]) {
-        let Some(first) = seats.first().filter(|it| it.job.tasks.len() == 1 && !has_counts(it))
+    fn check_waiting_gang(&self, allocations: &[Allocation]) {
+        let Some(first) =
+            allocations.first().filter(|it| it.job.tasks.len() == 1 && !has_counts(it))
         else {
             return;
         };
-        if self.runs.values().any(|run| run.seat.task.0 == first.task.0) {
+        if self.runs.values().any(|run| run.allocation.task.0 == first.task.0) {
             return;
         }
         let mut placed = Vec::new();
         for _ in self.pending.keys().filter(|task| task.0 == first.task.0) {
             let [now, later] = [self.running(|_| true), self.later(|_| false)]
                 .map(|others| [others, placed.iter().collect()].concat());
-            let Some(seat) = seats.iter().find(|seat| self.can_start(seat, &now, &later)) else {
+            let Some(allocation) =
+                allocations.iter().find(|allocation| self.can_start(allocation, &now, &later))
+            else {
                 return;
             };
-            placed.push(self.with_devices(seat, &[&now, &later]));
+            placed.push(self.with_devices(allocation, &[&now, &later]));
         }
         panic!("the gang {:?} could run", first.task.0);
     }

@@ -1,13 +1,15 @@
 //! The model's side of trust: what each node should show, and which runs may and must go.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use heddle_claims::Claims;
 use heddle_core::trust::{State, Trust, Workload};
 use heddle_core::{RequestId, Time};
 use heddle_grammar::Expr;
 
 use crate::generate::QUEUES;
-use crate::model::{Model, Run, Seat};
+use crate::model::{Allocation, Model, Run};
 use crate::plain::{self, Tenant};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,11 +20,12 @@ pub(crate) enum Doubt {
 
 #[derive(Default)]
 pub(crate) struct NodeTrust {
-    /// Its count of boots, and its time.
-    pub(crate) evidence: Option<(u32, Time)>,
+    pub(crate) evidence: Option<(Arc<Claims>, Time)>,
     pub(crate) asked: Option<RequestId>,
     /// With the time at which it expires.
     pub(crate) verdict: Option<(Trust, Option<Time>)>,
+    /// Whether `verdict` is the present policy's, on the latest evidence.
+    pub(crate) is_verdict_current: bool,
     pub(crate) doubt: Option<Doubt>,
 }
 
@@ -74,13 +77,13 @@ fn is_about_trust(expr: &Expr) -> bool {
     expr.tests().iter().all(|test| test.key().is_some_and(|key| key.starts_with("trust.")))
 }
 
-fn clauses(seat: &Seat) -> impl Iterator<Item = &Expr> {
-    seat.spec().require.iter().flat_map(|expr| expr.clauses())
+fn clauses(allocation: &Allocation) -> impl Iterator<Item = &Expr> {
+    allocation.spec().require.iter().flat_map(|expr| expr.clauses())
 }
 
 /// The parts about trust in clauses such as `ssd || trust.level >= 1`.
-fn alternatives(seat: &Seat) -> impl Iterator<Item = &Expr> {
-    let parts = clauses(seat).flat_map(|clause| match clause {
+fn alternatives(allocation: &Allocation) -> impl Iterator<Item = &Expr> {
+    let parts = clauses(allocation).flat_map(|clause| match clause {
         Expr::Any(parts) => &parts[..],
         _ => &[],
     });
@@ -108,36 +111,41 @@ impl Model {
         }
     }
 
-    fn question(&self, seat: &Seat, trust: Trust) -> Question {
+    fn question(&self, allocation: &Allocation, trust: Trust) -> Question {
         let mut workload = Workload::default();
-        (workload.queue, workload.user) = (QUEUES[seat.queue].into(), seat.job.user.clone());
+        (workload.queue, workload.user) =
+            (QUEUES[allocation.queue].into(), allocation.job.user.clone());
         (workload.tags, workload.job_tags) =
-            (vec![seat.spec().name.clone()], seat.job.tags.clone());
-        (workload, trust, self.is_loan(seat))
+            (vec![allocation.spec().name.clone()], allocation.job.tags.clone());
+        (workload, trust, self.is_loan(allocation))
     }
 
-    pub(crate) fn is_admitted(&self, seat: &Seat) -> bool {
+    pub(crate) fn is_admitted(&self, allocation: &Allocation) -> bool {
         let is_allowed = |trust| {
-            self.admissions.answers.get(&self.question(seat, trust)) == Some(&Answer::Allowed)
+            self.admissions.answers.get(&self.question(allocation, trust)) == Some(&Answer::Allowed)
         };
         !self.admissions.has_policy
-            || (is_allowed(self.shown(seat.node))
-                && self.last_verdict(seat.node).is_none_or(is_allowed))
+            || (is_allowed(self.shown(allocation.node))
+                && self.last_verdict(allocation.node).is_none_or(is_allowed))
     }
 
     /// The trust of a node's last verdict, while running work may still rest on it.
     fn last_verdict(&self, node: usize) -> Option<Trust> {
         let (trust, expires) = self.nodes[node].trust.verdict.as_ref()?;
-        ((*expires)? + self.config.settings.trust_grace > self.now).then(|| trust.clone())
+        (self.trust_grace_end((*expires)?) > self.now).then(|| trust.clone())
+    }
+
+    fn trust_grace_end(&self, expires: Time) -> Time {
+        (expires + self.config.settings.trust_grace).max(self.protected_until)
     }
 
     /// Whether the run may, and whether it must, fail on a node with this trust. `None` while the
     /// answer is awaited, unless `can_wait` is false.
     fn fails(&self, run: &Run, trust: &Trust, can_wait: bool) -> (bool, Option<bool>) {
-        let (seat, node) = (&run.seat, attributes(trust).collect());
-        let tenant = Tenant { job: &seat.job, task: seat.spec(), node: &node };
+        let (allocation, node) = (&run.allocation, attributes(trust).collect());
+        let tenant = Tenant { job: &allocation.job, task: allocation.spec(), node: &node };
         let is_false = |expr: &Expr| !plain::holds(expr, tenant, Default::default());
-        let question = self.question(seat, trust.clone());
+        let question = self.question(allocation, trust.clone());
         let was_denied = self.admissions.was_denied.get(&question) == Some(&true);
         let is_remembered = trust.level == 0 && trust.attributes.is_empty();
         let is_denied = match self.admissions.answers.get(&question) {
@@ -145,9 +153,9 @@ impl Model {
             Some(Answer::Denied) => Some(true),
             _ => Some(was_denied && is_remembered),
         };
-        let fails_a_clause = clauses(seat).filter(|it| is_about_trust(it)).any(is_false);
+        let fails_a_clause = clauses(allocation).filter(|it| is_about_trust(it)).any(is_false);
         let may = fails_a_clause
-            || alternatives(seat).any(is_false)
+            || alternatives(allocation).any(is_false)
             || (was_denied && is_denied.is_some());
         (
             may,
@@ -163,7 +171,7 @@ impl Model {
         if std::mem::take(&mut self.nodes[node].trust).evidence.is_none() {
             return;
         }
-        let runs = self.runs.iter().filter(|(_, run)| run.seat.node == node);
+        let runs = self.runs.iter().filter(|(_, run)| run.allocation.node == node);
         let unknown = plain_trust(State::Unknown);
         for (id, (may, must)) in
             Vec::from_iter(runs.map(|(id, run)| (*id, self.fails(run, &unknown, false))))
@@ -179,17 +187,16 @@ impl Model {
         for id in Vec::from_iter(self.runs.keys().copied()) {
             let run = &self.runs[&id];
             let (NodeTrust { verdict, doubt, .. }, shown) =
-                (&self.nodes[run.seat.node].trust, self.shown(run.seat.node));
+                (&self.nodes[run.allocation.node].trust, self.shown(run.allocation.node));
             let is_expired = shown.state == State::Expired;
-            let keeps_verdict = doubt.is_some() && self.last_verdict(run.seat.node).is_some();
+            let keeps_verdict = doubt.is_some() && self.last_verdict(run.allocation.node).is_some();
             if !is_expired && (*doubt == Some(Doubt::NewPolicy) || keeps_verdict) {
                 continue;
             }
             let grace_ends =
                 verdict.as_ref().and_then(|(_, expires)| *expires).filter(|_| is_expired);
-            let grace_ends = grace_ends
-                .map(|it| it + self.config.settings.trust_grace)
-                .filter(|it| *it > self.now);
+            let grace_ends =
+                grace_ends.map(|it| self.trust_grace_end(it)).filter(|it| *it > self.now);
             let (may, must) = self.fails(run, &shown, true);
             let (may_at_once, must_at_once) = match (verdict, grace_ends) {
                 (Some(_), Some(_)) if doubt.is_some() => (false, Some(false)),

@@ -67,16 +67,18 @@ impl Driver {
         self.model.admissions.answers.clear();
         for node in self.model.nodes.iter_mut().filter(|node| node.trust.evidence.is_some()) {
             (node.trust.asked, node.trust.doubt) = (None, Some(Doubt::NewPolicy));
+            node.trust.is_verdict_current = false;
         }
         self.scheduler.install_trust_policy();
     }
 
     fn attest(&mut self, node: usize) {
-        let (rng, stored) = (&mut self.generator.rng, self.model.nodes[node].trust.evidence);
+        let (rng, stored) = (&mut self.generator.rng, &self.model.nodes[node].trust.evidence);
         let mut claims = Claims::default();
         claims.firmware = if chance(rng, 80) { node % IMAGES } else { rng.usize(..IMAGES) } as u64;
         let has_rebooted = chance(rng, 5);
-        claims.resets = stored.map_or(0, |(boots, _)| boots) + u32::from(has_rebooted);
+        claims.resets =
+            stored.as_ref().map_or(0, |(claims, _)| claims.resets) + u32::from(has_rebooted);
         self.say(|_| {
             format!("n{node} attests to image {}, boot {}", claims.firmware, claims.resets)
         });
@@ -85,9 +87,10 @@ impl Driver {
             self.model.lose_evidence(node);
         }
         let trust = &mut self.model.nodes[node].trust;
-        (trust.evidence, trust.asked) = (Some((claims.resets, self.model.now)), None);
-        let id = self.scheduler.node(&format!("n{node}")).unwrap();
-        self.scheduler.submit_evidence(id, Arc::new(claims), self.model.now);
+        let claims = Arc::new(claims);
+        (trust.evidence, trust.asked) = (Some((claims.clone(), self.model.now)), None);
+        trust.is_verdict_current = false;
+        self.scheduler.submit_evidence(self.node_id(node), claims, self.model.now);
     }
 
     pub(crate) fn appraise(&mut self, request: &AppraisalRequest) {
@@ -110,10 +113,11 @@ impl Driver {
                     plain_trust(if verdict.level == 0 { State::Untrusted } else { State::Trusted });
                 (trust.level, trust.attributes) =
                     (verdict.level, verdict.attributes.iter().cloned().collect());
-                let expires = node.evidence.map(|(_, at)| at + verdict.lifetime);
+                let expires = node.evidence.as_ref().map(|(_, at)| *at + verdict.lifetime);
                 let grants_something = verdict.level > 0 || !verdict.attributes.is_empty();
                 (node.verdict, node.doubt) =
                     (Some((trust, expires.filter(|_| grants_something))), None);
+                node.is_verdict_current = true;
             }
         }
         // A fault is a trap, or a verdict that the host must refuse.
@@ -152,9 +156,8 @@ impl Driver {
 
     pub(crate) fn check_shown_trust(&self) {
         for node in 0..self.model.nodes.len() {
-            let id = self.scheduler.node(&format!("n{node}")).unwrap();
             assert_eq!(
-                *self.scheduler.trust(id),
+                *self.scheduler.trust(self.node_id(node)),
                 self.model.shown(node),
                 "law 5: the trust of n{node}"
             );
