@@ -4,7 +4,6 @@ mod attest;
 mod bad_input;
 #[cfg(unix)]
 mod cache;
-mod cases;
 mod commands;
 mod comparing;
 mod files;
