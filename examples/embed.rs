@@ -19,6 +19,7 @@ fn job(name: &str, home: &str, count: u32) -> JobSpec {
 }
 
 /// Carries out decisions until there are none. A real driver would start and stop processes here.
+#[deny(clippy::wildcard_enum_match_arm)]
 fn settle(scheduler: &mut Scheduler, policy: &SharingPolicy, log: &mut Vec<String>) {
     loop {
         let decisions = scheduler.decide();
@@ -43,7 +44,24 @@ fn settle(scheduler: &mut Scheduler, policy: &SharingPolicy, log: &mut Vec<Strin
                     // Its room is free only once the driver says that it has gone.
                     scheduler.evicted(run);
                 }
-                _ => {}
+                // These are news, and ask nothing of a driver.
+                Decision::Ended { .. }
+                | Decision::Notice { .. }
+                | Decision::Reprieved { .. }
+                | Decision::Held { .. }
+                | Decision::Released { .. }
+                | Decision::Reserved { .. }
+                | Decision::Unreserved { .. }
+                | Decision::Moved { .. }
+                | Decision::PolicyFault { .. }
+                | Decision::GrantsDropped { .. }
+                | Decision::TrustChanged { .. }
+                | Decision::TrustFault { .. } => {}
+                Decision::Appraise(_) | Decision::Admit(_) => {
+                    unreachable!("no trust policy is installed")
+                }
+                // A later release may add decisions. The lint above then names them.
+                _ => eprintln!("{now}: this driver does not know {decision:?}"),
             }
         }
     }

@@ -61,6 +61,7 @@ impl Cluster {
         self.scheduler.submit(&job).unwrap();
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn settle(&mut self, after: Duration) {
         self.now = self.now + after;
         self.scheduler.advance(self.now);
@@ -80,7 +81,21 @@ impl Cluster {
                         plan.grants.push(Grant::new(1, vec![0]));
                         self.scheduler.answer(request.id, Ok(plan));
                     }
-                    _ => {}
+                    Decision::Ended { .. }
+                    | Decision::Notice { .. }
+                    | Decision::Reprieved { .. }
+                    | Decision::Held { .. }
+                    | Decision::Released { .. }
+                    | Decision::Reserved { .. }
+                    | Decision::Unreserved { .. }
+                    | Decision::Moved { .. }
+                    | Decision::PolicyFault { .. }
+                    | Decision::GrantsDropped { .. }
+                    | Decision::Appraise(_)
+                    | Decision::Admit(_)
+                    | Decision::TrustChanged { .. }
+                    | Decision::TrustFault { .. } => {}
+                    _ => unreachable!("the benchmark does not carry out {decision:?}"),
                 }
             }
         }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 
 use heddle_core::policy::{Answer, Kind, Question};
-use heddle_core::sharing::Slot;
-use heddle_core::{Decision, NodeId};
+use heddle_core::sharing::{InvalidGrant, Slot};
+use heddle_core::{NodeId, RequestId};
 use heddle_scenario::Policy;
 
 use crate::simulation::CHECKED;
@@ -46,30 +46,14 @@ impl<'a> Simulation<'a> {
         self.slots.active.insert(slot, (source, policy));
     }
 
-    /// Acts on a decision if it is a question for a policy, or news of one's misbehaviour.
-    pub(crate) fn attend_to_policies(
+    /// Has the policy in `slot`, or with `None` the trust policy, answer the scheduler's question.
+    pub(crate) fn ask(
         &mut self,
-        decision: Decision,
+        id: RequestId,
+        slot: Option<Slot>,
+        question: Question,
         observer: &mut dyn Observer,
     ) -> io::Result<()> {
-        let (id, slot, question) = match decision {
-            Decision::Plan(it) => (it.id, Some(it.slot), Question::Plan(it.view)),
-            Decision::Appraise(it) => (it.id, None, Question::Appraise(it.subject)),
-            Decision::Admit(it) => (it.id, None, Question::Admit(it.candidate)),
-            Decision::PolicyFault { slot, cause, .. } => {
-                return self.report_fault(Some(slot), None, &cause, observer);
-            }
-            Decision::TrustFault { node, cause, .. } => {
-                return self.report_fault(None, node, &cause, observer);
-            }
-            Decision::GrantsDropped { slot, grants, .. } => {
-                let ((source, _), cause) = (self.slots.active[&Some(slot)], &grants[0].cause);
-                self.policy_counts.invalid_grants += grants.len() as u64;
-                self.complain(format!("{} gave an invalid grant: {cause:.500}", source.module));
-                return observer.event(&self.policy_event("invalid-grant", source, cause));
-            }
-            _ => return Ok(()),
-        };
         if let Some(answer) = self.slots.recorded.next() {
             self.scheduler.take_answer(id, &question, Ok(answer));
             return Ok(());
@@ -91,7 +75,20 @@ impl<'a> Simulation<'a> {
         Ok(())
     }
 
-    fn report_fault(
+    pub(crate) fn report_invalid_grants(
+        &mut self,
+        slot: Slot,
+        grants: &[InvalidGrant],
+        observer: &mut dyn Observer,
+    ) -> io::Result<()> {
+        let (source, _) = self.slots.active[&Some(slot)];
+        let cause = &grants[0].cause;
+        self.policy_counts.invalid_grants += grants.len() as u64;
+        self.complain(format!("{} gave an invalid grant: {cause:.500}", source.module));
+        observer.event(&self.policy_event("invalid-grant", source, cause))
+    }
+
+    pub(crate) fn report_fault(
         &mut self,
         slot: Option<Slot>,
         node: Option<NodeId>,

@@ -232,6 +232,7 @@ impl<'a> Ledger<'a> {
         (run.place, run.in_place_since) = ((partition, borrowed), now);
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(crate) fn end(&mut self, id: RunId, outcome: Outcome, now: Time) {
         let Some(run) = self.runs[id.slot()].take() else { return };
         let record = &mut self.jobs[self.by_id[&run.task.job]];
@@ -246,7 +247,7 @@ impl<'a> Ledger<'a> {
                 self.steps_done += 1;
                 Phase::Finished
             }
-            _ => {
+            Outcome::Evicted(_) | Outcome::Lost => {
                 let is_eviction = u64::from(outcome != Outcome::Lost);
                 counts.evicted += is_eviction;
                 counts.lost += 1 - is_eviction;
@@ -254,6 +255,7 @@ impl<'a> Ledger<'a> {
                 group.wasted += (now - run.started).as_millis();
                 Phase::Waiting(now)
             }
+            _ => unreachable!("the simulation does not count {outcome:?}"),
         };
         if counts.finished == counts.submitted {
             record.state = JobState::Finished;

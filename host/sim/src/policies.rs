@@ -32,6 +32,7 @@ impl Policies {
     }
 
     /// Gives the nodes of [`Scenario::cluster`] the trust that they have at time 0.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn appraise_cluster(&self, scenario: &mut Scenario) {
         let mut initial = self.loaded.iter().take(scenario.policies.len());
         let Some(Loaded::Trust(policy)) = initial.find(|it| matches!(it, Loaded::Trust(_))) else {
@@ -39,10 +40,29 @@ impl Policies {
         };
         submit_first_evidence(&scenario.evidence, &mut scenario.cluster);
         for decision in scenario.cluster.decide() {
-            if let Decision::Appraise(request) = decision {
-                scenario
-                    .cluster
-                    .answer_appraisal(request.id, policy.appraise(&request.subject).answer);
+            match decision {
+                Decision::Appraise(request) => {
+                    let answer = policy.appraise(&request.subject).answer;
+                    scenario.cluster.answer_appraisal(request.id, answer);
+                }
+                // This cluster runs no work, and none of these bears on a node's trust.
+                Decision::Placed(_)
+                | Decision::Ended { .. }
+                | Decision::Notice { .. }
+                | Decision::Reprieved { .. }
+                | Decision::Evict { .. }
+                | Decision::Held { .. }
+                | Decision::Released { .. }
+                | Decision::Reserved { .. }
+                | Decision::Unreserved { .. }
+                | Decision::Moved { .. }
+                | Decision::Plan(_)
+                | Decision::PolicyFault { .. }
+                | Decision::GrantsDropped { .. }
+                | Decision::Admit(_) => {}
+                // The scheduler has already applied these to the node.
+                Decision::TrustChanged { .. } | Decision::TrustFault { .. } => {}
+                _ => unreachable!("the first appraisal does not carry out {decision:?}"),
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 
+use heddle_core::policy::Question;
 use heddle_core::{Decision, Explanation, Outcome, RunId, Scheduler, TaskId, Time};
 use heddle_scenario::{Diagnostic, Scenario};
 
@@ -214,6 +215,7 @@ impl<'a> Simulation<'a> {
         Ok(())
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn carry_out(&mut self, decision: Decision, observer: &mut dyn Observer) -> io::Result<()> {
         let job_name = |task: TaskId| self.ledger.names(task).0;
         match decision {
@@ -239,7 +241,8 @@ impl<'a> Simulation<'a> {
                     Outcome::Finished => ("finished", None),
                     Outcome::Evicted(reason) => ("evicted", Some(reason.code())),
                     Outcome::Cancelled => ("cancelled", None),
-                    _ => ("lost", None),
+                    Outcome::Lost => ("lost", None),
+                    _ => unreachable!("the simulation has no event for {outcome:?}"),
                 };
                 if observer.wants_events() {
                     observer.event(&Event { reason, ..self.run_event(name, run) })?;
@@ -283,7 +286,27 @@ impl<'a> Simulation<'a> {
                     ..self.event("trust")
                 })?;
             }
-            other => self.attend_to_policies(other, observer)?,
+            Decision::Plan(request) => {
+                self.ask(request.id, Some(request.slot), Question::Plan(request.view), observer)?;
+            }
+            Decision::Appraise(request) => {
+                self.ask(request.id, None, Question::Appraise(request.subject), observer)?;
+            }
+            Decision::Admit(request) => {
+                self.ask(request.id, None, Question::Admit(request.candidate), observer)?;
+            }
+            Decision::PolicyFault { slot, cause, .. } => {
+                self.report_fault(Some(slot), None, &cause, observer)?;
+            }
+            Decision::TrustFault { node, cause, .. } => {
+                self.report_fault(None, node, &cause, observer)?;
+            }
+            Decision::GrantsDropped { slot, grants, .. } => {
+                self.report_invalid_grants(slot, &grants, observer)?;
+            }
+            // The event log has no line for these.
+            Decision::Held { .. } | Decision::Released { .. } | Decision::Unreserved { .. } => {}
+            _ => unreachable!("the simulation does not carry out {decision:?}"),
         }
         Ok(())
     }

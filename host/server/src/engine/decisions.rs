@@ -10,6 +10,7 @@ use crate::clock::seconds;
 use crate::model::{Eviction, Job, Run, SlotName, StoredTrust, Task};
 
 impl Engine {
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn carry_out(&mut self, decision: Decision) {
         let decision = match self.cluster.question(decision) {
             Ok(asked) => return self.queue_question(asked),
@@ -71,7 +72,12 @@ impl Engine {
             Decision::GrantsDropped { slot, grants, .. } => {
                 self.note_invalid_grant(self.cluster.slot_name(slot), &grants[0].cause)
             }
-            _ => {}
+            // The model keeps no holds or reservations, and the event log has no line for these.
+            Decision::Held { .. } | Decision::Released { .. } | Decision::Unreserved { .. } => {}
+            Decision::Plan(_) | Decision::Appraise(_) | Decision::Admit(_) => {
+                unreachable!("a question has been queued above")
+            }
+            _ => unreachable!("the server does not carry out {decision:?}"),
         }
     }
 
@@ -159,17 +165,21 @@ impl Engine {
         );
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn end_run(&mut self, run: RunId, outcome: Outcome) {
-        let (event, reason) = match (outcome, self.stored_run(run).eviction) {
-            // A driver's task never runs again, so it ends as finished even then.
-            (Outcome::Finished, Some(it)) if it.is_final && self.is_driven() => {
-                ("evicted", Some(it.reason))
-            }
-            (Outcome::Finished, _) => ("finished", None),
-            (Outcome::Cancelled, _) => ("cancelled", None),
-            (Outcome::Evicted(reason), _) => ("evicted", Some(reason)),
-            (_, Some(it)) if self.unconfirmed.0.contains(&run) => ("evicted", Some(it.reason)),
-            _ => ("lost", None),
+        let (event, reason) = match outcome {
+            Outcome::Finished => match self.stored_run(run).eviction {
+                // A driver's task never runs again, so it ends as finished even then.
+                Some(it) if it.is_final && self.is_driven() => ("evicted", Some(it.reason)),
+                _ => ("finished", None),
+            },
+            Outcome::Cancelled => ("cancelled", None),
+            Outcome::Evicted(reason) => ("evicted", Some(reason)),
+            Outcome::Lost => match self.stored_run(run).eviction {
+                Some(it) if self.unconfirmed.0.contains(&run) => ("evicted", Some(it.reason)),
+                _ => ("lost", None),
+            },
+            _ => unreachable!("the server has no event for {outcome:?}"),
         };
         self.log(Event { reason: reason.map(|it| it.code().into()), ..self.run_event(event, run) });
         let task = self.cluster.tasks.remove(&run).expect("a run ends once");

@@ -75,19 +75,7 @@ pub(super) fn preview(change: &Change, mut snapshot: Snapshot) -> Result<Preview
                     };
                     cluster.scheduler.take_answer(asked.id, &asked.question, answer);
                 }
-                Err(Decision::Notice { run, reason, .. }) => _ = victims.insert(run, reason),
-                Err(Decision::Reprieved { run, .. }) => _ = victims.remove(&run),
-                Err(Decision::PolicyFault { slot, cause, .. })
-                    if candidates.contains_key(&cluster.slot_name(slot)) =>
-                {
-                    return Err(faulted(&cluster.slot_name(slot), &cause));
-                }
-                Err(Decision::TrustFault { cause, .. })
-                    if candidates.contains_key(&SlotName::Trust) =>
-                {
-                    return Err(faulted(&SlotName::Trust, &cause));
-                }
-                Err(_) => {}
+                Err(decision) => take_note(decision, &cluster, &candidates, &mut victims)?,
             }
         }
     }
@@ -112,6 +100,47 @@ pub(super) fn preview(change: &Change, mut snapshot: Snapshot) -> Result<Preview
     let evictions = victims.len() as u64;
     victims.truncate(MAX_NAMED);
     Ok(Preview { running: cluster.tasks.len() as u64, evictions, victims })
+}
+
+/// Keeps `victims` up to date, and fails if the decision says that a candidate has faulted.
+#[deny(clippy::wildcard_enum_match_arm)]
+fn take_note(
+    decision: Decision,
+    cluster: &Cluster,
+    candidates: &BTreeMap<&SlotName, &Policy>,
+    victims: &mut BTreeMap<RunId, EvictionReason>,
+) -> Result<()> {
+    match decision {
+        Decision::Notice { run, reason, .. } => _ = victims.insert(run, reason),
+        Decision::Reprieved { run, .. } => _ = victims.remove(&run),
+        Decision::PolicyFault { slot, cause, .. } => {
+            let slot = cluster.slot_name(slot);
+            if candidates.contains_key(&slot) {
+                return Err(faulted(&slot, &cause));
+            }
+        }
+        Decision::TrustFault { cause, .. } => {
+            if candidates.contains_key(&SlotName::Trust) {
+                return Err(faulted(&SlotName::Trust, &cause));
+            }
+        }
+        // A trial carries nothing out.
+        Decision::Placed(_)
+        | Decision::Ended { .. }
+        | Decision::Evict { .. }
+        | Decision::Held { .. }
+        | Decision::Released { .. }
+        | Decision::Reserved { .. }
+        | Decision::Unreserved { .. }
+        | Decision::Moved { .. }
+        | Decision::GrantsDropped { .. }
+        | Decision::TrustChanged { .. } => {}
+        Decision::Plan(_) | Decision::Appraise(_) | Decision::Admit(_) => {
+            unreachable!("the caller answers the questions")
+        }
+        _ => unreachable!("a trial does not judge {decision:?}"),
+    }
+    Ok(())
 }
 
 fn ask(slot: &SlotName, policy: &Policy, question: &Question) -> Result<Answer> {
