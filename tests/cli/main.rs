@@ -19,6 +19,11 @@ mod workloads;
 
 #[path = "../support/browser.rs"]
 mod browser;
+#[path = "../support/json_schema.rs"]
+#[expect(dead_code, reason = "the tests of the server use the rest")]
+mod json_schema;
+#[path = "../support/promises.rs"]
+mod promises;
 #[path = "../support/guests.rs"]
 #[expect(dead_code, reason = "the tests of the server use the rest")]
 mod wat_guests;

@@ -10,6 +10,7 @@ mod durability;
 mod info;
 mod jobs;
 mod policies;
+mod released;
 mod roles;
 mod server;
 mod trust;
@@ -18,6 +19,10 @@ mod trust;
 mod browser;
 #[path = "../support/guests.rs"]
 mod guests;
+#[path = "../support/json_schema.rs"]
+mod json_schema;
+#[path = "../support/promises.rs"]
+mod promises;
 #[path = "../support/swtpm.rs"]
 #[expect(dead_code, reason = "the tests of attestation use the rest")]
 mod swtpm;

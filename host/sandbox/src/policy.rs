@@ -152,6 +152,9 @@ impl TrustPolicy {
 }
 
 /// A policy of either kind.
+///
+/// This enum is closed: programs match it without a wildcard, so it never gains a variant. Another
+/// kind of policy gets a new type beside it, and this one keeps working.
 #[derive(Clone)]
 pub enum Policy {
     /// It has `plan`.

@@ -220,6 +220,9 @@ impl Policy {
 }
 
 /// Where a policy's code is.
+///
+/// This enum is closed: programs match it without a wildcard, so it never gains a variant. Another
+/// source of code gets a new type beside it, and this one keeps working.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Module {
     /// What follows `builtin:`.

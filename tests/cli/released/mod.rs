@@ -1,0 +1,6 @@
+//! What each release has promised still holds. `docs/compatibility.md` has the rules.
+
+mod commands;
+mod components;
+mod files;
+mod wit;
