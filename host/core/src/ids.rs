@@ -47,10 +47,10 @@ index! {
     pub(crate) ResourceId in Vec;
     pub(crate) KeyId in Vec;
     pub(crate) ValueId in Vec;
-    pub(crate) SetId in Slab;
+    pub(crate) SelectionId in Slab;
     pub(crate) CounterId in Slab;
     pub(crate) ClassId in Slab;
-    pub(crate) CohortId in Slab;
+    pub(crate) ArrivalId in Slab;
     pub(crate) TrustId in Slab;
     pub(crate) WorkloadId in Slab;
 }
@@ -59,13 +59,31 @@ index! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId(pub(crate) u64);
 
+impl JobId {
+    /// No job has it.
+    pub(crate) const UNUSED: Self = Self(0);
+}
+
 /// Work that something else has placed. It is never used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct OccupantId(pub(crate) u64);
 
 /// Ties a policy's answer to its question. It is never used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RequestId(pub(crate) u64);
+pub struct RequestId(u64);
+
+/// Numbers the questions to all policies, so that no answer can be taken for another's.
+#[derive(Default)]
+pub(crate) struct RequestIds {
+    last: u64,
+}
+
+impl RequestIds {
+    pub(crate) fn next(&mut self) -> RequestId {
+        self.last += 1;
+        RequestId(self.last)
+    }
+}
 
 /// One task of a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -123,3 +141,15 @@ pub(crate) struct HoldId(pub(crate) u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct NoticeId(pub(crate) u64);
+
+/// A reservation's number. One with a lower number is older, and binds those with higher ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Seniority(pub(crate) i64);
+
+impl Seniority {
+    /// No reservation binds it.
+    pub(crate) const FIRST: Self = Self(0);
+
+    /// That of work without a reservation, which any can bind.
+    pub(crate) const NONE: Self = Self(i64::MAX);
+}

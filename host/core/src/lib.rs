@@ -20,48 +20,59 @@
 //! # Ok::<(), heddle_core::Error>(())
 //! ```
 
-mod cluster;
-mod config;
-mod constraint;
-mod decision;
-mod error;
-mod evict;
-mod explain;
+// Each module imports only those above it in this list, which `tests/layers.rs` checks.
+// `docs/architecture.md` says what each is for.
 mod ids;
-mod pack;
-mod pending;
-mod place;
-pub mod policy;
-mod queue;
-mod resources;
-mod scheduler;
-pub mod sharing;
-mod spec;
-mod tally;
-mod time;
-pub mod trust;
+
+mod api;
+
+mod amounts;
+
+mod bitmap;
+
+mod change;
+
+mod world;
+
 mod work;
 
-pub use config::{
+mod ledger;
+
+mod evictions;
+
+mod lending;
+
+pub mod trust;
+
+mod compile;
+
+mod fit;
+
+mod plan;
+
+mod backlog;
+
+mod explain;
+
+mod scheduler;
+
+#[cfg(test)]
+mod testing;
+
+pub use api::config::{
     Allowance, AttributeType, Borrowing, Config, Guarantees, Order, Part, PartitionConfig,
     Placement, Portion, QueueConfig, QueueMapping, Reclaim, Settings,
 };
-pub use decision::{Decision, EvictionReason, Outcome, Placed};
-pub use error::Error;
-pub use explain::{Explanation, PartitionReport, Reason, Remedy, Step, TaskReport, VerdictReport};
+pub use api::decision::{Decision, EvictionReason, Outcome, Placed};
+pub use api::error::Error;
+pub use api::resources::{Resources, is_in_bytes, scale_of};
+pub use api::resumed::{Reconciled, ResumedRun, TaskStatus};
+pub use api::spec::{JobSpec, Locality, NodeSpec, Places, TaskSpec};
+pub use api::time::Time;
+pub use api::{DEFAULT, MAX_NODES, MAX_TASKS, policy, sharing};
+pub use explain::{
+    Explanation, PartitionReport, QueueBounds, QueueReport, Reason, Remedy, Step, TaskReport,
+    VerdictReport,
+};
 pub use ids::{JobId, NodeId, OccupantId, PartitionId, RequestId, RunId, TaskId};
-pub use queue::{QueueBounds, QueueReport};
-pub use resources::{Resources, is_in_bytes, scale_of};
-pub use scheduler::Scheduler;
-pub use spec::{JobSpec, Locality, NodeSpec, Places, TaskSpec};
-pub use time::Time;
-pub use work::{Recovery, ResumedRun};
-
-/// The partition and the queue of whatever names none.
-pub const DEFAULT: &str = "default";
-
-/// The most nodes.
-pub const MAX_NODES: usize = 1_000_000;
-
-/// The most tasks in one job.
-pub const MAX_TASKS: usize = 10_000_000;
+pub use scheduler::{Recovery, Scheduler};

@@ -1,17 +1,22 @@
-//! Puts obstacles, and the ways round them, into words.
+//! Puts obstacles into words.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use heddle_units::format_duration;
 
-use super::obstacles::Obstacle;
-use super::{Reason, Remedy, Step};
-use crate::Scheduler;
-use crate::error::one_line;
-use crate::ids::{AccountId, NodeId, PartitionId, ResourceId};
-use crate::place::Member;
-use crate::resources::Amounts;
-use crate::sharing::LoanRefusal;
-use crate::tally::When;
+use super::{Reason, Step, VerdictReport};
+use crate::api::one_line;
+use crate::fit::Obstacle;
+use crate::ids::{AccountId, NodeId, PartitionId, QueueId, ResourceId, TrustId};
+use crate::ledger::{Ledger, When};
+use crate::lending::{Lending, LoanRefusal};
+use crate::trust::{AdmissionState, Trust, TrustKeeper};
 use crate::work::{Origin, Shape};
+use crate::world::World;
+
+/// The most verdicts that one step lists.
+const MAX_VERDICTS: usize = 3;
 
 /// The step that ruled out the last nodes, as a sentence.
 pub(super) fn summary(step: &Step) -> String {
@@ -20,19 +25,78 @@ pub(super) fn summary(step: &Step) -> String {
         _ => step.detail.clone(),
     };
     match step.verdicts.first() {
-        Some(it) => format!("{check}; {} is {}: {}", it.example, it.trust, it.reason),
+        Some(verdict) => {
+            format!("{check}; {} is {}: {}", verdict.example, verdict.trust, verdict.reason)
+        }
         None => check,
     }
 }
 
-impl Scheduler {
-    fn amount(&self, resource: ResourceId, units: i64) -> String {
-        format!("{} {}", self.kinds.quantity(resource, units), self.kinds.name(resource))
+/// Words for the obstacles to one shape in one partition.
+pub(super) struct Wording<'a> {
+    pub(super) world: &'a World,
+    pub(super) ledger: &'a Ledger,
+    pub(super) lending: &'a Lending,
+    pub(super) trust: &'a TrustKeeper,
+    pub(super) shape: &'a Shape,
+    pub(super) partition: PartitionId,
+}
+
+impl Wording<'_> {
+    /// `is_fragmented` says that the nodes which are short of room have enough together.
+    pub(super) fn describe(&self, obstacle: Obstacle, is_fragmented: bool) -> (Reason, String) {
+        let needs = &self.shape.needs;
+        match obstacle {
+            Obstacle::Down => (Reason::NodeDown, "the node is down".into()),
+            Obstacle::Draining => (Reason::NodeDraining, "the node is draining".into()),
+            Obstacle::Clause(index) => self.clause(index),
+            Obstacle::NotYetRelaxed => (
+                Reason::Locality,
+                format!("it still waits for a place near {}", needs.locality.places.to_expr()),
+            ),
+            Obstacle::Trust(class) => self.admission(class),
+            Obstacle::TooSmall(resource) => (
+                Reason::TooLarge,
+                format!("{} is more than the node has", self.requested(resource)),
+            ),
+            Obstacle::Short(resource) if is_fragmented => (
+                Reason::Fragmented,
+                format!("no node has {} free, though together they do", self.requested(resource)),
+            ),
+            Obstacle::Short(resource) => {
+                (Reason::Capacity, format!("less than {} is free", self.requested(resource)))
+            }
+            Obstacle::Held | Obstacle::BreaksHold => {
+                (Reason::Held, "the room is held for a task that waits for evictions".into())
+            }
+            Obstacle::Reserved => {
+                (Reason::Reserved, "the room is reserved for a task that has waited long".into())
+            }
+            Obstacle::LimitReserved(account, _) => {
+                let room = format!("the room under the limit of {}", self.holder(account));
+                (Reason::Reserved, format!("{room} is reserved for a task that has waited long"))
+            }
+            Obstacle::Limit(account, resource) => self.limit(account, resource),
+            Obstacle::JobLimit(queue) => (Reason::JobLimit, self.job_limit(queue)),
+            Obstacle::NoBorrow if needs.is_preemptible => {
+                (Reason::NoBorrow, "the task has `borrow: false`".into())
+            }
+            Obstacle::NoBorrow => {
+                (Reason::NoBorrow, "work that is not preemptible never borrows".into())
+            }
+            Obstacle::NoGrant => (Reason::NotLent, self.no_grant()),
+            Obstacle::Loan(refusal) => self.loan_refusal(refusal),
+        }
     }
 
-    fn holder(&self, account: AccountId) -> String {
-        let account = &self.accounts[account];
-        let queue = &self.queues[account.queue].path;
+    /// Such as `2 gpu`.
+    fn requested(&self, resource: ResourceId) -> String {
+        self.world.resources().describe(resource, self.shape.request().get(resource))
+    }
+
+    pub(super) fn holder(&self, account: AccountId) -> String {
+        let account = &self.ledger.accounts()[account];
+        let queue = &self.world.queues()[account.queue].path;
         match account.user.as_deref() {
             Some("") => format!("the unnamed user of the queue `{queue}`"),
             Some(user) => format!("the user `{user}` of the queue `{queue}`"),
@@ -40,124 +104,63 @@ impl Scheduler {
         }
     }
 
-    fn clause(shape: &Shape, at: usize) -> (Reason, String) {
-        match (shape.clauses[at].origin, &shape.needs.require) {
+    fn clause(&self, index: usize) -> (Reason, String) {
+        let needs = &self.shape.needs;
+        match (self.shape.clauses[index].origin, &needs.require) {
             (Origin::Require(index), Some(require)) => {
                 (Reason::Constraint, require.clauses()[index].to_string())
             }
-            (Origin::Avoid, _) => {
-                (Reason::Avoid, format!("it avoids {}", shape.needs.avoid.to_expr()))
-            }
-            _ => (
-                Reason::Locality,
-                format!("it is pinned to {}", shape.needs.locality.places.to_expr()),
-            ),
+            (Origin::Avoid, _) => (Reason::Avoid, format!("it avoids {}", needs.avoid.to_expr())),
+            _ => (Reason::Locality, format!("it is pinned to {}", needs.locality.places.to_expr())),
         }
     }
 
-    pub(super) fn describe(
-        &self,
-        member: &Member,
-        partition: PartitionId,
-        obstacle: Obstacle,
-        is_fragmented: bool,
-    ) -> (Reason, String) {
-        let shape = &member.shape;
-        let wanted = |resource| self.amount(resource, shape.needs.request.get(resource));
-        match obstacle {
-            Obstacle::Down => (Reason::NodeDown, "the node is down".into()),
-            Obstacle::Draining => (Reason::NodeDraining, "the node is draining".into()),
-            Obstacle::Clause(at) => Self::clause(shape, at),
-            Obstacle::Trust(class) => self.describe_admission(shape, partition, class),
-            Obstacle::NotYetRelaxed => (
-                Reason::Locality,
-                format!(
-                    "it still waits for a place near {}",
-                    shape.needs.locality.places.to_expr()
-                ),
-            ),
-            Obstacle::TooSmall(id) => {
-                (Reason::TooLarge, format!("{} is more than the node has", wanted(id)))
+    fn admission(&self, class: TrustId) -> (Reason, String) {
+        let is_loan = self.partition != self.shape.needs.home;
+        match self.trust.admission(self.shape.workload, class, is_loan) {
+            Some(AdmissionState::Denied(words)) => {
+                (Reason::Trust, format!("the trust policy does not admit it: {words}"))
             }
-            Obstacle::Short(id) if is_fragmented => (
-                Reason::Fragmented,
-                format!("no node has {} free, though together they do", wanted(id)),
-            ),
-            Obstacle::Short(id) => (Reason::Capacity, format!("less than {} is free", wanted(id))),
-            Obstacle::Held => {
-                (Reason::Held, "the room is held for a task that waits for evictions".into())
+            Some(AdmissionState::Failed(cause)) => {
+                (Reason::PolicyFault, format!("the trust policy has failed on it: {cause}"))
             }
-            Obstacle::Reserved => {
-                (Reason::Reserved, "the room is reserved for a task that has waited long".into())
-            }
-            Obstacle::LimitReserved(account) => {
-                let holder = self.holder(account);
-                (
-                    Reason::Reserved,
-                    format!(
-                        "the room under the limit of {holder} is reserved for a task that has waited long"
-                    ),
-                )
-            }
-            Obstacle::Limit(id, resource) => {
-                let account = &self.accounts[id];
-                let used =
-                    self.kinds.quantity(resource, account.used(resource).at(When::Throughout));
-                let limit = self.amount(resource, account.limit.get(resource));
-                let reason =
-                    if account.user.is_some() { Reason::UserLimit } else { Reason::QueueLimit };
-                (
-                    reason,
-                    format!(
-                        "{} uses {used} of its limit of {limit}, and the task needs {}",
-                        self.holder(id),
-                        wanted(resource)
-                    ),
-                )
-            }
-            Obstacle::JobLimit(queue) => {
-                let queue = &self.queues[queue];
-                (
-                    Reason::JobLimit,
-                    format!(
-                        "the queue `{}` is at its `max-running-jobs` of {}",
-                        queue.path, queue.running_jobs
-                    ),
-                )
-            }
-            Obstacle::NoBorrow if shape.needs.is_preemptible => {
-                (Reason::NoBorrow, "the task has `borrow: false`".into())
-            }
-            Obstacle::NoBorrow => {
-                (Reason::NoBorrow, "work that is not preemptible never borrows".into())
-            }
-            Obstacle::NoGrant => {
-                match self.partitions[partition].lender.refusal(shape.needs.home) {
-                    Some(words) => (
-                        Reason::NotLent,
-                        format!("the policy does not lend it: {}", one_line(words)),
-                    ),
-                    None => (
-                        Reason::NotLent,
-                        format!(
-                            "the policy does not lend it to `{}`",
-                            self.partition_name(shape.needs.home)
-                        ),
-                    ),
-                }
-            }
-            Obstacle::Loan(refusal) => self.describe_refusal(shape, partition, refusal),
+            _ => (Reason::PolicyFault, "the trust policy has not answered for it yet".into()),
         }
     }
 
-    fn describe_refusal(
-        &self,
-        shape: &Shape,
-        lender: PartitionId,
-        refusal: LoanRefusal,
-    ) -> (Reason, String) {
+    fn limit(&self, id: AccountId, resource: ResourceId) -> (Reason, String) {
+        let account = &self.ledger.accounts()[id];
+        let holder = self.holder(id);
+        let used =
+            self.world.resources().quantity(resource, account.used(resource).at(When::Throughout));
+        let limit = self.world.resources().describe(resource, account.limit.get(resource));
+        let needed = self.requested(resource);
+        let reason = if account.user.is_some() { Reason::UserLimit } else { Reason::QueueLimit };
+        (
+            reason,
+            format!("{holder} uses {used} of its limit of {limit}, and the task needs {needed}"),
+        )
+    }
+
+    fn job_limit(&self, queue: QueueId) -> String {
+        let path = &self.world.queues()[queue].path;
+        format!(
+            "the queue `{path}` is at its `max-running-jobs` of {}",
+            self.ledger.running_jobs(queue)
+        )
+    }
+
+    fn no_grant(&self) -> String {
+        let home = self.shape.needs.home;
+        match self.lending.refusal(self.partition, home) {
+            Some(words) => format!("the policy does not lend it: {}", one_line(words)),
+            None => format!("the policy does not lend it to `{}`", self.world.partition_name(home)),
+        }
+    }
+
+    fn loan_refusal(&self, refusal: LoanRefusal) -> (Reason, String) {
         match refusal {
-            LoanRefusal::Closed => match self.policies.fault(lender) {
+            LoanRefusal::Closed => match self.lending.fault(self.partition) {
                 Some(cause) => {
                     (Reason::PolicyFault, format!("its policy has failed: {}", one_line(cause)))
                 }
@@ -170,8 +173,8 @@ impl Scheduler {
                 (Reason::BorrowFrom, "it is not in the task's `borrow-from`".into())
             }
             LoanRefusal::GraceTooShort(grace) => {
-                let (grace, least) =
-                    (format_duration(grace), format_duration(shape.borrowing.min_grace));
+                let grace = format_duration(grace);
+                let least = format_duration(self.shape.borrowing.min_grace);
                 (
                     Reason::MinGrace,
                     format!(
@@ -184,90 +187,38 @@ impl Scheduler {
             }
             LoanRefusal::Full(resource) => (
                 Reason::GrantLimit,
-                format!(
-                    "the grant's limit leaves less than {}",
-                    self.amount(resource, shape.needs.request.get(resource))
-                ),
+                format!("the grant's limit leaves less than {}", self.requested(resource)),
             ),
         }
     }
 
-    /// For `nodes` on which `obstacle` is the only one. `unseated` is what the task requests, with
-    /// the rest of its gang that has no place yet.
-    pub(super) fn remedy(
-        &self,
-        member: &Member,
-        partition: PartitionId,
-        obstacle: Obstacle,
-        nodes: &[NodeId],
-        unseated: &Amounts,
-    ) -> Remedy {
-        let (shape, name) = (&member.shape, self.partition_name(partition));
-        let (reason, detail) = self.describe(member, partition, obstacle, false);
-        let mut nodes = nodes.to_vec();
-        let change = match obstacle {
-            Obstacle::Down => "bring a node back up".into(),
-            Obstacle::Draining => "end a node's drain".into(),
-            Obstacle::Clause(at) if shape.clauses[at].reads_trust => {
-                format!("have a node attest so that `{detail}` holds")
-            }
-            Obstacle::Trust(_) if reason == Reason::Trust => {
-                "give a node the trust that the policy asks of this work".into()
-            }
-            Obstacle::Trust(_) => "load a trust policy that answers for this work".into(),
-            Obstacle::Clause(_) if reason == Reason::Constraint => {
-                format!("drop `{detail}` from `require`")
-            }
-            Obstacle::Clause(_) if reason == Reason::Avoid => "drop `avoid`".into(),
-            Obstacle::Clause(_) => "drop `locality`, or let it relax".into(),
-            Obstacle::NotYetRelaxed => "drop `locality`, or wait for it to relax".into(),
-            Obstacle::TooSmall(id) | Obstacle::Short(id) => {
-                let room = |node: &NodeId| self.nodes[*node].room(id, When::Throughout);
-                let most = nodes.iter().map(room).max().unwrap_or(0);
-                nodes.retain(|node| room(node) == most);
-                let missing = self.amount(id, shape.needs.request.get(id) - most.max(0));
-                match (most > 0, obstacle) {
-                    (true, _) => format!("request at most {}", self.amount(id, most)),
-                    (false, Obstacle::Short(_)) => format!("free {missing} on a node"),
-                    (false, _) => format!("request no {}", self.kinds.name(id)),
-                }
-            }
-            Obstacle::Held => "wait for the evictions under way".into(),
-            Obstacle::Reserved | Obstacle::LimitReserved(_) => {
-                "cancel the task that has the reservation, or let it start".into()
-            }
-            Obstacle::Limit(account, id) => {
-                let needed =
-                    self.accounts[account].used(id).at(When::Throughout) + unseated.get(id);
-                format!(
-                    "raise the limit of {} in `{name}` to {}",
-                    self.holder(account),
-                    self.amount(id, needed)
-                )
-            }
-            Obstacle::JobLimit(queue) => {
-                format!("raise `max-running-jobs` of the queue `{}`", self.queues[queue].path)
-            }
-            Obstacle::NoBorrow => "let the task borrow".into(),
-            Obstacle::NoGrant | Obstacle::Loan(LoanRefusal::OtherQueues) => {
-                let (queue, home) =
-                    (&self.queues[shape.needs.queue].path, self.partition_name(shape.needs.home));
-                format!("have the policy lend `{name}` to the queue `{queue}` of `{home}`")
-            }
-            Obstacle::Loan(LoanRefusal::Closed) => {
-                format!("give `{name}` a working policy that lends it")
-            }
-            Obstacle::Loan(LoanRefusal::LenderNotAccepted) => {
-                format!("add `{name}` to `borrow-from`")
-            }
-            Obstacle::Loan(LoanRefusal::GraceTooShort(grace)) => {
-                format!("lower `min-grace` to {}", format_duration(grace))
-            }
-            Obstacle::Loan(LoanRefusal::NotBefore(time)) => format!("wait until {time}"),
-            Obstacle::Loan(LoanRefusal::Full(_)) => {
-                format!("have the policy lend more of `{name}`")
-            }
+    /// The commonest verdicts among the nodes that `obstacle` stops, if it rests on trust.
+    pub(super) fn verdicts(&self, obstacle: Obstacle, nodes: &[NodeId]) -> Vec<VerdictReport> {
+        let rests_on_trust = match obstacle {
+            Obstacle::Trust(_) => true,
+            Obstacle::Clause(index) => self.shape.clauses[index].reads_trust,
+            _ => false,
         };
-        Remedy { reason, change, nodes: nodes.len(), example: self.node_name(nodes[0]).to_owned() }
+        if !rests_on_trust {
+            return Vec::new();
+        }
+        let mut by_verdict = BTreeMap::<(&Trust, String), Vec<NodeId>>::new();
+        for &node in nodes {
+            by_verdict
+                .entry((self.trust.shown(node), self.trust.reason(node)))
+                .or_default()
+                .push(node);
+        }
+        let mut commonest = Vec::from_iter(by_verdict);
+        commonest.sort_by_key(|(_, nodes)| (Reverse(nodes.len()), nodes[0]));
+        let reports = commonest.into_iter().take(MAX_VERDICTS).map(|((trust, reason), nodes)| {
+            VerdictReport {
+                trust: trust.clone(),
+                reason,
+                nodes: nodes.len(),
+                example: self.world.node_name(nodes[0]).to_owned(),
+            }
+        });
+        reports.collect()
     }
 }

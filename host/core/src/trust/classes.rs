@@ -7,28 +7,28 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::{State, Trust};
-use crate::cluster::Posting;
+use crate::bitmap::Posting;
 use crate::ids::{NodeId, TrustId};
 
 impl TrustId {
-    pub(crate) const UNKNOWN: Self = Self(State::Unknown as u32);
+    pub(super) const UNKNOWN: Self = Self(State::Unknown as u32);
     pub(super) const EXPIRED: Self = Self(State::Expired as u32);
     pub(super) const UNTRUSTED: Self = Self(State::Untrusted as u32);
 }
 
-pub(crate) struct Class {
-    pub(crate) trust: Arc<Trust>,
+pub(super) struct TrustClass {
+    pub(super) trust: Arc<Trust>,
     pub(super) nodes: Posting,
-    /// The verdicts that have it.
+    /// How many verdicts have it.
     users: u32,
 }
 
-pub(crate) struct Classes {
-    all: Slab<Class>,
+pub(super) struct TrustClasses {
+    all: Slab<TrustClass>,
     ids: FxHashMap<Arc<Trust>, TrustId>,
 }
 
-impl Default for Classes {
+impl Default for TrustClasses {
     /// The three plain classes of level 0 always exist, so that `admit` has answered for them
     /// before a node falls to one, when the policy may no longer work.
     fn default() -> Self {
@@ -40,27 +40,30 @@ impl Default for Classes {
     }
 }
 
-impl Index<TrustId> for Classes {
-    type Output = Class;
+impl Index<TrustId> for TrustClasses {
+    type Output = TrustClass;
 
-    fn index(&self, id: TrustId) -> &Class {
+    fn index(&self, id: TrustId) -> &TrustClass {
         &self.all[id]
     }
 }
 
-impl Classes {
+impl TrustClasses {
     pub(super) fn ids(&self) -> impl Iterator<Item = TrustId> {
         self.all.iter().map(|(id, _)| TrustId::at(id))
     }
 
     /// Also returns whether the class is new.
     pub(super) fn acquire(&mut self, trust: Trust) -> (TrustId, bool) {
-        let id = *self.ids.entry(Arc::new(trust)).or_insert_with_key(|trust| {
-            let (trust, nodes) = (trust.clone(), Posting::default());
-            TrustId::at(self.all.insert(Class { trust, nodes, users: 0 }))
-        });
-        self.all[id].users += 1;
-        (id, self.all[id].users == 1)
+        if let Some(&id) = self.ids.get(&trust) {
+            self.all[id].users += 1;
+            return (id, false);
+        }
+        let trust = Arc::new(trust);
+        let class = TrustClass { trust: trust.clone(), nodes: Posting::default(), users: 1 };
+        let id = TrustId::at(self.all.insert(class));
+        self.ids.insert(trust, id);
+        (id, true)
     }
 
     /// Returns whether the class is gone.
@@ -69,18 +72,17 @@ impl Classes {
         let is_unused = self.all[id].users == 0;
         if is_unused {
             let class = self.all.remove(id.index());
+            debug_assert!(class.nodes.nodes().next().is_none(), "no node shows it any more");
             self.ids.remove(&class.trust);
         }
         is_unused
     }
 
-    pub(super) fn move_node(
-        &mut self,
-        node: NodeId,
-        from: [Option<TrustId>; 2],
-        to: [Option<TrustId>; 2],
-    ) {
-        from.into_iter().flatten().for_each(|id| self.all[id].nodes.remove(node));
-        to.into_iter().flatten().for_each(|id| self.all[id].nodes.insert(node));
+    pub(super) fn add_node(&mut self, id: TrustId, node: NodeId) {
+        self.all[id].nodes.insert(node);
+    }
+
+    pub(super) fn remove_node(&mut self, id: TrustId, node: NodeId) {
+        self.all[id].nodes.remove(node);
     }
 }

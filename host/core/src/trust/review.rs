@@ -1,126 +1,165 @@
 //! Finds the runs that a node's trust no longer supports.
 
-use super::Answer;
-use super::verdicts::{Doubt, Standing};
+use super::admissions::Case;
+use super::verdicts::Doubt;
+use super::{AdmissionState, TrustKeeper};
+use crate::api::Time;
+use crate::evictions::Evictions;
 use crate::ids::{NodeId, RunId, TrustId};
-use crate::work::Run;
-use crate::{Scheduler, Time};
+use crate::ledger::{Fitness, Ledger};
+use crate::world::{World, tells_apart};
 
-/// Whether a run still qualifies for its node.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fitness {
-    Fit,
-    /// Its node's verdict has expired, and `trust-grace` ends then.
-    Until(Time),
-    /// It has run where it may not, which no later verdict undoes.
-    Unfit,
-}
-
-/// What a node's runs are judged by.
-struct Terms {
-    shown: TrustId,
-    grace_ends: Option<Time>,
+/// How long runs may stay on a node whose verdict has expired.
+#[derive(Clone, Copy)]
+struct Grace {
+    ends: Time,
     /// The grace is only for work that this class, the expired verdict's, still allows.
-    last: Option<TrustId>,
+    allowed_by: Option<TrustId>,
 }
 
-impl Fitness {
-    /// When the run must be evicted.
-    pub(crate) fn ends(self, now: Time) -> Option<Time> {
-        match self {
-            Self::Fit => None,
-            Self::Until(time) => Some(time.max(now)),
-            Self::Unfit => Some(now),
-        }
-    }
-}
-
-impl Scheduler {
-    /// `None` while running work keeps its last verdict, because the policy has no new one to give.
-    fn terms_of_review(&self, node: NodeId) -> Option<Terms> {
-        let Standing { judgement, doubt, shown, lingering, .. } = &self.verdicts.nodes[node];
-        if *shown == TrustId::EXPIRED {
-            let expires =
-                judgement.as_ref().and_then(|it| it.expires).filter(|_| lingering.is_some());
-            let grace_ends = expires.map(|time| self.grace_end(time));
-            return Some(Terms {
-                shown: *shown,
-                grace_ends,
-                last: lingering.filter(|_| doubt.is_none()),
-            });
-        }
-        let is_in_doubt = lingering.is_some() || matches!(doubt, Some(Doubt::NewPolicy));
-        (!is_in_doubt).then_some(Terms { shown: *shown, grace_ends: None, last: None })
+impl TrustKeeper {
+    /// Has a node's runs judged again by its trust.
+    pub(crate) fn review_later(&mut self, node: NodeId) {
+        self.to_review.insert(node);
     }
 
-    pub(super) fn review_runs(&mut self, node: NodeId) {
-        let Some(Terms { shown, grace_ends, last }) = self.terms_of_review(node) else { return };
-        for run in self.nodes[node].runs.clone() {
-            let Some(qualifies) = self.qualifies(run, shown) else { continue };
-            let fitness = match grace_ends {
-                _ if qualifies => Fitness::Fit,
-                Some(time) if last.and_then(|it| self.qualifies(run, it)) != Some(false) => {
-                    Fitness::Until(time)
+    /// Gives or withdraws notice to the runs whose fitness has changed.
+    pub(crate) fn review(&mut self, world: &World, ledger: &mut Ledger, evictions: &mut Evictions) {
+        while self.has_policy
+            && let Some(node) = self.to_review.pop_first()
+        {
+            let own = &self.verdicts.nodes[node];
+            let shown = own.shown;
+            let is_in_doubt =
+                own.lingering.is_some() || matches!(own.doubt, Some(Doubt::NewPolicy));
+            if is_in_doubt && shown != TrustId::EXPIRED {
+                // Running work keeps its last verdict while the policy has no new one to give.
+                continue;
+            }
+            let grace = self.grace_on(world, node);
+            for run in ledger.node(node).runs.clone() {
+                if let Some(fitness) = self.fitness(world, ledger, run, shown, grace) {
+                    set_fitness(world, ledger, evictions, run, fitness);
                 }
-                _ => Fitness::Unfit,
-            };
-            self.set_fitness(run, fitness);
-        }
-    }
-
-    /// For a node that has lost its verdict. It cannot wait for `admit`, since the next verdict may
-    /// come first.
-    pub(super) fn disqualify_runs(&mut self, node: NodeId) {
-        for run in self.nodes[node].runs.clone() {
-            let seat = &self.runs[run].seat;
-            let denials = &self.admissions.applicants[seat.shape.workload].last_denied;
-            if denials.contains(&(TrustId::UNKNOWN, seat.is_loan()))
-                || !self.meets_trust_clauses(run, TrustId::UNKNOWN)
-            {
-                self.set_fitness(run, Fitness::Unfit);
             }
         }
     }
 
+    fn grace_on(&self, world: &World, node: NodeId) -> Option<Grace> {
+        let own = &self.verdicts.nodes[node];
+        let expired_class = own.lingering?;
+        Some(Grace {
+            ends: self.verdicts.grace_end(world, own.judgement.as_ref()?.expires?),
+            allowed_by: if own.doubt.is_none() { Some(expired_class) } else { None },
+        })
+    }
+
     /// `None` until `admit` answers, which then has the run's node reviewed again.
-    fn qualifies(&mut self, run: RunId, class: TrustId) -> Option<bool> {
-        if !self.meets_trust_clauses(run, class) {
+    fn fitness(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        run: RunId,
+        shown: TrustId,
+        grace: Option<Grace>,
+    ) -> Option<Fitness> {
+        if self.qualifies(world, ledger, run, shown)? {
+            return Some(Fitness::Fit);
+        }
+        let Some(grace) = grace else { return Some(Fitness::Unfit) };
+        if let Some(class) = grace.allowed_by
+            && self.qualifies(world, ledger, run, class) == Some(false)
+        {
+            return Some(Fitness::Unfit);
+        }
+        Some(Fitness::Until(grace.ends))
+    }
+
+    /// For a node that has lost its verdict. This cannot wait for `admit`, since the next verdict may
+    /// come first.
+    pub(crate) fn disqualify_runs(
+        &self,
+        world: &World,
+        ledger: &mut Ledger,
+        evictions: &mut Evictions,
+        node: NodeId,
+    ) {
+        for run in ledger.node(node).runs.clone() {
+            let allocation = &ledger.run(run).allocation;
+            let case = Case { class: TrustId::UNKNOWN, is_loan: allocation.is_loan() };
+            if self.admissions.workloads[allocation.shape.workload].last_denied.contains(&case)
+                || !self.meets_trust_clauses(world, ledger, run, TrustId::UNKNOWN)
+            {
+                set_fitness(world, ledger, evictions, run, Fitness::Unfit);
+            }
+        }
+    }
+
+    /// Whether a run may be on a node of `class`. `None` while `admit` has yet to answer.
+    fn qualifies(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        run: RunId,
+        class: TrustId,
+    ) -> Option<bool> {
+        if !self.meets_trust_clauses(world, ledger, run, class) {
             return Some(false);
         }
-        let seat = &self.runs[run].seat;
-        let (applicant, case) =
-            (&mut self.admissions.applicants[seat.shape.workload], (class, seat.is_loan()));
-        if let Some(Answer::Awaited(_, nodes)) = applicant.answers.get_mut(&case) {
-            nodes.insert(seat.node);
+        let allocation = &ledger.run(run).allocation;
+        let known = &mut self.admissions.workloads[allocation.shape.workload];
+        let case = Case { class, is_loan: allocation.is_loan() };
+        if let Some(AdmissionState::Awaited(_, nodes)) = known.answers.get_mut(&case) {
+            nodes.insert(allocation.node);
             return None;
         }
-        Some(!applicant.last_denied.contains(&case))
+        Some(!known.last_denied.contains(&case))
     }
 
     /// False if, on a node of `class`, a clause of `require` would fail in which a test of `trust.*`
     /// has turned since the run's placement. Other changes evict nothing by themselves.
-    fn meets_trust_clauses(&mut self, run: RunId, class: TrustId) -> bool {
-        let Run { seat, placed_under: Some(then), .. } = &self.runs[run] else { return true };
-        let (shape, node, now) =
-            (seat.shape.clone(), seat.node, self.trust_classes[class].trust.clone());
-        let exprs = shape.needs.require.iter().flat_map(|it| it.clauses());
-        let turned =
-            exprs.zip(&shape.clauses).filter(|(expr, _)| self.tells_apart(expr, then, &now));
-        let turned = Vec::from_iter(turned.map(|(_, clause)| &clause.test));
-        // As at its placement, a `count` leaves the task itself out.
-        self.uncount_run(run);
-        let holds = turned.iter().all(|test| self.would_pass(test, node, &now));
-        self.recount_run(run);
-        holds
-    }
-
-    fn set_fitness(&mut self, id: RunId, fitness: Fitness) {
-        let run = &mut self.runs[id];
-        if run.fitness != fitness && run.fitness != Fitness::Unfit {
-            run.fitness = fitness;
-            // That the driver would not evict it for another reason is no cause to wait.
-            run.is_spared &= fitness != Fitness::Unfit;
-            self.update_own_notice(id);
+    fn meets_trust_clauses(
+        &self,
+        world: &World,
+        ledger: &mut Ledger,
+        id: RunId,
+        class: TrustId,
+    ) -> bool {
+        if ledger.run(id).placed_under.is_none() {
+            return true;
         }
+        // As at its placement, a `count` leaves the task itself out.
+        let mut txn = ledger.begin(world);
+        txn.suppose_run_uncounted(id);
+        let run = txn.run(id);
+        let shape = &run.allocation.shape;
+        let trust = &self.classes[class].trust;
+        let required = shape.needs.require.iter().flat_map(|expr| expr.clauses());
+        required.zip(&shape.clauses).all(|(expr, clause)| {
+            let has_turned = run
+                .placed_under
+                .as_ref()
+                .is_some_and(|then| tells_apart(expr, world.attributes(), then, trust));
+            !has_turned || txn.would_pass(world, &clause.condition, run.allocation.node, trust)
+        })
     }
+}
+
+fn set_fitness(
+    world: &World,
+    ledger: &mut Ledger,
+    evictions: &mut Evictions,
+    run: RunId,
+    fitness: Fitness,
+) {
+    let before = ledger.run(run).fitness;
+    if before == fitness || before == Fitness::Unfit {
+        return;
+    }
+    ledger.set_fitness(run, fitness);
+    if fitness == Fitness::Unfit {
+        // That the driver would not evict it for another reason is no cause to wait.
+        ledger.stop_sparing(run);
+    }
+    evictions.update_recall(world, ledger, run);
 }

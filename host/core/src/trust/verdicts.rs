@@ -6,15 +6,16 @@ use std::sync::Arc;
 use heddle_claims::Claims;
 use rustc_hash::FxHashMap;
 
-use super::{AppraisalRequest, PREFIX, Subject, Trust, Verdict};
-use crate::constraint::check_value;
-use crate::error::one_line;
-use crate::ids::{NodeId, RequestId, TrustId};
-use crate::{Decision, Scheduler, Time};
+use super::{AppraisalRequest, Subject, Trust, TrustKeeper, Verdict};
+use crate::api::trust::PREFIX;
+use crate::api::{Decision, Time, one_line};
+use crate::change::{Change, Changes};
+use crate::ids::{NodeId, RequestId, RequestIds, TrustId};
+use crate::world::World;
 
 /// A verdict that the host has accepted.
 pub(super) struct Judgement {
-    pub(super) class: TrustId,
+    class: TrustId,
     /// `None` for a verdict that grants nothing, which stands until the next.
     pub(super) expires: Option<Time>,
     reason: String,
@@ -22,309 +23,315 @@ pub(super) struct Judgement {
 
 /// Why a node's last verdict admits no new work.
 pub(super) enum Doubt {
-    /// It is a replaced policy's, and the new one has not answered.
+    /// The verdict is a replaced policy's, and the new one has not answered.
     NewPolicy,
     Fault(String),
 }
 
-pub(super) struct Standing {
+pub(super) struct NodeTrust {
     evidence: Option<(Arc<Claims>, Time)>,
+    /// Evidence from before then is stale.
+    not_before: Time,
     asked: Option<RequestId>,
     pub(super) judgement: Option<Judgement>,
     pub(super) doubt: Option<Doubt>,
     pub(super) shown: TrustId,
     /// The class of its last verdict, while that admits no new work but running work may rest on it.
     pub(super) lingering: Option<TrustId>,
+    /// Its entry in [`Verdicts::timers`].
     timer: Option<Time>,
-    /// Evidence from before then is stale.
-    not_before: Time,
+}
+
+impl NodeTrust {
+    /// The classes that must all admit new work, so that none starts beside work that it is kept from.
+    pub(super) fn classes(&self) -> impl Iterator<Item = TrustId> + use<> {
+        [self.shown].into_iter().chain(self.lingering)
+    }
 }
 
 #[derive(Default)]
-pub(crate) struct Verdicts {
-    pub(super) nodes: Vec<Standing>,
+pub(super) struct Verdicts {
+    pub(super) nodes: Vec<NodeTrust>,
     unasked: BTreeSet<NodeId>,
     requests: FxHashMap<RequestId, NodeId>,
+    /// When each node's verdict expires, or the grace after that ends.
     timers: BTreeSet<(Time, NodeId)>,
-    /// Nodes whose runs may have ceased to qualify, or have come to again.
-    pub(crate) to_review: BTreeSet<NodeId>,
-    /// Until then expiry evicts nothing.
-    pub(crate) amnesty: Time,
+    /// No verdict's expiry evicts anything before then.
+    expiry_evicts_from: Time,
 }
 
 impl Verdicts {
-    pub(crate) fn next_time(&self) -> Option<Time> {
-        self.timers.first().map(|(time, _)| *time)
-    }
-
-    pub(crate) fn shown(&self, node: NodeId) -> TrustId {
-        self.nodes[node].shown
-    }
-
-    /// The class of a node's last verdict, in force or not.
-    pub(crate) fn last(&self, node: NodeId) -> TrustId {
-        self.nodes[node].judgement.as_ref().map_or(TrustId::UNKNOWN, |it| it.class)
-    }
-
-    /// The classes that must all admit new work, so that none starts beside work that it is kept from.
-    pub(crate) fn classes(&self, node: NodeId) -> impl Iterator<Item = TrustId> + use<> {
-        [self.nodes[node].shown].into_iter().chain(self.nodes[node].lingering)
-    }
-
     /// Drops the question under way, and with it its answer.
     fn retract(&mut self, node: NodeId) {
-        self.nodes[node].asked.take().and_then(|request| self.requests.remove(&request));
+        if let Some(request) = self.nodes[node].asked.take() {
+            self.requests.remove(&request);
+        }
         self.unasked.remove(&node);
     }
-}
 
-impl Scheduler {
-    /// Stores claims that were verified at `at`, for the trust policy to judge. The node's last
-    /// verdict stands until then, unless the claims show that it has restarted. Claims that are
-    /// older than the stored ones are ignored, and give false.
-    pub fn submit_evidence(&mut self, node: NodeId, claims: Arc<Claims>, at: Time) -> bool {
-        let (at, standing) = (at.min(self.now), &self.verdicts.nodes[node]);
-        if at < standing.not_before {
-            return false;
+    fn set_timer(&mut self, node: NodeId, timer: Option<Time>) {
+        if let Some(old) = std::mem::replace(&mut self.nodes[node].timer, timer) {
+            self.timers.remove(&(old, node));
         }
-        let boot = |claims: &Claims| (claims.resets, claims.restarts);
-        if standing.evidence.as_ref().is_some_and(|(old, _)| boot(old) != boot(&claims)) {
-            self.forget_evidence(node);
-        }
-        self.verdicts.retract(node);
-        let standing = &mut self.verdicts.nodes[node];
-        (standing.evidence, standing.not_before) = (Some((claims, at)), at);
-        self.verdicts.unasked.insert(node);
-        true
-    }
-
-    /// Drops a node's evidence and verdict, and evicts at once the tasks that relied on them. No
-    /// evidence from before now counts any more.
-    pub fn forget_evidence(&mut self, node: NodeId) {
-        self.verdicts.nodes[node].not_before = self.now;
-        if self.verdicts.nodes[node].evidence.take().is_some() {
-            self.verdicts.retract(node);
-            self.replace_judgement(node, None);
-            self.disqualify_runs(node);
-        }
-    }
-
-    /// Takes the policy's verdict, or the cause of its failure. An answer about evidence that has
-    /// been replaced, or from a policy that has, is dropped.
-    pub fn answer_appraisal(&mut self, request: RequestId, answer: Result<Verdict, String>) {
-        let Some(&node) = self.verdicts.requests.get(&request) else { return };
-        self.verdicts.retract(node);
-        self.judge(node, answer);
-    }
-
-    /// The verdict is on this evidence or earlier, and its lifetime counts from `at`.
-    pub(crate) fn resume_standing(
-        &mut self,
-        node: NodeId,
-        claims: Arc<Claims>,
-        at: Time,
-        verdict: Option<Verdict>,
-        is_current: bool,
-    ) {
-        // Without its evidence, the verdict would have no time from which to expire.
-        if !self.submit_evidence(node, claims, at) {
-            return;
-        }
-        let is_settled = is_current && verdict.is_some();
-        if let Some(verdict) = verdict {
-            self.verdicts.retract(node);
-            self.judge(node, Ok(verdict));
-        }
-        if !is_settled {
-            self.doubt_verdict(node);
+        if let Some(new) = timer {
+            self.timers.insert((new, node));
         }
     }
 
     /// When work must leave that rests on a verdict which expires at `expires`.
-    pub(super) fn grace_end(&self, expires: Time) -> Time {
-        (expires + self.settings.trust_grace).max(self.verdicts.amnesty)
+    pub(super) fn grace_end(&self, world: &World, expires: Time) -> Time {
+        (expires + world.settings().trust_grace).max(self.expiry_evicts_from)
     }
+}
 
-    fn judge(&mut self, node: NodeId, answer: Result<Verdict, String>) {
-        match answer.and_then(|verdict| Ok((self.check_verdict(&verdict)?, verdict))) {
-            Ok((trust, Verdict { lifetime, reason, .. })) => {
-                let (class, is_new) = self.trust_classes.acquire(trust);
-                self.admissions.new_classes.extend(is_new.then_some(class));
-                let at = self.verdicts.nodes[node].evidence.as_ref().map(|(_, at)| *at);
-                let expires = at.filter(|_| class != TrustId::UNTRUSTED).map(|at| at + lifetime);
-                self.replace_judgement(
-                    node,
-                    Some(Judgement { class, expires, reason: one_line(&reason) }),
-                );
-            }
-            Err(cause) => {
-                self.verdicts.nodes[node].doubt = Some(Doubt::Fault(one_line(&cause)));
-                self.decisions.push(Decision::TrustFault { node: Some(node), cause });
-                self.verdicts.to_review.insert(node);
-                self.show_trust(node);
-            }
+impl TrustKeeper {
+    /// For a node that the world has just added. One with a reused id has lost its evidence already.
+    pub(crate) fn add_node(&mut self, node: NodeId) {
+        if node.index() < self.verdicts.nodes.len() {
+            return;
         }
+        self.verdicts.nodes.push(NodeTrust {
+            evidence: None,
+            not_before: Time::ZERO,
+            asked: None,
+            judgement: None,
+            doubt: None,
+            shown: TrustId::UNKNOWN,
+            lingering: None,
+            timer: None,
+        });
+        self.classes.add_node(TrustId::UNKNOWN, node);
     }
 
-    /// Whether an answer to this request would still count.
-    pub fn awaits_appraisal(&self, request: RequestId) -> bool {
-        self.verdicts.requests.contains_key(&request)
+    /// When a verdict next expires, or the grace after that ends.
+    pub(crate) fn next_time(&self) -> Option<Time> {
+        self.verdicts.timers.first().map(|(time, _)| *time)
+    }
+
+    pub(crate) fn put_off_expiry_evictions(&mut self, until: Time) {
+        self.verdicts.expiry_evicts_from = until;
     }
 
     /// The trust that a node shows to new work.
-    pub fn trust(&self, node: NodeId) -> &Trust {
-        &self.trust_classes[self.verdicts.shown(node)].trust
+    pub(crate) fn shown(&self, node: NodeId) -> &Arc<Trust> {
+        &self.classes[self.verdicts.nodes[node].shown].trust
     }
 
-    /// Why a node has that trust: its verdict's reason, or why no verdict is in force.
-    pub fn trust_reason(&self, node: NodeId) -> String {
-        match &self.verdicts.nodes[node] {
-            _ if !self.admissions.has_policy() => "there is no trust policy".into(),
-            Standing { evidence: None, .. } => "it has not attested".into(),
-            Standing { doubt: Some(Doubt::Fault(cause)), .. } => {
+    /// The trust of a node's last verdict, in force or not.
+    pub(crate) fn last_judged(&self, node: NodeId) -> &Arc<Trust> {
+        let judgement = self.verdicts.nodes[node].judgement.as_ref();
+        &self.classes[judgement.map_or(TrustId::UNKNOWN, |judgement| judgement.class)].trust
+    }
+
+    /// Why a node shows the trust that it does.
+    pub(crate) fn reason(&self, node: NodeId) -> String {
+        let own = &self.verdicts.nodes[node];
+        if !self.has_policy {
+            return "there is no trust policy".into();
+        }
+        if own.evidence.is_none() {
+            return "it has not attested".into();
+        }
+        match (&own.doubt, &own.judgement) {
+            (Some(Doubt::Fault(cause)), _) => {
                 format!("the trust policy has failed on its evidence: {cause}")
             }
-            Standing { doubt: None, judgement: Some(judgement), shown, .. } => {
-                match judgement.expires.filter(|_| *shown == TrustId::EXPIRED) {
-                    Some(time) => format!("its verdict ran out at {time}"),
-                    None => judgement.reason.clone(),
-                }
+            (None, Some(Judgement { expires: Some(time), .. }))
+                if own.shown == TrustId::EXPIRED =>
+            {
+                format!("its verdict ran out at {time}")
             }
+            (None, Some(judgement)) => judgement.reason.clone(),
             _ => "its evidence awaits the trust policy".into(),
         }
     }
 
-    /// For the node that has just been added.
-    pub(crate) fn add_standing(&mut self, node: NodeId) {
-        let shown = TrustId::UNKNOWN;
-        let (evidence, asked, judgement, doubt, lingering, timer, not_before) = Default::default();
-        self.verdicts.nodes.push(Standing {
-            evidence,
-            asked,
-            judgement,
-            doubt,
-            shown,
-            lingering,
-            timer,
-            not_before,
-        });
-        self.trust_classes.move_node(node, [None; 2], [Some(shown), None]);
-        for (key, value) in self.trust_classes[shown].trust.entries() {
-            let key = self.attributes.intern(&key);
-            self.attributes.set(node, key, Some(&value));
-        }
+    pub(crate) fn is_stale(&self, node: NodeId, at: Time) -> bool {
+        at < self.verdicts.nodes[node].not_before
     }
 
-    pub(super) fn doubt_verdict(&mut self, node: NodeId) {
-        self.verdicts.to_review.insert(node);
-        if self.verdicts.nodes[node].evidence.is_some() {
-            self.verdicts.retract(node);
-            self.verdicts.unasked.insert(node);
-            self.verdicts.nodes[node].doubt = Some(Doubt::NewPolicy);
-            self.show_trust(node);
-        }
+    /// Whether `claims` are of another boot than the stored ones.
+    pub(crate) fn has_restarted(&self, node: NodeId, claims: &Claims) -> bool {
+        let stored = self.verdicts.nodes[node].evidence.as_ref();
+        stored
+            .is_some_and(|(old, _)| old.resets != claims.resets || old.restarts != claims.restarts)
     }
 
-    pub(super) fn ask_for_appraisals(&mut self) -> bool {
-        let unasked = std::mem::take(&mut self.verdicts.unasked);
-        for &node in &unasked {
-            let Some((claims, at)) = self.verdicts.nodes[node].evidence.clone() else { continue };
-            let id = RequestId(self.serial());
-            self.verdicts.nodes[node].asked = Some(id);
+    /// The node's last verdict stands until the policy has judged these claims.
+    pub(crate) fn store_evidence(&mut self, node: NodeId, claims: Arc<Claims>, at: Time) {
+        self.verdicts.retract(node);
+        self.verdicts.nodes[node].evidence = Some((claims, at));
+        self.verdicts.nodes[node].not_before = at;
+        self.verdicts.unasked.insert(node);
+    }
+
+    /// Drops a node's evidence and verdict. Returns `None` if it had none.
+    pub(crate) fn forget_evidence(&mut self, world: &World, node: NodeId) -> Option<Changes> {
+        self.verdicts.nodes[node].not_before = world.now();
+        self.verdicts.nodes[node].evidence.take()?;
+        self.verdicts.retract(node);
+        Some(self.replace_judgement(world, node, None))
+    }
+
+    /// Has a node's evidence judged again. Until then its verdict admits no new work.
+    pub(crate) fn doubt_verdict(&mut self, world: &World, node: NodeId) -> Changes {
+        self.to_review.insert(node);
+        if self.verdicts.nodes[node].evidence.is_none() {
+            return Changes::default();
+        }
+        self.verdicts.retract(node);
+        self.verdicts.unasked.insert(node);
+        self.verdicts.nodes[node].doubt = Some(Doubt::NewPolicy);
+        self.show_trust(world, node)
+    }
+
+    pub(crate) fn ask_for_appraisals(
+        &mut self,
+        world: &World,
+        requests: &mut RequestIds,
+    ) -> Changes {
+        let mut changes = Changes::default();
+        while let Some(node) = self.verdicts.unasked.pop_first() {
+            let own = &mut self.verdicts.nodes[node];
+            let (claims, at) =
+                own.evidence.clone().expect("a node without evidence is not asked about");
+            let id = requests.next();
+            own.asked = Some(id);
             self.verdicts.requests.insert(id, node);
-            let own = self
-                .attributes
-                .of(node)
-                .filter(|(key, _)| *key != "node" && !key.starts_with(PREFIX));
-            let mut attributes: Vec<_> =
-                own.map(|(key, value)| (key.into(), value.into())).collect();
+
+            let mut attributes = Vec::new();
+            for (key, value) in world.attributes().of(node) {
+                if key != "node" && !key.starts_with(PREFIX) {
+                    attributes.push((key.to_owned(), value.to_owned()));
+                }
+            }
             attributes.sort_unstable();
-            let name = self.node_name(node).to_owned();
-            let request =
-                AppraisalRequest { id, node, subject: Subject { name, attributes, claims, at } };
-            self.decisions.push(Decision::Appraise(Box::new(request)));
+            let subject =
+                Subject { name: world.node_name(node).to_owned(), attributes, claims, at };
+            changes.decide(Decision::Appraise(Box::new(AppraisalRequest { id, node, subject })));
         }
-        !unasked.is_empty()
+        changes
     }
 
-    pub(super) fn expire_verdicts(&mut self) {
-        while let Some(&(_, node)) =
-            self.verdicts.timers.first().filter(|(time, _)| *time <= self.now)
+    /// The node that an open request is about.
+    pub(crate) fn appraised_node(&self, request: RequestId) -> Option<NodeId> {
+        self.verdicts.requests.get(&request).copied()
+    }
+
+    /// Takes the verdict on a node's stored evidence, or the cause of the policy's failure.
+    pub(crate) fn judge(
+        &mut self,
+        world: &World,
+        node: NodeId,
+        answer: Result<Verdict, String>,
+    ) -> Changes {
+        self.verdicts.retract(node);
+        let (trust, verdict) = match answer
+            .and_then(|verdict| Ok((check_verdict(world, &verdict)?, verdict)))
         {
-            self.verdicts.to_review.insert(node);
-            self.show_trust(node);
-        }
-    }
-
-    fn check_verdict(&self, verdict: &Verdict) -> Result<Trust, String> {
-        let trust = verdict.check()?;
-        let typed = |(key, value): (String, String)| {
-            check_value(&key, &value, self.attributes.declared(&key))
+            Ok(checked) => checked,
+            Err(cause) => {
+                self.verdicts.nodes[node].doubt = Some(Doubt::Fault(one_line(&cause)));
+                self.to_review.insert(node);
+                let mut changes = Changes::from(Decision::TrustFault { node: Some(node), cause });
+                changes.append(self.show_trust(world, node));
+                return changes;
+            }
         };
-        trust.entries().try_for_each(typed).map_err(|error| error.to_string())?;
-        Ok(trust)
+        let (class, is_new) = self.classes.acquire(trust);
+        if is_new {
+            self.admissions.add_class(class);
+        }
+        let (_, at) =
+            self.verdicts.nodes[node].evidence.as_ref().expect("a verdict is on evidence");
+        let expires = if class == TrustId::UNTRUSTED { None } else { Some(*at + verdict.lifetime) };
+        let judgement = Judgement { class, expires, reason: one_line(&verdict.reason) };
+        self.replace_judgement(world, node, Some(judgement))
     }
 
-    fn replace_judgement(&mut self, node: NodeId, judgement: Option<Judgement>) {
-        let standing = &mut self.verdicts.nodes[node];
-        let (shown, was_in_doubt) = (standing.shown, standing.doubt.take().is_some());
-        let old = std::mem::replace(&mut standing.judgement, judgement);
-        self.show_trust(node);
-        // Most verdicts only renew the last, which must cost next to nothing.
-        let now_shown = self.verdicts.shown(node);
-        if was_in_doubt || shown != now_shown || now_shown == TrustId::EXPIRED {
-            self.verdicts.to_review.insert(node);
-        }
-        if let Some(Judgement { class, .. }) = old
-            && self.trust_classes.release(class)
+    pub(crate) fn expire_verdicts(&mut self, world: &World) -> Changes {
+        let mut changes = Changes::default();
+        while let Some(&(time, node)) = self.verdicts.timers.first()
+            && time <= world.now()
         {
-            self.admissions.forget_class(class);
+            self.to_review.insert(node);
+            changes.append(self.show_trust(world, node));
         }
+        changes
     }
 
-    /// Brings a node's `trust.*`, its admissions and its timer into line with its verdict and the time.
-    fn show_trust(&mut self, node: NodeId) {
-        let judgement = self.verdicts.nodes[node].judgement.as_ref();
-        let (class, expires) = judgement.map(|it| (it.class, it.expires)).unzip();
-        let times = expires.flatten().into_iter().flat_map(|it| [it, self.grace_end(it)]);
-        let timer = times.filter(|time| *time > self.now).min();
-        let Verdicts { nodes, timers, .. } = &mut self.verdicts;
-        let standing = &mut nodes[node];
-        std::mem::replace(&mut standing.timer, timer)
-            .inspect(|old| _ = timers.remove(&(*old, node)));
-        timers.extend(timer.map(|time| (time, node)));
+    fn replace_judgement(
+        &mut self,
+        world: &World,
+        node: NodeId,
+        judgement: Option<Judgement>,
+    ) -> Changes {
+        let own = &mut self.verdicts.nodes[node];
+        let shown_before = own.shown;
+        let was_in_doubt = own.doubt.take().is_some();
+        let old = std::mem::replace(&mut own.judgement, judgement);
+        let changes = self.show_trust(world, node);
+        // Most verdicts only renew the last, which must cost next to nothing.
+        let shown = self.verdicts.nodes[node].shown;
+        if was_in_doubt || shown != shown_before || shown == TrustId::EXPIRED {
+            self.to_review.insert(node);
+        }
+        if let Some(old) = old
+            && self.classes.release(old.class)
+        {
+            self.admissions.forget_class(old.class);
+        }
+        changes
+    }
 
-        let shown = match class {
-            _ if expires.flatten().is_some_and(|time| time <= self.now) => TrustId::EXPIRED,
-            Some(class) if standing.doubt.is_none() || class == TrustId::UNTRUSTED => class,
+    /// Brings what a node shows, and its timer, into line with its verdict and the time.
+    fn show_trust(&mut self, world: &World, node: NodeId) -> Changes {
+        let now = world.now();
+        let judgement = self.verdicts.nodes[node].judgement.as_ref();
+        let judged = judgement.map(|judgement| judgement.class);
+        let expires = judgement.and_then(|judgement| judgement.expires);
+        let times =
+            expires.into_iter().flat_map(|time| [time, self.verdicts.grace_end(world, time)]);
+        let timer = times.filter(|time| *time > now).min();
+        self.verdicts.set_timer(node, timer);
+
+        let own = &mut self.verdicts.nodes[node];
+        let shown = match judged {
+            _ if expires.is_some_and(|time| time <= now) => TrustId::EXPIRED,
+            Some(class) if own.doubt.is_none() || class == TrustId::UNTRUSTED => class,
             _ => TrustId::UNKNOWN,
         };
-        let before = [Some(standing.shown), standing.lingering];
-        (standing.shown, standing.lingering) =
-            (shown, class.filter(|it| *it != shown && timer.is_some()));
-        let after = [Some(shown), standing.lingering];
-        if before == after {
-            return;
+        let lingering = judged.filter(|class| *class != shown && timer.is_some());
+        let mut changes = Changes::default();
+        if shown == own.shown && lingering == own.lingering {
+            return changes;
         }
-        self.trust_classes.move_node(node, before, after);
-        match before[0].filter(|before| *before != shown) {
-            Some(before) => self.rewrite_trust(node, before, shown),
-            None => self.change_attributes(node, |_| ()),
+        for class in own.classes() {
+            self.classes.remove_node(class, node);
         }
-    }
+        let shown_before = std::mem::replace(&mut own.shown, shown);
+        own.lingering = lingering;
+        for class in own.classes() {
+            self.classes.add_node(class, node);
+        }
 
-    fn rewrite_trust(&mut self, node: NodeId, before: TrustId, shown: TrustId) {
-        let (old, trust) =
-            (self.trust_classes[before].trust.clone(), self.trust_classes[shown].trust.clone());
-        let removed = old.entries().map(|(key, _)| (key, None));
-        let changes = removed.chain(trust.entries().map(|(key, value)| (key, Some(value))));
-        self.change_attributes(node, |attributes| {
-            for (key, value) in changes {
-                let key = attributes.intern(&key);
-                attributes.set(node, key, value.as_deref());
-            }
-        });
-        let reason = self.trust_reason(node);
-        self.decisions.push(Decision::TrustChanged { node, trust, reason });
+        if shown == shown_before {
+            changes.push(Change::TrustShown(node, Vec::new()));
+            return changes;
+        }
+        let trust = self.classes[shown].trust.clone();
+        let removed = self.classes[shown_before].trust.entries().map(|(key, _)| (key, None));
+        let added = trust.entries().map(|(key, value)| (key, Some(value)));
+        changes.push(Change::TrustShown(node, removed.chain(added).collect()));
+        changes.decide(Decision::TrustChanged { node, trust, reason: self.reason(node) });
+        changes
     }
+}
+
+fn check_verdict(world: &World, verdict: &Verdict) -> Result<Trust, String> {
+    let trust = verdict.check()?;
+    for (key, value) in trust.entries() {
+        world.check_value(&key, &value).map_err(|error| error.to_string())?;
+    }
+    Ok(trust)
 }

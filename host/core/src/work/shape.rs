@@ -1,66 +1,36 @@
 //! Tasks that need the same share one shape, which is compiled once.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use heddle_grammar::{Expr, Namespace};
-use rustc_hash::FxHashMap;
-
-use crate::constraint::{CountTest, Subject, Test};
-use crate::ids::{AccountId, JobId, PartitionId, QueueId, ShapeId, WorkloadId};
-use crate::resources::Amounts;
-use crate::trust::PREFIX;
-use crate::{Borrowing, JobSpec, Locality, Places, Scheduler};
-
-/// Everything about a task that bears on where it can run.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Needs {
-    pub(crate) queue: QueueId,
-    pub(crate) user: String,
-    pub(crate) priority: i32,
-    /// Whether its priority may evict.
-    pub(crate) preempts: bool,
-    pub(crate) home: PartitionId,
-    /// Without zeros.
-    pub(crate) request: Amounts,
-    pub(crate) is_in_gang: bool,
-    pub(crate) may_borrow: bool,
-    pub(crate) is_preemptible: bool,
-    /// Both sorted.
-    pub(crate) tags: Vec<String>,
-    pub(crate) job_tags: Vec<String>,
-    pub(crate) require: Option<Arc<Expr>>,
-    pub(crate) prefer: Vec<Arc<Expr>>,
-    pub(crate) locality: Locality,
-    pub(crate) avoid: Places,
-}
-
-impl Needs {
-    /// Whether the same text means something else in another job.
-    fn depends_on_job(&self) -> bool {
-        let mut tests = self.require.iter().chain(&self.prefer).flat_map(|expr| expr.tests());
-        tests.any(|test| matches!(test, Expr::Count(count) if count.namespace != Namespace::All))
-    }
-}
+use super::{Condition, CountCondition, Needs};
+use crate::amounts::Amounts;
+use crate::api::Borrowing;
+use crate::bitmap::{NodeSet, NodeSets, intersection};
+use crate::ids::{AccountId, JobId, NodeId, PartitionId, SelectionId, ShapeId, WorkloadId};
+use crate::world::World;
 
 pub(crate) struct Shape {
     pub(crate) id: ShapeId,
     pub(crate) needs: Arc<Needs>,
     /// What every node of the task must pass, in the order in which `explain` lists it.
     pub(crate) clauses: Vec<Clause>,
-    pub(crate) prefer: Vec<Test>,
+    pub(crate) prefer: Vec<Condition>,
     /// Each `count` in its clauses.
-    pub(crate) counts: Vec<CountTest>,
+    pub(crate) counts: Vec<CountCondition>,
+    /// The account that a task is charged to at home.
     pub(crate) home_account: AccountId,
-    /// Its queue's loans everywhere.
+    /// The account that sums its queue's loans everywhere.
     pub(crate) loan_account: AccountId,
     pub(crate) borrowing: Borrowing,
     pub(crate) workload: WorkloadId,
-    job: Option<JobId>,
+    /// Set if a `count` makes the same needs mean something else in another job.
+    pub(crate) only_for: Option<JobId>,
 }
 
 pub(crate) struct Clause {
     pub(crate) origin: Origin,
-    pub(crate) test: Test,
+    pub(crate) condition: Condition,
     /// Whether it tests `trust.*`, and so binds the task while it runs too.
     pub(crate) reads_trust: bool,
 }
@@ -71,89 +41,99 @@ pub(crate) enum Origin {
     Require(usize),
     Avoid,
     Locality,
-    /// The nodes on which the trust policy admits the task.
+    /// The nodes on which the trust policy admits the task. Every shape has this clause, as its last.
     Gate,
 }
 
 impl Shape {
+    pub(crate) fn request(&self) -> &Amounts {
+        &self.needs.request
+    }
+
+    /// Whether a task of either shape is charged the same amounts in the same accounts and grants.
+    pub(crate) fn is_charged_like(&self, other: &Self) -> bool {
+        self.home_account == other.home_account && self.request() == other.request()
+    }
+
     pub(crate) fn has_counts(&self) -> bool {
         !self.counts.is_empty()
     }
 
-    /// The clauses that the task itself asks for, which are all but its gate.
-    pub(crate) fn own_tests(&self) -> impl Iterator<Item = &Test> {
-        self.clauses.iter().filter(|it| it.origin != Origin::Gate).map(|clause| &clause.test)
+    /// Whether the start of another task can help it.
+    pub(crate) fn wants_neighbours(&self) -> bool {
+        self.counts.iter().any(|count| count.wants_more)
+    }
+
+    pub(crate) fn reads_trust(&self) -> bool {
+        self.clauses.iter().any(|clause| clause.reads_trust)
+    }
+
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.clauses.iter().map(|clause| &clause.condition)
+    }
+
+    /// The conditions that the task itself asks for, which are all but its gate.
+    pub(crate) fn own_conditions(&self) -> impl Iterator<Item = &Condition> {
+        let own = self.clauses.iter().filter(|clause| clause.origin != Origin::Gate);
+        own.map(|clause| &clause.condition)
     }
 
     /// The clauses that no other task can change.
-    pub(crate) fn fixed_tests(&self) -> impl Iterator<Item = &Test> {
-        self.clauses.iter().map(|clause| &clause.test).filter(|test| matches!(test, Test::Fixed(_)))
-    }
-}
-
-/// With the number of groups that have each.
-pub(crate) type Shapes = FxHashMap<(Arc<Needs>, Option<JobId>), (Arc<Shape>, u32)>;
-
-impl Scheduler {
-    pub(super) fn acquire_shape(&mut self, needs: Needs, id: JobId, job: &JobSpec) -> Arc<Shape> {
-        let owner = needs.depends_on_job().then_some(id);
-        let key = (Arc::new(needs), owner);
-        if let Some((shape, users)) = self.shapes.get_mut(&key) {
-            *users += 1;
-            return shape.clone();
-        }
-        let needs = &key.0;
-        let subject = Subject { id, job, tags: &needs.tags };
-        let mut clauses = Vec::new();
-        let mut add = |origin, expr: &Expr| {
-            let values = expr.tests().into_iter().filter(|it| !matches!(it, Expr::Count(_)));
-            let reads_trust = values.filter_map(Expr::key).any(|key| key.starts_with(PREFIX));
-            clauses.push(Clause { origin, test: self.compile(expr, &subject, true), reads_trust })
-        };
-        for (index, clause) in needs.require.iter().flat_map(|expr| expr.clauses()).enumerate() {
-            add(Origin::Require(index), clause);
-        }
-        if !needs.avoid.is_empty() {
-            add(Origin::Avoid, &!needs.avoid.to_expr());
-        }
-        if needs.locality.hard && !needs.locality.places.is_empty() {
-            add(Origin::Locality, &needs.locality.places.to_expr());
-        }
-        let (workload, gate) = self.acquire_gate(needs);
-        clauses.push(Clause { origin: Origin::Gate, test: Test::Fixed(gate), reads_trust: false });
-        let shape = Arc::new(Shape {
-            workload,
-            id: ShapeId(self.serial()),
-            counts: clauses
-                .iter()
-                .flat_map(|clause| clause.test.leaves())
-                .filter_map(Test::as_count)
-                .collect(),
-            clauses,
-            prefer: needs.prefer.iter().map(|expr| self.compile(expr, &subject, true)).collect(),
-            home_account: self.task_account(needs.home, needs.queue, &needs.user),
-            loan_account: self.queue_account(None, needs.queue),
-            borrowing: self.queues[needs.queue]
-                .config
-                .borrowing
-                .and(&self.partitions[needs.home].config.borrowing),
-            needs: needs.clone(),
-            job: owner,
-        });
-        self.shapes.insert(key, (shape.clone(), 1));
-        shape
+    pub(crate) fn selections(&self) -> impl Iterator<Item = SelectionId> {
+        self.conditions().filter_map(Condition::as_selection)
     }
 
-    pub(super) fn release_shape(&mut self, shape: &Shape) {
-        let key = (shape.needs.clone(), shape.job);
-        let std::collections::hash_map::Entry::Occupied(mut entry) = self.shapes.entry(key) else {
-            return;
-        };
-        entry.get_mut().1 -= 1;
-        if entry.get().1 == 0 {
-            entry.remove();
-            shape.own_tests().chain(&shape.prefer).for_each(|test| self.release_test(test));
-            self.release_gate(shape.workload);
+    /// The nodes of each of [`Self::selections`].
+    pub(crate) fn selected<'w>(&self, world: &'w World) -> impl Iterator<Item = Cow<'w, NodeSet>> {
+        self.selections().map(|id| Cow::Borrowed(world.selections().nodes(id)))
+    }
+
+    /// Whether a node passes all of [`Self::selections`].
+    pub(crate) fn selects(&self, world: &World, node: NodeId) -> bool {
+        self.selections().all(|id| world.selections().nodes(id).contains(node))
+    }
+
+    /// The nodes that could hold the shape if they were empty: those that are up in `partition`, or
+    /// with `None`, any.
+    pub(crate) fn capable_nodes(&self, world: &World, partition: Option<PartitionId>) -> NodeSet {
+        let mut sets = NodeSets::new();
+        if let Some(partition) = partition {
+            sets.push(Cow::Borrowed(&world.partition(partition).nodes));
         }
+        sets.extend(self.selected(world));
+        let mut nodes = intersection(&sets);
+        world.capacities().retain_roomy(&mut nodes, self.request());
+        nodes
+    }
+
+    /// The first `count` of the capable nodes in `partition`.
+    pub(crate) fn some_capable_nodes(
+        &self,
+        world: &World,
+        partition: PartitionId,
+        count: usize,
+    ) -> Vec<NodeId> {
+        let mut sets = NodeSets::new();
+        sets.push(Cow::Borrowed(&world.partition(partition).nodes));
+        sets.extend(self.selected(world));
+        world.capacities().first(&sets, self.request(), count)
+    }
+
+    /// The partitions besides its home that have a node which is in all of `passing`, and could hold
+    /// the shape if it were empty.
+    pub(crate) fn capable_elsewhere<'a>(
+        &'a self,
+        world: &'a World,
+        passing: impl Iterator<Item = Cow<'a, NodeSet>>,
+    ) -> impl Iterator<Item = PartitionId> {
+        // The first set is each partition's nodes in turn.
+        let mut sets = NodeSets::new();
+        sets.push(Cow::default());
+        sets.extend(passing);
+        let others = world.partition_ids().filter(|id| *id != self.needs.home);
+        others.filter(move |id| {
+            sets[0] = Cow::Borrowed(&world.partition(*id).nodes);
+            !world.capacities().first(&sets, self.request(), 1).is_empty()
+        })
     }
 }

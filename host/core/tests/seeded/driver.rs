@@ -276,7 +276,9 @@ impl Driver {
 
     /// The only caller of `Scheduler::decide`, and so the place for checks of the scheduler's own state.
     fn decide(&mut self) -> Vec<Decision> {
-        self.scheduler.decide()
+        let decisions = self.scheduler.decide();
+        self.scheduler.audit().unwrap();
+        decisions
     }
 
     pub(crate) fn take_consequences(&mut self) {

@@ -1,0 +1,100 @@
+//! The integer vectors that stand for quantities inside the loop.
+
+use smallvec::SmallVec;
+
+use crate::ids::ResourceId;
+
+pub(crate) const CPU: ResourceId = ResourceId(0);
+pub(crate) const MEMORY: ResourceId = ResourceId(1);
+pub(crate) const GPU: ResourceId = ResourceId(2);
+
+/// The units in one GPU device.
+pub(crate) const DEVICE: i64 = 1000;
+
+/// Caps one request and the cluster's total, so that a sum of a few cannot overflow.
+pub(crate) const MAX_UNITS: i64 = 1 << 61;
+
+/// Units of a few resources, sorted by id.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Amounts(SmallVec<[(ResourceId, i64); 3]>);
+
+impl Amounts {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (ResourceId, i64)> + Clone {
+        self.0.iter().copied()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn find(&self, resource: ResourceId) -> Option<i64> {
+        self.iter().find(|(id, _)| *id == resource).map(|(_, units)| units)
+    }
+
+    pub(crate) fn get(&self, resource: ResourceId) -> i64 {
+        self.find(resource).unwrap_or(0)
+    }
+
+    /// A sum may pass [`MAX_UNITS`], but stops where one more request can still be added to it.
+    pub(crate) fn add(&mut self, resource: ResourceId, units: i64) {
+        match self.0.binary_search_by_key(&resource, |(id, _)| *id) {
+            Ok(at) => self.0[at].1 = self.0[at].1.saturating_add(units).min(2 * MAX_UNITS),
+            Err(at) => self.0.insert(at, (resource, units.min(2 * MAX_UNITS))),
+        }
+    }
+
+    pub(crate) fn add_all(&mut self, other: &Self) {
+        self.add_times(other, 1);
+    }
+
+    pub(crate) fn subtract_all(&mut self, other: &Self) {
+        self.add_times(other, -1);
+    }
+
+    pub(crate) fn add_times(&mut self, other: &Self, times: i64) {
+        for (resource, units) in other.iter() {
+            self.add(resource, units.saturating_mul(times));
+        }
+    }
+
+    pub(crate) fn halve(&mut self) {
+        for (_, units) in &mut self.0 {
+            *units /= 2;
+        }
+    }
+
+    pub(crate) fn without_zeros(mut self) -> Self {
+        self.0.retain(|(_, units)| *units != 0);
+        self
+    }
+
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        other.iter().all(|(resource, units)| units <= self.get(resource))
+    }
+
+    /// The largest [`ratio`] of `used` to one of these amounts.
+    pub(crate) fn dominant_share(&self, used: impl Fn(ResourceId) -> i64) -> u64 {
+        self.iter().map(|(resource, whole)| ratio(used(resource), whole)).max().unwrap_or(0)
+    }
+}
+
+impl FromIterator<(ResourceId, i64)> for Amounts {
+    fn from_iter<I: IntoIterator<Item = (ResourceId, i64)>>(entries: I) -> Self {
+        let mut amounts = Self::default();
+        for (resource, units) in entries {
+            amounts.add(resource, units);
+        }
+        amounts
+    }
+}
+
+/// What [`ratio`] gives for the whole.
+pub(crate) const ONE: u64 = 1 << 32;
+
+/// `part / whole` in fixed point; zero unless both are positive.
+pub(crate) fn ratio(part: i64, whole: i64) -> u64 {
+    if part <= 0 || whole <= 0 {
+        return 0;
+    }
+    (part as u128 * u128::from(ONE) / whole as u128).try_into().unwrap_or(u64::MAX)
+}

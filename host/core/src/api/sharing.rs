@@ -1,0 +1,172 @@
+//! What a sharing policy is asked and what it answers. `wit/` documents these types for guests.
+//!
+//! The scheduler asks with a [`Decision::Plan`](crate::Decision::Plan) and takes the answer, however
+//! late, through [`Scheduler::answer`](crate::Scheduler::answer).
+
+use std::time::Duration;
+
+use super::Time;
+use crate::ids::PartitionId;
+pub use crate::ids::RequestId;
+
+/// The place of one sharing policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Slot {
+    /// It decides for each partition that has no policy of its own.
+    Cluster,
+    /// It decides for this partition only, and sees little of the others.
+    Partition(PartitionId),
+}
+
+/// A question for the policy in one slot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PlanRequest {
+    /// What the answer must quote.
+    pub id: RequestId,
+    /// Whom to ask.
+    pub slot: Slot,
+    /// What to show it.
+    pub view: View,
+}
+
+/// The cluster at one moment. Each list of amounts has one entry for each of `resources`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct View {
+    /// The time.
+    pub now: Time,
+    /// Each resource's name, and its units in one whole.
+    pub resources: Vec<(String, u32)>,
+    /// Every partition. A partition's id is its position.
+    pub partitions: Vec<PartitionView>,
+    /// The paths of the queues that `partitions` refers to by position.
+    pub queues: Vec<String>,
+    /// The state from the policy's last plan.
+    pub state: Vec<u8>,
+}
+
+/// One partition.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PartitionView {
+    /// Its name.
+    pub name: String,
+    /// The operator's hint.
+    pub exclusive: bool,
+    /// Whether the policy decides for it.
+    pub lendable: bool,
+    /// Of its nodes that are up.
+    pub capacity: Vec<u64>,
+    /// What its own work uses.
+    pub used: Vec<u64>,
+    /// The same, by leaf queue.
+    pub usage: Vec<(u32, Vec<u64>)>,
+    /// What it has lent.
+    pub loans: Vec<LoanView>,
+    /// Its own work that waits.
+    pub demand: Vec<DemandView>,
+}
+
+/// What one queue of a borrower runs on a lender.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LoanView {
+    /// The borrower.
+    pub borrower: u32,
+    /// Hidden from a partition's own policy.
+    pub queue: Option<u32>,
+    /// How many tasks, a gang counting as one.
+    pub tasks: u64,
+    /// What they use.
+    pub amounts: Vec<u64>,
+}
+
+/// Tasks that wait.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DemandView {
+    /// `None` in the total that a partition's own policy sees of another partition.
+    pub queue: Option<u32>,
+    /// How many tasks, a gang counting as one.
+    pub tasks: u64,
+    /// What they request.
+    pub amounts: Vec<u64>,
+    /// When the oldest became pending.
+    pub since: Time,
+    /// The partitions in which they could borrow.
+    pub lenders: Vec<u32>,
+    /// The shortest grace that they accept.
+    pub min_grace: Duration,
+}
+
+/// A policy's answer. Nothing in it is trusted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Plan {
+    /// By preference.
+    pub grants: Vec<Grant>,
+    /// Reasons for not lending.
+    pub refusals: Vec<Refusal>,
+    /// When to plan again even if nothing has changed.
+    pub ask_again: Option<Time>,
+    /// What the next view carries.
+    pub state: Vec<u8>,
+}
+
+/// Permission to run on another partition's idle room.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Grant {
+    /// The partition that lends.
+    pub lender: u32,
+    /// The partitions that may borrow.
+    pub borrowers: Vec<u32>,
+    /// The queue subtrees that may borrow. Empty means all.
+    pub queues: Vec<String>,
+    /// Caps on all that is held under the grant, by resource.
+    pub limit: Vec<(u32, u64)>,
+    /// How long a task must have been pending.
+    pub wait: Duration,
+    /// The notice before a loan's eviction.
+    pub grace: Duration,
+    /// Keys and values of further terms. None is known, so any makes the grant invalid.
+    pub options: Vec<(String, String)>,
+}
+
+impl Grant {
+    /// A grant to every queue of `borrowers`, with no limit, wait or grace.
+    pub fn new(lender: u32, borrowers: Vec<u32>) -> Self {
+        Self { lender, borrowers, ..Self::default() }
+    }
+}
+
+/// Why a partition does not lend.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The partition.
+    pub lender: u32,
+    /// `None` means every borrower.
+    pub borrower: Option<u32>,
+    /// The policy's words.
+    pub reason: String,
+}
+
+impl Refusal {
+    /// Says why `lender` does not lend to `borrower`.
+    pub fn new(lender: u32, borrower: Option<u32>, reason: String) -> Self {
+        Self { lender, borrower, reason }
+    }
+}
+
+/// A grant that the host has dropped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct InvalidGrant {
+    /// Its position in the plan.
+    pub index: usize,
+    /// What is wrong with it.
+    pub cause: String,
+}

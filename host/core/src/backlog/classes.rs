@@ -1,0 +1,369 @@
+//! How tasks enter the backlog and leave it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Backlog;
+use super::sleepers::Sleeper;
+use crate::api::Time;
+use crate::change::{Change, Changes, JobOrder};
+use crate::ids::{AccountId, ArrivalId, ClassId, JobId, ShapeId, TaskId};
+use crate::ledger::Ledger;
+use crate::lending::WaitingClass;
+use crate::work::{Member, Shape, Unit};
+use crate::world::World;
+
+/// An arrival's place in its leaf queue. The lowest goes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Rank {
+    priority: Reverse<i32>,
+    /// The job's dominant share in a `fair` queue, and otherwise zero.
+    share: u64,
+    created: Time,
+    pub(super) job: JobId,
+    group: u32,
+    pub(super) since: Time,
+}
+
+/// Tasks of one job that became pending together: part of one group, or a whole gang.
+pub(crate) struct Arrival {
+    pub(crate) tasks: VecDeque<TaskId>,
+    pub(crate) class: ClassId,
+    pub(super) rank: Rank,
+}
+
+impl Arrival {
+    pub(crate) fn since(&self) -> Time {
+        self.rank.since
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct ClassKey {
+    members: SmallVec<[(ShapeId, u32); 1]>,
+    pub(super) is_gang: bool,
+    pub(super) needs_job_slot: bool,
+}
+
+/// What one placement takes: one task, or so many of each shape for a gang.
+type Members = SmallVec<[(Arc<Shape>, u32); 1]>;
+
+pub(super) struct Class {
+    pub(super) key: ClassKey,
+    members: Members,
+    /// How many units wait.
+    waiting: u64,
+    by_rank: BTreeSet<(Rank, ArrivalId)>,
+    by_age: BTreeSet<(Time, ArrivalId)>,
+    /// Where it stands in line, while it is awake.
+    pub(super) in_line: Option<(AccountId, Rank)>,
+    /// When it last placed something at home.
+    pub(super) served_at: Time,
+    /// By side: the last offer of freed room at which it has had its chance.
+    pub(super) offers_seen: [i64; 2],
+    /// Under `reclaim: last`: the last round in which it has had its turn to borrow.
+    pub(super) borrowed_in: u64,
+}
+
+impl Class {
+    /// That of its first member, by which it stands in line.
+    pub(super) fn shape(&self) -> &Shape {
+        &self.members[0].0
+    }
+
+    pub(super) fn shapes(&self) -> impl Iterator<Item = &Shape> {
+        self.members.iter().map(|(shape, _)| &**shape)
+    }
+
+    pub(super) fn first(&self) -> (Rank, ArrivalId) {
+        *self.by_rank.first().expect("an empty class is removed")
+    }
+
+    pub(super) fn oldest(&self) -> (Time, ArrivalId) {
+        *self.by_age.first().expect("an empty class is removed")
+    }
+
+    fn units_in(&self, arrival: &Arrival) -> u64 {
+        if self.key.is_gang { 1 } else { arrival.tasks.len() as u64 }
+    }
+}
+
+impl Backlog {
+    pub(crate) fn arrival(&self, id: ArrivalId) -> &Arrival {
+        &self.arrivals[id]
+    }
+
+    pub(crate) fn arrivals_of(&self, job: JobId) -> &[ArrivalId] {
+        self.arrivals_by_job.get(&job).map_or(&[], SmallVec::as_slice)
+    }
+
+    /// What an arrival would place next.
+    pub(crate) fn next_unit(&self, ledger: &Ledger, id: ArrivalId) -> Unit {
+        let arrival = &self.arrivals[id];
+        let mut tasks = arrival.tasks.iter();
+        let mut members = SmallVec::new();
+        for (shape, count) in &self.classes[arrival.class].members {
+            for &task in tasks.by_ref().take(*count as usize) {
+                members.push(Member { task, shape: shape.clone() });
+            }
+        }
+        Unit { members, since: arrival.since(), seniority: ledger.seniority(arrival.class) }
+    }
+
+    pub(crate) fn describe(&self, ledger: &Ledger, id: ClassId) -> WaitingClass {
+        let class = &self.classes[id];
+        WaitingClass {
+            oldest: self.next_unit(ledger, class.oldest().1),
+            count: class.waiting,
+            needs_job_slot: class.key.needs_job_slot,
+        }
+    }
+
+    /// Adds waiting tasks: some of one group, or all that is left of a gang, in the order of their ids.
+    pub(crate) fn enqueue(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        tasks: Vec<TaskId>,
+        since: Time,
+    ) -> Changes {
+        debug_assert!(tasks.is_sorted());
+        let first = tasks[0];
+        let job = ledger.job(first.job);
+        let order = ledger.job_order(world, first.job);
+        let rank = Rank {
+            priority: Reverse(job.shape(first).needs.priority),
+            share: order.share,
+            created: job.created,
+            job: first.job,
+            group: first.group,
+            since,
+        };
+        let mut changes = Changes::default();
+        if let Some(&last) = self.arrivals_of(first.job).last()
+            && !job.is_gang
+            && self.arrivals[last].rank == rank
+        {
+            let arrival = &mut self.arrivals[last];
+            self.classes[arrival.class].waiting += tasks.len() as u64;
+            arrival.tasks.extend(tasks);
+            changes.push(Change::DemandChanged(arrival.class));
+            return changes;
+        }
+
+        let is_gang = job.is_gang;
+        let unit = if is_gang { &tasks[..] } else { &tasks[..1] };
+        let groups = unit.chunk_by(|one, other| one.group == other.group);
+        let members =
+            groups.map(|group| (job.shape(group[0]).clone(), group.len() as u32)).collect();
+        let class = self.class_for(world, ledger, members, is_gang, order.needs_job_slot);
+        let id = ArrivalId::at(self.arrivals.insert(Arrival { tasks: tasks.into(), class, rank }));
+        self.arrivals_by_job.entry(first.job).or_default().push(id);
+        self.join_class(world, ledger, id, &mut changes);
+        changes
+    }
+
+    /// Adds waiting tasks of one job, each as old as it says. A gang is as old as its oldest task.
+    pub(crate) fn enqueue_all(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        mut waiting: Vec<(TaskId, Time)>,
+    ) -> Changes {
+        let is_gang = waiting.first().is_some_and(|(task, _)| ledger.job(task.job).is_gang);
+        let arrival_of = |(task, since): &(TaskId, Time)| {
+            if is_gang { None } else { Some((task.group, *since)) }
+        };
+        waiting.sort_unstable_by_key(|entry @ (task, _)| (arrival_of(entry), *task));
+        let mut changes = Changes::default();
+        for together in waiting.chunk_by(|one, other| arrival_of(one) == arrival_of(other)) {
+            let since = together.iter().map(|(_, since)| *since).fold(together[0].1, Time::min);
+            let tasks = together.iter().map(|(task, _)| *task).collect();
+            changes.append(self.enqueue(world, ledger, tasks, since));
+        }
+        changes
+    }
+
+    /// Takes out [`Self::next_unit`], which is about to start or to have room held.
+    pub(crate) fn take_unit(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        id: ArrivalId,
+    ) -> Changes {
+        let class_id = self.arrivals[id].class;
+        let mut changes = self.end_reservation(ledger, class_id);
+        let class = &mut self.classes[class_id];
+        if class.units_in(&self.arrivals[id]) == 1 {
+            self.remove_arrival(world, ledger, id, &mut changes);
+        } else {
+            self.arrivals[id].tasks.pop_front();
+            class.waiting -= 1;
+            changes.push(Change::DemandChanged(class_id));
+        }
+        changes
+    }
+
+    /// Takes out all of a job's tasks, and returns each with the time at which it became pending.
+    pub(crate) fn dequeue_job(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        job: JobId,
+    ) -> (Vec<(TaskId, Time)>, Changes) {
+        let mut waiting = Vec::new();
+        let mut changes = Changes::default();
+        while let Some(&id) = self.arrivals_of(job).last() {
+            let arrival = &self.arrivals[id];
+            waiting.extend(arrival.tasks.iter().map(|task| (*task, arrival.since())));
+            self.remove_arrival(world, ledger, id, &mut changes);
+        }
+        (waiting, changes)
+    }
+
+    /// Makes `waiting` all of a job's tasks here. A class that the job stays in sleeps on, and the
+    /// job's reservation keeps its seniority.
+    pub(crate) fn replace_job(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        job: JobId,
+        waiting: Vec<(TaskId, Time)>,
+    ) -> Changes {
+        let old_arrivals = self.arrivals_by_job.remove(&job).unwrap_or_default();
+        let mut changes = self.enqueue_all(world, ledger, waiting);
+        for id in old_arrivals {
+            changes.append(self.carry_reservation(world, ledger, self.arrivals[id].class, job));
+            self.leave_class(world, ledger, id, &mut changes);
+            self.arrivals.remove(id.index());
+        }
+        changes
+    }
+
+    /// Files a job's tasks again, after its share or its need for a job slot has changed.
+    pub(super) fn reorder_job(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        order: JobOrder,
+    ) -> Changes {
+        let mut changes = Changes::default();
+        for id in SmallVec::<[_; 2]>::from_slice(self.arrivals_of(order.job)) {
+            let Arrival { class: class_id, rank: old_rank, .. } = self.arrivals[id];
+            let rank = Rank { share: order.share, ..old_rank };
+            let class = &mut self.classes[class_id];
+            if class.key.needs_job_slot == order.needs_job_slot {
+                class.by_rank.remove(&(old_rank, id));
+                class.by_rank.insert((rank, id));
+                self.arrivals[id].rank = rank;
+                self.keep_place_in_line(world, ledger, class_id);
+                continue;
+            }
+            let members = class.members.clone();
+            let is_gang = class.key.is_gang;
+            changes.append(self.end_reservation_of_job(ledger, class_id, order.job));
+            self.leave_class(world, ledger, id, &mut changes);
+            self.arrivals[id].class =
+                self.class_for(world, ledger, members, is_gang, order.needs_job_slot);
+            self.arrivals[id].rank = rank;
+            self.join_class(world, ledger, id, &mut changes);
+        }
+        changes
+    }
+
+    fn class_for(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        members: Members,
+        is_gang: bool,
+        needs_job_slot: bool,
+    ) -> ClassId {
+        let shape_ids = members.iter().map(|(shape, count)| (shape.id, *count)).collect();
+        let key = ClassKey { members: shape_ids, is_gang, needs_job_slot };
+        *self.class_ids.entry(key).or_insert_with_key(|key| {
+            for (shape, _) in &members {
+                ledger.begin_waiting(world, shape);
+            }
+            ClassId::at(self.classes.insert(Class {
+                key: key.clone(),
+                members,
+                waiting: 0,
+                by_rank: BTreeSet::new(),
+                by_age: BTreeSet::new(),
+                in_line: None,
+                served_at: Time::ZERO,
+                offers_seen: [0; 2],
+                borrowed_in: 0,
+            }))
+        })
+    }
+
+    fn join_class(&mut self, world: &World, ledger: &Ledger, id: ArrivalId, changes: &mut Changes) {
+        let arrival = &self.arrivals[id];
+        let class_id = arrival.class;
+        let class = &mut self.classes[class_id];
+        // A sleeping class has nothing to offer a task that has waited less than those that failed.
+        if class.by_age.first().is_none_or(|(oldest, _)| arrival.since() < *oldest) {
+            self.sleepers.wake(Sleeper::Class(class_id));
+        }
+        class.waiting += class.units_in(arrival);
+        class.by_rank.insert((arrival.rank, id));
+        class.by_age.insert((arrival.since(), id));
+        changes.push(Change::DemandChanged(class_id));
+        self.keep_place_in_line(world, ledger, class_id);
+    }
+
+    fn remove_arrival(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        id: ArrivalId,
+        changes: &mut Changes,
+    ) {
+        let Arrival { class, rank: Rank { job, .. }, .. } = self.arrivals[id];
+        changes.append(self.end_reservation_of_job(ledger, class, job));
+        self.leave_class(world, ledger, id, changes);
+        self.arrivals.remove(id.index());
+        let others =
+            self.arrivals_by_job.get_mut(&job).expect("an arrival is listed under its job");
+        others.retain(|other| *other != id);
+        if others.is_empty() {
+            self.arrivals_by_job.remove(&job);
+        }
+    }
+
+    fn leave_class(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        id: ArrivalId,
+        changes: &mut Changes,
+    ) {
+        let arrival = &self.arrivals[id];
+        let class_id = arrival.class;
+        let class = &mut self.classes[class_id];
+        class.waiting -= class.units_in(arrival);
+        class.by_rank.remove(&(arrival.rank, id));
+        class.by_age.remove(&(arrival.since(), id));
+        if class.waiting > 0 {
+            changes.push(Change::DemandChanged(class_id));
+            self.keep_place_in_line(world, ledger, class_id);
+            return;
+        }
+        changes.append(self.end_reservation(ledger, class_id));
+        self.leave_line(world, ledger, class_id);
+        self.sleepers.forget(Sleeper::Class(class_id));
+        self.deferred.remove(&class_id);
+        self.dormant.mark_class_stale(class_id);
+        let class = self.classes.remove(class_id.index());
+        self.class_ids.remove(&class.key);
+        for shape in class.shapes() {
+            ledger.end_waiting(shape);
+        }
+        changes.push(Change::ClassClosed(class_id));
+    }
+}

@@ -1,0 +1,123 @@
+//! What the start and the end of a reservation mean for those who wait.
+
+use super::Backlog;
+use super::sleepers::{Sleeper, Topic};
+use crate::change::Changes;
+use crate::ids::{AccountId, ArrivalId, ClassId, JobId, NodeId, Seniority};
+use crate::ledger::Ledger;
+use crate::work::{Shape, Unit};
+use crate::world::World;
+
+/// Where room can be reserved.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Site {
+    Node(NodeId),
+    Account(AccountId),
+}
+
+impl Site {
+    fn could_be_reserved(
+        self,
+        world: &World,
+        ledger: &Ledger,
+        shape: &Shape,
+        seniority: Seniority,
+    ) -> bool {
+        match self {
+            Self::Node(node) => {
+                world.node(node).partition == shape.needs.home
+                    && shape.selects(world, node)
+                    && ledger.node_has_unreserved(node, shape.request(), seniority)
+            }
+            Self::Account(account) => {
+                ledger.accounts().is_under(shape.home_account, account)
+                    && ledger.account_has_unreserved(account, shape.request(), seniority)
+            }
+        }
+    }
+}
+
+impl Backlog {
+    /// Ends a class's reservation, if it has one. The class is woken, to reserve anew if need be.
+    pub(crate) fn end_reservation(&mut self, ledger: &mut Ledger, class: ClassId) -> Changes {
+        if ledger.reservation(class).is_none() {
+            return Changes::default();
+        }
+        self.sleepers.wake(Sleeper::Class(class));
+        ledger.close_reservation(class)
+    }
+
+    pub(super) fn end_reservation_of_job(
+        &mut self,
+        ledger: &mut Ledger,
+        class: ClassId,
+        job: JobId,
+    ) -> Changes {
+        if ledger.reservation(class).is_some_and(|reservation| reservation.task.job == job) {
+            return self.end_reservation(ledger, class);
+        }
+        Changes::default()
+    }
+
+    /// For a job whose tasks have been entered anew. If the task for which it has reserved in `class`
+    /// has left the class, the seniority passes to another overdue task of the job.
+    pub(super) fn carry_reservation(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        class: ClassId,
+        job: JobId,
+    ) -> Changes {
+        let Some(reservation) =
+            ledger.reservation(class).filter(|reservation| reservation.task.job == job)
+        else {
+            return Changes::default();
+        };
+        let is_overdue = |id: &ArrivalId| {
+            let reserve_after = world.settings().reserve_after;
+            reserve_after.is_some_and(|after| self.arrivals[*id].since() + after <= world.now())
+        };
+        let mut heir = None;
+        for id in self.arrivals_of(job).iter().copied().filter(is_overdue) {
+            let arrival = &self.arrivals[id];
+            if arrival.class == class && arrival.tasks.contains(&reservation.task) {
+                return Changes::default();
+            }
+            if arrival.class == class
+                || (heir.is_none() && ledger.reservation(arrival.class).is_none())
+            {
+                heir = Some(id);
+            }
+        }
+
+        let seniority = reservation.seniority;
+        let starves_at = reservation.starves_at;
+        let changes = self.end_reservation(ledger, class);
+        if let Some(heir) = heir {
+            let class = self.arrivals[heir].class;
+            let unit = Unit { seniority, ..self.next_unit(ledger, heir) };
+            ledger.open_reservation(world, class, &unit, starves_at);
+            self.sleepers.wake(Sleeper::Class(class));
+        }
+        changes
+    }
+
+    /// Wakes the next class, by seniority, that could reserve what another has given up.
+    pub(super) fn offer_unreserved_room(&mut self, world: &World, ledger: &Ledger) {
+        while let Some((site, offered_up_to)) = self.news.unreserved.pop_first() {
+            let could_reserve = |&(level, sleeper): &(i64, Sleeper)| {
+                let Sleeper::Class(class) = sleeper else { return false };
+                self.classes[class]
+                    .shapes()
+                    .any(|shape| site.could_be_reserved(world, ledger, shape, Seniority(level)))
+            };
+            let next =
+                self.sleepers.above(Topic::TurnToReserve, offered_up_to.0).find(could_reserve);
+            if let Some((level, sleeper)) = next {
+                self.news.unreserved.insert(site, Seniority(level));
+                self.sleepers.wake(sleeper);
+                return;
+            }
+        }
+    }
+}

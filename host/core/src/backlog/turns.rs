@@ -1,0 +1,201 @@
+//! What the scheduler's loop asks of the backlog: who is next, and what became of their turn.
+
+use super::sleepers::{Sleeper, Topic, Watch};
+use super::watches::watches_for;
+use super::{Backlog, Side};
+use crate::api::{Reclaim, Time};
+use crate::change::{Change, Changes};
+use crate::ids::{ArrivalId, ClassId, HoldId, QueueId};
+use crate::ledger::Ledger;
+use crate::plan::Waits;
+use crate::world::World;
+
+impl Backlog {
+    /// When some sleeper is next woken by the clock.
+    pub(crate) fn next_time(&self) -> Option<Time> {
+        self.sleepers.next_alarm()
+    }
+
+    /// For each call of the driver for decisions.
+    pub(crate) fn begin_round(&mut self, now: Time) {
+        self.round += 1;
+        self.tended.clear();
+        self.sleepers.wake_up_to(Topic::Alarm, now.as_level());
+        self.wake_for_shifts();
+    }
+
+    /// The next hold that must be tended. Once there is none, every class that is awake is in line.
+    pub(crate) fn next_hold(&mut self, world: &World, ledger: &Ledger) -> Option<HoldId> {
+        self.wake_for_room(world, ledger);
+        loop {
+            match self.sleepers.next_woken()? {
+                Sleeper::Hold(hold) => return Some(hold),
+                Sleeper::Class(class) => self.line_up(world, ledger, class, Side::Home),
+            }
+        }
+    }
+
+    /// The class whose turn it is. Borrowers have none while any class waits for its turn at home.
+    pub(crate) fn next_class(
+        &mut self,
+        world: &World,
+        ledger: &Ledger,
+        side: Side,
+    ) -> Option<ClassId> {
+        self.call_dormant(world, ledger, side);
+        self.lines.first(side)
+    }
+
+    /// Wakes those for whom a count, the balance between queues or a reservation has changed, and
+    /// returns whether there are any. This is put off until the lines at home are empty, so that what
+    /// has failed is tried once after many placements, not after each.
+    pub(crate) fn wake_for_side_effects(&mut self, world: &World, ledger: &Ledger) -> bool {
+        self.wake_for_shifts();
+        self.offer_unreserved_room(world, ledger);
+        self.sleepers.has_woken()
+    }
+
+    /// The arrivals to try. Waiting only ever opens more nodes to a task, so if the oldest fails too,
+    /// all would.
+    pub(crate) fn contenders(&self, class: ClassId) -> impl Iterator<Item = ArrivalId> + use<> {
+        let (rank, first) = self.classes[class].first();
+        let (since, oldest) = self.classes[class].oldest();
+        [first].into_iter().chain((since < rank.since).then_some(oldest))
+    }
+
+    pub(crate) fn oldest(&self, class: ClassId) -> ArrivalId {
+        self.classes[class].oldest().1
+    }
+
+    /// When the class last placed something at home.
+    pub(crate) fn served_at(&self, class: ClassId) -> Time {
+        self.classes[class].served_at
+    }
+
+    pub(crate) fn note_served(&mut self, class: ClassId, now: Time) {
+        self.classes[class].served_at = now;
+    }
+
+    /// A queue whose `max-running-jobs` keeps the class from starting.
+    pub(crate) fn full_queue(
+        &self,
+        world: &World,
+        ledger: &Ledger,
+        class: ClassId,
+    ) -> Option<QueueId> {
+        let class = &self.classes[class];
+        if class.key.needs_job_slot {
+            ledger.full_queue(world, class.shape().needs.queue)
+        } else {
+            None
+        }
+    }
+
+    /// For a class that has no use for a reservation or for room until a job of `queue` ends.
+    pub(crate) fn sleep_for_job_slot(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        class: ClassId,
+        queue: QueueId,
+    ) -> Changes {
+        let mut changes = self.end_reservation(ledger, class);
+        self.sleepers.forget(Sleeper::Class(class));
+        changes.append(self.sleep(world, ledger, class, Side::Home, Vec::new()));
+        self.sleepers.sleep(Sleeper::Class(class), vec![Watch::any(Topic::JobSlot(queue))]);
+        changes
+    }
+
+    /// For a class that has failed in its turn. `failures` has an entry for each contender.
+    pub(crate) fn sleep(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        class: ClassId,
+        side: Side,
+        failures: impl IntoIterator<Item = Waits>,
+    ) -> Changes {
+        for waits in failures {
+            self.also_wait(world, ledger, class, waits);
+        }
+        self.leave_line(world, ledger, class);
+        self.note_tried(class, side);
+        Change::DemandChanged(class).into()
+    }
+
+    /// Adds to what a sleeping class waits for.
+    pub(crate) fn also_wait(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        class: ClassId,
+        waits: Waits,
+    ) {
+        self.sleepers.sleep(Sleeper::Class(class), watches_for(world, ledger, waits));
+    }
+
+    /// For a class that has failed at home. It sleeps for room there while it awaits its turn to borrow.
+    pub(crate) fn line_up_to_borrow(&mut self, world: &World, ledger: &Ledger, class: ClassId) {
+        if self.classes[class].shapes().any(|shape| shape.needs.may_borrow) {
+            self.line_up(world, ledger, class, Side::Away);
+        }
+    }
+
+    /// Whether the class tries a loan before it evicts at home.
+    pub(crate) fn reclaims_last(&self, world: &World, class: ClassId) -> bool {
+        self.classes[class].shapes().all(|shape| {
+            let reclaim = world.partition(shape.needs.home).config.reclaim;
+            shape.needs.may_borrow && reclaim.unwrap_or(world.settings().reclaim) == Reclaim::Last
+        })
+    }
+
+    pub(crate) fn has_had_turn_to_borrow(&self, class: ClassId) -> bool {
+        self.classes[class].borrowed_in == self.round
+    }
+
+    /// Has a class woken to evict once the borrowers have had their turns.
+    pub(crate) fn defer(&mut self, class: ClassId) {
+        self.deferred.insert(class);
+    }
+
+    pub(crate) fn has_deferred(&self) -> bool {
+        !self.deferred.is_empty()
+    }
+
+    /// Returns whether anyone is awake.
+    pub(crate) fn wake_deferred(&mut self) -> bool {
+        while let Some(class) = self.deferred.pop_first() {
+            self.classes[class].borrowed_in = self.round;
+            self.sleepers.wake(Sleeper::Class(class));
+        }
+        self.sleepers.has_woken()
+    }
+
+    /// For a hold that has failed to start, and whose plan stands.
+    pub(crate) fn sleep_hold(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        hold: HoldId,
+        waits: Waits,
+    ) {
+        self.tended.insert(hold);
+        self.sleepers.forget(Sleeper::Hold(hold));
+        self.hold_also_waits(world, ledger, hold, waits);
+    }
+
+    pub(crate) fn hold_also_waits(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        hold: HoldId,
+        waits: Waits,
+    ) {
+        self.sleepers.sleep(Sleeper::Hold(hold), watches_for(world, ledger, waits));
+    }
+
+    /// Whether a hold has tried to start in this round.
+    pub(crate) fn was_tended(&self, hold: HoldId) -> bool {
+        self.tended.contains(&hold)
+    }
+}

@@ -1,0 +1,109 @@
+//! Notices that make room for a hold.
+
+use super::notice::Claim;
+use super::{Eviction, Evictions, longest_loan_grace};
+use crate::api::EvictionReason;
+use crate::change::{Change, Changes};
+use crate::ids::{HoldId, NoticeId, RunId};
+use crate::ledger::{Ledger, Stage, Victim};
+use crate::world::World;
+
+impl Evictions {
+    pub(crate) fn claims_of(&self, hold: HoldId) -> &[NoticeId] {
+        self.claims.get(&hold).map_or(&[], Vec::as_slice)
+    }
+
+    /// The hold that claims a notice, and the runs that have the notice. The hold may just have ended.
+    pub(crate) fn claimed_runs(&self, id: NoticeId) -> Option<(HoldId, &[RunId])> {
+        let notice = self.notices.get(&id)?;
+        if notice.runs.is_empty() {
+            return None;
+        }
+        Some((notice.claim?.hold, &notice.runs))
+    }
+
+    /// Starts the grace of a hold's victim.
+    pub(crate) fn give_notice(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        victim: &Victim,
+        hold: HoldId,
+    ) {
+        debug_assert!(victim.runs.iter().all(|run| ledger.run(*run).stage == Stage::Leaving));
+        let mut grace = longest_loan_grace(ledger, &victim.runs);
+        if victim.reason != EvictionReason::Reclaim {
+            grace = grace.max(world.settings().grace);
+        }
+        let eviction = Eviction {
+            due: self.end_of_grace(world.now(), &victim.runs, grace),
+            reason: victim.reason,
+            beneficiary: Some(ledger.hold(hold).first_task()),
+        };
+        let id = self.share_notice(world, ledger, &victim.runs);
+        let earlier = self.edit(id).claim.replace(Claim { hold, eviction });
+        debug_assert!(earlier.is_none(), "a run is the victim of one hold");
+        self.claims.entry(hold).or_default().push(id);
+    }
+
+    /// For a hold that has ended. Each of its notices must now be handed over or withdrawn.
+    pub(crate) fn take_claims(&mut self, hold: HoldId) -> Vec<NoticeId> {
+        self.claims.remove(&hold).unwrap_or_default()
+    }
+
+    /// Gives a unit's new hold the victims of its old one, so that their grace does not start over.
+    pub(crate) fn pass_claims(&mut self, old: HoldId, new: HoldId) {
+        let notices = self.take_claims(old);
+        for id in &notices {
+            if let Some(claim) = self.notices.get_mut(id).and_then(|notice| notice.claim.as_mut()) {
+                claim.hold = new;
+            }
+        }
+        self.claims.insert(new, notices);
+    }
+
+    /// Makes a victim that its own hold can do without the victim of another.
+    pub(crate) fn hand_over(&mut self, ledger: &Ledger, id: NoticeId, heir: HoldId) {
+        self.unlist_claim(id);
+        self.claims.entry(heir).or_default().push(id);
+        let claim = self.edit(id).claim.as_mut().expect("only a claim is handed over");
+        claim.hold = heir;
+        claim.eviction.beneficiary = Some(ledger.hold(heir).first_task());
+    }
+
+    /// Lets a victim stay, unless its notice has another cause too.
+    pub(crate) fn withdraw_claim(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        id: NoticeId,
+    ) -> Changes {
+        self.unlist_claim(id);
+        let notice = self.edit(id);
+        notice.claim = None;
+        let mut txn = ledger.begin(world);
+        txn.keep_running(&notice.runs);
+        let mut changes = txn.commit();
+        changes.push(Change::ProtectionEnded);
+        changes
+    }
+
+    pub(super) fn unlist_claim(&mut self, id: NoticeId) {
+        if let Some(claim) = self.notices[&id].claim
+            && let Some(notices) = self.claims.get_mut(&claim.hold)
+        {
+            notices.retain(|other| *other != id);
+        }
+    }
+
+    /// Remembers when the graces of a hold's victims end, in case a new plan picks them again.
+    pub(crate) fn keep_graces(&mut self, world: &World, hold: HoldId) {
+        for id in self.claims_of(hold).to_vec() {
+            let notice = &self.notices[&id];
+            let Some(claim) = notice.claim else { continue };
+            for run in notice.runs.clone() {
+                self.keep_grace(world, run, claim.eviction.due);
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Puts the way round each obstacle into words.
+
+use heddle_units::format_duration;
+
+use super::wording::Wording;
+use super::{Reason, Remedy};
+use crate::amounts::Amounts;
+use crate::fit::Obstacle;
+use crate::ids::{NodeId, ResourceId};
+use crate::ledger::When;
+use crate::lending::LoanRefusal;
+
+impl Wording<'_> {
+    /// For `nodes` on which `obstacle` is the only one. A limit must make room for all that is `unplaced`.
+    pub(super) fn remedy(
+        &self,
+        obstacle: Obstacle,
+        mut nodes: Vec<NodeId>,
+        unplaced: &Amounts,
+    ) -> Remedy {
+        let (reason, detail) = self.describe(obstacle, false);
+        let change = match obstacle {
+            Obstacle::Down => "bring a node back up".into(),
+            Obstacle::Draining => "end a node's drain".into(),
+            Obstacle::Clause(index) if self.shape.clauses[index].reads_trust => {
+                format!("have a node attest so that `{detail}` holds")
+            }
+            Obstacle::Clause(_) if reason == Reason::Constraint => {
+                format!("drop `{detail}` from `require`")
+            }
+            Obstacle::Clause(_) if reason == Reason::Avoid => "drop `avoid`".into(),
+            Obstacle::Clause(_) => "drop `locality`, or let it relax".into(),
+            Obstacle::NotYetRelaxed => "drop `locality`, or wait for it to relax".into(),
+            Obstacle::Trust(_) if reason == Reason::Trust => {
+                "give a node the trust that the policy asks of this work".into()
+            }
+            Obstacle::Trust(_) => "load a trust policy that answers for this work".into(),
+            Obstacle::TooSmall(resource) | Obstacle::Short(resource) => {
+                self.make_it_fit(obstacle, resource, &mut nodes)
+            }
+            Obstacle::Held | Obstacle::BreaksHold => "wait for the evictions under way".into(),
+            Obstacle::Reserved | Obstacle::LimitReserved(..) => {
+                "cancel the task that has the reservation, or let it start".into()
+            }
+            Obstacle::Limit(account, resource) => {
+                let used = self.ledger.accounts()[account].used(resource).at(When::Throughout);
+                let needed =
+                    self.world.resources().describe(resource, used + unplaced.get(resource));
+                let partition = self.world.partition_name(self.partition);
+                format!("raise the limit of {} in `{partition}` to {needed}", self.holder(account))
+            }
+            Obstacle::JobLimit(queue) => format!(
+                "raise `max-running-jobs` of the queue `{}`",
+                self.world.queues()[queue].path
+            ),
+            Obstacle::NoBorrow => "let the task borrow".into(),
+            Obstacle::NoGrant => self.get_a_loan(LoanRefusal::OtherQueues),
+            Obstacle::Loan(refusal) => self.get_a_loan(refusal),
+        };
+        Remedy {
+            reason,
+            change,
+            nodes: nodes.len(),
+            example: self.world.node_name(nodes[0]).to_owned(),
+        }
+    }
+
+    /// The smallest change is for the roomiest of `nodes`, so only those are kept.
+    fn make_it_fit(
+        &self,
+        obstacle: Obstacle,
+        resource: ResourceId,
+        nodes: &mut Vec<NodeId>,
+    ) -> String {
+        let names = self.world.resources();
+        let room = |node: &NodeId| self.ledger.room(*node).largest_fit(resource, When::Throughout);
+        let most = nodes.iter().map(room).max().unwrap_or(0);
+        nodes.retain(|node| room(node) == most);
+        if most > 0 {
+            format!("request at most {}", names.describe(resource, most))
+        } else if let Obstacle::Short(_) = obstacle {
+            format!(
+                "free {} on a node",
+                names.describe(resource, self.shape.request().get(resource))
+            )
+        } else {
+            format!("request no {}", names.name(resource))
+        }
+    }
+
+    fn get_a_loan(&self, refusal: LoanRefusal) -> String {
+        let lender = self.world.partition_name(self.partition);
+        match refusal {
+            LoanRefusal::Closed => format!("give `{lender}` a working policy that lends it"),
+            LoanRefusal::OtherQueues => {
+                let queue = &self.world.queues()[self.shape.needs.queue].path;
+                let home = self.world.partition_name(self.shape.needs.home);
+                format!("have the policy lend `{lender}` to the queue `{queue}` of `{home}`")
+            }
+            LoanRefusal::LenderNotAccepted => format!("add `{lender}` to `borrow-from`"),
+            LoanRefusal::GraceTooShort(grace) => {
+                format!("lower `min-grace` to {}", format_duration(grace))
+            }
+            LoanRefusal::NotBefore(time) => format!("wait until {time}"),
+            LoanRefusal::Full(_) => format!("have the policy lend more of `{lender}`"),
+        }
+    }
+}

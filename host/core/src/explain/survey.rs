@@ -1,0 +1,207 @@
+//! Puts one task to every check on every node, and sums the obstacles up by partition.
+
+use std::collections::BTreeMap;
+
+use super::wording::{Wording, summary};
+use super::{PartitionReport, Reason, Remedy, Step, TaskReport};
+use crate::amounts::{Amounts, CPU};
+use crate::fit::{Contender, Obstacle, Place, Probe, Tiers};
+use crate::ids::{NodeId, PartitionId, QueueId};
+use crate::ledger::{Txn, When};
+use crate::lending::Lending;
+use crate::trust::TrustKeeper;
+use crate::work::{Member, Origin};
+
+/// The most remedies that one report lists.
+const MAX_REMEDIES: usize = 5;
+
+pub(super) struct Survey<'a> {
+    pub(super) lending: &'a Lending,
+    pub(super) trust: &'a TrustKeeper,
+    pub(super) member: &'a Member,
+    pub(super) contender: Contender,
+    /// A queue whose `max-running-jobs` is in the way.
+    pub(super) full_queue: Option<QueueId>,
+    /// What the task requests, with the rest of its gang that has no place yet.
+    pub(super) unplaced: &'a Amounts,
+}
+
+/// A node, and all its obstacles in the order of reporting.
+type Finding = (NodeId, Vec<Obstacle>);
+
+impl Survey<'_> {
+    /// Looks at every node, or at `only` one.
+    pub(super) fn report(
+        &self,
+        txn: &mut Txn<'_>,
+        only: Option<NodeId>,
+        count: usize,
+    ) -> TaskReport {
+        let world = txn.world();
+        let Member { task, shape } = self.member;
+        let home = shape.needs.home;
+        let name = &txn.job(task.job).groups[task.group as usize].name;
+        let no_nodes = format!("its home `{}` has no nodes", world.partition_name(home));
+        let mut report =
+            TaskReport::plain(name, count, self.contender.since, Reason::NoNodes, no_nodes);
+
+        let mut home_first = BTreeMap::<(bool, PartitionId), Vec<NodeId>>::new();
+        for node in world.node_ids().filter(|node| only.is_none_or(|only| only == *node)) {
+            let partition = world.node(node).partition;
+            home_first.entry((partition != home, partition)).or_default().push(node);
+        }
+        for ((_, partition), nodes) in home_first {
+            let findings = self.findings(txn, partition, &nodes);
+            let wording = Wording {
+                world,
+                ledger: txn,
+                lending: self.lending,
+                trust: self.trust,
+                shape,
+                partition,
+            };
+            let steps = steps(&wording, &findings);
+            if partition == home || only.is_some() {
+                // The check that rules out the last nodes is the nearest miss.
+                let last = steps.iter().find(|step| step.left == 0);
+                report.reason = last.map_or(Reason::Fits, |step| step.reason);
+                report.summary =
+                    last.map_or_else(|| "nothing is in its way here".to_owned(), summary);
+            }
+            self.add_remedies(&wording, &findings, &mut report.remedies);
+            report.partitions.push(PartitionReport {
+                partition: world.partition_name(partition).to_owned(),
+                is_home: partition == home,
+                nodes: nodes.len(),
+                steps,
+            });
+        }
+        if report.reason == Reason::NoNodes {
+            add_nearest_lender(&mut report);
+        }
+        report.remedies.truncate(MAX_REMEDIES);
+        report
+    }
+
+    fn findings(
+        &self,
+        txn: &mut Txn<'_>,
+        partition: PartitionId,
+        nodes: &[NodeId],
+    ) -> Vec<Finding> {
+        let shape = &self.member.shape;
+        let is_loan = partition != shape.needs.home;
+        let tiers = Tiers::new(txn.world(), shape, self.contender.since);
+        let place = if is_loan { self.best_loan(txn, partition) } else { Place::Home };
+        let probe = Probe { place, ..Probe::new(self.member, self.contender, &tiers) };
+        let mut findings =
+            Vec::from_iter(nodes.iter().copied().zip(probe.all_obstacles(txn, nodes)));
+
+        // Obstacles that would read the same become one, as do classes of trust with the same answer.
+        let mut class_by_answer = BTreeMap::new();
+        for (node, obstacles) in &mut findings {
+            for obstacle in &mut *obstacles {
+                match *obstacle {
+                    Obstacle::BreaksHold => *obstacle = Obstacle::Held,
+                    Obstacle::LimitReserved(account, _) => {
+                        *obstacle = Obstacle::LimitReserved(account, CPU)
+                    }
+                    Obstacle::Clause(index) if shape.clauses[index].origin == Origin::Gate => {
+                        let class = self
+                            .trust
+                            .barring_class(shape.workload, *node, is_loan)
+                            .expect("a gate is shut for some class");
+                        let answer = self.trust.admission(shape.workload, class, is_loan);
+                        *obstacle =
+                            Obstacle::Trust(*class_by_answer.entry(answer).or_insert(class));
+                    }
+                    _ => {}
+                }
+            }
+            obstacles.extend(self.full_queue.map(Obstacle::JobLimit));
+            obstacles.sort_unstable();
+            obstacles.dedup();
+        }
+        findings
+    }
+
+    /// A loan under a grant of the lender that the task can use, or else under the nearest miss.
+    fn best_loan(&self, txn: &Txn<'_>, lender: PartitionId) -> Place<'_> {
+        let shape = &self.member.shape;
+        let grants = self.lending.grants_to(shape.needs.home).iter().copied();
+        let grant = grants.filter(|grant| grant.lender == lender).max_by_key(|grant| {
+            let refusal = self
+                .lending
+                .check_grant(txn.world(), txn, *grant, shape, self.contender.since)
+                .err();
+            (refusal.is_none(), refusal)
+        });
+        Place::Loan { lending: self.lending, lender, grant }
+    }
+
+    /// One for each obstacle that is the only one on some nodes.
+    fn add_remedies(
+        &self,
+        wording: &Wording<'_>,
+        findings: &[Finding],
+        remedies: &mut Vec<Remedy>,
+    ) {
+        let mut by_obstacle = BTreeMap::<Obstacle, Vec<NodeId>>::new();
+        for (node, obstacles) in findings {
+            if let [only] = obstacles[..] {
+                by_obstacle.entry(only).or_default().push(*node);
+            }
+        }
+        for (obstacle, nodes) in by_obstacle {
+            let remedy = wording.remedy(obstacle, nodes, self.unplaced);
+            match remedies.iter_mut().find(|other| other.change == remedy.change) {
+                Some(same) => same.nodes += remedy.nodes,
+                None => remedies.push(remedy),
+            }
+        }
+    }
+}
+
+/// Charges each node to the first check that it fails. Every clause is listed, even one that stops none.
+fn steps(wording: &Wording<'_>, findings: &[Finding]) -> Vec<Step> {
+    let mut stopped_by = BTreeMap::new();
+    for index in 0..wording.shape.own_conditions().count() {
+        stopped_by.insert(Obstacle::Clause(index), Vec::new());
+    }
+    let mut short_nodes = Vec::new();
+    for (node, obstacles) in findings {
+        let Some(&first) = obstacles.first() else { continue };
+        stopped_by.entry(first).or_default().push(*node);
+        if let Obstacle::Short(_) = first {
+            short_nodes.push(wording.ledger.room(*node));
+        }
+    }
+    let is_fragmented = wording.shape.request().iter().all(|(resource, units)| {
+        short_nodes.iter().map(|room| room.free(resource, When::Throughout).max(0)).sum::<i64>()
+            >= units
+    });
+
+    let mut left = findings.len();
+    let mut steps = Vec::new();
+    for (obstacle, nodes) in stopped_by {
+        if left == 0 {
+            break;
+        }
+        left -= nodes.len();
+        let (reason, detail) = wording.describe(obstacle, is_fragmented);
+        steps.push(Step { reason, detail, left, verdicts: wording.verdicts(obstacle, &nodes) });
+    }
+    steps
+}
+
+/// For a task whose home has no nodes. A partition that does lend to it tells more than one that does not.
+fn add_nearest_lender(report: &mut TaskReport) {
+    let last_steps = report
+        .partitions
+        .iter()
+        .filter_map(|lender| Some((&lender.partition, lender.steps.last()?)));
+    if let Some((lender, step)) = last_steps.min_by_key(|(_, step)| step.reason == Reason::NotLent)
+    {
+        report.summary += &format!(", and in `{lender}` {}", summary(step));
+    }
+}

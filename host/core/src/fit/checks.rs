@@ -1,0 +1,135 @@
+//! The one ordered list of what a task's place must satisfy.
+
+use super::held_counts::{start_would_break_a_hold, will_pass_clause};
+use super::{Obstacle, Obstacles, Place, Probe, Start, limit_deficits, plan_would_break_a_hold};
+use crate::ids::NodeId;
+use crate::ledger::{Allocation, Devices, Ledger, Txn, When};
+use crate::lending::LoanRefusal;
+use crate::world::{Status, World};
+
+/// Each adds to the list what it finds in the way.
+pub(super) enum Check {
+    /// Its answer is the same for all nodes of a partition.
+    Partition(fn(&Probe<'_>, &mut Txn<'_>, &mut Obstacles)),
+    /// Whether the node is right for the task, however full it is.
+    Node(fn(&Probe<'_>, &World, &Ledger, NodeId, &mut Obstacles)),
+    /// Whether the node has room. Each of these relies on those before it having passed.
+    Room(fn(&Probe<'_>, &mut Txn<'_>, NodeId, &mut Obstacles)),
+}
+
+pub(super) const CHECKS: [Check; 8] = [
+    Check::Partition(loan_terms),
+    Check::Partition(limits),
+    Check::Node(status),
+    Check::Node(clauses),
+    Check::Node(locality),
+    Check::Room(resources),
+    Check::Room(reservations),
+    Check::Room(held_counts),
+];
+
+fn loan_terms(probe: &Probe<'_>, txn: &mut Txn<'_>, found: &mut Obstacles) {
+    let Place::Loan { lending, lender, grant } = probe.place else { return };
+    let shape = probe.shape();
+    if !shape.needs.may_borrow {
+        found.push(Obstacle::NoBorrow);
+    }
+    found.push(match grant {
+        Some(grant) => {
+            match lending.check_grant(txn.world(), txn, grant, shape, probe.contender.since) {
+                Ok(()) => return,
+                Err(refusal) => Obstacle::Loan(refusal),
+            }
+        }
+        None if lending.is_open(lender) => Obstacle::NoGrant,
+        None => Obstacle::Loan(LoanRefusal::Closed),
+    });
+    // The task's own terms would be in the way of a better grant too.
+    if !shape.borrowing.accepts(txn.world().partition_name(lender)) {
+        found.push(Obstacle::Loan(LoanRefusal::LenderNotAccepted));
+    }
+}
+
+fn limits(probe: &Probe<'_>, txn: &mut Txn<'_>, found: &mut Obstacles) {
+    let shape = probe.shape();
+    let account = txn.account_in(probe.partition(), shape);
+    let when = probe.start.when();
+    for deficit in
+        limit_deficits(txn.world(), txn, shape, account, shape.request(), when, probe.contender)
+    {
+        found.push(if deficit.is_all_reserved {
+            Obstacle::LimitReserved(deficit.account, deficit.resource)
+        } else {
+            Obstacle::Limit(deficit.account, deficit.resource)
+        });
+    }
+}
+
+fn status(_: &Probe<'_>, world: &World, _: &Ledger, node: NodeId, found: &mut Obstacles) {
+    match world.node(node).status {
+        Status::Up => {}
+        Status::Draining => found.push(Obstacle::Draining),
+        Status::Down => found.push(Obstacle::Down),
+    }
+}
+
+/// The task's `require`, `avoid` and hard locality, and the trust policy's gate.
+fn clauses(probe: &Probe<'_>, world: &World, ledger: &Ledger, node: NodeId, found: &mut Obstacles) {
+    for (index, clause) in probe.shape().clauses.iter().enumerate() {
+        let condition = &clause.condition;
+        let passes = match probe.start {
+            Start::Now => ledger.passes(world, condition, node, When::Now),
+            Start::AfterEvictions(_) => will_pass_clause(world, ledger, condition, node),
+            Start::Held => condition
+                .as_selection()
+                .is_none_or(|id| world.selections().nodes(id).contains(node)),
+        };
+        if !passes {
+            found.push(Obstacle::Clause(index));
+        }
+    }
+}
+
+fn locality(probe: &Probe<'_>, _: &World, _: &Ledger, node: NodeId, found: &mut Obstacles) {
+    if probe.tiers.widest().is_some_and(|nodes| !nodes.contains(node)) {
+        found.push(Obstacle::NotYetRelaxed);
+    }
+}
+
+fn resources(probe: &Probe<'_>, txn: &mut Txn<'_>, node: NodeId, found: &mut Obstacles) {
+    let room = txn.room(node);
+    for (resource, units) in probe.shape().request().iter() {
+        if room.holds(resource, units, probe.start.when()) {
+            continue;
+        }
+        found.push(if room.capacity().get(resource) < units {
+            Obstacle::TooSmall(resource)
+        } else if room.largest_fit(resource, When::Now) >= units {
+            Obstacle::Held
+        } else {
+            Obstacle::Short(resource)
+        });
+    }
+}
+
+fn reservations(probe: &Probe<'_>, txn: &mut Txn<'_>, node: NodeId, found: &mut Obstacles) {
+    if !txn.node(node).reserved.is_empty() && probe.devices_on(txn.world(), txn, node).is_none() {
+        found.push(Obstacle::Reserved);
+    }
+}
+
+fn held_counts(probe: &Probe<'_>, txn: &mut Txn<'_>, node: NodeId, found: &mut Obstacles) {
+    if !txn.some_hold_has_counts() {
+        return;
+    }
+    // A count sees only a task's tags and its node.
+    let allocation = Allocation::at_home(probe.member, node, Devices::new());
+    let breaks_a_hold = match probe.start {
+        Start::Now => start_would_break_a_hold(txn, &allocation),
+        Start::AfterEvictions(victims) => plan_would_break_a_hold(txn, &[allocation], victims),
+        Start::Held => false,
+    };
+    if breaks_a_hold {
+        found.push(Obstacle::BreaksHold);
+    }
+}

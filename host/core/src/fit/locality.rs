@@ -1,0 +1,70 @@
+//! Where a task wants to be, and how that widens as it waits.
+
+use smallvec::SmallVec;
+
+use crate::api::Time;
+use crate::bitmap::NodeSet;
+use crate::work::Shape;
+use crate::world::{NODE, RACK, World};
+
+/// The ever wider sets of nodes that a task's locality allows by now.
+pub(crate) struct Tiers {
+    near: Vec<NodeSet>,
+    /// Whether every node is a last tier after those.
+    allows_any: bool,
+}
+
+impl Tiers {
+    /// For a task that has been pending since `since`.
+    pub(crate) fn new(world: &World, shape: &Shape, since: Time) -> Self {
+        let locality = &shape.needs.locality;
+        let places = &locality.places;
+        let mut near = Vec::new();
+        if places.is_empty() {
+            return Self { near, allows_any: true };
+        }
+        let attributes = world.attributes();
+        let waited = world.now() - since;
+        let mut nodes = NodeSet::default();
+        for named in places.nodes.iter().filter_map(|name| attributes.with_text(NODE, name)) {
+            named.set_in(&mut nodes, true);
+        }
+        if !places.nodes.is_empty() {
+            near.push(nodes.clone());
+        }
+        if !locality.hard && (places.nodes.is_empty() || waited >= world.settings().rack_after) {
+            let named_racks =
+                places.racks.iter().filter_map(|name| attributes.with_text(RACK, name));
+            let racks_of_nodes = nodes.iter().filter_map(|node| attributes.alike(node, RACK));
+            let racks: SmallVec<[_; 4]> = named_racks.chain(racks_of_nodes).collect();
+            for rack in racks {
+                rack.set_in(&mut nodes, true);
+            }
+            near.push(nodes);
+        }
+        // Hard locality is a clause, which a node of the last tier must still pass.
+        Self { near, allows_any: locality.hard || waited >= world.settings().any_after }
+    }
+
+    /// The nearest first. `None` is every node.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Option<&NodeSet>> {
+        self.near.iter().map(Some).chain(self.allows_any.then_some(None))
+    }
+
+    /// `None` is every node.
+    pub(crate) fn widest(&self) -> Option<&NodeSet> {
+        if self.allows_any { None } else { self.near.last() }
+    }
+}
+
+/// When a task's locality will next allow more.
+pub(crate) fn next_widening(world: &World, shape: &Shape, since: Time) -> Option<Time> {
+    let locality = &shape.needs.locality;
+    if locality.hard || locality.places.is_empty() {
+        return None;
+    }
+    let to_any = since + world.settings().any_after;
+    let to_racks =
+        if locality.places.nodes.is_empty() { to_any } else { since + world.settings().rack_after };
+    [to_racks, to_any].into_iter().filter(|time| *time > world.now()).min()
+}

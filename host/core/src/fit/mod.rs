@@ -1,0 +1,197 @@
+//! Whether a task may go on a node. Placing, evicting, reserving and explaining all ask here.
+//!
+//! `checks.rs` has the one ordered list of checks. A planner finds candidates in the indexes, which
+//! know only some of the checks, and then puts each candidate to a [`Probe`].
+
+mod checks;
+mod held_counts;
+mod limits;
+mod locality;
+mod obstacle;
+mod reserved;
+
+use smallvec::SmallVec;
+
+use self::checks::{CHECKS, Check};
+pub(crate) use self::held_counts::{
+    hold_will_pass, plan_would_break_a_hold, will_pass, will_pass_in_turn,
+};
+pub(crate) use self::limits::{Deficit, is_under_limits_alone, limit_deficits};
+pub(crate) use self::locality::{Tiers, next_widening};
+pub(crate) use self::obstacle::Obstacle;
+pub(crate) use self::reserved::reserved_on;
+use crate::amounts::GPU;
+use crate::api::Time;
+use crate::ids::{JobId, NodeId, PartitionId, Seniority};
+use crate::ledger::{Devices, Ledger, Txn, Victim, When};
+use crate::lending::{GrantId, Lending};
+use crate::work::{Member, Shape, Unit};
+use crate::world::World;
+
+type Obstacles = SmallVec<[Obstacle; 4]>;
+
+/// What bears on a unit's place besides its shapes: how long it has waited, and who it is.
+#[derive(Clone, Copy)]
+pub(crate) struct Contender {
+    pub(crate) since: Time,
+    pub(crate) job: JobId,
+    /// Only older reservations than its own bind it.
+    pub(crate) seniority: Seniority,
+}
+
+impl Contender {
+    pub(crate) fn of(unit: &Unit) -> Self {
+        Self { since: unit.since, job: unit.job(), seniority: unit.seniority }
+    }
+}
+
+/// Where the task would run.
+#[derive(Clone, Copy)]
+pub(crate) enum Place<'a> {
+    Home,
+    /// `grant` is `None` if the lender has none that names the task's home.
+    Loan {
+        lending: &'a Lending,
+        lender: PartitionId,
+        grant: Option<GrantId>,
+    },
+}
+
+/// When the task would start.
+#[derive(Clone, Copy)]
+pub(crate) enum Start<'a> {
+    Now,
+    /// When these victims, which are booked as leaving, and all others have left.
+    AfterEvictions(&'a [Victim]),
+    /// The task has room held. Its counts then see the task itself, so they are not checked.
+    Held,
+}
+
+impl Start<'_> {
+    /// What the task must fit beside.
+    fn when(self) -> When {
+        match self {
+            Self::Now => When::Throughout,
+            Self::AfterEvictions(_) | Self::Held => When::Later,
+        }
+    }
+}
+
+/// One task's question to the checks.
+#[derive(Clone, Copy)]
+pub(crate) struct Probe<'a> {
+    pub(crate) member: &'a Member,
+    pub(crate) contender: Contender,
+    pub(crate) tiers: &'a Tiers,
+    pub(crate) place: Place<'a>,
+    pub(crate) start: Start<'a>,
+}
+
+impl<'a> Probe<'a> {
+    /// For a task that would start now, at home.
+    pub(crate) fn new(member: &'a Member, contender: Contender, tiers: &'a Tiers) -> Self {
+        Self { member, contender, tiers, place: Place::Home, start: Start::Now }
+    }
+
+    pub(crate) fn shape(&self) -> &'a Shape {
+        &self.member.shape
+    }
+
+    pub(crate) fn partition(&self) -> PartitionId {
+        match self.place {
+            Place::Home => self.shape().needs.home,
+            Place::Loan { lender, .. } => lender,
+        }
+    }
+
+    /// The first obstacle that keeps the task off every node of the partition.
+    pub(crate) fn check_partition(&self, txn: &mut Txn<'_>) -> Result<(), Obstacle> {
+        let mut found = Obstacles::new();
+        for check in CHECKS {
+            if let Check::Partition(check) = check {
+                check(self, txn, &mut found);
+            }
+            if let Some(&obstacle) = found.first() {
+                return Err(obstacle);
+            }
+        }
+        Ok(())
+    }
+
+    /// The first obstacle on one node.
+    pub(crate) fn check_node(&self, txn: &mut Txn<'_>, node: NodeId) -> Result<(), Obstacle> {
+        let mut found = Obstacles::new();
+        for check in CHECKS {
+            match check {
+                Check::Partition(_) => {}
+                Check::Node(check) => check(self, txn.world(), txn, node, &mut found),
+                Check::Room(check) => check(self, txn, node, &mut found),
+            }
+            if let Some(&obstacle) = found.first() {
+                return Err(obstacle);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a node would take the task if it had room.
+    pub(crate) fn suits(&self, world: &World, ledger: &Ledger, node: NodeId) -> bool {
+        let mut found = Obstacles::new();
+        for check in CHECKS {
+            if let Check::Node(check) = check {
+                check(self, world, ledger, node, &mut found);
+            }
+        }
+        found.is_empty()
+    }
+
+    /// For each of `nodes`, all that keeps the task off it, and not only the first thing.
+    pub(crate) fn all_obstacles(&self, txn: &mut Txn<'_>, nodes: &[NodeId]) -> Vec<Vec<Obstacle>> {
+        let mut in_partition = Obstacles::new();
+        for check in CHECKS {
+            if let Check::Partition(check) = check {
+                check(self, txn, &mut in_partition);
+            }
+        }
+        let mut by_node = Vec::with_capacity(nodes.len());
+        for &node in nodes {
+            let mut found = in_partition.clone();
+            let mut lack_of_room = Obstacles::new();
+            for check in CHECKS {
+                match check {
+                    Check::Node(check) => check(self, txn.world(), txn, node, &mut found),
+                    Check::Room(check) if lack_of_room.is_empty() => {
+                        check(self, txn, node, &mut lack_of_room)
+                    }
+                    Check::Room(_) | Check::Partition(_) => {}
+                }
+            }
+            found.append(&mut lack_of_room);
+            by_node.push(found.into_vec());
+        }
+        by_node
+    }
+
+    /// The devices that the task would get, if the node has room for it beside its reservations.
+    pub(crate) fn devices_on(
+        &self,
+        world: &World,
+        ledger: &Ledger,
+        node: NodeId,
+    ) -> Option<Devices> {
+        let request = self.shape().request();
+        let room = ledger.room(node);
+        let when = self.start.when();
+        let mut reserved = reserved::Reserved::default();
+        // A loan can be reclaimed, so it delays nobody for long, and no reservation binds it.
+        if let Place::Home = self.place {
+            reserved = reserved_on(world, ledger, node, self.shape(), self.contender);
+        }
+        for (resource, units) in request.iter() {
+            if room.free(resource, when) - reserved.amounts.get(resource) < units {
+                return None;
+            }
+        }
+        room.pick_devices(request.get(GPU), when, &reserved.devices)
+    }
+}

@@ -1,0 +1,34 @@
+//! What a check can find in a task's way.
+
+use crate::ids::{AccountId, QueueId, ResourceId, TrustId};
+use crate::lending::LoanRefusal;
+
+/// In the order in which `explain` reports them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Obstacle {
+    Down,
+    Draining,
+    /// An index into the shape's clauses.
+    Clause(usize),
+    /// The task's locality has not yet widened to the node.
+    NotYetRelaxed,
+    /// What `explain` makes of the gate's clause: the class of trust to which the gate is shut.
+    Trust(TrustId),
+    /// The node would lack this resource even if it were empty.
+    TooSmall(ResourceId),
+    Short(ResourceId),
+    /// The room is free now, but held for a task that waits for evictions.
+    Held,
+    /// The task would fail a `count` of such a task.
+    BreaksHold,
+    /// The room is free, but reserved for a task that has waited longer.
+    Reserved,
+    /// The same for the room under a limit.
+    LimitReserved(AccountId, ResourceId),
+    Limit(AccountId, ResourceId),
+    /// The queue runs as many jobs as it may. That is checked for a whole unit, before any node is.
+    JobLimit(QueueId),
+    NoBorrow,
+    NoGrant,
+    Loan(LoanRefusal),
+}

@@ -1,0 +1,84 @@
+//! What the ledger books: a task at a place, and a run that is to make way.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use super::Devices;
+use crate::amounts::Amounts;
+use crate::api::EvictionReason;
+use crate::ids::{AccountId, NodeId, PartitionId, RunId, TaskId};
+use crate::work::{Member, Shape};
+
+/// A task at a place, whether it runs there, has the room held, or is only being tried.
+#[derive(Clone)]
+pub(crate) struct Allocation {
+    pub(crate) task: TaskId,
+    pub(crate) shape: Arc<Shape>,
+    pub(crate) node: NodeId,
+    pub(crate) partition: PartitionId,
+    pub(crate) account: AccountId,
+    pub(crate) devices: Devices,
+    /// Set if `partition` is not the task's home.
+    pub(crate) loan: Option<Loan>,
+}
+
+impl Allocation {
+    pub(crate) fn at_home(member: &Member, node: NodeId, devices: Devices) -> Self {
+        Self {
+            task: member.task,
+            shape: Arc::clone(&member.shape),
+            node,
+            partition: member.shape.needs.home,
+            account: member.shape.home_account,
+            devices,
+            loan: None,
+        }
+    }
+
+    pub(crate) fn member(&self) -> Member {
+        Member { task: self.task, shape: Arc::clone(&self.shape) }
+    }
+
+    pub(crate) fn is_loan(&self) -> bool {
+        self.loan.is_some()
+    }
+
+    pub(crate) fn cover(&self) -> Option<Cover> {
+        self.loan.map(|loan| loan.cover)
+    }
+
+    pub(crate) fn request(&self) -> &Amounts {
+        self.shape.request()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Loan {
+    /// That of the grant under which it was placed.
+    pub(crate) grace: Duration,
+    pub(crate) cover: Cover,
+}
+
+/// What allows a loan to go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cover {
+    /// An index into the lender's grants.
+    Grant(u32),
+    /// No grant covers it, so it is being recalled.
+    None,
+    /// It was placed before a restart, and awaits the next plan.
+    Unmatched,
+    /// Its node moved to another partition, which is no reason to recall it.
+    Stranded,
+}
+
+/// What is evicted whole: one run, or all the runs of a gang.
+#[derive(Clone)]
+pub(crate) struct Victim {
+    /// The run for whose sake it is chosen.
+    pub(crate) lead: RunId,
+    pub(crate) runs: SmallVec<[RunId; 1]>,
+    pub(crate) reason: EvictionReason,
+}

@@ -1,0 +1,273 @@
+//! Live jobs, the state of each of their tasks, and how many jobs each queue runs.
+
+use std::collections::BTreeSet;
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::tally::Direction;
+use super::{Allocation, Ledger};
+use crate::amounts::Amounts;
+use crate::api::{JobSpec, Time};
+use crate::change::{Change, Changes, JobOrder};
+use crate::ids::{HoldId, JobId, QueueId, RunId, TaskId};
+use crate::work::{JobSelector, Shape};
+use crate::world::World;
+
+pub(crate) struct Job {
+    pub(crate) name: Arc<str>,
+    pub(crate) queue: QueueId,
+    pub(crate) created: Time,
+    /// Whether it is a gang that has, or had, more than one task.
+    pub(crate) is_gang: bool,
+    pub(crate) groups: SmallVec<[Group; 1]>,
+    pub(crate) unfinished: usize,
+    /// How many of its tasks run or have room held.
+    pub(crate) active: usize,
+    pub(crate) holds: BTreeSet<HoldId>,
+    /// What its active tasks use. It is kept only in a `fair` queue.
+    pub(super) usage: Amounts,
+    /// Whether it counts against some queue's `max-running-jobs` while it is active.
+    pub(super) is_capped: bool,
+    /// The ways in which a `count` can select this job.
+    pub(super) selectors: SmallVec<[JobSelector; 3]>,
+}
+
+/// The tasks of one [`TaskSpec`](crate::TaskSpec).
+pub(crate) struct Group {
+    pub(crate) name: Box<str>,
+    pub(crate) shape: Arc<Shape>,
+    pub(crate) tasks: Vec<TaskState>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TaskState {
+    /// It is in the backlog, has room held, or waits for the rest of its gang to be evicted.
+    Waiting,
+    Running(RunId),
+    Finished,
+}
+
+impl Job {
+    /// A job of which every task waits. `shapes` has one entry for each group.
+    pub(crate) fn new(world: &World, id: JobId, spec: &JobSpec, shapes: Vec<Arc<Shape>>) -> Self {
+        let name = Arc::<str>::from(spec.name.as_str());
+        let queue = shapes[0].needs.queue;
+        let mut selectors =
+            smallvec![JobSelector::All, JobSelector::One(id), JobSelector::Named(name.clone())];
+        for tag in &shapes[0].needs.job_tags {
+            SmallVec::push(&mut selectors, JobSelector::Tagged(tag.as_str().into()));
+        }
+        let groups = spec.tasks.iter().zip(shapes).map(|(task, shape)| Group {
+            name: task.name.as_str().into(),
+            shape,
+            tasks: vec![TaskState::Waiting; task.count as usize],
+        });
+        let unfinished = spec.tasks.iter().map(|task| task.count as usize).sum();
+        Self {
+            name,
+            queue,
+            created: spec.created,
+            is_gang: spec.gang && unfinished > 1,
+            groups: groups.collect(),
+            unfinished,
+            active: 0,
+            holds: BTreeSet::new(),
+            usage: Amounts::default(),
+            is_capped: world.queues()[queue].is_capped && !spec.is_sequel,
+            selectors,
+        }
+    }
+
+    pub(crate) fn runs(&self) -> impl Iterator<Item = RunId> {
+        self.groups.iter().flat_map(|group| &group.tasks).filter_map(|task| match task {
+            TaskState::Running(run) => Some(*run),
+            TaskState::Waiting | TaskState::Finished => None,
+        })
+    }
+
+    pub(crate) fn shape(&self, task: TaskId) -> &Arc<Shape> {
+        &self.groups[task.group as usize].shape
+    }
+
+    pub(crate) fn state(&self, task: TaskId) -> Option<TaskState> {
+        self.groups.get(task.group as usize)?.tasks.get(task.index as usize).copied()
+    }
+
+    /// For a task that had finished before the scheduler heard of it.
+    pub(crate) fn skip_task(&mut self, task: TaskId) {
+        debug_assert_eq!(self.state(task), Some(TaskState::Waiting));
+        self.set_state(task, TaskState::Finished);
+    }
+
+    pub(super) fn set_state(&mut self, task: TaskId, state: TaskState) {
+        let old = &mut self.groups[task.group as usize].tasks[task.index as usize];
+        debug_assert!(*old != TaskState::Finished, "a task finishes once");
+        *old = state;
+        if state == TaskState::Finished {
+            self.unfinished -= 1;
+        }
+    }
+
+    fn order(&self, world: &World, id: JobId) -> JobOrder {
+        let mut share = 0;
+        if !self.usage.is_empty() {
+            share = world.capacity().dominant_share(|resource| self.usage.get(resource));
+        }
+        JobOrder { job: id, share, needs_job_slot: self.is_capped && self.active == 0 }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Jobs {
+    pub(super) all: FxHashMap<JobId, Box<Job>>,
+    by_name: FxHashMap<Arc<str>, JobId>,
+    last_id: u64,
+    /// By queue: the active jobs in its subtree that count against a cap.
+    pub(super) running: Vec<u32>,
+}
+
+impl Index<JobId> for Jobs {
+    type Output = Job;
+
+    fn index(&self, id: JobId) -> &Job {
+        self.all.get(&id).expect("a job outlives its runs, holds and waiting tasks")
+    }
+}
+
+impl IndexMut<JobId> for Jobs {
+    fn index_mut(&mut self, id: JobId) -> &mut Job {
+        self.all.get_mut(&id).expect("a job outlives its runs, holds and waiting tasks")
+    }
+}
+
+impl Jobs {
+    pub(super) fn new(world: &World) -> Self {
+        Self { running: vec![0; world.queues().ids().len()], ..Self::default() }
+    }
+
+    pub(super) fn get(&self, id: JobId) -> Option<&Job> {
+        self.all.get(&id).map(Box::as_ref)
+    }
+
+    pub(super) fn named(&self, name: &str) -> Option<JobId> {
+        self.by_name.get(name).copied()
+    }
+
+    /// Counts a task that begins or ceases to run or to have room held.
+    pub(super) fn count_active(
+        &mut self,
+        world: &World,
+        allocation: &Allocation,
+        direction: Direction,
+        changes: &mut Changes,
+    ) {
+        let id = allocation.task.job;
+        let job = self.all.get_mut(&id).expect("a job outlives its runs and holds");
+        let was_active = job.active > 0;
+        job.active = job.active.strict_add_signed(direction.signed(1) as isize);
+        let is_fair = world.queues()[job.queue].is_fair();
+        if is_fair {
+            job.usage.add_times(allocation.request(), direction.signed(1));
+        }
+        let changes_job_slot = job.is_capped && was_active != (job.active > 0);
+        if changes_job_slot {
+            for queue in world.queues().chain(job.queue) {
+                self.running[queue] =
+                    self.running[queue].strict_add_signed(direction.signed(1) as i32);
+                if direction == Direction::Out {
+                    changes.push(Change::JobSlotFreed(queue));
+                }
+            }
+        }
+        if is_fair || changes_job_slot {
+            changes.push(Change::JobReordered(job.order(world, id)));
+        }
+    }
+}
+
+impl Ledger {
+    /// A live job.
+    pub(crate) fn job(&self, id: JobId) -> &Job {
+        &self.jobs[id]
+    }
+
+    pub(crate) fn find_job(&self, id: JobId) -> Option<&Job> {
+        self.jobs.get(id)
+    }
+
+    pub(crate) fn job_named(&self, name: &str) -> Option<JobId> {
+        self.jobs.named(name)
+    }
+
+    pub(crate) fn job_order(&self, world: &World, id: JobId) -> JobOrder {
+        self.jobs[id].order(world, id)
+    }
+
+    pub(crate) fn running_jobs(&self, queue: QueueId) -> u32 {
+        self.jobs.running[queue]
+    }
+
+    /// A queue at or above `queue` that runs as many jobs as it may.
+    pub(crate) fn full_queue(&self, world: &World, queue: QueueId) -> Option<QueueId> {
+        world.queues().chain(queue).find(|id| {
+            let cap = world.queues()[*id].config.max_running_jobs;
+            cap.is_some_and(|cap| self.running_jobs(*id) >= cap)
+        })
+    }
+
+    /// The id comes first, since a job's shapes are compiled with it.
+    pub(crate) fn new_job_id(&mut self) -> JobId {
+        self.jobs.last_id += 1;
+        JobId(self.jobs.last_id)
+    }
+
+    pub(crate) fn add_job(&mut self, id: JobId, job: Job) {
+        let namesake = self.jobs.by_name.insert(job.name.clone(), id);
+        debug_assert!(namesake.is_none(), "live jobs have different names");
+        self.jobs.all.insert(id, Box::new(job));
+    }
+
+    pub(crate) fn remove_job(&mut self, id: JobId) -> Box<Job> {
+        let job = self.jobs.all.remove(&id).expect("a job is removed once");
+        debug_assert_eq!(job.active, 0, "its runs and holds end first");
+        self.jobs.by_name.remove(&job.name);
+        job
+    }
+
+    /// Gives a group a shape that differs only in what it avoids, and so is booked alike. Returns the
+    /// old one.
+    pub(crate) fn reshape_group(&mut self, id: JobId, group: u32, shape: Arc<Shape>) -> Arc<Shape> {
+        let job = &mut self.jobs[id];
+        debug_assert!(job.holds.is_empty(), "a hold would keep the old shape");
+        let group = &mut job.groups[group as usize];
+        for task in &group.tasks {
+            if let TaskState::Running(run) = task {
+                self.runs[*run].allocation.shape = shape.clone();
+            }
+        }
+        std::mem::replace(&mut group.shape, shape)
+    }
+
+    /// Drops a group's last tasks, none of which may run, or adds some that wait.
+    pub(crate) fn resize_group(&mut self, id: JobId, group: u32, count: usize) {
+        let job = &mut self.jobs[id];
+        let tasks = &mut job.groups[group as usize].tasks;
+        for dropped in tasks.iter().skip(count) {
+            debug_assert!(!matches!(dropped, TaskState::Running(_)));
+            if *dropped == TaskState::Waiting {
+                job.unfinished -= 1;
+            }
+        }
+        job.unfinished += count.saturating_sub(tasks.len());
+        tasks.resize(count, TaskState::Waiting);
+    }
+
+    /// For a job that has changed its size: one task alone is no gang.
+    pub(crate) fn set_gang(&mut self, id: JobId, is_gang: bool) {
+        let job = &mut self.jobs[id];
+        job.is_gang = is_gang && job.unfinished > 1;
+    }
+}

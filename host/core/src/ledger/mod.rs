@@ -1,0 +1,137 @@
+//! Who has what: jobs, runs, holds, reservations and every tally of them. Nothing else writes those.
+//!
+//! A planner tries things in a [`Txn`]. The ledger decides nothing and wakes nobody: what changes it
+//! for good returns [`Changes`](crate::change::Changes).
+
+mod accounts;
+mod allocation;
+mod audit;
+mod books;
+mod bounds;
+mod conditions;
+mod counters;
+mod excess;
+mod holds;
+mod indexes;
+mod jobs;
+mod nodes;
+mod occupants;
+mod replace;
+mod reservations;
+mod room;
+mod runs;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod txn;
+
+use slab::Slab;
+
+pub(crate) use self::accounts::{Account, Accounts};
+pub(crate) use self::allocation::{Allocation, Cover, Loan, Victim};
+use self::books::Books;
+pub(crate) use self::books::{NodeBooks, PartitionBooks};
+pub(crate) use self::counters::Counter;
+pub(crate) use self::excess::Excess;
+use self::excess::ExcessIndex;
+pub(crate) use self::holds::Hold;
+use self::holds::Holds;
+use self::indexes::Indexes;
+pub(crate) use self::indexes::{RECLAIM_DEPTHS, youngest_first};
+use self::jobs::Jobs;
+pub(crate) use self::jobs::{Job, TaskState};
+use self::occupants::Occupants;
+pub(crate) use self::replace::{KeptHold, KeptRun};
+use self::reservations::Reservations;
+pub(crate) use self::reservations::{Reservation, ReservedRoom};
+pub(crate) use self::room::{Devices, Room};
+pub(crate) use self::runs::{Fitness, Launch, Run, Stage};
+pub(crate) use self::tally::{Column, When};
+use self::txn::Step;
+pub(crate) use self::txn::Txn;
+use crate::ids::{AccountId, CounterId, NodeId, PartitionId, QueueId};
+use crate::world::World;
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    // The entries, from which `audit` works out all else.
+    jobs: Jobs,
+    runs: Slab<Run>,
+    last_run: u64,
+    holds: Holds,
+    occupants: Occupants,
+    reservations: Reservations,
+    /// How often work has arrived or ended, or a node has changed. Evictions do not count.
+    inputs: u64,
+
+    books: Books,
+    indexes: Indexes,
+    excess: ExcessIndex,
+    /// What the open transactions have done. It is empty between them.
+    steps: Vec<Step>,
+}
+
+impl Ledger {
+    /// For a world that has no nodes yet.
+    pub(crate) fn new(world: &World) -> Self {
+        let mut ledger = Self { jobs: Jobs::new(world), ..Self::default() };
+        for _ in world.partition_ids() {
+            ledger.add_partition();
+        }
+        ledger
+    }
+
+    pub(crate) fn add_partition(&mut self) {
+        self.books.partitions.push(PartitionBooks::default());
+    }
+
+    pub(crate) fn node(&self, id: NodeId) -> &NodeBooks {
+        &self.books.nodes[id]
+    }
+
+    pub(crate) fn room(&self, id: NodeId) -> &Room {
+        &self.books.nodes[id].room
+    }
+
+    pub(crate) fn partition(&self, id: PartitionId) -> &PartitionBooks {
+        &self.books.partitions[id]
+    }
+
+    pub(crate) fn accounts(&self) -> &Accounts {
+        &self.books.accounts
+    }
+
+    pub(crate) fn counter(&self, id: CounterId) -> &Counter {
+        &self.books.counters[id]
+    }
+
+    /// A queue's account in one partition, or with `None`, that of its loans everywhere.
+    pub(crate) fn queue_account(
+        &mut self,
+        world: &World,
+        partition: Option<PartitionId>,
+        queue: QueueId,
+    ) -> AccountId {
+        self.books.accounts.open_for_queue(world, partition, queue)
+    }
+
+    /// The lowest account that a user's task is charged to in `partition`.
+    pub(crate) fn task_account(
+        &mut self,
+        world: &World,
+        partition: PartitionId,
+        queue: QueueId,
+        user: &str,
+    ) -> AccountId {
+        self.books.accounts.open_for_user(world, partition, queue, user)
+    }
+
+    /// A number that rises whenever work arrives or ends, or a node changes.
+    pub(crate) fn inputs(&self) -> u64 {
+        self.inputs
+    }
+
+    pub(crate) fn count_input(&mut self) {
+        self.inputs += 1;
+    }
+}

@@ -1,0 +1,294 @@
+//! Runs, from their start to their end.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::tally::Direction;
+use super::{Allocation, Column, Cover, Ledger, TaskState};
+use crate::api::trust::Trust;
+use crate::api::{Decision, EvictionReason, Outcome, Placed, Time};
+use crate::change::{Change, Changes, Footprint};
+use crate::ids::{NoticeId, RunId};
+use crate::world::World;
+
+pub(crate) struct Run {
+    pub(crate) id: RunId,
+    pub(crate) allocation: Allocation,
+    pub(crate) started: Time,
+    pub(crate) stage: Stage,
+    pub(crate) notice: Option<NoticeId>,
+    /// Set while its eviction is requested.
+    pub(crate) evicted_for: Option<EvictionReason>,
+    /// Its node's trust when it started, if its `require` reads that.
+    pub(crate) placed_under: Option<Arc<Trust>>,
+    pub(crate) fitness: Fitness,
+    /// The driver has just refused to evict it.
+    pub(crate) is_spared: bool,
+    /// If it evicted for a guarantee to get here: the count of inputs when it planned to.
+    pub(crate) won_at: Option<u64>,
+    /// In its node's `runs`.
+    pub(super) position: u32,
+}
+
+/// How far a run is on its way out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    Staying,
+    /// A hold counts on its room.
+    Leaving,
+    /// The driver has been told to stop it.
+    Requested,
+}
+
+impl Stage {
+    /// The columns in which a run at this stage is booked.
+    pub(super) fn columns(self) -> &'static [Column] {
+        match self {
+            Self::Staying => &[Column::Running],
+            Self::Leaving => &[Column::Running, Column::Leaving],
+            Self::Requested => &[Column::Running, Column::Leaving, Column::Requested],
+        }
+    }
+}
+
+/// Whether a run's node still has the trust that it needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fitness {
+    Fit,
+    /// Its node's verdict has expired, and `trust-grace` ends then.
+    Until(Time),
+    /// It has run where it may not, which no later verdict undoes.
+    Unfit,
+}
+
+/// What a new run is told besides its place.
+pub(crate) struct Launch {
+    pub(crate) pending_since: Time,
+    /// See [`Run::placed_under`].
+    pub(crate) trust: Option<Arc<Trust>>,
+    /// See [`Run::won_at`].
+    pub(crate) won_at: Option<u64>,
+}
+
+impl Ledger {
+    /// A live run.
+    pub(crate) fn run(&self, id: RunId) -> &Run {
+        debug_assert!(self.is_live(id), "{id:?} has ended");
+        &self.runs[id]
+    }
+
+    pub(crate) fn is_live(&self, id: RunId) -> bool {
+        self.runs.get(id.slot()).is_some_and(|run| run.id == id)
+    }
+
+    pub(crate) fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.iter().map(|(_, run)| run)
+    }
+
+    pub(crate) fn has_runs(&self) -> bool {
+        !self.runs.is_empty()
+    }
+
+    /// The runs that are evicted together with `run`, and `run` itself.
+    pub(crate) fn evicted_together(&self, run: RunId) -> SmallVec<[RunId; 1]> {
+        let job = &self.jobs[self.run(run).allocation.task.job];
+        if job.is_gang { job.runs().collect() } else { SmallVec::from_buf([run]) }
+    }
+
+    pub(crate) fn footprint(&self, world: &World, allocation: &Allocation) -> Footprint {
+        let counters = self.counters_of(allocation.task, &allocation.shape);
+        Footprint {
+            node: allocation.node,
+            partition: allocation.partition,
+            account: allocation.account,
+            loan_account: allocation.loan.map(|_| allocation.shape.loan_account),
+            holds: self.holds_reading(world, &counters, allocation.node),
+            counters,
+        }
+    }
+
+    /// The last part of a start, for an allocation that a transaction has booked.
+    pub(super) fn launch(
+        &mut self,
+        world: &World,
+        allocation: Allocation,
+        launch: Launch,
+        changes: &mut Changes,
+    ) {
+        let id = self.enter_run(world, allocation, world.now(), launch.trust.clone(), changes);
+        self.runs[id].won_at = launch.won_at;
+        let allocation = &self.runs[id].allocation;
+        changes.decide(Decision::Placed(Placed {
+            run: id,
+            task: allocation.task,
+            node: allocation.node,
+            partition: allocation.partition,
+            borrowed: allocation.is_loan(),
+            gpus: allocation.devices.to_vec(),
+            grace: allocation.loan.map(|loan| loan.grace),
+            trust: launch.trust,
+            pending_since: launch.pending_since,
+        }));
+    }
+
+    /// Enters a run that something else has started. Its node must have room.
+    pub(crate) fn resume_run(
+        &mut self,
+        world: &World,
+        allocation: Allocation,
+        started: Time,
+        trust: Option<Arc<Trust>>,
+    ) -> (RunId, Changes) {
+        let node = self.node(allocation.node);
+        debug_assert_eq!(node.room.lacks_for(allocation.request(), &allocation.devices), None);
+        let mut changes = Changes::default();
+        if !node.holds.is_empty() {
+            changes.push(Change::AllHoldsInDoubt);
+        }
+        self.books.book(world, &self.jobs, &allocation, Column::Running, Direction::In);
+        let id = self.enter_run(world, allocation, started, trust, &mut changes);
+        (id, changes)
+    }
+
+    fn enter_run(
+        &mut self,
+        world: &World,
+        allocation: Allocation,
+        started: Time,
+        placed_under: Option<Arc<Trust>>,
+        changes: &mut Changes,
+    ) -> RunId {
+        self.last_run += 1;
+        let id = RunId { serial: self.last_run, slot: self.runs.vacant_key() as u32 };
+        let job = &mut self.jobs[allocation.task.job];
+        debug_assert_eq!(job.state(allocation.task), Some(TaskState::Waiting));
+        job.set_state(allocation.task, TaskState::Running(id));
+        self.jobs.count_active(world, &allocation, Direction::In, changes);
+        changes.push(Change::RoomTaken(self.footprint(world, &allocation)));
+
+        let neighbours = &mut self.books.nodes[allocation.node].runs;
+        let position = neighbours.len() as u32;
+        neighbours.push(id);
+        self.runs.insert(Run {
+            id,
+            allocation,
+            started,
+            stage: Stage::Staying,
+            notice: None,
+            evicted_for: None,
+            placed_under,
+            fitness: Fitness::Fit,
+            is_spared: false,
+            won_at: None,
+            position,
+        });
+        self.list_run(world, id, Direction::In);
+        id
+    }
+
+    /// Frees a run's room. Its task waits again unless it has finished.
+    pub(crate) fn end_run(&mut self, world: &World, id: RunId, outcome: Outcome) -> Changes {
+        debug_assert!(self.run(id).notice.is_none(), "a run leaves its notice first");
+        self.book_run(world, id, Direction::Out);
+        let Run { allocation, position, .. } = self.runs.remove(id.slot());
+        let neighbours = &mut self.books.nodes[allocation.node].runs;
+        neighbours.swap_remove(position as usize);
+        if let Some(&moved) = neighbours.get(position as usize) {
+            self.runs[moved].position = position;
+        }
+        let state =
+            if outcome == Outcome::Finished { TaskState::Finished } else { TaskState::Waiting };
+        self.jobs[allocation.task.job].set_state(allocation.task, state);
+
+        let mut changes = Changes::default();
+        self.jobs.count_active(world, &allocation, Direction::Out, &mut changes);
+        changes.push(Change::RoomFreed(self.footprint(world, &allocation)));
+        changes.decide(Decision::Ended { run: id, outcome });
+        changes
+    }
+
+    /// Enters a run in all its tallies and lists, or takes it out of them.
+    pub(super) fn book_run(&mut self, world: &World, id: RunId, direction: Direction) {
+        let run = &self.runs[id];
+        for column in run.stage.columns() {
+            self.books.book(world, &self.jobs, &run.allocation, *column, direction);
+        }
+        self.list_run(world, id, direction);
+    }
+
+    /// Keeps the lists in which the eviction planner looks for victims.
+    fn list_run(&mut self, world: &World, id: RunId, direction: Direction) {
+        let allocation = &self.runs[id].allocation;
+        let needs = &allocation.shape.needs;
+        if allocation.is_loan() {
+            let loans = &mut self.books.partitions[allocation.partition].loans;
+            match direction {
+                Direction::In => loans.insert(id),
+                Direction::Out => loans.remove(&id),
+            };
+        } else if world.queues().can_preempt() && needs.is_preemptible {
+            let leaf = self.books.accounts.of_queue(allocation.account);
+            let runs = &mut self.books.accounts.all[leaf].runs;
+            match direction {
+                Direction::In => runs.insert((needs.priority, Reverse(id))),
+                Direction::Out => runs.remove(&(needs.priority, Reverse(id))),
+            };
+        }
+    }
+
+    pub(super) fn set_stage(&mut self, world: &World, id: RunId, stage: Stage) {
+        let run = &mut self.runs[id];
+        let before = run.stage.columns();
+        let after = stage.columns();
+        run.stage = stage;
+        for column in before.iter().skip(after.len()) {
+            self.books.book(world, &self.jobs, &run.allocation, *column, Direction::Out);
+        }
+        for column in after.iter().skip(before.len()) {
+            self.books.book(world, &self.jobs, &run.allocation, *column, Direction::In);
+        }
+    }
+
+    /// Books a run as told to stop, which only the driver's refusal can undo.
+    pub(crate) fn request_eviction(&mut self, world: &World, id: RunId, reason: EvictionReason) {
+        debug_assert!(self.run(id).notice.is_none(), "a request ends the notice");
+        self.set_stage(world, id, Stage::Requested);
+        self.runs[id].evicted_for = Some(reason);
+    }
+
+    /// Books a run as staying whose eviction the driver has refused, and spares it for now.
+    pub(crate) fn refuse_eviction(&mut self, world: &World, id: RunId) -> Changes {
+        debug_assert_eq!(self.run(id).stage, Stage::Requested);
+        self.runs[id].is_spared = true;
+        self.runs[id].evicted_for = None;
+        let mut txn = self.begin(world);
+        txn.keep_running(&[id]);
+        txn.commit()
+    }
+
+    pub(crate) fn stop_sparing(&mut self, id: RunId) {
+        self.runs[id].is_spared = false;
+    }
+
+    /// A loan that has notice costs nothing to reclaim, which the reclaim index must know.
+    pub(crate) fn set_notice(&mut self, world: &World, id: RunId, notice: Option<NoticeId>) {
+        self.runs[id].notice = notice;
+        self.books.mark_stale(world, self.runs[id].allocation.node);
+    }
+
+    pub(crate) fn set_fitness(&mut self, id: RunId, fitness: Fitness) {
+        self.runs[id].fitness = fitness;
+    }
+
+    /// Charges a loan to another grant, or to none.
+    pub(crate) fn set_cover(&mut self, id: RunId, cover: Cover) {
+        let allocation = &mut self.runs[id].allocation;
+        let loan = allocation.loan.as_mut().expect("only a loan has a cover");
+        let lender = &mut self.books.partitions[allocation.partition];
+        lender.charge_grant(loan.cover, allocation.shape.request(), Direction::Out);
+        lender.charge_grant(cover, allocation.shape.request(), Direction::In);
+        loan.cover = cover;
+    }
+}

@@ -1,0 +1,247 @@
+//! The sums of what waits, kept so that a view need not visit every class.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Lending;
+use crate::amounts::Amounts;
+use crate::api::Time;
+use crate::ids::{AccountId, ClassId, PartitionId, QueueId, ResourceId};
+use crate::ledger::{Ledger, When};
+use crate::work::{Shape, Unit};
+use crate::world::World;
+
+/// What lending must know of a class of waiting tasks.
+pub(crate) struct WaitingClass {
+    pub(crate) oldest: Unit,
+    /// How many such units wait.
+    pub(crate) count: u64,
+    /// Whether a start would count against a `max-running-jobs`.
+    pub(crate) needs_job_slot: bool,
+}
+
+/// A view has one entry of demand for each.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct DemandKey {
+    pub(super) home: PartitionId,
+    pub(super) queue: QueueId,
+    pub(super) lenders: Vec<PartitionId>,
+    pub(super) min_grace: Duration,
+}
+
+/// What a class or a hold adds to one sum.
+struct Entry {
+    key: DemandKey,
+    /// Of one task, or of all that a gang has at one home.
+    request: Amounts,
+    tasks: u64,
+    since: Time,
+}
+
+impl Entry {
+    fn new(
+        shape: &Shape,
+        request: &Amounts,
+        lenders: Vec<PartitionId>,
+        tasks: u64,
+        since: Time,
+    ) -> Self {
+        let key = DemandKey {
+            home: shape.needs.home,
+            queue: shape.needs.queue,
+            lenders,
+            min_grace: shape.borrowing.min_grace,
+        };
+        Self { key, request: request.clone(), tasks, since }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Sum {
+    pub(super) tasks: u128,
+    pub(super) amounts: BTreeMap<ResourceId, i128>,
+    /// How many entries have each time.
+    since: BTreeMap<Time, usize>,
+}
+
+impl Sum {
+    pub(super) fn oldest(&self) -> Time {
+        *self.since.keys().next().expect("an empty sum is removed")
+    }
+
+    fn add(&mut self, entry: &Entry) {
+        self.tasks += u128::from(entry.tasks);
+        for (resource, units) in entry.request.iter() {
+            *self.amounts.entry(resource).or_default() +=
+                i128::from(entry.tasks) * i128::from(units);
+        }
+        *self.since.entry(entry.since).or_default() += 1;
+    }
+
+    fn subtract(&mut self, entry: &Entry) {
+        self.tasks -= u128::from(entry.tasks);
+        for (resource, units) in entry.request.iter() {
+            *self.amounts.entry(resource).or_default() -=
+                i128::from(entry.tasks) * i128::from(units);
+        }
+        let entries = self.since.entry(entry.since).or_default();
+        *entries -= 1;
+        if *entries == 0 {
+            self.since.remove(&entry.since);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Demand {
+    sums: BTreeMap<DemandKey, Sum>,
+    by_class: FxHashMap<ClassId, Vec<Entry>>,
+    stale_classes: BTreeSet<ClassId>,
+    has_lost_classes: bool,
+}
+
+impl Demand {
+    pub(super) fn mark_stale(&mut self, class: ClassId) {
+        self.stale_classes.insert(class);
+    }
+
+    pub(super) fn forget(&mut self, class: ClassId) {
+        self.stale_classes.remove(&class);
+        self.has_lost_classes |= self.by_class.contains_key(&class);
+        self.remove(class);
+    }
+
+    pub(super) fn is_stale(&self) -> bool {
+        self.has_lost_classes || !self.stale_classes.is_empty()
+    }
+
+    fn remove(&mut self, class: ClassId) {
+        for entry in self.by_class.remove(&class).unwrap_or_default() {
+            let sum = self.sums.get_mut(&entry.key).expect("every entry is in its sum");
+            sum.subtract(&entry);
+            if sum.tasks == 0 {
+                self.sums.remove(&entry.key);
+            }
+        }
+    }
+
+    fn insert(&mut self, class: ClassId, entries: Vec<Entry>) {
+        for entry in &entries {
+            self.sums.entry(entry.key.clone()).or_default().add(entry);
+        }
+        self.by_class.insert(class, entries);
+    }
+
+    /// The sums with the tasks that have room held, which wait for evictions and so take no loan.
+    pub(super) fn with_holds(&self, ledger: &Ledger) -> BTreeMap<DemandKey, Sum> {
+        let mut sums = BTreeMap::new();
+        for (key, sum) in &self.sums {
+            let since = BTreeMap::from([(sum.oldest(), 1)]);
+            sums.insert(key.clone(), Sum { tasks: sum.tasks, amounts: sum.amounts.clone(), since });
+        }
+        for hold in ledger.holds().values() {
+            for allocation in &*hold.allocations {
+                let entry =
+                    Entry::new(&allocation.shape, allocation.request(), Vec::new(), 1, hold.since);
+                sums.entry(entry.key.clone()).or_default().add(&entry);
+            }
+        }
+        sums
+    }
+}
+
+impl Lending {
+    /// Brings the sums up to date. `describe` is asked about each class that has changed.
+    pub(crate) fn update_demand(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        describe: impl Fn(&Ledger, ClassId) -> WaitingClass,
+    ) {
+        if self.demand.is_stale() {
+            self.version += 1;
+        }
+        self.demand.has_lost_classes = false;
+        while let Some(id) = self.demand.stale_classes.pop_first() {
+            let class = describe(ledger, id);
+            self.demand.remove(id);
+            self.demand.insert(id, entries_of(world, ledger, &class));
+        }
+    }
+}
+
+/// For each home: the tasks that could borrow, and the rest. Demand that no grant could serve must
+/// not show as able to borrow, lest a policy recall others' loans for it.
+fn entries_of(world: &World, ledger: &mut Ledger, class: &WaitingClass) -> Vec<Entry> {
+    let unit = &class.oldest;
+    let queue = unit.members[0].shape.needs.queue;
+    let lacks_job_slot = class.needs_job_slot && ledger.full_queue(world, queue).is_some();
+    let mut entries = Vec::new();
+    for (shape, request) in unit.by_home() {
+        let mut room_by_lender = BTreeMap::new();
+        for group in unit.groups() {
+            if group[0].shape.needs.home == shape.needs.home && !lacks_job_slot {
+                room_by_lender.extend(possible_lenders(world, ledger, &group[0].shape, &request));
+            }
+        }
+        let room = room_by_lender.values().copied().fold(0, u64::saturating_add);
+        let borrowers = room.min(class.count);
+        if borrowers > 0 {
+            let lenders = room_by_lender.into_keys().collect();
+            entries.push(Entry::new(shape, &request, lenders, borrowers, unit.since));
+        }
+        if borrowers < class.count {
+            entries.push(Entry::new(
+                shape,
+                &request,
+                Vec::new(),
+                class.count - borrowers,
+                unit.since,
+            ));
+        }
+    }
+    entries
+}
+
+/// Where the shape could borrow, with how often `request` fits under its limits there.
+fn possible_lenders(
+    world: &World,
+    ledger: &mut Ledger,
+    shape: &Shape,
+    request: &Amounts,
+) -> Vec<(PartitionId, u64)> {
+    let needs = &shape.needs;
+    let mut lenders = Vec::new();
+    if !needs.may_borrow || world.partition_ids().len() == 1 {
+        return lenders;
+    }
+    let passing = ledger.passing_clauses(world, shape, When::Now);
+    let capable: SmallVec<[_; 8]> = shape.capable_elsewhere(world, passing).collect();
+    for lender in capable {
+        if shape.borrowing.accepts(world.partition_name(lender)) {
+            let account = ledger.task_account(world, lender, needs.queue, &needs.user);
+            let room = times_under_limits(ledger, account, request);
+            if room > 0 {
+                lenders.push((lender, room));
+            }
+        }
+    }
+    lenders
+}
+
+fn times_under_limits(ledger: &Ledger, account: AccountId, request: &Amounts) -> u64 {
+    let mut times = u64::MAX;
+    for id in ledger.accounts().chain(account) {
+        let account = &ledger.accounts()[id];
+        for (resource, limit) in account.limit.iter() {
+            if let Some(units) = request.find(resource) {
+                let left = (limit - account.used(resource).at(When::Now)).max(0);
+                times = times.min((left / units).unsigned_abs());
+            }
+        }
+    }
+    times
+}

@@ -1,0 +1,178 @@
+//! The grants in force, and whether a task may use one.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::Lending;
+use crate::amounts::{Amounts, MAX_UNITS};
+use crate::api::Time;
+use crate::api::sharing::{Grant, Refusal};
+use crate::ids::{PartitionId, QueueId, ResourceId};
+use crate::ledger::{Cover, Ledger, Loan};
+use crate::work::Shape;
+use crate::world::World;
+
+/// One grant, by its place in its lender's list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct GrantId {
+    pub(crate) lender: PartitionId,
+    pub(super) index: u32,
+}
+
+/// All of a grant but its limit.
+#[derive(PartialEq, Eq)]
+pub(super) struct Terms {
+    pub(super) borrowers: BTreeSet<PartitionId>,
+    /// Empty means all.
+    queues: BTreeSet<QueueId>,
+    wait: Duration,
+    grace: Duration,
+}
+
+pub(super) struct ActiveGrant {
+    pub(super) terms: Terms,
+    pub(super) limit: Amounts,
+}
+
+impl ActiveGrant {
+    /// For a grant that has been checked.
+    pub(super) fn new(world: &World, grant: &Grant) -> Self {
+        let terms = Terms {
+            borrowers: grant.borrowers.iter().map(|id| PartitionId(*id)).collect(),
+            queues: grant.queues.iter().filter_map(|path| world.queues().get(path)).collect(),
+            wait: grant.wait,
+            grace: grant.grace.min(world.settings().max_grace),
+        };
+        let mut limit = Amounts::default();
+        for &(resource, units) in &grant.limit {
+            limit.add(ResourceId(resource), units.min(MAX_UNITS as u64) as i64);
+        }
+        Self { terms, limit }
+    }
+
+    /// Succeeds if the grant is for the shape's queue, and the shape accepts it.
+    pub(super) fn check_terms(
+        &self,
+        world: &World,
+        lender: PartitionId,
+        shape: &Shape,
+    ) -> Result<(), LoanRefusal> {
+        let Terms { queues, grace, .. } = &self.terms;
+        let mut own_queues = world.queues().chain(shape.needs.queue);
+        if !queues.is_empty() && !own_queues.any(|queue| queues.contains(&queue)) {
+            return Err(LoanRefusal::OtherQueues);
+        }
+        if !shape.borrowing.accepts(world.partition_name(lender)) {
+            return Err(LoanRefusal::LenderNotAccepted);
+        }
+        if *grace < shape.borrowing.min_grace {
+            return Err(LoanRefusal::GraceTooShort(*grace));
+        }
+        Ok(())
+    }
+
+    /// Succeeds if the limit has room for `request` beside what is `used`.
+    pub(super) fn check_limit(
+        &self,
+        request: &Amounts,
+        used: impl Fn(ResourceId) -> i64,
+    ) -> Result<(), LoanRefusal> {
+        for (resource, limit) in self.limit.iter() {
+            if request.find(resource).is_some_and(|units| used(resource) + units > limit) {
+                return Err(LoanRefusal::Full(resource));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Lender {
+    pub(super) grants: Vec<ActiveGrant>,
+    pub(super) refusals: Vec<Refusal>,
+    /// False from a fault or a change of policy until the next plan.
+    pub(super) is_open: bool,
+    /// Whether some loan has no grant, and so must be matched again whatever the next plan says.
+    pub(super) has_unmatched_loans: bool,
+}
+
+/// Why a task cannot use a grant that names its home, from the farthest miss to the nearest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum LoanRefusal {
+    /// The lender has no plan in force.
+    Closed,
+    OtherQueues,
+    LenderNotAccepted,
+    GraceTooShort(Duration),
+    NotBefore(Time),
+    Full(ResourceId),
+}
+
+impl Lending {
+    /// The grants that name a borrower, by preference.
+    pub(crate) fn grants_to(&self, borrower: PartitionId) -> &[GrantId] {
+        self.grants_by_borrower.get(borrower.index()).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a plan is in force for the lender.
+    pub(crate) fn is_open(&self, lender: PartitionId) -> bool {
+        self.lenders[lender].is_open
+    }
+
+    /// Succeeds if a task that has been pending since `since` may start under a grant.
+    pub(crate) fn check_grant(
+        &self,
+        world: &World,
+        ledger: &Ledger,
+        id: GrantId,
+        shape: &Shape,
+        since: Time,
+    ) -> Result<(), LoanRefusal> {
+        if !self.is_open(id.lender) {
+            return Err(LoanRefusal::Closed);
+        }
+        let grant = self.grant(id);
+        grant.check_terms(world, id.lender, shape)?;
+        if world.now() < since + grant.terms.wait {
+            return Err(LoanRefusal::NotBefore(since + grant.terms.wait));
+        }
+        let lender = ledger.partition(id.lender);
+        grant.check_limit(shape.request(), |resource| lender.used_under_grant(id.index, resource))
+    }
+
+    /// For a task that has passed [`Self::check_grant`].
+    pub(crate) fn loan_under(&self, id: GrantId) -> Loan {
+        Loan { grace: self.grant(id).terms.grace, cover: Cover::Grant(id.index) }
+    }
+
+    fn grant(&self, id: GrantId) -> &ActiveGrant {
+        &self.lenders[id.lender].grants[id.index as usize]
+    }
+
+    /// The policy's own words on why a lender does not lend to `borrower`.
+    pub(crate) fn refusal(&self, lender: PartitionId, borrower: PartitionId) -> Option<&str> {
+        let refusals = &self.lenders[lender].refusals;
+        let addressed_to = |borrower| refusals.iter().find(|refusal| refusal.borrower == borrower);
+        let refusal = addressed_to(Some(borrower.0)).or_else(|| addressed_to(None))?;
+        Some(&refusal.reason)
+    }
+
+    /// The cluster's grants come first, so that a tenant's policy cannot draw borrowers from them.
+    pub(super) fn index_grants(&mut self) {
+        let mut by_borrower = vec![Vec::new(); self.lenders.len()];
+        for (slot, policy) in &self.policies {
+            for &id in &policy.grants {
+                let lender = &self.lenders[id.lender];
+                if self.governor(id.lender) == *slot
+                    && lender.is_open
+                    && let Some(grant) = lender.grants.get(id.index as usize)
+                {
+                    for &borrower in &grant.terms.borrowers {
+                        by_borrower[borrower].push(id);
+                    }
+                }
+            }
+        }
+        self.grants_by_borrower = by_borrower;
+    }
+}

@@ -1,0 +1,175 @@
+//! Puts a plan's grants in force, and matches the running loans to them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::grants::ActiveGrant;
+use super::{GrantId, Lending};
+use crate::amounts::Amounts;
+use crate::api::sharing::{Grant, Refusal, Slot};
+use crate::change::{Change, Changes};
+use crate::evictions::Evictions;
+use crate::ids::PartitionId;
+use crate::ledger::{Cover, Ledger};
+use crate::work::Shape;
+use crate::world::World;
+
+/// One lender's part of a plan.
+#[derive(Default)]
+struct LenderPlan {
+    grants: Vec<ActiveGrant>,
+    refusals: Vec<Refusal>,
+}
+
+impl Lending {
+    /// `grants` are the valid ones, by preference.
+    pub(super) fn adopt_plan(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        evictions: &mut Evictions,
+        slot: Slot,
+        grants: Vec<Grant>,
+        refusals: Vec<Refusal>,
+    ) -> Changes {
+        let mut plans = BTreeMap::new();
+        for lender in self.governed_by(slot) {
+            plans.insert(lender, LenderPlan::default());
+        }
+        let mut ids = Vec::new();
+        for grant in &grants {
+            let lender = PartitionId(grant.lender);
+            let plan =
+                plans.get_mut(&lender).expect("a valid grant's lender is governed by the slot");
+            ids.push(GrantId { lender, index: plan.grants.len() as u32 });
+            plan.grants.push(ActiveGrant::new(world, grant));
+        }
+        for refusal in refusals {
+            if let Some(plan) = plans.get_mut(&PartitionId(refusal.lender)) {
+                plan.refusals.push(refusal);
+            }
+        }
+
+        let policy = self.policies.get_mut(&slot).expect("the policy has just answered");
+        let mut must_index = policy.grants != ids;
+        policy.grants = ids;
+        let mut changes = Changes::default();
+        for (id, plan) in plans {
+            let lender = &mut self.lenders[id];
+            let pairs = || lender.grants.iter().zip(&plan.grants);
+            let has_same_terms = lender.grants.len() == plan.grants.len()
+                && pairs().all(|(old, new)| old.terms == new.terms);
+            let has_same_limits = pairs().all(|(old, new)| old.limit == new.limit);
+            if !has_same_terms || !lender.is_open {
+                must_index = true;
+                for borrower in plan.grants.iter().flat_map(|grant| &grant.terms.borrowers) {
+                    changes.push(Change::NewGrants(*borrower));
+                }
+            }
+            lender.is_open = true;
+            lender.grants = plan.grants;
+            lender.refusals = plan.refusals;
+
+            let mut has_moved_loans = false;
+            if !has_same_terms || !self.loans_would_stay(ledger, id) {
+                has_moved_loans = self.match_loans(world, ledger, evictions, id);
+            }
+            if has_moved_loans || !has_same_limits {
+                changes.push(Change::GrantRoom(id));
+            }
+        }
+        if must_index {
+            self.index_grants();
+        }
+        changes
+    }
+
+    /// Under unchanged terms, matching changes nothing if each loan has one grant that it could be
+    /// under, and that grant's limit still holds it.
+    fn loans_would_stay(&self, ledger: &Ledger, id: PartitionId) -> bool {
+        let lender = &self.lenders[id];
+        if lender.has_unmatched_loans {
+            return false;
+        }
+        for (grant, index) in lender.grants.iter().zip(0..) {
+            let used = |resource| ledger.partition(id).used_under_grant(index, resource);
+            if grant.limit.iter().any(|(resource, limit)| used(resource) > limit) {
+                return false;
+            }
+        }
+        let mut named = BTreeSet::new();
+        let mut borrowers = lender.grants.iter().flat_map(|grant| &grant.terms.borrowers);
+        lender.grants.len() < 2 || borrowers.all(|borrower| named.insert(*borrower))
+    }
+
+    /// Charges each loan, oldest first, to the first grant that takes it, and recalls those that none
+    /// takes. Returns whether any has changed its cover.
+    fn match_loans(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        evictions: &mut Evictions,
+        id: PartitionId,
+    ) -> bool {
+        let lender = &mut self.lenders[id];
+        let mut used = vec![Amounts::default(); lender.grants.len()];
+        let mut moved = Vec::new();
+        // One run of each gang or single task that is newly recalled, or recalled no more.
+        let mut turned = BTreeMap::new();
+        lender.has_unmatched_loans = false;
+        for &run in &ledger.partition(id).loans {
+            let allocation = &ledger.run(run).allocation;
+            let before = allocation.cover().expect("a lender lists only loans");
+            if before == Cover::Stranded {
+                continue;
+            }
+            let cover = charge_first_grant(world, id, &lender.grants, &mut used, &allocation.shape);
+            lender.has_unmatched_loans |= cover == Cover::None;
+            if cover != before {
+                moved.push((run, cover));
+            }
+            if (cover == Cover::None) != (before == Cover::None) {
+                let job = allocation.task.job;
+                let single_run = if ledger.job(job).is_gang { None } else { Some(run) };
+                turned.insert((job, single_run), run);
+            }
+        }
+        for &(run, cover) in &moved {
+            ledger.set_cover(run, cover);
+        }
+        for run in turned.into_values() {
+            evictions.update_recall(world, ledger, run);
+        }
+        !moved.is_empty()
+    }
+
+    /// For a loan that something else has started. No grant counts it against its limit yet, so its
+    /// lender starts no other until the next plan has matched it.
+    pub(crate) fn await_matching(&mut self, lender: PartitionId) {
+        self.lenders[lender].has_unmatched_loans = true;
+        self.lenders[lender].is_open = false;
+        let slot = self.governor(lender);
+        if let Some(policy) = self.policies.get_mut(&slot) {
+            policy.must_be_asked();
+        }
+    }
+}
+
+/// `used` is what has been charged to each of `grants` so far.
+fn charge_first_grant(
+    world: &World,
+    lender: PartitionId,
+    grants: &[ActiveGrant],
+    used: &mut [Amounts],
+    shape: &Shape,
+) -> Cover {
+    for ((grant, used), index) in grants.iter().zip(used).zip(0..) {
+        if grant.terms.borrowers.contains(&shape.needs.home)
+            && grant.check_terms(world, lender, shape).is_ok()
+            && grant.check_limit(shape.request(), |resource| used.get(resource)).is_ok()
+        {
+            used.add_all(shape.request());
+            return Cover::Grant(index);
+        }
+    }
+    Cover::None
+}

@@ -1,0 +1,72 @@
+//! Lending between partitions: what the sharing policies see, and the grants with which they answer.
+//!
+//! This part says on what terms a task may borrow, and which running loans a grant still covers. It
+//! places nothing, and it does not know the order in which tasks wait.
+
+mod demand;
+mod grants;
+mod matching;
+mod policies;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use std::collections::BTreeMap;
+
+use self::demand::Demand;
+pub(crate) use self::demand::WaitingClass;
+use self::grants::Lender;
+pub(crate) use self::grants::{GrantId, LoanRefusal};
+use self::policies::Policy;
+use crate::api::sharing::Slot;
+use crate::change::Change;
+use crate::ids::PartitionId;
+use crate::world::World;
+
+#[derive(Default)]
+pub(crate) struct Lending {
+    policies: BTreeMap<Slot, Policy>,
+    /// By partition.
+    lenders: Vec<Lender>,
+    /// By borrower: the grants that name it, by preference.
+    grants_by_borrower: Vec<Vec<GrantId>>,
+    demand: Demand,
+    /// Rises whenever a view may have changed.
+    version: u64,
+}
+
+impl Lending {
+    pub(crate) fn new(world: &World) -> Self {
+        let lenders = world.partition_ids().map(|_| Lender::default()).collect();
+        Self { lenders, ..Self::default() }
+    }
+
+    pub(crate) fn add_partition(&mut self) {
+        self.lenders.push(Lender::default());
+    }
+
+    /// Learns whether the policies' views are out of date.
+    pub(crate) fn observe(&mut self, change: &Change) {
+        match change {
+            Change::RoomTaken(_)
+            | Change::RoomFreed(_)
+            | Change::Occupied(_)
+            | Change::Vacated(..)
+            | Change::NodesChanged => self.version += 1,
+            Change::DemandChanged(class) => self.demand.mark_stale(*class),
+            Change::ClassClosed(class) => self.demand.forget(*class),
+            _ => {}
+        }
+    }
+
+    /// The slot whose policy decides for a lender.
+    fn governor(&self, lender: PartitionId) -> Slot {
+        let own = Slot::Partition(lender);
+        if self.policies.contains_key(&own) { own } else { Slot::Cluster }
+    }
+
+    fn governed_by(&self, slot: Slot) -> Vec<PartitionId> {
+        let all = (0..self.lenders.len()).map(PartitionId::at);
+        all.filter(|lender| self.governor(*lender) == slot).collect()
+    }
+}

@@ -1,0 +1,159 @@
+//! Builds what a policy sees. The cluster's policy sees all. A partition's own policy sees that
+//! partition, and of the others only what they borrow from it or could.
+
+use std::time::Duration;
+
+use indexmap::IndexSet;
+
+use super::Lending;
+use super::demand::{DemandKey, Sum};
+use crate::api::sharing::{DemandView, LoanView, PartitionView, Slot, View};
+use crate::ids::{PartitionId, QueueId, ResourceId};
+use crate::ledger::{Account, Ledger, When};
+use crate::world::World;
+
+impl Lending {
+    /// The view has no `state`.
+    pub(crate) fn view(&self, world: &World, ledger: &Ledger, slot: Slot) -> View {
+        let mut leaves = vec![Vec::new(); world.partition_ids().len()];
+        for account in ledger.accounts().of_leaves(world) {
+            if let Some(partition) = account.partition {
+                leaves[partition].push(account);
+            }
+        }
+        let mut builder = ViewBuilder { world, ledger, slot, queues: IndexSet::new() };
+        let mut partitions = Vec::new();
+        for (id, leaves) in world.partition_ids().zip(leaves) {
+            partitions.push(builder.partition(id, self.governor(id) == slot, leaves));
+        }
+        for (key, sum) in self.demand.with_holds(ledger) {
+            builder.add_demand(&key, &sum, &mut partitions[key.home].demand);
+        }
+        let names = world.resources();
+        View {
+            now: world.now(),
+            resources: names.ids().map(|id| (names.name(id).to_owned(), names.scale(id))).collect(),
+            partitions,
+            queues: builder
+                .queues
+                .iter()
+                .map(|queue| world.queues()[*queue].path.clone())
+                .collect(),
+            state: Vec::new(),
+        }
+    }
+}
+
+struct ViewBuilder<'a> {
+    world: &'a World,
+    ledger: &'a Ledger,
+    slot: Slot,
+    /// The queues that the view has named so far.
+    queues: IndexSet<QueueId>,
+}
+
+impl ViewBuilder<'_> {
+    fn sees(&self, partition: PartitionId) -> bool {
+        self.slot == Slot::Cluster || self.slot == Slot::Partition(partition)
+    }
+
+    fn position_of(&mut self, queue: QueueId) -> u32 {
+        self.queues.insert_full(queue).0 as u32
+    }
+
+    /// One entry for each resource.
+    fn amounts<T: TryInto<u64>>(&self, units: impl Fn(ResourceId) -> T) -> Vec<u64> {
+        let resources = self.world.resources().ids();
+        resources.map(|resource| units(resource).try_into().unwrap_or(u64::MAX)).collect()
+    }
+
+    fn partition(
+        &mut self,
+        id: PartitionId,
+        lendable: bool,
+        mut leaves: Vec<&Account>,
+    ) -> PartitionView {
+        let partition = self.world.partition(id);
+        let mut view = PartitionView {
+            name: partition.config.name.clone(),
+            exclusive: partition.config.exclusive,
+            lendable,
+            capacity: self.amounts(|_| 0),
+            used: self.amounts(|_| 0),
+            ..PartitionView::default()
+        };
+        if !self.sees(id) {
+            return view;
+        }
+        view.capacity = self.amounts(|resource| partition.capacity.get(resource));
+        view.used = self.amounts(|resource| self.ledger.partition(id).occupied.get(resource));
+        leaves.sort_by_key(|account| account.queue);
+        for account in leaves {
+            let used = |resource| account.home.get(resource).at(When::Now);
+            if self.world.resources().ids().any(|resource| used(resource) > 0) {
+                let amounts = self.amounts(used);
+                add_to(&mut view.used, &amounts);
+                view.usage.push((self.position_of(account.queue), amounts));
+            }
+        }
+        view.loans = self.loans(id);
+        view
+    }
+
+    fn loans(&mut self, lender: PartitionId) -> Vec<LoanView> {
+        let mut loans = Vec::<LoanView>::new();
+        for (&(borrower, queue), lent) in &self.ledger.partition(lender).lent {
+            let loan = LoanView {
+                borrower: borrower.0,
+                queue: if self.sees(borrower) { Some(self.position_of(queue)) } else { None },
+                tasks: lent.tasks.unsigned_abs(),
+                amounts: self.amounts(|resource| lent.amounts.get(resource)),
+            };
+            match loans.last_mut() {
+                // The queues that the policy may not see are summed.
+                Some(total) if total.borrower == loan.borrower && total.queue == loan.queue => {
+                    total.tasks += loan.tasks;
+                    add_to(&mut total.amounts, &loan.amounts);
+                }
+                _ => loans.push(loan),
+            }
+        }
+        loans
+    }
+
+    /// `demand` is that of the key's home.
+    fn add_demand(&mut self, key: &DemandKey, sum: &Sum, demand: &mut Vec<DemandView>) {
+        let entry = DemandView {
+            queue: None,
+            tasks: sum.tasks.try_into().unwrap_or(u64::MAX),
+            amounts: self.amounts(|resource| sum.amounts.get(&resource).copied().unwrap_or(0)),
+            since: sum.oldest(),
+            lenders: key.lenders.iter().map(|lender| lender.0).collect(),
+            min_grace: key.min_grace,
+        };
+        if self.sees(key.home) {
+            demand.push(DemandView { queue: Some(self.position_of(key.queue)), ..entry });
+        } else if let Slot::Partition(own) = self.slot
+            && key.lenders.contains(&own)
+        {
+            match demand.first_mut() {
+                Some(total) => {
+                    total.tasks += entry.tasks;
+                    total.since = total.since.min(entry.since);
+                    add_to(&mut total.amounts, &entry.amounts);
+                }
+                None => demand.push(DemandView {
+                    lenders: vec![own.0],
+                    min_grace: Duration::ZERO,
+                    ..entry
+                }),
+            }
+        }
+    }
+}
+
+fn add_to(sums: &mut [u64], amounts: &[u64]) {
+    for (sum, amount) in sums.iter_mut().zip(amounts) {
+        *sum = sum.saturating_add(*amount);
+    }
+}

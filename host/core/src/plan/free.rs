@@ -1,0 +1,192 @@
+//! Finds free room, at home or on a loan.
+
+use std::sync::Arc;
+
+use super::gang::{Pass, one_pass, place_unit};
+use super::{Attempt, Packing, Proposal, Reach, Wait, Waits};
+use crate::bitmap::{NodeSet, NodeSets};
+use crate::fit::{Place, Probe, Tiers};
+use crate::ids::NodeId;
+use crate::ledger::{Allocation, Devices, Ledger, Txn, When};
+use crate::lending::Lending;
+use crate::work::{Member, Unit};
+use crate::world::World;
+
+/// The planner for units that evict nothing.
+#[derive(Clone, Copy)]
+pub(crate) struct FreeRoom<'a> {
+    pub(crate) packing: &'a Packing,
+    pub(crate) lending: &'a Lending,
+}
+
+impl FreeRoom<'_> {
+    pub(crate) fn at_home(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
+        let mut attempt = Attempt::new(unit);
+        let placed = place_unit(txn, unit, &mut attempt, |txn, member, attempt| {
+            self.find_at_home(txn, member, attempt).map(Proposal::from)
+        });
+        placed.ok_or(attempt.waits)
+    }
+
+    /// A gang may have some tasks at home and some on loans.
+    pub(crate) fn on_loan(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
+        let mut attempt = Attempt::new(unit);
+        let placed = match &unit.members[..] {
+            [member] => self.find_loan(txn, member, &mut attempt).map(Proposal::from),
+            _ => place_unit(txn, unit, &mut attempt, |txn, member, attempt| {
+                self.find_anywhere(txn, member, attempt)
+            }),
+        };
+        placed.ok_or(attempt.waits)
+    }
+
+    /// The members of a gang that fit before the first that does not, and that one.
+    pub(crate) fn where_it_sticks<'u>(
+        self,
+        txn: &mut Txn<'_>,
+        unit: &'u Unit,
+    ) -> Option<(Proposal, &'u Member)> {
+        let Pass { placed, unplaced, .. } =
+            one_pass(txn, unit, |txn, member, attempt| self.find_anywhere(txn, member, attempt));
+        Some((placed, unplaced?))
+    }
+
+    fn find_anywhere(
+        self,
+        txn: &mut Txn<'_>,
+        member: &Member,
+        attempt: &mut Attempt,
+    ) -> Option<Proposal> {
+        let at_home = self.find_at_home(txn, member, attempt);
+        at_home.or_else(|| self.find_loan(txn, member, attempt)).map(Proposal::from)
+    }
+
+    pub(super) fn find_at_home(
+        self,
+        txn: &mut Txn<'_>,
+        member: &Member,
+        attempt: &mut Attempt,
+    ) -> Option<Allocation> {
+        let tiers = Tiers::new(txn.world(), &member.shape, attempt.contender.since);
+        let probe = Probe::new(member, attempt.contender, &tiers);
+        let (node, devices) = self.find_node(txn, &probe, attempt)?;
+        Some(Allocation::at_home(member, node, devices))
+    }
+
+    /// The first grant that has room and a node for the task wins.
+    fn find_loan(
+        self,
+        txn: &mut Txn<'_>,
+        member: &Member,
+        attempt: &mut Attempt,
+    ) -> Option<Allocation> {
+        let world = txn.world();
+        let shape = &member.shape;
+        if !shape.needs.may_borrow {
+            return None;
+        }
+        let tiers = Tiers::new(world, shape, attempt.contender.since);
+        for &grant in self.lending.grants_to(shape.needs.home) {
+            let place =
+                Place::Loan { lending: self.lending, lender: grant.lender, grant: Some(grant) };
+            let probe = Probe { place, ..Probe::new(member, attempt.contender, &tiers) };
+            if let Some((node, devices)) = self.find_node(txn, &probe, attempt) {
+                let loan = self.lending.loan_under(grant);
+                return Some(Allocation {
+                    task: member.task,
+                    shape: Arc::clone(shape),
+                    node,
+                    partition: grant.lender,
+                    account: txn.account_in(grant.lender, shape),
+                    devices,
+                    loan: Some(loan),
+                });
+            }
+        }
+        if shape.capable_elsewhere(world, shape.selected(world)).next().is_some() {
+            attempt.waits.add(Wait::NewGrants(shape.needs.home));
+        }
+        None
+    }
+
+    fn find_node(
+        self,
+        txn: &mut Txn<'_>,
+        probe: &Probe<'_>,
+        attempt: &mut Attempt,
+    ) -> Option<(NodeId, Devices)> {
+        let world = txn.world();
+        let shape = &probe.member.shape;
+        let partition = probe.partition();
+        if let Err(obstacle) = probe.check_partition(txn) {
+            attempt.waits.add_obstacle(obstacle, shape, partition);
+            return None;
+        }
+        txn.prepare_free(shape.request());
+        let mut rejected = NodeSet::default();
+        while let Some((node, devices)) = self.best_candidate(world, txn, probe, attempt, &rejected)
+        {
+            let Err(obstacle) = probe.check_node(txn, node) else { return Some((node, devices)) };
+            attempt.waits.add_obstacle(obstacle, shape, partition);
+            rejected.insert(node);
+        }
+        attempt.waits.add_no_node(world, shape, attempt.contender.since, partition, Reach::Free);
+        None
+    }
+
+    /// The best node by what the indexes know: status, locality, clauses and room. Locality counts
+    /// first, then each preference in turn, then `pack` or `spread`.
+    fn best_candidate(
+        self,
+        world: &World,
+        ledger: &Ledger,
+        probe: &Probe<'_>,
+        attempt: &Attempt,
+        rejected: &NodeSet,
+    ) -> Option<(NodeId, Devices)> {
+        let shape = probe.shape();
+        for tier in probe.tiers.iter() {
+            let mut sets = attempt.open_nodes(world, probe.partition(), tier);
+            sets.extend(ledger.passing_clauses(world, shape, When::Now));
+            let Some(mut node) = self.best_among(world, ledger, probe, &sets, rejected) else {
+                continue;
+            };
+            for preference in &shape.prefer {
+                let preferred = ledger.passing(world, preference, When::Now);
+                let is_preferred = preferred.contains(node);
+                sets.push(preferred);
+                if !is_preferred {
+                    match self.best_among(world, ledger, probe, &sets, rejected) {
+                        Some(better) => node = better,
+                        None => drop(sets.pop()),
+                    }
+                }
+            }
+            if let Some(devices) = probe.devices_on(world, ledger, node) {
+                return Some((node, devices));
+            }
+        }
+        None
+    }
+
+    /// Reserved nodes come last, which helps them drain, and spares most searches a look at each.
+    fn best_among(
+        self,
+        world: &World,
+        ledger: &Ledger,
+        probe: &Probe<'_>,
+        sets: &NodeSets<'_>,
+        rejected: &NodeSet,
+    ) -> Option<NodeId> {
+        let request = probe.shape().request();
+        let is_open = |node| !rejected.contains(node);
+        if let Some(node) = self.packing.best_unreserved(world, ledger, sets, request, is_open) {
+            return Some(node);
+        }
+        if ledger.unreserved_nodes().len() == world.node_slots().len() {
+            return None;
+        }
+        let has_room = |node| is_open(node) && probe.devices_on(world, ledger, node).is_some();
+        ledger.free_index().best(&[], sets, request, has_room)
+    }
+}

@@ -1,0 +1,97 @@
+//! How much of a node's free GPUs the usual task could not use.
+
+use std::collections::BTreeMap;
+
+use smallvec::SmallVec;
+
+use crate::amounts::{Amounts, DEVICE, GPU, ONE, ratio};
+use crate::ledger::{Room, When};
+
+/// GPUs that lack the usual share of another resource count for less than splinters, since lighter
+/// tasks can still use them.
+const STARVED_PER_SPLINTERED: i64 = 3;
+
+/// The tasks that have asked for GPUs.
+#[derive(Default)]
+pub(super) struct GpuMix {
+    count_by_size: BTreeMap<i64, i64>,
+    requests: Amounts,
+    /// As of the last refresh: each size, with the share of tasks that ask for at least that.
+    at_least: Vec<(i64, u64)>,
+    /// `requests` as of the last refresh. Only its proportions matter.
+    usual: Amounts,
+}
+
+impl GpuMix {
+    pub(super) fn is_known(&self) -> bool {
+        !self.at_least.is_empty()
+    }
+
+    pub(super) fn note(&mut self, request: &Amounts, count: u32) {
+        if let Some(size) = request.find(GPU) {
+            *self.count_by_size.entry(size).or_default() += i64::from(count);
+            self.requests.add_times(request, count.into());
+        }
+    }
+
+    /// The counts are rounded up, so that no size is forgotten altogether.
+    pub(super) fn fade(&mut self) {
+        for count in self.count_by_size.values_mut() {
+            *count -= *count / 2;
+        }
+        self.requests.halve();
+    }
+
+    pub(super) fn refresh(&mut self) {
+        let all = self.count_by_size.values().sum();
+        let mut left = all;
+        self.at_least.clear();
+        for (&size, count) in &self.count_by_size {
+            self.at_least.push((size, ratio(left, all)));
+            left -= count;
+        }
+        self.usual = self.requests.clone().without_zeros();
+    }
+
+    /// By how much `request`, which fits, would raise what is stranded on the node.
+    pub(super) fn stranded_by(&self, request: &Amounts, room: &Room) -> i64 {
+        let size = request.get(GPU);
+        let mut free_by_device: SmallVec<[_; 16]> =
+            room.free_by_device(When::Throughout).map(|(free, _)| free.max(0)).collect();
+        let before = self.stranded(&free_by_device, room, &Amounts::default());
+        for device in room.pick_devices(size, When::Throughout, &[]).unwrap_or_default() {
+            free_by_device[usize::from(device)] -= size.min(DEVICE);
+        }
+        self.stranded(&free_by_device, room, request) - before
+    }
+
+    /// `taken` is what is gone from `room` besides the GPUs.
+    fn stranded(&self, free_by_device: &[i64], room: &Room, taken: &Amounts) -> i64 {
+        let mut whole_devices = 0;
+        let mut splintered = 0;
+        for &free in free_by_device {
+            if free == DEVICE {
+                whole_devices += DEVICE;
+            } else {
+                splintered += self.weigh_splinter(free);
+            }
+        }
+        splintered += self.weigh_splinter(whole_devices);
+
+        let free: i64 = free_by_device.iter().sum();
+        let mut usable = i128::from(free);
+        for (resource, usual) in self.usual.iter().filter(|(resource, _)| *resource != GPU) {
+            let left = (room.free(resource, When::Throughout) - taken.get(resource)).max(0);
+            usable =
+                usable.min(i128::from(left) * i128::from(self.usual.get(GPU)) / i128::from(usual));
+        }
+        let starved = free - usable as i64;
+        splintered + starved * ONE as i64 / STARVED_PER_SPLINTERED
+    }
+
+    /// `units`, times the share of tasks for which that is too little.
+    fn weigh_splinter(&self, units: i64) -> i64 {
+        let next_size = self.at_least.partition_point(|(size, _)| *size <= units);
+        self.at_least.get(next_size).map_or(0, |(_, share)| units * *share as i64)
+    }
+}

@@ -1,0 +1,156 @@
+//! What a planner that has failed says to wait for. A change of nodes helps anyone, so it is not listed.
+
+use std::sync::Arc;
+
+use super::Preemptor;
+use crate::api::Time;
+use crate::fit::{Obstacle, next_widening};
+use crate::ids::{AccountId, PartitionId, QueueId, ResourceId, Seniority, WorkloadId};
+use crate::lending::LoanRefusal;
+use crate::work::Shape;
+use crate::world::World;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    Until(Time),
+    /// For so much room under a limit, or with `None`, for any fall in its use.
+    Limit {
+        account: AccountId,
+        resource: ResourceId,
+        units: Option<i64>,
+    },
+    /// For so much room under a guarantee.
+    Guarantee {
+        account: AccountId,
+        resource: ResourceId,
+        units: i64,
+    },
+    /// For new grants to this borrower.
+    NewGrants(PartitionId),
+    /// For room under some grant of this lender.
+    GrantRoom(PartitionId),
+    JobSlot(QueueId),
+    /// For the trust policy to admit this workload to more nodes.
+    Admission(WorkloadId),
+    /// For a change in some queue's use of this partition, which can change who may be evicted.
+    Balance(PartitionId),
+    /// For its turn to reserve room that an older reservation gives up.
+    TurnToReserve(Seniority),
+    HoldToEnd,
+    /// For some run to cease to be protected from eviction.
+    ProtectionToEnd,
+}
+
+impl Wait {
+    /// What could clear an obstacle to `shape` in `partition`. `None` if that takes free room on a
+    /// node, a change in a count or in the nodes, or a new grant.
+    pub(super) fn to_clear(
+        obstacle: Obstacle,
+        shape: &Shape,
+        partition: PartitionId,
+    ) -> Option<Self> {
+        match obstacle {
+            Obstacle::Limit(account, resource) | Obstacle::LimitReserved(account, resource) => {
+                Some(Self::Limit { account, resource, units: Some(shape.request().get(resource)) })
+            }
+            Obstacle::BreaksHold => Some(Self::HoldToEnd),
+            Obstacle::JobLimit(queue) => Some(Self::JobSlot(queue)),
+            Obstacle::Loan(LoanRefusal::NotBefore(time)) => Some(Self::Until(time)),
+            Obstacle::Loan(LoanRefusal::Full(_)) => Some(Self::GrantRoom(partition)),
+            Obstacle::Down
+            | Obstacle::Draining
+            | Obstacle::Clause(_)
+            | Obstacle::NotYetRelaxed
+            | Obstacle::Trust(_)
+            | Obstacle::TooSmall(_)
+            | Obstacle::Short(_)
+            | Obstacle::Held
+            | Obstacle::Reserved
+            | Obstacle::NoBorrow
+            | Obstacle::NoGrant
+            | Obstacle::Loan(_) => None,
+        }
+    }
+}
+
+/// The room on a node that a task could come by. Each takes in all before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Reach {
+    /// Free room, for a task that has room held on another node.
+    Elsewhere,
+    Free,
+    /// Also the room of loans.
+    Reclaim,
+    /// Also the room of work that a guarantee or a priority can evict.
+    Preempt(Preemptor),
+}
+
+/// A search that has found no node.
+pub(crate) struct NoNode {
+    pub(crate) shape: Arc<Shape>,
+    pub(crate) partition: PartitionId,
+    pub(crate) reach: Reach,
+    /// When the task's locality will allow more nodes.
+    pub(crate) widens_at: Option<Time>,
+}
+
+#[derive(Default)]
+pub(crate) struct Waits {
+    pub(crate) events: Vec<Wait>,
+    /// One for each shape and partition.
+    pub(crate) no_nodes: Vec<NoNode>,
+}
+
+impl Waits {
+    pub(crate) fn add(&mut self, wait: Wait) {
+        if self.events.last() != Some(&wait) {
+            self.events.push(wait);
+        }
+    }
+
+    pub(super) fn add_obstacle(
+        &mut self,
+        obstacle: Obstacle,
+        shape: &Shape,
+        partition: PartitionId,
+    ) {
+        if let Some(wait) = Wait::to_clear(obstacle, shape, partition) {
+            self.add(wait);
+        }
+    }
+
+    pub(super) fn add_no_node(
+        &mut self,
+        world: &World,
+        shape: &Arc<Shape>,
+        since: Time,
+        partition: PartitionId,
+        reach: Reach,
+    ) {
+        let widens_at = next_widening(world, shape, since);
+        self.merge_no_node(NoNode { shape: shape.clone(), partition, reach, widens_at });
+    }
+
+    fn merge_no_node(&mut self, new: NoNode) {
+        let is_same_search =
+            |old: &&mut NoNode| old.shape.id == new.shape.id && old.partition == new.partition;
+        match self.no_nodes.iter_mut().find(is_same_search) {
+            Some(old) => old.reach = old.reach.max(new.reach),
+            None => self.no_nodes.push(new),
+        }
+    }
+
+    /// Adds those of a later attempt for the same unit.
+    pub(crate) fn merge(&mut self, mut later: Self) {
+        self.events.append(&mut later.events);
+        for no_node in later.no_nodes {
+            self.merge_no_node(no_node);
+        }
+    }
+}
+
+impl From<Wait> for Waits {
+    fn from(wait: Wait) -> Self {
+        Self { events: vec![wait], no_nodes: Vec::new() }
+    }
+}

@@ -1,0 +1,230 @@
+//! A job's life, from its submission until its last task is done.
+
+use std::sync::Arc;
+
+use super::Scheduler;
+use crate::api::{Error, JobSpec, Outcome, Time};
+use crate::ids::{JobId, TaskId};
+use crate::ledger::{Job, TaskState};
+use crate::work::{JobNeeds, Needs, Shape, read_job};
+use crate::world::World;
+
+impl Scheduler {
+    /// Accepts a job. Its tasks are pending from now.
+    pub fn submit(&mut self, spec: &JobSpec) -> Result<JobId, Error> {
+        let is_taken = self.job(&spec.name).is_some();
+        let needs = self.world.checking(|world| {
+            let needs = read_new_job(world, spec, is_taken)?;
+            check_admission(world, spec)?;
+            Ok(needs)
+        })?;
+        let id = self.ledger.new_job_id();
+        let job = self.compile_job(id, spec, needs);
+        self.ledger.add_job(id, job);
+        self.note_input();
+        self.enqueue_waiting_tasks(id);
+        Ok(id)
+    }
+
+    /// Checks a job as `submit` would, apart from what depends on the moment: a live job of the
+    /// same name, and whether the queue takes it.
+    pub fn check_job(&mut self, spec: &JobSpec) -> Result<(), Error> {
+        read_job(&mut self.world, spec).map(drop)
+    }
+
+    /// Succeeds if the job's queue takes it at this moment.
+    pub fn check_admission(&self, spec: &JobSpec) -> Result<(), Error> {
+        check_admission(&self.world, spec)
+    }
+
+    /// Stops or starts a queue. A stopped queue refuses new jobs, and those it has go on.
+    pub fn set_queue_stopped(&mut self, path: &str, stopped: bool) -> Result<(), Error> {
+        self.world.set_queue_stopped(path, stopped)
+    }
+
+    /// Ends a job, with whatever of it runs or waits. It does nothing to a job that has ended.
+    pub fn cancel(&mut self, id: JobId) {
+        let Some(job) = self.ledger.find_job(id) else { return };
+        for run in Vec::from_iter(job.runs()) {
+            self.end_run(run, Outcome::Cancelled);
+        }
+        self.dequeue_job(id);
+        self.forget_job(id);
+        self.note_input();
+    }
+
+    /// For a job that is about to be cancelled and entered anew. If a plan picks one of its victims
+    /// again within [`ResumedRun::TIME_TO_CONFIRM`](crate::ResumedRun::TIME_TO_CONFIRM), the grace does
+    /// not start over. [`Self::reconcile`] does all that in one call.
+    pub fn keep_graces(&mut self, job: JobId) {
+        for &hold in self.ledger.find_job(job).iter().flat_map(|job| &job.holds) {
+            self.evictions.keep_graces(&self.world, hold);
+        }
+    }
+
+    /// Gives a job's groups the `count` and `avoid` of `spec`, which must be the job's own in all
+    /// else. A group that shrinks loses its last tasks, and `avoid` moves nothing that runs. A gang
+    /// cannot change its size while it runs, nor a job grow that its queue would not take.
+    pub fn update_job(&mut self, id: JobId, spec: &JobSpec) -> Result<(), Error> {
+        let needs = read_job(&mut self.world, spec)?;
+        let has_new_size = self.check_update(id, spec, &needs)?;
+        let mut waiting = self.dequeue_job(id);
+        waiting.retain(|(task, _)| task.index < spec.tasks[task.group as usize].count);
+        for ((task, needs), group) in spec.tasks.iter().zip(needs.groups).zip(0..) {
+            let shape = self.acquire_shape(id, spec, needs);
+            let old_shape = self.ledger.reshape_group(id, group, shape);
+            self.release_shape(&old_shape);
+
+            let states = &self.ledger.job(id).groups[group as usize].tasks;
+            for index in states.len() as u32..task.count {
+                waiting.push((TaskId { job: id, group, index }, self.now()));
+            }
+            for dropped in Vec::from_iter(states.iter().skip(task.count as usize).copied()) {
+                if let TaskState::Running(run) = dropped {
+                    self.end_run(run, Outcome::Cancelled);
+                }
+            }
+            self.ledger.resize_group(id, group, task.count as usize);
+        }
+        if has_new_size {
+            self.ledger.set_gang(id, spec.gang);
+        }
+        if self.ledger.job(id).unfinished == 0 {
+            self.forget_job(id);
+        } else {
+            let changes = self.backlog.enqueue_all(&self.world, &mut self.ledger, waiting);
+            self.publish(changes);
+        }
+        self.note_input();
+        Ok(())
+    }
+
+    /// Returns whether any count changes.
+    fn check_update(&self, id: JobId, spec: &JobSpec, needs: &JobNeeds) -> Result<bool, Error> {
+        let refuse = |cause| Error::invalid(&spec.name, format!("the job `{}` {cause}", spec.name));
+        let job = self.ledger.find_job(id).ok_or_else(|| refuse("has ended"))?;
+        let is_alike = |(old, new): (&Needs, &Needs)| {
+            Needs { avoid: old.avoid.clone(), ..new.clone() } == *old
+        };
+        let mut pairs = job.groups.iter().map(|group| &*group.shape.needs).zip(&needs.groups);
+        if *job.name != spec.name || job.groups.len() != needs.groups.len() || !pairs.all(is_alike)
+        {
+            return Err(refuse("can change only its `count` and `avoid`"));
+        }
+        let counts = || {
+            job.groups
+                .iter()
+                .zip(&spec.tasks)
+                .map(|(old, new)| (old.tasks.len(), new.count as usize))
+        };
+        let has_new_size = counts().any(|(old, new)| old != new);
+        if has_new_size && spec.gang && job.runs().next().is_some() {
+            return Err(Error::InUse(format!(
+                "the gang `{}` runs, and so cannot change its size",
+                spec.name
+            )));
+        }
+        if counts().any(|(old, new)| old < new) {
+            self.world.queues().check_submitter(needs.queue, spec.user.as_deref())?;
+        }
+        Ok(has_new_size)
+    }
+
+    /// A job whose tasks all wait. It has its shapes until [`Self::forget_job`].
+    pub(super) fn compile_job(&mut self, id: JobId, spec: &JobSpec, needs: JobNeeds) -> Job {
+        let shapes = Vec::from_iter(
+            needs.groups.into_iter().map(|needs| self.acquire_shape(id, spec, needs)),
+        );
+        for (shape, task) in shapes.iter().zip(&spec.tasks) {
+            // Packing has heard of the tasks of a job that is being replaced.
+            let old_groups = self.ledger.find_job(id).into_iter().flat_map(|job| &job.groups);
+            let known: usize =
+                old_groups.filter(|old| old.shape.id == shape.id).map(|old| old.tasks.len()).sum();
+            self.packing.note_tasks(
+                &mut self.world,
+                shape,
+                task.count.saturating_sub(known as u32),
+            );
+        }
+        Job::new(&self.world, id, spec, shapes)
+    }
+
+    /// For a job of which nothing runs, is held or is in the backlog.
+    pub(super) fn forget_job(&mut self, id: JobId) {
+        debug_assert!(self.backlog.arrivals_of(id).is_empty());
+        for group in self.ledger.remove_job(id).groups {
+            self.release_shape(&group.shape);
+        }
+    }
+
+    fn acquire_shape(&mut self, id: JobId, spec: &JobSpec, needs: Needs) -> Arc<Shape> {
+        self.shapes.acquire(
+            &mut self.world,
+            &mut self.ledger,
+            &mut self.trust,
+            id,
+            &spec.name,
+            needs,
+        )
+    }
+
+    pub(super) fn release_shape(&mut self, shape: &Shape) {
+        self.shapes.release(&mut self.world, &mut self.ledger, &mut self.trust, shape);
+    }
+
+    pub(super) fn enqueue(&mut self, tasks: Vec<TaskId>, since: Time) {
+        let changes = self.backlog.enqueue(&self.world, &mut self.ledger, tasks, since);
+        self.publish(changes);
+    }
+
+    /// For a job of which nothing runs, is held or is in the backlog.
+    pub(super) fn enqueue_waiting_tasks(&mut self, id: JobId) {
+        let job = self.ledger.job(id);
+        let mut arrivals = Vec::new();
+        for (states, group) in job.groups.iter().map(|group| &group.tasks).zip(0..) {
+            let waiting = states.iter().zip(0..).filter(|(state, _)| **state == TaskState::Waiting);
+            arrivals.push(Vec::from_iter(waiting.map(|(_, index)| TaskId {
+                job: id,
+                group,
+                index,
+            })));
+        }
+        if job.is_gang {
+            arrivals = vec![arrivals.concat()];
+        }
+        for tasks in arrivals.into_iter().filter(|tasks| !tasks.is_empty()) {
+            self.enqueue(tasks, self.now());
+        }
+    }
+
+    /// Calls a job's holds off and takes its tasks out of the backlog. Returns them with their ages.
+    fn dequeue_job(&mut self, id: JobId) -> Vec<(TaskId, Time)> {
+        while let Some(&hold) = self.ledger.job(id).holds.last() {
+            self.abandon_hold(hold);
+        }
+        let (waiting, changes) = self.backlog.dequeue_job(&self.world, &mut self.ledger, id);
+        self.publish(changes);
+        waiting
+    }
+}
+
+/// `is_taken` says that a live job has its name.
+pub(super) fn read_new_job(
+    world: &mut World,
+    spec: &JobSpec,
+    is_taken: bool,
+) -> Result<JobNeeds, Error> {
+    let needs = read_job(world, spec)?;
+    if is_taken {
+        return Err(Error::invalid(&spec.name, format!("there is already a job `{}`", spec.name)));
+    }
+    Ok(needs)
+}
+
+fn check_admission(world: &World, spec: &JobSpec) -> Result<(), Error> {
+    let queue = world.queues().find(&spec.queue)?;
+    if spec.is_sequel {
+        return Ok(());
+    }
+    world.queues().check_submitter(queue, spec.user.as_deref())
+}

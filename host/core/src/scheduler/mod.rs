@@ -1,0 +1,205 @@
+//! The public face of the core, and the only wiring between its parts.
+//!
+//! This file has the loop. The files beside it take the driver's reports and carry out proposals.
+
+mod holds;
+mod jobs;
+mod nodes;
+mod policies;
+mod queries;
+mod reconcile;
+mod recovery;
+mod runs;
+mod turns;
+
+pub use self::recovery::Recovery;
+use crate::api::{Config, Decision, Error, Time};
+use crate::backlog::{Backlog, Side};
+use crate::change::{Change, Changes};
+use crate::compile::Shapes;
+use crate::evictions::Evictions;
+use crate::ids::RequestIds;
+use crate::ledger::Ledger;
+use crate::lending::Lending;
+use crate::plan::Packing;
+use crate::trust::TrustKeeper;
+use crate::world::World;
+
+/// After this many decisions the driver gets a turn, so that it can act on them and stay responsive.
+const MAX_BATCH: usize = 4096;
+
+/// A cluster, the work on it, and the rules by which that is placed.
+///
+/// Its methods panic on a [`NodeId`](crate::NodeId) or [`PartitionId`](crate::PartitionId) that another
+/// scheduler made.
+pub struct Scheduler {
+    world: World,
+    ledger: Ledger,
+    shapes: Shapes,
+    backlog: Backlog,
+    evictions: Evictions,
+    lending: Lending,
+    trust: TrustKeeper,
+    packing: Packing,
+    requests: RequestIds,
+    /// What the driver has yet to hear.
+    decisions: Vec<Decision>,
+    /// Whether `decisions` has a request that the driver may be able to answer at once.
+    awaits_driver: bool,
+    /// Whether nodes have changed since limits and guarantees were last worked out.
+    has_new_topology: bool,
+}
+
+impl Scheduler {
+    /// A scheduler with no nodes, jobs or policies, at [`Time::ZERO`].
+    pub fn new(config: &Config) -> Result<Self, Error> {
+        let world = World::new(config)?;
+        Ok(Self {
+            ledger: Ledger::new(&world),
+            lending: Lending::new(&world),
+            world,
+            shapes: Shapes::default(),
+            backlog: Backlog::default(),
+            evictions: Evictions::default(),
+            trust: TrustKeeper::default(),
+            packing: Packing::default(),
+            requests: RequestIds::default(),
+            decisions: Vec::new(),
+            awaits_driver: false,
+            has_new_topology: false,
+        })
+    }
+
+    /// Moves the clock forward; an earlier time is ignored. Report what happened at that time
+    /// before calling [`Self::decide`].
+    pub fn advance(&mut self, now: Time) {
+        self.world.advance(now);
+    }
+
+    /// The latest time that [`Self::advance`] has been given.
+    pub fn now(&self) -> Time {
+        self.world.now()
+    }
+
+    /// Decides what can be decided now. It stops early where the driver's answer could change what
+    /// follows, so call it until it returns nothing.
+    pub fn decide(&mut self) -> Vec<Decision> {
+        if self.ask_trust_policy() {
+            return self.take_consequences();
+        }
+        self.trust.review(&self.world, &mut self.ledger, &mut self.evictions);
+        self.follow_topology();
+        self.packing.refresh(&mut self.world, &mut self.ledger);
+        let changes = self.evictions.stop_sparing(&self.world, &mut self.ledger);
+        self.publish(changes);
+        self.backlog.begin_round(self.world.now());
+        while self.decisions.len() < MAX_BATCH && self.step() {}
+        self.awaits_driver = false;
+        self.take_consequences()
+    }
+
+    /// What the driver's reports since the last call have led to by themselves, such as the end of a
+    /// run. It decides nothing, so a driver can keep its books exact between the reports of a batch.
+    pub fn take_consequences(&mut self) -> Vec<Decision> {
+        std::mem::take(&mut self.decisions)
+    }
+
+    /// Does the most urgent thing. Returns false if there is none.
+    fn step(&mut self) -> bool {
+        if let Some(hold) = self.backlog.next_hold(&self.world, &self.ledger) {
+            self.tend_hold(hold);
+            return true;
+        }
+        if self.evict_broken_gang() || self.serve_due_notice() {
+            return true;
+        }
+        if let Some(class) = self.backlog.next_class(&self.world, &self.ledger, Side::Home) {
+            self.try_at_home(class);
+            return true;
+        }
+        if self.backlog.wake_for_side_effects(&self.world, &self.ledger) {
+            return true;
+        }
+        // A policy that saw those who may yet evict at home would recall others' loans for them.
+        if !self.awaits_driver && !self.backlog.has_deferred() {
+            self.ask_sharing_policies();
+        }
+        if self.awaits_driver {
+            return false;
+        }
+        if let Some(class) = self.backlog.next_class(&self.world, &self.ledger, Side::Away) {
+            self.try_to_borrow(class);
+            return true;
+        }
+        self.backlog.wake_deferred()
+    }
+
+    /// When [`Self::decide`] must next be called even if nothing happens.
+    pub fn next_wake(&self) -> Option<Time> {
+        let times = [
+            self.backlog.next_time(),
+            self.evictions.next_time(),
+            self.lending.next_time(),
+            self.trust.next_time(),
+        ];
+        Some(times.into_iter().flatten().min()?.max(self.now()))
+    }
+
+    /// Whether nothing waits, nothing is lent, and nothing runs while a verdict can expire, so that
+    /// no timer or plan can change what runs.
+    pub fn is_at_rest(&self) -> bool {
+        self.backlog.is_empty()
+            && self.ledger.holds().is_empty()
+            && (!self.ledger.has_runs() || self.trust.next_time().is_none())
+            && self.evictions.next_time().is_none()
+            && self.world.partition_ids().all(|id| self.ledger.partition(id).loans.is_empty())
+    }
+
+    /// Works every tally out again, and says what is wrong if one differs. It visits everything, so it
+    /// is for Heddle's own tests.
+    #[doc(hidden)]
+    pub fn audit(&self) -> Result<(), String> {
+        self.ledger.audit(&self.world)?;
+        self.evictions.audit(&self.ledger)
+    }
+
+    /// Shows each change to the parts that observe, and passes decisions on to the driver.
+    fn publish(&mut self, changes: impl Into<Changes>) {
+        for change in changes.into() {
+            match change {
+                Change::Decided(decision) => {
+                    self.awaits_driver |=
+                        matches!(decision, Decision::Evict { .. } | Decision::Plan(_));
+                    self.decisions.push(decision);
+                }
+                Change::TrustShown(node, edits) => self.edit_attributes(node, &edits),
+                change => {
+                    self.lending.observe(&change);
+                    let further = self.backlog.observe(&self.world, &mut self.ledger, &change);
+                    if !further.is_empty() {
+                        self.publish(further);
+                    }
+                }
+            }
+        }
+    }
+
+    /// For work that has arrived or ended, or a node that has changed.
+    fn note_input(&mut self) {
+        self.ledger.count_input();
+        self.publish(Change::ProtectionEnded);
+    }
+
+    fn note_new_topology(&mut self) {
+        self.has_new_topology = true;
+        self.note_input();
+    }
+
+    /// This is put off until it is needed, so that adding many nodes costs one pass.
+    fn follow_topology(&mut self) {
+        if std::mem::take(&mut self.has_new_topology) {
+            self.ledger.follow_topology(&self.world);
+            self.publish(Change::NodesChanged);
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! What a driver can ask without changing any decision.
+
+use heddle_grammar::Expr;
+
+use super::Scheduler;
+use crate::api::{Error, JobSpec, QueueMapping, Resources, TaskSpec, scale_of};
+use crate::explain::{self, Explainer, Explanation, QueueReport, Scrutiny};
+use crate::ids::{JobId, NodeId, PartitionId, RunId, TaskId};
+use crate::ledger::When;
+use crate::plan::FreeRoom;
+use crate::{compile, work, world};
+
+/// Nodes, partitions and resources.
+impl Scheduler {
+    /// The node with this name.
+    pub fn node(&self, name: &str) -> Option<NodeId> {
+        self.world.node_named(name)
+    }
+
+    /// The node with this name, or an error that proposes a similar one.
+    pub fn find_node(&self, name: &str) -> Result<NodeId, Error> {
+        self.world.find_node(name)
+    }
+
+    /// A node's name.
+    pub fn node_name(&self, node: NodeId) -> &str {
+        self.world.node_name(node)
+    }
+
+    /// A node's partition.
+    pub fn node_partition(&self, node: NodeId) -> PartitionId {
+        self.world.node(node).partition
+    }
+
+    /// The runs on a node, in no order.
+    pub fn runs_on(&self, node: NodeId) -> &[RunId] {
+        &self.ledger.node(node).runs
+    }
+
+    /// What those and the node's occupants use.
+    pub fn used_on(&self, node: NodeId) -> Resources {
+        self.world.resources().to_resources(&self.ledger.room(node).running().without_zeros())
+    }
+
+    /// Whether a node has this much free.
+    pub fn has_room(&self, node: NodeId, resources: &Resources) -> bool {
+        resources.iter().all(|(name, wanted)| {
+            let resource = self.world.resources().id(name);
+            let free =
+                resource.map_or(0, |resource| self.ledger.room(node).free(resource, When::Now));
+            wanted.to_units(scale_of(name)).is_some_and(|units| units <= free)
+        })
+    }
+
+    /// The nodes, up or down, that satisfy `expr` for a task of a new job, in the order of adding.
+    pub fn matching_nodes(&mut self, expr: &Expr) -> Result<Vec<NodeId>, Error> {
+        compile::matching_nodes(&mut self.world, &mut self.ledger, expr)
+    }
+
+    /// Warnings about `expr`, given the nodes that there are.
+    pub fn lint(&self, expr: &Expr) -> Vec<String> {
+        world::lint(&self.world, expr, self.trust.has_policy())
+    }
+
+    /// The partition with this name.
+    pub fn partition(&self, name: &str) -> Option<PartitionId> {
+        self.world.partition_named(name)
+    }
+
+    /// The partition with this name, or an error that proposes a similar one.
+    pub fn find_partition(&self, name: &str) -> Result<PartitionId, Error> {
+        self.world.find_partition(name)
+    }
+
+    /// A partition's name.
+    pub fn partition_name(&self, partition: PartitionId) -> &str {
+        self.world.partition_name(partition)
+    }
+
+    /// Every partition, with the capacity of its nodes that are up.
+    pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, Resources)> {
+        self.world.partition_ids().map(|id| {
+            let capacity = self.world.partition(id).capacity.clone().without_zeros();
+            (id, self.world.resources().to_resources(&capacity))
+        })
+    }
+
+    /// Succeeds if some node has this resource, and otherwise proposes a similar one.
+    pub fn check_resource(&self, name: &str) -> Result<(), Error> {
+        self.world.check_resource(name)
+    }
+
+    /// Every resource that a node, a queue or a task has ever named.
+    pub fn resource_names(&self) -> impl Iterator<Item = &str> {
+        self.world.resources().ids().map(|id| self.world.resources().name(id))
+    }
+}
+
+/// Queues.
+impl Scheduler {
+    /// Every queue, parents before their children.
+    pub fn queues(&mut self) -> Vec<QueueReport> {
+        self.follow_topology();
+        explain::report_queues(&self.world, &mut self.ledger)
+    }
+
+    /// Succeeds if a queue has this path, and otherwise proposes a similar one.
+    pub fn check_queue(&self, path: &str) -> Result<(), Error> {
+        self.world.queues().find(path).map(drop)
+    }
+
+    /// Refuses guarantees that cannot all be kept, given the nodes that are up. The error's culprit
+    /// is the path of the queue whose guarantee is one too many.
+    pub fn check_guarantees(&mut self) -> Result<(), Error> {
+        self.follow_topology();
+        explain::check_guarantees(&self.world, &mut self.ledger, Scrutiny::Amounts)
+    }
+
+    /// The part of [`Self::check_guarantees`] that no further node could mend.
+    pub fn check_guaranteed_shares(&mut self) -> Result<(), Error> {
+        self.follow_topology();
+        explain::check_guarantees(&self.world, &mut self.ledger, Scrutiny::Shares)
+    }
+
+    /// The queue to submit a job to: that of the first mapping that applies, or else its own. A
+    /// mapping that leads to no leaf gives `default`.
+    pub fn queue_for<'a>(&'a self, job: &'a JobSpec) -> &'a str {
+        self.world.queues().queue_for(job)
+    }
+
+    /// The path of the leaf that has this path, or else of the only one whose path ends so.
+    pub fn leaf_named(&self, name: &str) -> Option<&str> {
+        self.world.queues().leaf_named(name)
+    }
+
+    /// Refuses a mapping that can lead to no leaf.
+    pub fn check_mapping(&self, mapping: &QueueMapping) -> Result<(), Error> {
+        self.world.queues().check_mapping(mapping)
+    }
+}
+
+/// Jobs.
+impl Scheduler {
+    /// The live job with this name. A job ends with its last task, or when it is cancelled.
+    pub fn job(&self, name: &str) -> Option<JobId> {
+        self.ledger.job_named(name)
+    }
+
+    /// The name of the home of `task`, if it were in a job in `queue`.
+    pub fn home_of<'a>(&'a self, queue: &str, task: &'a TaskSpec) -> Result<&'a str, Error> {
+        Ok(work::home_of(&self.world, self.world.queues().find(queue)?, task))
+    }
+
+    /// The node on which room is held for a task while others are evicted.
+    pub fn held_node(&self, task: TaskId) -> Option<NodeId> {
+        let holds = self.ledger.find_job(task.job)?.holds.iter();
+        let mut allocations = holds.flat_map(|hold| &*self.ledger.hold(*hold).allocations);
+        allocations.find(|allocation| allocation.task == task).map(|allocation| allocation.node)
+    }
+
+    /// Says why a job's tasks wait, over all nodes or on one. `None` if the job has ended.
+    /// Call it when [`Self::decide`] has nothing more to say.
+    pub fn explain(&mut self, id: JobId, node: Option<NodeId>) -> Option<Explanation> {
+        self.follow_topology();
+        let explainer = Explainer {
+            free_room: FreeRoom { packing: &self.packing, lending: &self.lending },
+            backlog: &self.backlog,
+            evictions: &self.evictions,
+            trust: &self.trust,
+            node,
+        };
+        explainer.explain(&mut self.ledger.begin(&self.world), id)
+    }
+}

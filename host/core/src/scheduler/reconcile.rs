@@ -1,0 +1,229 @@
+//! Brings one job into line with what its driver knows, and keeps all of it that still holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::Scheduler;
+use crate::api::{Error, JobSpec, Outcome, Reconciled, ResumedRun, TaskStatus, Time};
+use crate::ids::{HoldId, JobId, NodeId, RunId, TaskId};
+use crate::ledger::{Allocation, Job, KeptHold, KeptRun, Ledger, Room, Stage};
+use crate::work::{JobNeeds, read_job};
+use crate::world::World;
+
+/// A job's tasks, as the driver knows them.
+#[derive(Default)]
+struct Tasks {
+    pending: BTreeMap<TaskId, Time>,
+    /// In the order of their start.
+    running: Vec<(TaskId, ResumedRun)>,
+    finished: Vec<TaskId>,
+}
+
+impl Scheduler {
+    /// Says that the job named in `spec` is now so, and that each of its tasks is as `status` says for
+    /// its group and index. It is for a driver that keeps work elsewhere, and enters a job that is new.
+    ///
+    /// - A run whose [`ResumedRun::id`] is that of one of the job's runs on the same node goes on, with
+    ///   its id, its notice and its loan. That takes an unchanged `gang`. The job's other runs end as
+    ///   [`Outcome::Cancelled`].
+    /// - Any other running task is entered as by [`Recovery::run`](crate::Recovery::run).
+    /// - Room stays held for a task that is still pending with the same queue, home and request.
+    /// - The job keeps its id, and its reservation keeps its seniority.
+    ///
+    /// Constraints and limits bind placements only, so they are not checked for the runs, and the job's
+    /// queue is not asked; see [`Self::check_admission`]. A job for whose runs some node has no room is
+    /// refused, and then nothing has changed.
+    pub fn reconcile(
+        &mut self,
+        spec: &JobSpec,
+        status: impl Fn(u32, u32) -> TaskStatus,
+    ) -> Result<Reconciled, Error> {
+        let live_id = self.job(&spec.name);
+        let id = live_id.unwrap_or_else(|| self.ledger.new_job_id());
+        let (needs, mut tasks) = self.world.checking(|world| {
+            let needs = read_job(world, spec)?;
+            let tasks = Tasks::read(id, spec, status);
+            check_room(world, &self.ledger, id, &needs, &tasks)?;
+            Ok((needs, tasks))
+        })?;
+        tasks.forget_unusable_ids(&self.ledger, id, spec);
+
+        let mut job = self.compile_job(id, spec, needs);
+        for &task in &tasks.finished {
+            job.skip_task(task);
+        }
+        let mut old_job = None;
+        if live_id.is_some() {
+            old_job = Some(self.replace_job(id, job, &mut tasks));
+        } else {
+            self.ledger.add_job(id, job);
+        }
+        let runs = Vec::from_iter(
+            tasks.running.iter().map(|(task, run)| (*task, self.reconcile_run(*task, run))),
+        );
+        self.resume_waiting(id, tasks.pending.into_iter().collect());
+        // Only now has the backlog let go of the old shapes.
+        for group in old_job.iter().flat_map(|job| &job.groups) {
+            self.release_shape(&group.shape);
+        }
+        self.note_input();
+        Ok(Reconciled { job: id, runs })
+    }
+
+    /// Ends the runs and holds that do not go on, and moves the others over to `job`. The tasks that
+    /// keep their held room are taken out of `tasks`. Returns the old job.
+    fn replace_job(&mut self, id: JobId, job: Job, tasks: &mut Tasks) -> Box<Job> {
+        let mut kept_holds = Vec::new();
+        for hold in self.ledger.job(id).holds.clone() {
+            if let Some(kept) = tasks.keep_hold(&self.ledger, hold, &job) {
+                kept_holds.push(kept);
+            } else {
+                self.evictions.keep_graces(&self.world, hold);
+                self.abandon_hold(hold);
+            }
+        }
+        let going_on = BTreeSet::from_iter(tasks.running.iter().filter_map(|(_, run)| run.id));
+        for run in Vec::from_iter(self.ledger.job(id).runs().filter(|run| !going_on.contains(run)))
+        {
+            self.end_run(run, Outcome::Cancelled);
+        }
+        let mut kept_runs = Vec::new();
+        for (task, run) in &tasks.running {
+            if let Some(id) = run.id {
+                kept_runs.push(self.keep_run(id, *task, &job, run));
+            }
+        }
+
+        let (old_job, changes) =
+            self.ledger.replace_job(&self.world, id, job, kept_runs, kept_holds);
+        self.publish(changes);
+        old_job
+    }
+
+    /// What a run that goes on is booked as from now.
+    fn keep_run(&mut self, id: RunId, task: TaskId, job: &Job, run: &ResumedRun) -> KeptRun {
+        let shape = job.shape(task).clone();
+        let old = self.ledger.run(id);
+        let placed_under = match &old.placed_under {
+            Some(trust) if shape.reads_trust() => Some(Arc::clone(trust)),
+            _ => self.resumed_trust(&shape, run),
+        };
+        let allocation = if old.allocation.shape.is_charged_like(&shape) {
+            Allocation {
+                task,
+                shape,
+                devices: run.gpus.iter().copied().collect(),
+                ..old.allocation.clone()
+            }
+        } else {
+            self.resumed_allocation(task, shape, run)
+        };
+        KeptRun { id, allocation, placed_under }
+    }
+
+    fn reconcile_run(&mut self, task: TaskId, run: &ResumedRun) -> RunId {
+        let Some(id) = run.id else {
+            let id = self.resume_run(task, run);
+            if run.evicted_for.is_none() {
+                let changes = self.evictions.join_gang(&self.world, &mut self.ledger, id);
+                self.publish(changes);
+            }
+            return id;
+        };
+        // Its request, its home or its clauses on trust may have changed.
+        self.recount_capacity(run.node);
+        self.trust.review_later(run.node);
+        if self.ledger.run(id).notice.is_some() {
+            self.evictions.update_recall(&self.world, &mut self.ledger, id);
+        }
+        if let Some(reason) = run.evicted_for
+            && self.ledger.run(id).stage != Stage::Requested
+        {
+            self.book_as_requested(id, reason);
+        }
+        id
+    }
+}
+
+impl Tasks {
+    fn read(id: JobId, spec: &JobSpec, status: impl Fn(u32, u32) -> TaskStatus) -> Self {
+        let mut tasks = Self::default();
+        for task in spec.task_ids(id) {
+            match status(task.group, task.index) {
+                TaskStatus::Pending(since) => drop(tasks.pending.insert(task, since)),
+                TaskStatus::Running(run) => tasks.running.push((task, run)),
+                TaskStatus::Finished => tasks.finished.push(task),
+            }
+        }
+        tasks.running.sort_by_key(|(_, run)| run.started);
+        tasks
+    }
+
+    /// Leaves an id only to the runs that can go on under it.
+    fn forget_unusable_ids(&mut self, ledger: &Ledger, job: JobId, spec: &JobSpec) {
+        let mut taken = BTreeSet::new();
+        for (_, run) in &mut self.running {
+            let node = run.node;
+            run.id = run.id.filter(|id| ledger.is_live(*id)).filter(|id| {
+                let old = &ledger.run(*id).allocation;
+                old.task.job == job
+                    && old.node == node
+                    && old.shape.needs.is_in_gang == spec.gang
+                    && taken.insert(*id)
+            });
+        }
+    }
+
+    /// A hold stays if its tasks are still one whole unit that waits for the same room.
+    fn keep_hold(&mut self, ledger: &Ledger, id: HoldId, job: &Job) -> Option<KeptHold> {
+        let held = &ledger.hold(id).allocations;
+        let unit_size = if job.is_gang { job.unfinished } else { 1 };
+        let still_waits = |old: &Allocation| {
+            self.pending.contains_key(&old.task) && old.shape.is_charged_like(job.shape(old.task))
+        };
+        if held.len() != unit_size || !held.iter().all(still_waits) {
+            return None;
+        }
+        let since = held.iter().filter_map(|old| self.pending.remove(&old.task)).min()?;
+        let allocations =
+            held.iter().map(|old| Allocation { shape: job.shape(old.task).clone(), ..old.clone() });
+        Some(KeptHold { id, allocations: allocations.collect(), since })
+    }
+}
+
+/// Refuses runs that would not fit on their nodes in place of the job's present ones.
+fn check_room(
+    world: &World,
+    ledger: &Ledger,
+    job: JobId,
+    needs: &JobNeeds,
+    tasks: &Tasks,
+) -> Result<(), Error> {
+    let mut rooms = BTreeMap::<NodeId, Room>::new();
+    for (task, run) in &tasks.running {
+        if !world.has_node(run.node) {
+            return Err(Error::invalid(
+                task.index,
+                "a task runs on a node that has been removed".into(),
+            ));
+        }
+        let room = rooms.entry(run.node).or_insert_with(|| room_without(ledger, run.node, job));
+        let request = &needs.groups[task.group as usize].request;
+        if let Some(resource) = room.lacks_for(request, &run.gpus) {
+            return Err(world.overdrawn(world.node_name(run.node), resource));
+        }
+        room.add(request, &run.gpus);
+    }
+    Ok(())
+}
+
+/// A copy of a node's room, without the runs of one job.
+fn room_without(ledger: &Ledger, node: NodeId, job: JobId) -> Room {
+    let mut room = ledger.room(node).clone();
+    for allocation in ledger.node(node).runs.iter().map(|run| &ledger.run(*run).allocation) {
+        if allocation.task.job == job {
+            room.remove(allocation.request(), &allocation.devices);
+        }
+    }
+    room
+}

@@ -1,0 +1,140 @@
+//! Checks a job against the world, and reads what each of its tasks needs.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use heddle_grammar::{Expr, Namespace};
+
+use crate::amounts::{Amounts, DEVICE, GPU};
+use crate::api::{Error, JobSpec, Locality, MAX_TASKS, Places, TaskSpec};
+use crate::ids::{PartitionId, QueueId};
+use crate::world::{World, check_types};
+
+/// Everything about a task that bears on where it can run.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Needs {
+    pub(crate) queue: QueueId,
+    pub(crate) user: String,
+    pub(crate) priority: i32,
+    /// Whether its priority may evict.
+    pub(crate) preempts: bool,
+    pub(crate) home: PartitionId,
+    /// Without zeros.
+    pub(crate) request: Amounts,
+    pub(crate) is_in_gang: bool,
+    pub(crate) may_borrow: bool,
+    pub(crate) is_preemptible: bool,
+    /// Sorted, as are `job_tags`.
+    pub(crate) tags: Vec<String>,
+    pub(crate) job_tags: Vec<String>,
+    pub(crate) require: Option<Arc<Expr>>,
+    pub(crate) prefer: Vec<Arc<Expr>>,
+    pub(crate) locality: Locality,
+    pub(crate) avoid: Places,
+}
+
+impl Needs {
+    /// Whether the same text means something else in another job.
+    pub(crate) fn depends_on_job(&self) -> bool {
+        let mut tests = self.require.iter().chain(&self.prefer).flat_map(|expr| expr.tests());
+        tests.any(|test| matches!(test, Expr::Count(count) if count.namespace != Namespace::All))
+    }
+}
+
+/// A job that has been checked.
+pub(crate) struct JobNeeds {
+    pub(crate) queue: QueueId,
+    /// One for each group.
+    pub(crate) groups: Vec<Needs>,
+}
+
+/// Checks all of a job that does not depend on the moment. The world learns any new resource names.
+pub(crate) fn read_job(world: &mut World, spec: &JobSpec) -> Result<JobNeeds, Error> {
+    let queues = world.queues();
+    let queue = queues.find(&spec.queue)?;
+    if let Some(&child) = queues[queue].children.first() {
+        let cause = format!(
+            "the queue `{}` has children; submit to a leaf such as `{}`",
+            spec.queue, queues[child].path
+        );
+        return Err(Error::invalid(&spec.queue, cause));
+    }
+    let count: u64 = spec.tasks.iter().map(|task| u64::from(task.count)).sum();
+    if count == 0 || count > MAX_TASKS as u64 {
+        let cause = format!(
+            "the job `{}` has {count} tasks; it needs from 1 to the limit of {MAX_TASKS}",
+            spec.name
+        );
+        return Err(Error::invalid("count", cause));
+    }
+    let mut names = BTreeSet::new();
+    for task in &spec.tasks {
+        if !names.insert(&task.name) {
+            let cause = format!("the job `{}` has two tasks named `{}`", spec.name, task.name);
+            return Err(Error::invalid(&task.name, cause));
+        }
+    }
+    let mut groups = Vec::with_capacity(spec.tasks.len());
+    for task in &spec.tasks {
+        groups.push(read_task(world, spec, queue, task)?);
+    }
+    Ok(JobNeeds { queue, groups })
+}
+
+/// The name of the home of `task`, in a job in `queue`.
+pub(crate) fn home_of<'a>(world: &'a World, queue: QueueId, task: &'a TaskSpec) -> &'a str {
+    task.partition.as_deref().unwrap_or_else(|| world.queues()[queue].default_partition())
+}
+
+fn read_task(
+    world: &mut World,
+    job: &JobSpec,
+    queue_id: QueueId,
+    task: &TaskSpec,
+) -> Result<Needs, Error> {
+    let request = world.read_resources(&task.resources)?;
+    if request.get(GPU) > DEVICE && request.get(GPU) % DEVICE != 0 {
+        let gpu = world.resources().quantity(GPU, request.get(GPU));
+        let cause = format!("`gpu: {gpu}` is neither part of one device nor whole devices");
+        return Err(Error::invalid("gpu", cause));
+    }
+    for expr in task.require.iter().chain(&task.prefer) {
+        check_types(world.attributes(), expr)?;
+    }
+    let queue = &world.queues()[queue_id];
+    let home_name = home_of(world, queue_id, task);
+    let home = world.find_partition(home_name)?;
+    if !queue.may_call_home(home_name) {
+        let cause =
+            format!("the queue `{}` may not call the partition `{home_name}` home", job.queue);
+        return Err(Error::invalid(home_name, cause));
+    }
+    // A gang is evicted whole, so one task that cannot be evicted protects them all.
+    let evicted_together = if job.gang { &job.tasks[..] } else { std::slice::from_ref(task) };
+    let is_preemptible =
+        queue.is_preemptible() && evicted_together.iter().all(|task| task.preemptible);
+    Ok(Needs {
+        queue: queue_id,
+        user: job.user.clone().unwrap_or_default(),
+        priority: job.priority,
+        preempts: job.preempts && queue.preempts(),
+        home,
+        request,
+        is_in_gang: job.gang,
+        may_borrow: task.borrow && is_preemptible,
+        is_preemptible,
+        tags: sorted(task.tags.iter().chain([&task.name])),
+        job_tags: sorted(&job.tags),
+        require: task.require.clone(),
+        prefer: task.prefer.clone(),
+        locality: task.locality.clone(),
+        avoid: task.avoid.clone(),
+    })
+}
+
+fn sorted<'a>(tags: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    let mut tags: Vec<_> = tags.into_iter().cloned().collect();
+    tags.sort_unstable();
+    tags.dedup();
+    tags
+}

@@ -1,0 +1,74 @@
+//! Picks a job's queue by its user and that user's groups.
+
+use super::Queues;
+use crate::api::{DEFAULT, Error, JobSpec, QueueMapping};
+
+const VARIABLES: [&str; 3] = ["%user", "%primary_group", "%secondary_group"];
+
+impl Queues {
+    /// The queue of the first mapping that applies, or else the job's own.
+    pub(crate) fn queue_for<'a>(&'a self, job: &'a JobSpec) -> &'a str {
+        let Some(user) = &job.user else { return &job.queue };
+        let groups = self.groups_of(user);
+        let applies = |mapping: &&QueueMapping| {
+            (mapping.overrides || job.queue == DEFAULT)
+                && mapping.user.as_ref().is_none_or(|wanted| wanted == user)
+                && mapping.group.as_ref().is_none_or(|wanted| groups.contains(wanted))
+        };
+        let Some(mapping) = self.mappings().iter().find(applies) else { return &job.queue };
+        let secondary_groups = groups.iter().skip(1).map(Some).chain([None]);
+        for secondary in secondary_groups {
+            if let Some(path) = fill_in(&mapping.queue, [Some(user), groups.first(), secondary])
+                && let Some(leaf) = self.leaf_named(&path)
+            {
+                return leaf;
+            }
+        }
+        DEFAULT
+    }
+
+    /// The path of the leaf that has this path, or else of the only one whose path ends so.
+    pub(crate) fn leaf_named(&self, name: &str) -> Option<&str> {
+        if let Some(id) = self.get(name)
+            && self[id].is_leaf()
+        {
+            return Some(&self[id].path);
+        }
+        let leaves = self.ids().map(|id| &self[id]).filter(|queue| queue.is_leaf());
+        let ends_so = |path: &&str| path.strip_suffix(name).is_some_and(|rest| rest.ends_with('.'));
+        let mut matches = leaves.map(|leaf| leaf.path.as_str()).filter(ends_so);
+        match (matches.next(), matches.next()) {
+            (Some(only), None) => Some(only),
+            _ => None,
+        }
+    }
+
+    /// Refuses a mapping that can lead to no leaf.
+    pub(crate) fn check_mapping(&self, mapping: &QueueMapping) -> Result<(), Error> {
+        let path = &mapping.queue;
+        for part in path.split('.') {
+            if part.contains('%') && !VARIABLES.contains(&part) {
+                let cause = format!("`{part}` is none of {}", VARIABLES.join(", "));
+                return Err(Error::invalid(path, cause));
+            }
+        }
+        if path.contains('%') || self.leaf_named(path).is_some() {
+            return Ok(());
+        }
+        self.find(path)?;
+        Err(Error::invalid(path, format!("the queue `{path}` is no leaf")))
+    }
+}
+
+/// Puts `values` in the place of [`VARIABLES`]. `None` if the path needs one that there is not.
+/// Each part of the path is filled in by itself, so that no name is taken for a variable.
+fn fill_in(path: &str, values: [Option<&String>; 3]) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in path.split('.') {
+        match VARIABLES.iter().position(|variable| *variable == part) {
+            Some(position) => parts.push(values[position]?.replace('.', "_dot_")),
+            None => parts.push(part.to_owned()),
+        }
+    }
+    Some(parts.join("."))
+}

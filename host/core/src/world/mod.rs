@@ -1,0 +1,240 @@
+//! The cluster as its operator and its driver describe it: nodes, partitions, attributes, resources,
+//! queues and the time. It knows nothing of what runs or waits.
+
+mod attributes;
+mod lint;
+mod mapping;
+mod nodes;
+mod queues;
+mod resources;
+mod selections;
+mod sorted_values;
+mod value;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use heddle_grammar::Expr;
+use rustc_hash::FxHashMap;
+
+pub(crate) use self::attributes::{Attributes, NODE, RACK};
+pub(crate) use self::lint::{check_types, lint};
+pub(crate) use self::nodes::{Node, Status};
+pub(crate) use self::queues::{Queues, ROOT, THOUSANDTHS};
+pub(crate) use self::resources::ResourceNames;
+pub(crate) use self::selections::{Selections, tells_apart};
+use crate::amounts::Amounts;
+use crate::api::{Config, DEFAULT, Error, PartitionConfig, Resources, Settings, Time};
+use crate::bitmap::{NodeSet, RoomIndex};
+use crate::ids::{KeyId, NodeId, PartitionId, SelectionId};
+
+const MAX_PARTITIONS: usize = 4096;
+
+pub(crate) struct Partition {
+    pub(crate) config: PartitionConfig,
+    /// Its nodes that are up.
+    pub(crate) nodes: NodeSet,
+    /// What those have, and what still runs on its draining nodes.
+    pub(crate) capacity: Amounts,
+}
+
+pub(crate) struct World {
+    settings: Settings,
+    now: Time,
+    resources: ResourceNames,
+    queues: Queues,
+    partitions: Vec<Partition>,
+    partition_ids: FxHashMap<String, PartitionId>,
+    nodes: Vec<Node>,
+    /// The places in `nodes` of those that have been removed.
+    vacant_nodes: BTreeSet<NodeId>,
+    attributes: Attributes,
+    selections: Selections,
+    /// Each node's room if it were empty.
+    capacities: RoomIndex,
+    /// The sum of the partitions' capacities.
+    capacity: Amounts,
+    /// What all nodes have, up or down.
+    installed: Amounts,
+    /// The most of each resource that one node has ever had.
+    largest: Amounts,
+}
+
+impl World {
+    pub(crate) fn new(config: &Config) -> Result<Self, Error> {
+        if config.settings.replan < Duration::from_millis(1) {
+            return Err(Error::invalid("replan", "`replan` must be at least 1ms".to_owned()));
+        }
+        for key in ["trust.level", "trust.state"] {
+            if config.attribute_types.contains_key(key) {
+                let cause = format!("the type of `{key}` is the scheduler's to say");
+                return Err(Error::invalid(key, cause));
+            }
+        }
+        let mut resources = ResourceNames::default();
+        let mut world = Self {
+            settings: config.settings.clone(),
+            now: Time::ZERO,
+            queues: Queues::new(config, &mut resources)?,
+            resources,
+            partitions: Vec::new(),
+            partition_ids: FxHashMap::default(),
+            nodes: Vec::new(),
+            vacant_nodes: BTreeSet::new(),
+            attributes: Attributes::default(),
+            selections: Selections::default(),
+            capacities: RoomIndex::default(),
+            capacity: Amounts::default(),
+            installed: Amounts::default(),
+            largest: Amounts::default(),
+        };
+
+        // `default` is always the first partition, wherever the config has it.
+        let default = config.partitions.iter().find(|partition| partition.name == DEFAULT);
+        world.add_partition(default.cloned().unwrap_or_else(|| PartitionConfig::new(DEFAULT)))?;
+        for partition in config.partitions.iter().filter(|partition| partition.name != DEFAULT) {
+            if world.partition_named(&partition.name).is_some() {
+                let cause = format!("the partition `{}` is there twice", partition.name);
+                return Err(Error::invalid(&partition.name, cause));
+            }
+            world.add_partition(partition.clone())?;
+        }
+        for (key, value_type) in &config.attribute_types {
+            world.attributes.declare(key, *value_type);
+        }
+        Ok(world)
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.now
+    }
+
+    /// The clock never goes back.
+    pub(crate) fn advance(&mut self, now: Time) {
+        self.now = self.now.max(now);
+    }
+
+    pub(crate) fn resources(&self) -> &ResourceNames {
+        &self.resources
+    }
+
+    /// Converts quantities to units, and learns the names of new resources. Zeros are dropped.
+    pub(crate) fn read_resources(&mut self, resources: &Resources) -> Result<Amounts, Error> {
+        Ok(self.resources.intern(resources)?.without_zeros())
+    }
+
+    /// Runs a check that may name new resources. If it fails, no new name stays to use up the limit.
+    pub(crate) fn checking<T>(
+        &mut self,
+        check: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let known = self.resources.count();
+        let outcome = check(self);
+        if outcome.is_err() {
+            self.resources.truncate(known);
+        }
+        outcome
+    }
+
+    /// Succeeds if some node has this resource, and otherwise proposes a similar one.
+    pub(crate) fn check_resource(&self, name: &str) -> Result<(), Error> {
+        let known = || self.installed.iter().map(|(id, _)| self.resources.name(id));
+        if known().any(|known| known == name) {
+            return Ok(());
+        }
+        let hint = heddle_grammar::did_you_mean(name, known());
+        Err(Error::invalid(name, format!("no node has the resource `{name}`{hint}")))
+    }
+
+    pub(crate) fn queues(&self) -> &Queues {
+        &self.queues
+    }
+
+    pub(crate) fn set_queue_stopped(&mut self, path: &str, stopped: bool) -> Result<(), Error> {
+        self.queues.set_stopped(path, stopped)
+    }
+
+    pub(crate) fn partition(&self, id: PartitionId) -> &Partition {
+        &self.partitions[id]
+    }
+
+    pub(crate) fn partition_ids(&self) -> impl ExactSizeIterator<Item = PartitionId> + use<> {
+        (0..self.partitions.len()).map(PartitionId::at)
+    }
+
+    pub(crate) fn partition_name(&self, id: PartitionId) -> &str {
+        &self.partitions[id].config.name
+    }
+
+    pub(crate) fn partition_named(&self, name: &str) -> Option<PartitionId> {
+        self.partition_ids.get(name).copied()
+    }
+
+    pub(crate) fn find_partition(&self, name: &str) -> Result<PartitionId, Error> {
+        let names = self.partitions.iter().map(|partition| partition.config.name.as_str());
+        self.partition_named(name).ok_or_else(|| Error::unknown("partition", name, names))
+    }
+
+    pub(crate) fn add_partition(&mut self, config: PartitionConfig) -> Result<PartitionId, Error> {
+        if self.partitions.len() == MAX_PARTITIONS {
+            let cause = format!("the cluster is over the limit of {MAX_PARTITIONS} partitions");
+            return Err(Error::invalid(config.name, cause));
+        }
+        let id = PartitionId::at(self.partitions.len());
+        self.partition_ids.insert(config.name.clone(), id);
+        self.partitions.push(Partition {
+            config,
+            nodes: NodeSet::default(),
+            capacity: Amounts::default(),
+        });
+        Ok(id)
+    }
+
+    pub(crate) fn capacity(&self) -> &Amounts {
+        &self.capacity
+    }
+
+    pub(crate) fn largest(&self) -> &Amounts {
+        &self.largest
+    }
+
+    pub(crate) fn capacities(&self) -> &RoomIndex {
+        &self.capacities
+    }
+
+    /// Speeds up later searches for nodes that are large enough for `request`.
+    pub(crate) fn expect_request(&mut self, request: &Amounts) {
+        self.capacities.prepare(request);
+    }
+
+    pub(crate) fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
+
+    pub(crate) fn intern_key(&mut self, name: &str) -> KeyId {
+        self.attributes.intern(name)
+    }
+
+    /// Refuses a value that is not of its key's declared type.
+    pub(crate) fn check_value(&self, key: &str, value: &str) -> Result<(), Error> {
+        value::check_value(key, value, self.attributes.declared(key))
+    }
+
+    pub(crate) fn selections(&self) -> &Selections {
+        &self.selections
+    }
+
+    /// For taking and releasing selections, and for the trust policy's gates.
+    pub(crate) fn selections_mut(&mut self) -> &mut Selections {
+        &mut self.selections
+    }
+
+    /// The nodes that satisfy `expr`, kept up to date until the selection is released.
+    pub(crate) fn select(&mut self, expr: &Expr) -> SelectionId {
+        self.selections.acquire(expr, &self.attributes)
+    }
+}
