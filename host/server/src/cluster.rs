@@ -1,6 +1,6 @@
 //! A scheduler that has been built from the files and the model, and how its ids map to names.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use heddle_claims::Claims;
@@ -8,8 +8,8 @@ use heddle_core::policy::Question;
 use heddle_core::sharing::Slot;
 use heddle_core::trust::Verdict;
 use heddle_core::{
-    EvictionReason, JobId, NodeId, OccupantId, PartitionConfig, ResumedRun, RunId, Scheduler,
-    TaskId, Time,
+    EvictionReason, JobId, NodeId, OccupantId, PartitionConfig, Reconciled, ResumedRun, RunId,
+    Scheduler, TaskId, TaskStatus, Time,
 };
 use rustc_hash::FxHashMap;
 
@@ -82,16 +82,16 @@ impl Cluster {
                 is_current,
             ))
         });
-        self.resume_jobs(jobs, evidence.collect(), amnesty).map(drop)
+        self.resume_jobs(jobs, evidence.collect(), amnesty)
     }
 
-    /// Enters jobs with their runs, and returns those.
-    pub(crate) fn resume_jobs(
+    /// Enters jobs with their runs.
+    fn resume_jobs(
         &mut self,
         jobs: Vec<(&Arc<str>, &Job)>,
         evidence: Vec<Evidence>,
         amnesty: Time,
-    ) -> Result<Vec<RunId>> {
+    ) -> Result<()> {
         let mut runs = Vec::new();
         for (position, (_, job)) in jobs.iter().enumerate() {
             for (group, index, run) in
@@ -118,16 +118,37 @@ impl Cluster {
             self.job_names.insert(id, name.clone());
             ids.push(id);
         }
-        let mut resumed = Vec::new();
         for (_, position, group, index, run) in runs {
             let task = TaskId::new(ids[position], group, index);
             let run = recovery.run(task, &run)?;
             self.tasks.insert(run, task);
             self.runs.insert(task, run);
-            resumed.push(run);
         }
         recovery.finish();
-        Ok(resumed)
+        Ok(())
+    }
+
+    /// Makes the scheduler's job of that name what `job` says. `run_ids` has the runs that it knows
+    /// already, by their new group and index.
+    pub(crate) fn reconcile(
+        &mut self,
+        job: &Job,
+        run_ids: &BTreeMap<(u32, u32), RunId>,
+    ) -> Result<Reconciled> {
+        let mut statuses = BTreeMap::new();
+        for (group, index, task) in job.each_task() {
+            let status = match task {
+                Task::Pending(since) => TaskStatus::Pending(*since),
+                Task::Running(run) => {
+                    let mut resumed = self.resumed(job, run)?;
+                    resumed.id = run_ids.get(&(group, index)).copied();
+                    TaskStatus::Running(resumed)
+                }
+                Task::Finished => TaskStatus::Finished,
+            };
+            statuses.insert((group, index), status);
+        }
+        Ok(self.scheduler.reconcile(&job.spec, |group, index| statuses[&(group, index)].clone())?)
     }
 
     fn resumed(&self, job: &Job, run: &Run) -> Result<ResumedRun> {

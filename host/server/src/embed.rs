@@ -75,6 +75,19 @@ pub struct Seat {
     pub eviction: Option<Eviction>,
 }
 
+/// A task that runs, in a job that is being entered.
+#[derive(Clone, Debug)]
+pub struct RunningTask {
+    /// Its group in the job.
+    pub group: u32,
+    /// Its index in the group.
+    pub index: u32,
+    /// Where it runs.
+    pub seat: Seat,
+    /// What it was when the driver last entered it. Within one job its run then goes on unbroken.
+    pub was: Option<TaskKey>,
+}
+
 /// An eviction that has been announced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Eviction {

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use heddle_core::{JobSpec, TaskSpec};
-use heddle_server::embed::{Books, TaskKey};
+use heddle_server::embed::{Books, RunningTask, TaskKey};
 use indexmap::IndexMap;
 
 use super::Driver;
@@ -76,11 +76,13 @@ impl Driver {
         (spec.priority, spec.preempts, spec.gang) = (first.priority, first.preempts, is_gang);
         spec.is_sequel = first.is_sequel;
         spec.created = pods.iter().map(|(_, it)| it.created).max().unwrap_or_default();
+        let earlier_tasks =
+            Vec::from_iter(pods.iter().map(|(key, _)| self.tracked[key].task.clone()));
         self.release_pods(books, name);
 
-        let (mut groups, mut seats) =
-            (IndexMap::<Fingerprint, Vec<Option<Key>>>::new(), Vec::new());
-        for (key, mut own) in pods {
+        let mut groups = IndexMap::<Fingerprint, Vec<Option<Key>>>::new();
+        let mut running = Vec::new();
+        for ((key, mut own), was) in pods.into_iter().zip(earlier_tasks) {
             if let Some((other, ..)) = self.tracked[&key].task.clone() {
                 self.drop_entry(books, &other);
             }
@@ -90,12 +92,19 @@ impl Driver {
             if members.is_empty() {
                 add_group(&mut spec, own.tasks.remove(0));
             }
-            let seat = self.tracked[&key].placement.as_ref().map(|it| it.seat.clone());
-            seats.extend(seat.map(|seat| (group as u32, members.len() as u32, seat)));
+            if let Some(placement) = &self.tracked[&key].placement {
+                let seat = placement.seat.clone();
+                running.push(RunningTask {
+                    group: group as u32,
+                    index: members.len() as u32,
+                    seat,
+                    was,
+                });
+            }
             members.push(Some(key));
             spec.tasks[group].count = members.len() as u32;
         }
-        if let Err(cause) = books.put_job(&spec, &seats) {
+        if let Err(cause) = books.put_job(&spec, &running) {
             return groups
                 .values()
                 .flatten()

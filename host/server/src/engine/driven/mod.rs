@@ -2,6 +2,7 @@
 
 mod jobs;
 mod nodes;
+mod put_job;
 mod records;
 
 use std::collections::{BTreeMap, BTreeSet};
