@@ -7,7 +7,6 @@ use heddle_core::sharing::{RequestId, Slot};
 use heddle_core::trust::{AdmissionRequest, AppraisalRequest, State};
 use heddle_core::{Decision, EvictionReason, NodeId, Outcome, Reason, RunId, Scheduler, Time};
 
-use crate::digest::Digest;
 use crate::disruptions::Disruptions;
 use crate::generate::{Generator, chance, pick};
 use crate::model::Model;
@@ -91,7 +90,6 @@ pub(crate) struct Driver {
     pub(crate) is_calm: bool,
     unreliability: u32,
     history: Vec<(Time, Decision)>,
-    digest: Option<Digest>,
     coverage: Coverage,
     is_verbose: bool,
 }
@@ -125,7 +123,6 @@ pub(crate) fn run(
         versions: 0,
         is_calm: false,
         history: Vec::new(),
-        digest: if explains { Digest::if_wanted() } else { None },
         coverage: Coverage::new(),
         is_verbose,
     };
@@ -156,10 +153,6 @@ pub(crate) fn run(
     for _ in 0..MAX_STEPS_TO_SETTLE {
         let Some(next) = driver.next_time() else {
             driver.model.check_at_end();
-            if let Some(digest) = &driver.digest {
-                let variant = if is_disrupted { "-disrupted" } else { "" };
-                digest.append_to_file(&format!("{seed}{variant}"));
-            }
             return (driver.history, driver.coverage);
         };
         driver.step(next, |_| (), !explains);
@@ -192,9 +185,6 @@ impl Driver {
             Due::Finish(run) | Due::Release(run) => self.model.runs.contains_key(run),
             Due::Answer { .. } | Due::Appraise(_) | Due::Admit(_) => false,
         });
-        if let Some(digest) = &mut self.digest {
-            digest.forget_ids();
-        }
     }
 
     pub(crate) fn rename_runs_on_agenda(&mut self, new_ids: &BTreeMap<RunId, RunId>) {
@@ -299,9 +289,6 @@ impl Driver {
         });
         self.model.apply(&decision);
         self.history.push((self.model.now, decision.clone()));
-        if let Some(digest) = &mut self.digest {
-            digest.add(&(self.model.now, &decision));
-        }
         match decision {
             Decision::Placed(placed) => {
                 placed.borrowed.then(|| self.note("loan"));
@@ -377,9 +364,6 @@ impl Driver {
     fn check_explanations(&mut self) {
         for (&job, spec) in &self.model.jobs {
             let Some(explanation) = self.scheduler.explain(job, None) else { continue };
-            if let Some(digest) = &mut self.digest {
-                digest.add(&explanation);
-            }
             let pending = self.model.pending.keys().filter(|task| task.0 == job).count();
             assert_eq!(
                 explanation.waiting.iter().map(|report| report.count).sum::<usize>(),

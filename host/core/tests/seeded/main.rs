@@ -10,7 +10,6 @@
 mod backlog;
 mod bitmaps;
 mod decisions;
-mod digest;
 mod disruptions;
 mod driver;
 mod generate;
