@@ -233,8 +233,27 @@ impl Backlog {
         job: JobId,
         waiting: Vec<(TaskId, Time)>,
     ) -> Changes {
-        let old_arrivals = self.arrivals_by_job.remove(&job).unwrap_or_default();
+        let old_arrivals = self.set_aside(job);
         let mut changes = self.enqueue_all(world, ledger, waiting);
+        changes.append(self.retire(world, ledger, job, old_arrivals));
+        changes
+    }
+
+    /// Takes a job's arrivals off its list, for [`Self::retire`]. Until then they keep their classes
+    /// and reservations alive, whatever becomes of the job's share and its job slot.
+    pub(crate) fn set_aside(&mut self, job: JobId) -> SmallVec<[ArrivalId; 2]> {
+        self.arrivals_by_job.remove(&job).unwrap_or_default()
+    }
+
+    /// Removes arrivals that were set aside, once the job's new ones are in.
+    pub(crate) fn retire(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        job: JobId,
+        old_arrivals: SmallVec<[ArrivalId; 2]>,
+    ) -> Changes {
+        let mut changes = Changes::default();
         for id in old_arrivals {
             changes.append(self.carry_reservation(world, ledger, self.arrivals[id].class, job));
             self.leave_class(world, ledger, id, &mut changes);

@@ -60,7 +60,8 @@ impl Backlog {
     }
 
     /// For a job whose tasks have been entered anew. If the task for which it has reserved in `class`
-    /// has left the class, the seniority passes to another overdue task of the job.
+    /// has left the class, another overdue task of the job inherits: one in the same class the whole
+    /// reservation, and any other its seniority.
     pub(super) fn carry_reservation(
         &mut self,
         world: &World,
@@ -88,6 +89,12 @@ impl Backlog {
             {
                 heir = Some(id);
             }
+        }
+
+        if let Some(heir) = heir.map(|id| &self.arrivals[id])
+            && heir.class == class
+        {
+            return ledger.pass_reservation(class, heir.tasks[0]);
         }
 
         let seniority = reservation.seniority;

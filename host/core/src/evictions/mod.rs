@@ -115,6 +115,9 @@ impl Evictions {
         let Some(&member) = gang.iter().find(|other| ledger.run(**other).notice.is_some()) else {
             return Changes::default();
         };
+        // The notice may have been for the sake of a run that has just left the gang.
+        self.update_recall(world, ledger, member);
+        let Some(eviction) = self.eviction_of(ledger, member) else { return Changes::default() };
         let id = self.share_notice(world, ledger, &[member, run]);
         let notice = &self.notices[&id];
         let mut txn = ledger.begin(world);
@@ -122,7 +125,7 @@ impl Evictions {
             txn.evict(&[run]);
         }
         let mut changes = txn.commit();
-        if let Some(eviction) = notice.announced {
+        if notice.announced.is_some() {
             changes.decide(eviction.notice_to(run));
         }
         changes

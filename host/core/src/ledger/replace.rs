@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::tally::Direction;
 use super::{Allocation, Hold, Job, Ledger, TaskState};
-use crate::api::Time;
 use crate::api::trust::Trust;
+use crate::api::{Decision, JobSpec, Time};
 use crate::change::{Change, Changes};
-use crate::ids::{HoldId, JobId, RunId};
+use crate::ids::{ClassId, HoldId, JobId, RunId, TaskId};
+use crate::work::JobNeeds;
 use crate::world::World;
 
 /// A run as it is booked in the new job. It stays on its node.
@@ -24,7 +25,38 @@ pub(crate) struct KeptHold {
     pub(crate) since: Time,
 }
 
+impl Job {
+    /// Whether `spec` gives this very job, whatever has become of its tasks.
+    pub(crate) fn is_as_specified(&self, world: &World, spec: &JobSpec, needs: &JobNeeds) -> bool {
+        let is_capped = world.queues()[needs.queue].is_capped && !spec.is_sequel;
+        let mut groups = self.groups.iter().zip(&spec.tasks).zip(&needs.groups);
+        self.created == spec.created
+            && self.is_capped == is_capped
+            && self.groups.len() == spec.tasks.len()
+            && groups.all(|((group, task), needs)| {
+                *group.name == task.name
+                    && group.tasks.len() == task.count as usize
+                    && *group.shape.needs == *needs
+            })
+    }
+}
+
 impl Ledger {
+    /// Gives a reservation, with all its room, to another task of its class.
+    pub(crate) fn pass_reservation(&mut self, class: ClassId, heir: TaskId) -> Changes {
+        let reservation = self.reservations.by_class[class.index()].as_mut();
+        let reservation = reservation.expect("the class has a reservation");
+        let mut changes = Changes::default();
+        if !reservation.nodes.is_empty() {
+            changes.decide(Decision::Unreserved { task: reservation.task });
+        }
+        reservation.task = heir;
+        for &node in &reservation.nodes {
+            changes.decide(Decision::Reserved { task: heir, node });
+        }
+        changes
+    }
+
     /// `runs` and `holds` are all that the old job has. Returns that job.
     pub(crate) fn replace_job(
         &mut self,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Scheduler;
 use crate::api::{Error, JobSpec, Outcome, Reconciled, ResumedRun, TaskStatus, Time};
 use crate::ids::{HoldId, JobId, NodeId, RunId, TaskId};
-use crate::ledger::{Allocation, Job, KeptHold, KeptRun, Ledger, Room, Stage};
+use crate::ledger::{Allocation, Cover, Job, KeptHold, KeptRun, Ledger, Room, Stage, TaskState};
 use crate::work::{JobNeeds, read_job};
 use crate::world::World;
 
@@ -29,6 +29,7 @@ impl Scheduler {
     /// - Any other running task is entered as by [`Recovery::run`](crate::Recovery::run).
     /// - Room stays held for a task that is still pending with the same queue, home and request.
     /// - The job keeps its id, and its reservation keeps its seniority.
+    /// - A job that is as the scheduler knows it leads to no decision.
     ///
     /// Constraints and limits bind placements only, so they are not checked for the runs, and the job's
     /// queue is not asked; see [`Self::check_admission`]. A job for whose runs some node has no room is
@@ -47,7 +48,16 @@ impl Scheduler {
             Ok((needs, tasks))
         })?;
         tasks.forget_unusable_ids(&self.ledger, id, spec);
+        if live_id.is_some()
+            && self.ledger.job(id).is_as_specified(&self.world, spec, &needs)
+            && let Some(runs) = self.unchanged_runs(id, &tasks)
+            && self.has_unchanged_ages(id, &tasks)
+        {
+            // Going on would count as an input, and so end the protection of runs that have evicted.
+            return Ok(Reconciled { job: id, runs });
+        }
 
+        let old_arrivals = self.backlog.set_aside(id);
         let mut job = self.compile_job(id, spec, needs);
         for &task in &tasks.finished {
             job.skip_task(task);
@@ -62,12 +72,51 @@ impl Scheduler {
             tasks.running.iter().map(|(task, run)| (*task, self.reconcile_run(*task, run))),
         );
         self.resume_waiting(id, tasks.pending.into_iter().collect());
+        let changes = self.backlog.retire(&self.world, &mut self.ledger, id, old_arrivals);
+        self.publish(changes);
         // Only now has the backlog let go of the old shapes.
         for group in old_job.iter().flat_map(|job| &job.groups) {
             self.release_shape(&group.shape);
         }
         self.note_input();
         Ok(Reconciled { job: id, runs })
+    }
+
+    /// The job's runs, if each of its tasks is in the state that the driver gives.
+    fn unchanged_runs(&self, id: JobId, tasks: &Tasks) -> Option<Vec<(TaskId, RunId)>> {
+        let job = self.ledger.job(id);
+        if tasks.pending.keys().any(|task| job.state(*task) != Some(TaskState::Waiting))
+            || tasks.finished.iter().any(|task| job.state(*task) != Some(TaskState::Finished))
+        {
+            return None;
+        }
+        let mut runs = Vec::new();
+        for (task, given) in &tasks.running {
+            let run = self.ledger.run(given.id?);
+            let is_newly_stopped = given.evicted_for.is_some() && run.stage != Stage::Requested;
+            if run.allocation.task != *task
+                || run.allocation.devices[..] != given.gpus
+                || is_newly_stopped
+            {
+                return None;
+            }
+            runs.push((*task, run.id));
+        }
+        Some(runs)
+    }
+
+    /// Whether the job's tasks in the backlog and in holds are as old as the driver says.
+    fn has_unchanged_ages(&self, id: JobId, tasks: &Tasks) -> bool {
+        let job = self.ledger.job(id);
+        let oldest = tasks.pending.values().min();
+        let is_as_old = |task: &TaskId, since: Time| {
+            let given = if job.is_gang { oldest } else { tasks.pending.get(task) };
+            given == Some(&since)
+        };
+        let mut arrivals = self.backlog.arrivals_of(id).iter().map(|id| self.backlog.arrival(*id));
+        let mut holds = job.holds.iter().map(|id| self.ledger.hold(*id));
+        arrivals.all(|arrival| arrival.tasks.iter().all(|task| is_as_old(task, arrival.since())))
+            && holds.all(|hold| is_as_old(&hold.first_task(), hold.since))
     }
 
     /// Ends the runs and holds that do not go on, and moves the others over to `job`. The tasks that
@@ -116,7 +165,16 @@ impl Scheduler {
                 ..old.allocation.clone()
             }
         } else {
-            self.resumed_allocation(task, shape, run)
+            let old_loan = old.allocation.loan;
+            let mut allocation = self.resumed_allocation(task, shape, run);
+            if let (Some(loan), Some(old_loan)) = (&mut allocation.loan, old_loan) {
+                loan.grace = old_loan.grace;
+                // Only a grant's cover is in doubt. A recall stands until a plan calls it off.
+                if !matches!(old_loan.cover, Cover::Grant(_)) {
+                    loan.cover = old_loan.cover;
+                }
+            }
+            allocation
         };
         KeptRun { id, allocation, placed_under }
     }
