@@ -1,8 +1,8 @@
 //! Graces that outlive their notice, when a scheduler is rebuilt or a job is entered again.
 
-use heddle_core::{EvictionReason, JobId, ResumedRun, Time};
+use heddle_core::{EvictionReason, ResumedRun, Time};
 
-use crate::model::{Model, Run};
+use crate::model::{Model, Run, Task};
 
 /// A grace that goes on if the run gets notice again before `valid_until`.
 #[derive(Clone, Copy)]
@@ -38,18 +38,16 @@ impl Run {
 }
 
 impl Model {
-    /// What `Scheduler::keep_graces` promises to the victims of a job's holds.
-    pub(crate) fn keep_graces_of_victims(&mut self, job: JobId) {
-        if !self.held.iter().any(|allocation| allocation.task.0 == job) {
+    /// What `Scheduler::keep_graces` promises to the victims of the holds of these tasks.
+    pub(crate) fn keep_graces_of_victims(&mut self, held: &[Task]) {
+        if held.is_empty() {
             return;
         }
         let valid_until = self.now + ResumedRun::TIME_TO_CONFIRM;
         for run in self.runs.values_mut() {
             let Some((due, _)) = run.notice else { continue };
             // Any other notice may hide a claim of this job, or have just been handed over to it.
-            let is_victim = self.held.iter().any(|allocation| {
-                allocation.task.0 == job && run.beneficiary == Some(allocation.task)
-            });
+            let is_victim = run.beneficiary.is_some_and(|task| held.contains(&task));
             let due = is_victim.then_some(due);
             run.kept_grace = Some(KeptGrace {
                 noticed_at: run.noticed_at,

@@ -21,6 +21,7 @@ mod model;
 mod occupants;
 mod plain;
 mod rebuild;
+mod reconcile;
 mod reentry;
 mod rest;
 mod resume;
@@ -46,7 +47,7 @@ const PAST_FAULTS: &[u64] = &[
 ];
 
 /// The same for the disrupted variant.
-const PAST_DISRUPTED_FAULTS: &[u64] = &[];
+const PAST_DISRUPTED_FAULTS: &[u64] = &[137, 141];
 
 fn chosen_seeds() -> Option<Range<u64>> {
     let text = std::env::var("HEDDLE_SEEDS").ok()?;

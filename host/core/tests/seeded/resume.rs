@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use heddle_core::{JobId, NodeId, Recovery, ResumedRun, RunId, TaskId};
 
-use crate::model::{Model, Run};
+use crate::model::{Model, Run, Task};
 use crate::trust::Distrust;
 
 /// The new id for each old one.
@@ -22,6 +22,16 @@ impl Model {
         jobs.sort_unstable();
         jobs.dedup();
         jobs
+    }
+
+    /// The oldest first.
+    pub(crate) fn runs_of(&self, job: JobId) -> Vec<RunId> {
+        let own = self.runs.iter().filter(|(_, run)| run.allocation.task.0 == job);
+        own.map(|(id, _)| *id).collect()
+    }
+
+    pub(crate) fn held_tasks_of(&self, job: JobId) -> Vec<Task> {
+        self.held.iter().map(|allocation| allocation.task).filter(|task| task.0 == job).collect()
     }
 
     /// Enters `jobs`, then their runs in the order of their start, and ends the recovery.
@@ -55,7 +65,7 @@ impl Model {
     }
 
     /// What the server stores of a run.
-    fn resumed_run(&self, run: &Run, node: NodeId) -> ResumedRun {
+    pub(crate) fn resumed_run(&self, run: &Run, node: NodeId) -> ResumedRun {
         let mut resumed = ResumedRun::new(node, run.started);
         resumed.gpus = run.allocation.gpus.clone();
         // A run that has become a loan by a move has no grace of its own.
