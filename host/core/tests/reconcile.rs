@@ -200,6 +200,17 @@ fn a_job_and_its_runs_keep_their_ids() {
 }
 
 #[test]
+fn an_unchanged_job_gives_the_scheduler_nothing_to_do() {
+    let mut cluster = Cluster::lending();
+    let (_, [run]) = cluster.start(&job("job", 2, 3));
+    cluster.settle_at(10);
+    cluster.reconcile(&job("job", 2, 3), &[cluster.running(Some(run)), PENDING]);
+    // That is when the pending task is overdue.
+    assert_eq!(cluster.scheduler.next_wake(), Some(at(300)));
+    assert_eq!(cluster.scheduler.decide(), []);
+}
+
+#[test]
 fn runs_go_on_under_another_group_and_index() {
     let mut cluster = Cluster::new();
     let (task, [first, second]) = cluster.start(&job("job", 2, 1));
@@ -342,6 +353,18 @@ fn a_member_that_joins_a_gang_under_notice_leaves_with_it() {
     assert_eq!(cluster.settle_at(10), [Notice(third, at(15))]);
     let evictions = [first, second, third].map(|run| Evict(run, EvictionReason::Priority));
     assert_eq!(cluster.settle_at(15), evictions);
+}
+
+#[test]
+fn a_member_that_joins_a_gang_is_not_told_of_a_recall_whose_cause_has_left() {
+    let mut cluster = Cluster::lending();
+    let (_, [covered, uncovered]) = cluster.start(&gang(2));
+    cluster.grants[0].limit.push((0, 1000));
+    assert_eq!(cluster.settle_at(10), [Notice(covered, at(70)), Notice(uncovered, at(70))]);
+
+    cluster.reconcile(&gang(2), &[cluster.running(Some(covered)), cluster.running(None)]);
+    let events = [Ended(uncovered, Outcome::Cancelled), Event::Reprieved(covered)];
+    assert_eq!(cluster.settle_at(10), events);
 }
 
 #[test]

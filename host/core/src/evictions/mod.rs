@@ -115,20 +115,14 @@ impl Evictions {
         let Some(&member) = gang.iter().find(|other| ledger.run(**other).notice.is_some()) else {
             return Changes::default();
         };
-        // The notice may have been for the sake of a run that has just left the gang.
-        self.update_recall(world, ledger, member);
-        let Some(eviction) = self.eviction_of(ledger, member) else { return Changes::default() };
         let id = self.share_notice(world, ledger, &[member, run]);
-        let notice = &self.notices[&id];
+        let notice = self.edit(id);
+        notice.newcomers.push(run);
         let mut txn = ledger.begin(world);
         if notice.claim.is_some() {
             txn.evict(&[run]);
         }
-        let mut changes = txn.commit();
-        if notice.announced.is_some() {
-            changes.decide(eviction.notice_to(run));
-        }
-        changes
+        txn.commit()
     }
 
     pub(crate) fn leave_notice(&mut self, world: &World, ledger: &mut Ledger, run: RunId) {
@@ -158,7 +152,8 @@ impl Evictions {
         while let Some(id) = self.changed.pop_first() {
             let Some(notice) = self.notices.get_mut(&id) else { continue };
             let eviction = notice.eviction();
-            if notice.announced != eviction {
+            let has_changed = notice.announced != eviction;
+            if has_changed {
                 if let Some(old) = notice.announced {
                     self.due.remove(&(old.due, id));
                 }
@@ -166,13 +161,18 @@ impl Evictions {
                     self.due.insert((new.due, id));
                 }
                 notice.announced = eviction;
-                for &run in &notice.runs {
-                    changes.decide(match eviction {
-                        Some(eviction) => eviction.notice_to(run),
-                        None => Decision::Reprieved { run },
-                    });
+            }
+            for &run in &notice.runs {
+                let is_new = notice.newcomers.contains(&run);
+                match eviction {
+                    Some(eviction) if has_changed || is_new => {
+                        changes.decide(eviction.notice_to(run))
+                    }
+                    None if has_changed && !is_new => changes.decide(Decision::Reprieved { run }),
+                    _ => {}
                 }
             }
+            notice.newcomers.clear();
             if eviction.is_none() {
                 self.close_notice(world, ledger, id);
             }

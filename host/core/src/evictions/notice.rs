@@ -14,6 +14,8 @@ pub(super) struct Notice {
     pub(super) claim: Option<Claim>,
     /// What the driver was last told.
     pub(super) announced: Option<Eviction>,
+    /// The runs that have joined its gang since then, and so have been told nothing.
+    pub(super) newcomers: Vec<RunId>,
 }
 
 /// A hold's need of the room.

@@ -31,7 +31,8 @@ impl Hold {
     }
 
     pub(crate) fn unit(&self) -> Unit {
-        let mut members: SmallVec<[_; 1]> = self.allocations.iter().map(Allocation::member).collect();
+        let mut members: SmallVec<[_; 1]> =
+            self.allocations.iter().map(Allocation::member).collect();
         members.sort_by_key(|member| member.task);
         Unit { members, since: self.since, seniority: Seniority::NONE }
     }

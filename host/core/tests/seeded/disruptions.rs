@@ -54,6 +54,9 @@ impl Driver {
         if chance(&mut self.disruptions.rng, self.disruptions.reentry_percent) {
             self.reentry_input();
         }
+        if self.disruptions.reentry_percent > 0 && self.disruptions.rng.bool() {
+            self.rejoin_gang_under_notice();
+        }
         if chance(&mut self.disruptions.rng, self.disruptions.rebuild_percent) {
             self.rebuild();
         }

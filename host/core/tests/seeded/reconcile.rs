@@ -32,7 +32,30 @@ impl Driver {
         assert_eq!(self.scheduler.decide(), [], "an unchanged job leads to decisions");
     }
 
+    /// Makes a few changes in a row, with no decisions in between.
     pub(crate) fn reconcile_changed(&mut self, job: JobId) {
+        for _ in 0..self.disruptions.rng.u32(1..5) {
+            if self.model.live_jobs().contains(&job) {
+                self.reconcile_one_change(job);
+            }
+        }
+    }
+
+    /// Enters one run of a gang under notice anew. Such gangs are too rare to leave this to chance.
+    pub(crate) fn rejoin_gang_under_notice(&mut self) {
+        let runs = self.model.runs.iter();
+        let noticed = runs.filter(|(_, run)| run.allocation.job.gang && run.notice.is_some());
+        let Some((&id, run)) = self.disruptions.rng.choice(Vec::from_iter(noticed)) else { return };
+        let job = run.allocation.task.0;
+        if self.model.runs_of(job).len() > 1 {
+            self.note("joined a gang under notice");
+        }
+        self.say(|_| format!("{id:?} is given without its id"));
+        self.reconcile(job, &Difference { unnamed_runs: vec![id], ..Difference::default() });
+        self.check_books();
+    }
+
+    fn reconcile_one_change(&mut self, job: JobId) {
         let Some((what, difference)) = self.pick_difference(job) else { return };
         self.say(|_| format!("{what}: {difference:?}"));
         self.note(what);
@@ -70,8 +93,13 @@ impl Driver {
                 "reconciled with a task added"
             }
             3 => {
-                let pending = self.model.pending.keys().filter(|task| task.0 == job);
-                difference.dropped_task = Some(*rng.choice(Vec::from_iter(pending))?);
+                let own = self.model.pending.keys().filter(|task| task.0 == job);
+                let mut pending = Vec::from_iter(own);
+                if rng.bool() {
+                    // The first is the likeliest to have room held or reserved.
+                    pending.truncate(1);
+                }
+                difference.dropped_task = Some(*rng.choice(pending)?);
                 "reconciled with a task dropped"
             }
             4 => {
@@ -188,7 +216,7 @@ impl Driver {
         held
     }
 
-    /// Exactly the runs and holds end that must, and only a run with a new id gets notice.
+    /// Exactly the runs and holds end that must, and no notice changes.
     fn check_consequences(&mut self, difference: &Difference, new_ids: &NewIds, holds: Vec<Task>) {
         let mut runs_to_end = difference.unnamed_runs.clone();
         runs_to_end.extend(difference.dropped_run);
@@ -204,9 +232,6 @@ impl Driver {
                 }
                 Decision::Released { task, .. } => {
                     released.push((task.job, task.group, task.index))
-                }
-                Decision::Notice { run, .. } if new_ids.runs.values().any(|id| *id == run) => {
-                    self.note("joined a gang under notice");
                 }
                 Decision::Reserved { .. } => self.note("reserved room passed on"),
                 Decision::Unreserved { .. } if difference.may_move_a_reservation() => {}

@@ -31,7 +31,7 @@ impl Driver {
             // Whatever is decided after this can only be due to the call.
             self.step(self.model.now, |_| (), false);
         }
-        // The jobs on either side of an eviction have the most to lose.
+        // The jobs on either side of an eviction have the most to lose, and then those that reserve.
         let mut jobs = Vec::from_iter(self.model.held.iter().map(|allocation| allocation.task.0));
         jobs.extend(
             self.model
@@ -39,6 +39,9 @@ impl Driver {
                 .iter()
                 .map(|allocation| allocation.task.0),
         );
+        if jobs.is_empty() {
+            jobs.extend(self.model.reserved.iter().map(|(task, _)| task.0));
+        }
         if jobs.is_empty() || self.disruptions.rng.bool() {
             jobs = self.model.live_jobs();
         }
