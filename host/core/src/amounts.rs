@@ -15,8 +15,15 @@ pub(crate) const DEVICE: i64 = 1000;
 pub(crate) const MAX_UNITS: i64 = 1 << 61;
 
 /// Units of a few resources, sorted by id.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Amounts(SmallVec<[(ResourceId, i64); 3]>);
+
+impl Clone for Amounts {
+    /// A `SmallVec` clones entry by entry, which shows in every placement.
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl Amounts {
     pub(crate) fn iter(&self) -> impl Iterator<Item = (ResourceId, i64)> + Clone {

@@ -92,6 +92,10 @@ pub(crate) struct JobOrder {
 pub(crate) struct Changes(Vec<Change>);
 
 impl Changes {
+    pub(crate) fn with_capacity(capacity: usize) -> Self {
+        Self(Vec::with_capacity(capacity))
+    }
+
     pub(crate) fn push(&mut self, change: Change) {
         self.0.push(change);
     }

@@ -62,6 +62,8 @@ struct Line {
     children: BTreeSet<(Turn, AccountId)>,
     /// Its entry in the parent's `children`.
     turn: Option<Turn>,
+    /// Whether it is in [`Lines::busy`].
+    is_busy_root: bool,
 }
 
 impl Line {
@@ -100,15 +102,22 @@ impl Lines {
         line.classes.first().map(|(_, class)| *class)
     }
 
+    fn set_busy(&mut self, tree: Tree, root: AccountId, is_busy: bool) {
+        if std::mem::replace(&mut self.of(root).is_busy_root, is_busy) == is_busy {
+            return;
+        }
+        if is_busy {
+            self.busy.insert((tree, root));
+        } else {
+            self.busy.remove(&(tree, root));
+        }
+    }
+
     /// Gives an account its place in its parent's line, which must follow.
     fn place(&mut self, world: &World, ledger: &Ledger, id: AccountId) {
         let job = self.of(id).first_job();
         let Some(parent) = ledger.accounts()[id].parent else {
-            let root = (Tree::of(ledger, id), id);
-            match job {
-                Some(_) => self.busy.insert(root),
-                None => self.busy.remove(&root),
-            };
+            self.set_busy(Tree::of(ledger, id), id, job.is_some());
             return;
         };
         let turn = job.map(|job| Turn { standing: ledger.accounts().standing(world, id), job });

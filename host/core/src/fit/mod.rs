@@ -184,7 +184,7 @@ impl<'a> Probe<'a> {
         let when = self.start.when();
         let mut reserved = reserved::Reserved::default();
         // A loan can be reclaimed, so it delays nobody for long, and no reservation binds it.
-        if let Place::Home = self.place {
+        if matches!(self.place, Place::Home) && !ledger.node(node).reserved.is_empty() {
             reserved = reserved_on(world, ledger, node, self.shape(), self.contender);
         }
         for (resource, units) in request.iter() {

@@ -1,17 +1,16 @@
 //! What each queue, and each limited user of a queue, has in each partition.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::iter;
 
 use rustc_hash::FxHashMap;
 
-use super::Allocation;
 use super::bounds::Division;
 use super::tally::{Column, Columns, Direction, Tally, When};
+use super::{Allocation, Evictable};
 use crate::amounts::{Amounts, ONE};
 use crate::api::Guarantees;
-use crate::ids::{AccountId, ClassId, PartitionId, QueueId, ResourceId, RunId};
+use crate::ids::{AccountId, ClassId, PartitionId, QueueId, ResourceId};
 use crate::world::{THOUSANDTHS, World};
 
 pub(crate) struct Account {
@@ -27,9 +26,9 @@ pub(crate) struct Account {
     pub(crate) limit: Amounts,
     /// Without zeros.
     pub(crate) guarantee: Amounts,
-    /// A leaf's preemptible runs at home, with their priorities, in the order of eviction. They are
+    /// A leaf's preemptible runs at home, in the order of eviction. They are
     /// listed only if some queue can preempt.
-    pub(crate) runs: BTreeSet<(i32, Reverse<RunId>)>,
+    pub(crate) runs: BTreeSet<Evictable>,
     /// Room under the limit that is reserved for classes.
     pub(crate) reserved: Vec<(ClassId, Amounts)>,
     pub(super) division: Option<Box<Division>>,

@@ -177,8 +177,8 @@ impl Ledger {
             figures.add_tally(world, &account.borrowed, |resource, column| {
                 Figure::BorrowedUse(id, resource, column)
             });
-            for (priority, run) in &account.runs {
-                figures.add(Figure::Evictable(id, *priority, run.0), 1);
+            for listed in &account.runs {
+                figures.add(Figure::Evictable(id, listed.priority(), listed.run()), 1);
             }
             for (class, _) in &account.reserved {
                 figures.add(Figure::ReservedUnderLimit(id, *class), 1);

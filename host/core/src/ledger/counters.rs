@@ -171,16 +171,18 @@ impl Index<CounterId> for Counters {
 
 impl Counters {
     /// The counters that count a task.
+    #[inline]
     pub(super) fn of_task(&self, jobs: &Jobs, task: TaskId, shape: &Shape) -> CounterIds {
+        if self.by_tag.is_empty() { CounterIds::new() } else { self.look_up(jobs, task, shape) }
+    }
+
+    fn look_up(&self, jobs: &Jobs, task: TaskId, shape: &Shape) -> CounterIds {
         let mut counters = CounterIds::new();
-        if self.by_tag.is_empty() {
-            return counters;
-        }
         let mut last = self.last_lookup.borrow_mut();
         if let Some(last) = &*last
             && (last.job, last.group) == (task.job, task.group)
         {
-            return last.counters.clone();
+            return CounterIds::from_slice(&last.counters);
         }
         for by_jobs in shape.needs.tags.iter().filter_map(|tag| self.by_tag.get(tag)) {
             for ids in jobs[task.job].selectors.iter().filter_map(|jobs| by_jobs.get(jobs)) {
@@ -202,6 +204,7 @@ impl Counters {
         self.last_lookup.take();
     }
 
+    #[inline]
     pub(super) fn count(
         &mut self,
         world: &World,
@@ -211,7 +214,7 @@ impl Counters {
         direction: Direction,
     ) {
         let lender = allocation.loan.map(|_| allocation.partition);
-        for id in self.of_task(jobs, allocation.task, &allocation.shape) {
+        for &id in &self.of_task(jobs, allocation.task, &allocation.shape) {
             self.all[id].book(world, allocation.node, lender, column, direction);
         }
     }

@@ -1,12 +1,11 @@
 //! Runs, from their start to their end.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::tally::Direction;
-use super::{Allocation, Column, Cover, Ledger, TaskState};
+use super::{Allocation, Column, Cover, Evictable, Ledger, TaskState};
 use crate::api::trust::Trust;
 use crate::api::{Decision, EvictionReason, Outcome, Placed, Time};
 use crate::change::{Change, Changes, Footprint};
@@ -104,7 +103,11 @@ impl Ledger {
             partition: allocation.partition,
             account: allocation.account,
             loan_account: allocation.loan.map(|_| allocation.shape.loan_account),
-            holds: self.holds_reading(world, &counters, allocation.node),
+            holds: if counters.is_empty() {
+                Vec::new()
+            } else {
+                self.holds_reading(world, &counters, allocation.node)
+            },
             counters,
         }
     }
@@ -202,7 +205,7 @@ impl Ledger {
             if outcome == Outcome::Finished { TaskState::Finished } else { TaskState::Waiting };
         self.jobs[allocation.task.job].set_state(allocation.task, state);
 
-        let mut changes = Changes::default();
+        let mut changes = Changes::with_capacity(2);
         self.jobs.count_active(world, &allocation, Direction::Out, &mut changes);
         changes.push(Change::RoomFreed(self.footprint(world, &allocation)));
         changes.decide(Decision::Ended { run: id, outcome });
@@ -232,8 +235,8 @@ impl Ledger {
             let leaf = self.books.accounts.of_queue(allocation.account);
             let runs = &mut self.books.accounts.all[leaf].runs;
             match direction {
-                Direction::In => runs.insert((needs.priority, Reverse(id))),
-                Direction::Out => runs.remove(&(needs.priority, Reverse(id))),
+                Direction::In => runs.insert(Evictable::new(needs.priority, id)),
+                Direction::Out => runs.remove(&Evictable::new(needs.priority, id)),
             };
         }
     }

@@ -224,7 +224,7 @@ impl<'a> Txn<'a> {
         assert_eq!(self.first_step, 0, "a nested transaction is kept, not committed");
         let world = self.world;
         let ledger = &mut *self.ledger;
-        let mut changes = Changes::default();
+        let mut changes = Changes::with_capacity(2 * ledger.steps.len());
         let mut released = Vec::new();
         let mut steps = std::mem::take(&mut ledger.steps);
         for step in steps.drain(..) {

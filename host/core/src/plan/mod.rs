@@ -14,7 +14,7 @@ mod waits;
 
 use std::borrow::Cow;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 pub(crate) use self::evict::{Preemptor, by_eviction, refused_victim, right_of_hold};
 pub(crate) use self::free::FreeRoom;
@@ -69,13 +69,15 @@ impl Attempt {
     }
 
     /// The nodes to search, before the task's clauses.
+    #[inline(always)]
     fn open_nodes<'a>(
         &'a self,
         world: &'a World,
         partition: PartitionId,
         tier: Option<&'a NodeSet>,
     ) -> NodeSets<'a> {
-        let mut sets: NodeSets<'_> = smallvec![Cow::Borrowed(&world.partition(partition).nodes)];
+        let mut sets = NodeSets::new();
+        sets.push(Cow::Borrowed(&world.partition(partition).nodes));
         if let Some(tier) = tier {
             sets.push(Cow::Borrowed(tier));
         }

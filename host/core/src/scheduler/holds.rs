@@ -41,7 +41,7 @@ impl Scheduler {
             self.evictions.give_notice(&self.world, &mut self.ledger, victim, hold);
         }
         self.review_victims(self.evictions.claims_of(hold).to_vec());
-        self.publish(Change::HoldInDoubt(hold));
+        self.publish_one(Change::HoldInDoubt(hold));
     }
 
     pub(super) fn tend_hold(&mut self, id: HoldId) {
@@ -104,7 +104,7 @@ impl Scheduler {
                 Some(Review::HandOver(heir)) => {
                     self.evictions.hand_over(&self.ledger, notice, heir);
                     // The heir must now wait for whatever would let this victim stay.
-                    self.publish(Change::HoldInDoubt(heir));
+                    self.publish_one(Change::HoldInDoubt(heir));
                 }
                 Some(Review::Withdraw(dependants)) => {
                     let mut changes =
@@ -136,7 +136,7 @@ impl Scheduler {
     /// Much can have finished during the grace, so the hold's need and its right are judged again.
     fn serve_claim(&mut self, notice: NoticeId, hold: HoldId, beneficiary: Option<TaskId>) {
         if !self.backlog.was_tended(hold) {
-            self.publish(Change::HoldInDoubt(hold));
+            self.publish_one(Change::HoldInDoubt(hold));
             return;
         }
         let (_, runs) = self.evictions.claimed_runs(notice).expect("the hold claims the notice");

@@ -101,7 +101,9 @@ impl Scheduler {
     /// What the driver's reports since the last call have led to by themselves, such as the end of a
     /// run. It decides nothing, so a driver can keep its books exact between the reports of a batch.
     pub fn take_consequences(&mut self) -> Vec<Decision> {
-        std::mem::take(&mut self.decisions)
+        // The next batch is often as long as this one, and growing it would copy every decision.
+        let next = Vec::with_capacity(self.decisions.len().min(MAX_BATCH));
+        if self.decisions.is_empty() { next } else { std::mem::replace(&mut self.decisions, next) }
     }
 
     /// Does the most urgent thing. Returns false if there is none.
@@ -164,21 +166,26 @@ impl Scheduler {
     }
 
     /// Shows each change to the parts that observe, and passes decisions on to the driver.
-    fn publish(&mut self, changes: impl Into<Changes>) {
-        for change in changes.into() {
-            match change {
-                Change::Decided(decision) => {
-                    self.awaits_driver |=
-                        matches!(decision, Decision::Evict { .. } | Decision::Plan(_));
-                    self.decisions.push(decision);
-                }
-                Change::TrustShown(node, edits) => self.edit_attributes(node, &edits),
-                change => {
-                    self.lending.observe(&change);
-                    let further = self.backlog.observe(&self.world, &mut self.ledger, &change);
-                    if !further.is_empty() {
-                        self.publish(further);
-                    }
+    fn publish(&mut self, changes: Changes) {
+        for change in changes {
+            self.publish_one(change);
+        }
+    }
+
+    #[inline]
+    fn publish_one(&mut self, change: Change) {
+        match change {
+            Change::Decided(decision) => {
+                self.awaits_driver |=
+                    matches!(decision, Decision::Evict { .. } | Decision::Plan(_));
+                self.decisions.push(decision);
+            }
+            Change::TrustShown(node, edits) => self.edit_attributes(node, &edits),
+            _ => {
+                self.lending.observe(&change);
+                let further = self.backlog.observe(&self.world, &mut self.ledger, &change);
+                if !further.is_empty() {
+                    self.publish(further);
                 }
             }
         }
@@ -187,7 +194,7 @@ impl Scheduler {
     /// For work that has arrived or ended, or a node that has changed.
     fn note_input(&mut self) {
         self.ledger.count_input();
-        self.publish(Change::ProtectionEnded);
+        self.publish_one(Change::ProtectionEnded);
     }
 
     fn note_new_topology(&mut self) {
@@ -199,7 +206,7 @@ impl Scheduler {
     fn follow_topology(&mut self) {
         if std::mem::take(&mut self.has_new_topology) {
             self.ledger.follow_topology(&self.world);
-            self.publish(Change::NodesChanged);
+            self.publish_one(Change::NodesChanged);
         }
     }
 }

@@ -106,7 +106,7 @@ impl Scheduler {
         beneficiary: Option<TaskId>,
     ) {
         self.book_as_requested(run, reason);
-        self.publish(Decision::Evict { run, reason, beneficiary });
+        self.publish_one(Change::Decided(Decision::Evict { run, reason, beneficiary }));
     }
 
     /// For a run that the driver is told to stop, or has been.
@@ -114,7 +114,9 @@ impl Scheduler {
         self.evictions.leave_notice(&self.world, &mut self.ledger, id);
         let run = self.ledger.run(id);
         if run.stage == Stage::Staying {
-            self.publish(Change::RoomFreed(self.ledger.footprint(&self.world, &run.allocation)));
+            self.publish_one(Change::RoomFreed(
+                self.ledger.footprint(&self.world, &run.allocation),
+            ));
         }
         self.ledger.request_eviction(&self.world, id, reason);
     }

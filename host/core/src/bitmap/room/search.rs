@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::bands::{Bands, FullBlocks};
 use super::{Band, RoomIndex};
 use crate::amounts::Amounts;
-use crate::bitmap::set::{BLOCK, Block, Words, nodes_of};
+use crate::bitmap::set::{BLOCK, Block, WORD, Words, nodes_of};
 use crate::bitmap::{NodeSet, NodeSets};
 use crate::ids::NodeId;
 
@@ -29,7 +29,7 @@ impl RoomIndex {
         count: usize,
     ) -> Vec<NodeId> {
         let mut nodes = Vec::new();
-        self.each_word(self.filters(&[], sets, request), |at, word| {
+        self.each_word(&mut self.filters(&[], sets, request), |at, word| {
             for node in nodes_of(at, word).filter(|node| self.has_room(*node, request)) {
                 nodes.push(node);
                 if nodes.len() == count {
@@ -54,7 +54,7 @@ impl RoomIndex {
         accept: impl FnMut(NodeId) -> bool,
     ) -> Option<NodeId> {
         let best = BestNodes::new(self, request, 1, accept);
-        best.search_in_order(self.filters(within, sets, request), usize::MAX).pop()
+        best.search_in_order(&mut self.filters(within, sets, request), usize::MAX).pop()
     }
 
     /// Up to `count` such nodes of one band with different keys, best first. It looks no further than
@@ -72,7 +72,7 @@ impl RoomIndex {
             BestNodes { takes_equals: false, ..BestNodes::new(self, request, count, accept) };
         let mut filters = self.filters(within, sets, request);
         filters.keep_to_band(band, request, &self.bands);
-        best.search_in_order(filters, PACKING_WORDS)
+        best.search_in_order(&mut filters, PACKING_WORDS)
     }
 
     /// The best `count` such nodes, best first. It visits the most promising words first, which
@@ -106,6 +106,7 @@ impl RoomIndex {
         best.found
     }
 
+    #[inline(always)]
     fn filters<'a>(
         &'a self,
         within: &[&'a NodeSet],
@@ -141,7 +142,7 @@ impl RoomIndex {
     /// has last returned.
     fn each_word(
         &self,
-        mut filters: Filters<'_>,
+        filters: &mut Filters<'_>,
         mut visit: impl FnMut(usize, u64) -> ControlFlow<(), u64>,
     ) {
         let mut to_beat = u64::MAX;
@@ -237,7 +238,7 @@ impl<'a, F: FnMut(NodeId) -> bool> BestNodes<'a, F> {
     }
 
     /// `words_left` counts from the first word that has a node to offer.
-    fn search_in_order(mut self, filters: Filters<'_>, mut words_left: usize) -> Found {
+    fn search_in_order(mut self, filters: &mut Filters<'_>, mut words_left: usize) -> Found {
         self.index.each_word(filters, |at, word| {
             self.visit(at, word);
             if !self.found.is_empty() {
@@ -253,11 +254,14 @@ impl<'a, F: FnMut(NodeId) -> bool> BestNodes<'a, F> {
     }
 
     fn visit(&mut self, at: usize, word: u64) {
-        let Self { index, request, accept, count, found, to_beat, .. } = self;
+        let Self { index, request, accept, count, found, .. } = self;
+        // Most nodes are passed over for their key alone, so that test reads only local variables.
+        let keys = &index.keys[at * WORD..][..WORD];
+        let mut to_beat = self.to_beat;
         let mut repeated_key = None;
         for node in nodes_of(at, word) {
-            let key = index.key(node);
-            if key >= *to_beat || repeated_key == Some(key) {
+            let key = keys[node.index() % WORD];
+            if key >= to_beat || repeated_key == Some(key) {
                 continue;
             }
             let place = found.partition_point(|other| index.key(*other) <= key);
@@ -268,9 +272,10 @@ impl<'a, F: FnMut(NodeId) -> bool> BestNodes<'a, F> {
                 found.truncate(*count - 1);
                 found.insert(place, node);
                 if let Some(worst) = found.get(*count - 1) {
-                    *to_beat = index.key(*worst);
+                    to_beat = index.key(*worst);
+                    self.to_beat = to_beat;
                 }
-                if index.lowest_in_word[at] >= *to_beat {
+                if index.lowest_in_word[at] >= to_beat {
                     return;
                 }
             }

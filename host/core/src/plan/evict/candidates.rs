@@ -58,8 +58,8 @@ impl Search<'_> {
         let of_rivals = rival_leaves.flat_map(|excess| &accounts[excess.leaf].runs);
         let own_runs = accounts[accounts.of_queue(shape.home_account)].runs.iter();
         let outranked = own_runs
-            .take_while(|(priority, _)| rights.by_priority && *priority < shape.needs.priority);
-        let at_home = of_rivals.chain(outranked).map(|(_, run)| run.0);
+            .take_while(|listed| rights.by_priority && listed.priority() < shape.needs.priority);
+        let at_home = of_rivals.chain(outranked).map(|listed| listed.run());
 
         let units_of = |run: RunId| {
             let allocation = &ledger.run(run).allocation;

@@ -113,7 +113,7 @@ impl Search<'_> {
 
     pub(super) fn search_by_priority(&mut self, txn: &mut Txn<'_>, tier: Option<&NodeSet>) {
         let leaf = txn.accounts().of_queue(self.shape().home_account);
-        if let Some(&(lowest, _)) = txn.accounts()[leaf].runs.first()
+        if let Some(lowest) = txn.accounts()[leaf].runs.first().map(|listed| listed.priority())
             && lowest < self.shape().needs.priority
         {
             let nodes = self.begin(txn, Harm::Priority(lowest), tier);
@@ -125,10 +125,10 @@ impl Search<'_> {
     /// Tries the nodes of a leaf's runs, in the order in which those should be evicted.
     fn search_leaf(&mut self, txn: &mut Txn<'_>, leaf: AccountId, nodes: &NodeSet) {
         let mut after = Bound::Unbounded;
-        while let Some(&(priority, run)) =
-            txn.accounts()[leaf].runs.range((after, Bound::Unbounded)).next()
+        while let Some(&listed) = txn.accounts()[leaf].runs.range((after, Bound::Unbounded)).next()
         {
-            after = Bound::Excluded((priority, run));
+            after = Bound::Excluded(listed);
+            let priority = listed.priority();
             if let Harm::Priority(allowed) = self.harm
                 && allowed < priority
             {
@@ -141,7 +141,7 @@ impl Search<'_> {
             if self.has_seen_enough() {
                 return;
             }
-            let node = txn.run(run.0).allocation.node;
+            let node = txn.run(listed.run()).allocation.node;
             if nodes.contains(node) && !self.visited.contains(node) {
                 self.consider(txn, node);
             }
