@@ -174,7 +174,10 @@ kubernetes: {namespaces: {default: [owners, '*']}}";
     assert_eq!(mark(&cluster, "b", "evict-at"), due);
     let events = cluster.cli(&["events", "--no-follow"]);
     let (_, since_notice) = events.split_once(" evicting ").expect("the loan has had notice");
-    assert!(since_notice.contains(" updated ") && !since_notice.contains(" reprieved "), "{events}");
+    assert!(
+        since_notice.contains(" updated ") && !since_notice.contains(" reprieved "),
+        "{events}"
+    );
 
     cluster.patch("shunner", json!({"metadata": {"labels": {"heddle/queue": "closed"}}}));
     cluster.expect_reason("shunner", "the queue `closed` does not take jobs from this user");

@@ -106,8 +106,9 @@ impl<'a> Txn<'a> {
         id
     }
 
-    /// Ends a hold.
+    /// Ends a hold that an earlier transaction has made.
     pub(crate) fn release(&mut self, id: HoldId) {
+        debug_assert!(!self.steps.iter().any(|step| matches!(step, Step::Held(own) if *own == id)));
         let hold = self.ledger.remove_hold(self.world, id);
         self.ledger.steps.push(Step::Released(id, hold));
     }
