@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use heddle_core::sharing::{Grant, Plan, PlanRequest, Slot};
-use heddle_core::{Config, Decision, JobSpec, NodeSpec, RunId, Scheduler, TaskSpec, Time};
+use heddle_core::{
+    Config, Decision, JobSpec, NodeSpec, RunId, Scheduler, TaskSpec, TaskStatus, Time,
+};
 
 fn submit(scheduler: &mut Scheduler, name: &str, home: &str, count: u32) {
     let mut task = TaskSpec::new("main", count);
@@ -149,4 +151,21 @@ fn an_occupant_is_counted_whether_it_comes_before_or_after_the_count() {
         }
         assert_eq!(decide(&mut scheduler).0.len(), 1, "{require}");
     }
+}
+
+#[test]
+fn a_refused_job_uses_up_no_resource_name() {
+    let mut scheduler = Scheduler::new(&Config::default()).unwrap();
+    submit(&mut scheduler, "job", "default", 1);
+    let id = scheduler.job("job").unwrap();
+    let mut task = TaskSpec::new("main", 1);
+    task.resources.insert("licence".into(), 1.into());
+    let mut job = JobSpec::new("job", vec![task]);
+    assert!(scheduler.submit(&job).is_err(), "its name is taken");
+    assert!(scheduler.update_job(id, &job).is_err(), "its request cannot change");
+
+    job.tasks[0].partition = Some("nowhere".into());
+    assert!(scheduler.check_job(&job).is_err());
+    assert!(scheduler.reconcile(&job, |_, _| TaskStatus::Finished).is_err());
+    assert_eq!(Vec::from_iter(scheduler.resource_names()), ["cpu", "memory", "gpu"]);
 }

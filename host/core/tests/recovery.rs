@@ -82,3 +82,13 @@ fn a_verdict_is_dropped_with_evidence_from_before_its_node_went_down() {
     settle_at(&mut scheduler, 3600);
     assert_eq!(scheduler.trust(node).state, State::Unknown);
 }
+
+#[test]
+fn a_run_on_a_removed_node_is_refused() {
+    let (mut scheduler, node) = one_node();
+    scheduler.remove_node(node);
+    let mut recovery = scheduler.recover(Time::ZERO);
+    let id = recovery.job(&job("late"), |_, _| Some(Time::ZERO)).unwrap();
+    let refusal = recovery.run(TaskId::new(id, 0, 0), &ResumedRun::new(node, Time::ZERO));
+    assert_eq!(refusal.unwrap_err().to_string(), "a task runs on a node that has been removed");
+}

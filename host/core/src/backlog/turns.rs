@@ -55,9 +55,12 @@ impl Backlog {
         self.sleepers.has_woken()
     }
 
-    /// The arrivals to try. Waiting only ever opens more nodes to a task, so if the oldest fails too,
-    /// all would.
-    pub(crate) fn contenders(&self, class: ClassId) -> impl Iterator<Item = ArrivalId> + use<> {
+    /// The first arrival by rank, and the oldest. Waiting only ever opens more nodes to a task, so if
+    /// the oldest fails too, all would.
+    pub(crate) fn arrivals_to_try(
+        &self,
+        class: ClassId,
+    ) -> impl Iterator<Item = ArrivalId> + use<> {
         let (rank, first) = self.classes[class].first();
         let (since, oldest) = self.classes[class].oldest();
         [first].into_iter().chain((since < rank.since).then_some(oldest))
@@ -106,7 +109,7 @@ impl Backlog {
         changes
     }
 
-    /// For a class that has failed in its turn. `failures` has an entry for each contender.
+    /// For a class that has failed in its turn. `failures` has an entry for each arrival tried.
     pub(crate) fn sleep(
         &mut self,
         world: &World,
@@ -153,7 +156,7 @@ impl Backlog {
         self.classes[class].borrowed_in == self.round
     }
 
-    /// Has a class woken to evict once the borrowers have had their turns.
+    /// The class will be woken to evict once the borrowers have had their turns.
     pub(crate) fn defer(&mut self, class: ClassId) {
         self.deferred.insert(class);
     }

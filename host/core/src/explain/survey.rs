@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::wording::{Wording, summary};
 use super::{PartitionReport, Reason, Remedy, Step, TaskReport};
 use crate::amounts::{Amounts, CPU};
-use crate::fit::{Contender, Obstacle, Place, Probe, Tiers};
+use crate::fit::{Contender, Destination, Obstacle, Probe, Tiers};
 use crate::ids::{NodeId, PartitionId, QueueId};
 use crate::ledger::{Txn, When};
 use crate::lending::Lending;
@@ -92,8 +92,8 @@ impl Survey<'_> {
         let shape = &self.member.shape;
         let is_loan = partition != shape.needs.home;
         let tiers = Tiers::new(txn.world(), shape, self.contender.since);
-        let place = if is_loan { self.best_loan(txn, partition) } else { Place::Home };
-        let probe = Probe { place, ..Probe::new(self.member, self.contender, &tiers) };
+        let destination = if is_loan { self.best_loan(txn, partition) } else { Destination::Home };
+        let probe = Probe { destination, ..Probe::new(self.member, self.contender, &tiers) };
         let mut findings =
             Vec::from_iter(nodes.iter().copied().zip(probe.all_obstacles(txn, nodes)));
 
@@ -126,7 +126,7 @@ impl Survey<'_> {
     }
 
     /// A loan under a grant of the lender that the task can use, or else under the nearest miss.
-    fn best_loan(&self, txn: &Txn<'_>, lender: PartitionId) -> Place<'_> {
+    fn best_loan(&self, txn: &Txn<'_>, lender: PartitionId) -> Destination<'_> {
         let shape = &self.member.shape;
         let grants = self.lending.grants_to(shape.needs.home).iter().copied();
         let grant = grants.filter(|grant| grant.lender == lender).max_by_key(|grant| {
@@ -136,7 +136,7 @@ impl Survey<'_> {
                 .err();
             (refusal.is_none(), refusal)
         });
-        Place::Loan { lending: self.lending, lender, grant }
+        Destination::Loan { lending: self.lending, lender, grant }
     }
 
     /// One for each obstacle that is the only one on some nodes.

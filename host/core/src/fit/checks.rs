@@ -1,7 +1,9 @@
 //! The one ordered list of what a task's place must satisfy.
 
 use super::held_counts::{start_would_break_a_hold, will_pass_clause};
-use super::{Obstacle, Obstacles, Place, Probe, Start, limit_deficits, plan_would_break_a_hold};
+use super::{
+    Destination, Obstacle, Obstacles, Probe, Start, limit_deficits, plan_would_break_a_hold,
+};
 use crate::ids::NodeId;
 use crate::ledger::{Allocation, Devices, Ledger, Txn, When};
 use crate::lending::LoanRefusal;
@@ -29,7 +31,7 @@ pub(super) const CHECKS: [Check; 8] = [
 ];
 
 fn loan_terms(probe: &Probe<'_>, txn: &mut Txn<'_>, found: &mut Obstacles) {
-    let Place::Loan { lending, lender, grant } = probe.place else { return };
+    let Destination::Loan { lending, lender, grant } = probe.destination else { return };
     let shape = probe.shape();
     if !shape.needs.may_borrow {
         found.push(Obstacle::NoBorrow);
@@ -127,7 +129,7 @@ fn held_counts(probe: &Probe<'_>, txn: &mut Txn<'_>, node: NodeId, found: &mut O
     let breaks_a_hold = match probe.start {
         Start::Now => start_would_break_a_hold(txn, &allocation),
         Start::AfterEvictions(victims) => plan_would_break_a_hold(txn, &[allocation], victims),
-        Start::Held => false,
+        Start::Held => unreachable!("a hold has its room, so only `suits` is asked about it"),
     };
     if breaks_a_hold {
         found.push(Obstacle::BreaksHold);

@@ -47,7 +47,7 @@ impl Contender {
 
 /// Where the task would run.
 #[derive(Clone, Copy)]
-pub(crate) enum Place<'a> {
+pub(crate) enum Destination<'a> {
     Home,
     /// `grant` is `None` if the lender has none that names the task's home.
     Loan {
@@ -63,7 +63,8 @@ pub(crate) enum Start<'a> {
     Now,
     /// When these victims, which are booked as leaving, and all others have left.
     AfterEvictions(&'a [Victim]),
-    /// The task has room held. Its counts then see the task itself, so they are not checked.
+    /// The task has room held. This is only for [`Probe::suits`], and leaves out the task's counts,
+    /// which see the task itself.
     Held,
 }
 
@@ -83,14 +84,14 @@ pub(crate) struct Probe<'a> {
     pub(crate) member: &'a Member,
     pub(crate) contender: Contender,
     pub(crate) tiers: &'a Tiers,
-    pub(crate) place: Place<'a>,
+    pub(crate) destination: Destination<'a>,
     pub(crate) start: Start<'a>,
 }
 
 impl<'a> Probe<'a> {
     /// For a task that would start now, at home.
     pub(crate) fn new(member: &'a Member, contender: Contender, tiers: &'a Tiers) -> Self {
-        Self { member, contender, tiers, place: Place::Home, start: Start::Now }
+        Self { member, contender, tiers, destination: Destination::Home, start: Start::Now }
     }
 
     pub(crate) fn shape(&self) -> &'a Shape {
@@ -98,9 +99,9 @@ impl<'a> Probe<'a> {
     }
 
     pub(crate) fn partition(&self) -> PartitionId {
-        match self.place {
-            Place::Home => self.shape().needs.home,
-            Place::Loan { lender, .. } => lender,
+        match self.destination {
+            Destination::Home => self.shape().needs.home,
+            Destination::Loan { lender, .. } => lender,
         }
     }
 
@@ -184,7 +185,7 @@ impl<'a> Probe<'a> {
         let when = self.start.when();
         let mut reserved = reserved::Reserved::default();
         // A loan can be reclaimed, so it delays nobody for long, and no reservation binds it.
-        if matches!(self.place, Place::Home) && !ledger.node(node).reserved.is_empty() {
+        if matches!(self.destination, Destination::Home) && !ledger.node(node).reserved.is_empty() {
             reserved = reserved_on(world, ledger, node, self.shape(), self.contender);
         }
         for (resource, units) in request.iter() {

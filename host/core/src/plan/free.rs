@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::gang::{Pass, one_pass, place_unit};
 use super::{Attempt, Packing, Proposal, Reach, Wait, Waits};
 use crate::bitmap::{NodeSet, NodeSets};
-use crate::fit::{Place, Probe, Tiers};
+use crate::fit::{Destination, Probe, Tiers};
 use crate::ids::NodeId;
 use crate::ledger::{Allocation, Devices, Ledger, Txn, When};
 use crate::lending::Lending;
@@ -87,9 +87,12 @@ impl FreeRoom<'_> {
         }
         let tiers = Tiers::new(world, shape, attempt.contender.since);
         for &grant in self.lending.grants_to(shape.needs.home) {
-            let place =
-                Place::Loan { lending: self.lending, lender: grant.lender, grant: Some(grant) };
-            let probe = Probe { place, ..Probe::new(member, attempt.contender, &tiers) };
+            let destination = Destination::Loan {
+                lending: self.lending,
+                lender: grant.lender,
+                grant: Some(grant),
+            };
+            let probe = Probe { destination, ..Probe::new(member, attempt.contender, &tiers) };
             if let Some((node, devices)) = self.find_node(txn, &probe, attempt) {
                 let loan = self.lending.loan_under(grant);
                 return Some(Allocation {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Scheduler;
 use crate::api::{Error, JobSpec, Outcome, Time};
 use crate::ids::{JobId, TaskId};
-use crate::ledger::{Job, TaskState};
+use crate::ledger::{Job, Ledger, TaskState};
 use crate::work::{JobNeeds, Needs, Shape, read_job};
 use crate::world::World;
 
@@ -29,7 +29,7 @@ impl Scheduler {
     /// Checks a job as `submit` would, apart from what depends on the moment: a live job of the
     /// same name, and whether the queue takes it.
     pub fn check_job(&mut self, spec: &JobSpec) -> Result<(), Error> {
-        read_job(&mut self.world, spec).map(drop)
+        self.world.checking(|world| read_job(world, spec)).map(drop)
     }
 
     /// Succeeds if the job's queue takes it at this moment.
@@ -66,8 +66,10 @@ impl Scheduler {
     /// else. A group that shrinks loses its last tasks, and `avoid` moves nothing that runs. A gang
     /// cannot change its size while it runs, nor a job grow that its queue would not take.
     pub fn update_job(&mut self, id: JobId, spec: &JobSpec) -> Result<(), Error> {
-        let needs = read_job(&mut self.world, spec)?;
-        let has_new_size = self.check_update(id, spec, &needs)?;
+        let (has_new_size, needs) = self.world.checking(|world| {
+            let needs = read_job(world, spec)?;
+            Ok((check_update(world, &self.ledger, id, spec, &needs)?, needs))
+        })?;
         let mut waiting = self.dequeue_job(id);
         waiting.retain(|(task, _)| task.index < spec.tasks[task.group as usize].count);
         for ((task, needs), group) in spec.tasks.iter().zip(needs.groups).zip(0..) {
@@ -97,37 +99,6 @@ impl Scheduler {
         }
         self.note_input();
         Ok(())
-    }
-
-    /// Returns whether any count changes.
-    fn check_update(&self, id: JobId, spec: &JobSpec, needs: &JobNeeds) -> Result<bool, Error> {
-        let refuse = |cause| Error::invalid(&spec.name, format!("the job `{}` {cause}", spec.name));
-        let job = self.ledger.find_job(id).ok_or_else(|| refuse("has ended"))?;
-        let is_alike = |(old, new): (&Needs, &Needs)| {
-            Needs { avoid: old.avoid.clone(), ..new.clone() } == *old
-        };
-        let mut pairs = job.groups.iter().map(|group| &*group.shape.needs).zip(&needs.groups);
-        if *job.name != spec.name || job.groups.len() != needs.groups.len() || !pairs.all(is_alike)
-        {
-            return Err(refuse("can change only its `count` and `avoid`"));
-        }
-        let counts = || {
-            job.groups
-                .iter()
-                .zip(&spec.tasks)
-                .map(|(old, new)| (old.tasks.len(), new.count as usize))
-        };
-        let has_new_size = counts().any(|(old, new)| old != new);
-        if has_new_size && spec.gang && job.runs().next().is_some() {
-            return Err(Error::InUse(format!(
-                "the gang `{}` runs, and so cannot change its size",
-                spec.name
-            )));
-        }
-        if counts().any(|(old, new)| old < new) {
-            self.world.queues().check_submitter(needs.queue, spec.user.as_deref())?;
-        }
-        Ok(has_new_size)
     }
 
     /// A job whose tasks all wait. It has its shapes until [`Self::forget_job`].
@@ -227,4 +198,36 @@ fn check_admission(world: &World, spec: &JobSpec) -> Result<(), Error> {
         return Ok(());
     }
     world.queues().check_submitter(queue, spec.user.as_deref())
+}
+
+/// Returns whether any count changes.
+fn check_update(
+    world: &World,
+    ledger: &Ledger,
+    id: JobId,
+    spec: &JobSpec,
+    needs: &JobNeeds,
+) -> Result<bool, Error> {
+    let refuse = |cause| Error::invalid(&spec.name, format!("the job `{}` {cause}", spec.name));
+    let job = ledger.find_job(id).ok_or_else(|| refuse("has ended"))?;
+    let is_alike =
+        |(old, new): (&Needs, &Needs)| Needs { avoid: old.avoid.clone(), ..new.clone() } == *old;
+    let mut pairs = job.groups.iter().map(|group| &*group.shape.needs).zip(&needs.groups);
+    if *job.name != spec.name || job.groups.len() != needs.groups.len() || !pairs.all(is_alike) {
+        return Err(refuse("can change only its `count` and `avoid`"));
+    }
+    let counts = || {
+        job.groups.iter().zip(&spec.tasks).map(|(old, new)| (old.tasks.len(), new.count as usize))
+    };
+    let has_new_size = counts().any(|(old, new)| old != new);
+    if has_new_size && spec.gang && job.runs().next().is_some() {
+        return Err(Error::InUse(format!(
+            "the gang `{}` runs, and so cannot change its size",
+            spec.name
+        )));
+    }
+    if counts().any(|(old, new)| old < new) {
+        world.queues().check_submitter(needs.queue, spec.user.as_deref())?;
+    }
+    Ok(has_new_size)
 }

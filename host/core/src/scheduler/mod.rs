@@ -122,7 +122,8 @@ impl Scheduler {
         if self.backlog.wake_for_side_effects(&self.world, &self.ledger) {
             return true;
         }
-        // A policy that saw those who may yet evict at home would recall others' loans for them.
+        // A deferred class may yet evict at home. A policy that saw its tasks as demand would recall
+        // other borrowers' loans for them.
         if !self.awaits_driver && !self.backlog.has_deferred() {
             self.ask_sharing_policies();
         }

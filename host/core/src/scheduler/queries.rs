@@ -77,7 +77,7 @@ impl Scheduler {
         self.world.partition_name(partition)
     }
 
-    /// Every partition, with the capacity of its nodes that are up.
+    /// Every partition, with the capacity of its nodes that are up and what runs on draining ones.
     pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, Resources)> {
         self.world.partition_ids().map(|id| {
             let capacity = self.world.partition(id).capacity.clone().without_zeros();

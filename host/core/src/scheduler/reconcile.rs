@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Scheduler;
+use super::recovery::check_run;
 use crate::api::{Error, JobSpec, Outcome, Reconciled, ResumedRun, TaskStatus, Time};
 use crate::ids::{HoldId, JobId, NodeId, RunId, TaskId};
 use crate::ledger::{Allocation, Cover, Job, KeptHold, KeptRun, Ledger, Room, Stage, TaskState};
@@ -53,7 +54,8 @@ impl Scheduler {
             && let Some(runs) = self.unchanged_runs(id, &tasks)
             && self.has_unchanged_ages(id, &tasks)
         {
-            // Going on would count as an input, and so end the protection of runs that have evicted.
+            // Entering the job again would count as an input, which ends the protection of runs
+            // that have evicted for a guarantee.
             return Ok(Reconciled { job: id, runs });
         }
 
@@ -259,17 +261,9 @@ fn check_room(
 ) -> Result<(), Error> {
     let mut rooms = BTreeMap::<NodeId, Room>::new();
     for (task, run) in &tasks.running {
-        if !world.has_node(run.node) {
-            return Err(Error::invalid(
-                task.index,
-                "a task runs on a node that has been removed".into(),
-            ));
-        }
         let room = rooms.entry(run.node).or_insert_with(|| room_without(ledger, run.node, job));
         let request = &needs.groups[task.group as usize].request;
-        if let Some(resource) = room.lacks_for(request, &run.gpus) {
-            return Err(world.overdrawn(world.node_name(run.node), resource));
-        }
+        check_run(world, room, request, run)?;
         room.add(request, &run.gpus);
     }
     Ok(())

@@ -7,11 +7,13 @@ use heddle_claims::Claims;
 
 use super::Scheduler;
 use super::jobs::read_new_job;
+use crate::amounts::Amounts;
 use crate::api::{Error, JobSpec, ResumedRun, Time};
 use crate::ids::{JobId, NodeId, RunId, TaskId};
-use crate::ledger::{Allocation, Cover, Loan, TaskState};
+use crate::ledger::{Allocation, Cover, Loan, Room, TaskState};
 use crate::trust::{Trust, Verdict};
 use crate::work::Shape;
+use crate::world::World;
 
 /// Enters earlier work into a scheduler that has its nodes and policies: first evidence, then jobs
 /// in the order of their submission, then runs in the order of their start.
@@ -136,7 +138,7 @@ impl Recovery<'_> {
     ) -> Result<JobId, Error> {
         let scheduler = &mut *self.scheduler;
         let is_taken = scheduler.job(&spec.name).is_some();
-        let needs = read_new_job(&mut scheduler.world, spec, is_taken)?;
+        let needs = scheduler.world.checking(|world| read_new_job(world, spec, is_taken))?;
         let id = scheduler.ledger.new_job_id();
         let mut job = scheduler.compile_job(id, spec, needs);
         let unfinished = self.unfinished.entry(id).or_default();
@@ -157,11 +159,7 @@ impl Recovery<'_> {
         let job =
             ledger.find_job(task.job).filter(|job| job.state(task) == Some(TaskState::Waiting));
         let job = job.ok_or_else(|| Error::invalid(task.index, "the task does not wait".into()))?;
-        if let Some(resource) =
-            ledger.room(run.node).lacks_for(job.shape(task).request(), &run.gpus)
-        {
-            return Err(world.overdrawn(world.node_name(run.node), resource));
-        }
+        check_run(world, ledger.room(run.node), job.shape(task).request(), run)?;
         Ok(self.scheduler.resume_run(task, run))
     }
 
@@ -176,5 +174,24 @@ impl Recovery<'_> {
         }
         scheduler.decisions.clear();
         scheduler.awaits_driver = false;
+    }
+}
+
+/// Refuses a run whose node has been removed, or whose `request` does not fit into `room`.
+pub(super) fn check_run(
+    world: &World,
+    room: &Room,
+    request: &Amounts,
+    run: &ResumedRun,
+) -> Result<(), Error> {
+    if !world.has_node(run.node) {
+        return Err(Error::invalid(
+            run.node.index(),
+            "a task runs on a node that has been removed".into(),
+        ));
+    }
+    match room.lacks_for(request, &run.gpus) {
+        Some(resource) => Err(world.overdrawn(world.node_name(run.node), resource)),
+        None => Ok(()),
     }
 }

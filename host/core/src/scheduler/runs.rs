@@ -114,6 +114,7 @@ impl Scheduler {
         self.evictions.leave_notice(&self.world, &mut self.ledger, id);
         let run = self.ledger.run(id);
         if run.stage == Stage::Staying {
+            // The room is not free yet, but a plan can count on it from now on.
             self.publish_one(Change::RoomFreed(
                 self.ledger.footprint(&self.world, &run.allocation),
             ));

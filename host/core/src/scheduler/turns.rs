@@ -14,7 +14,8 @@ use crate::work::Unit;
 
 impl Scheduler {
     pub(super) fn try_at_home(&mut self, class: ClassId) {
-        // Such a class borrows in its turn among the borrowers, after all partitions' own work.
+        // Under `reclaim: last` a class may evict only once it has had its turn among the borrowers,
+        // which comes after all partitions' own work.
         let reclaims_last = self.backlog.reclaims_last(&self.world, class);
         let is_deferred = reclaims_last && !self.backlog.has_had_turn_to_borrow(class);
         let has_failed = self.take_turn(class, Side::Home, |scheduler, arrival, unit| {
@@ -45,7 +46,7 @@ impl Scheduler {
         self.take_turn(class, Side::Away, Self::start_on_loan);
     }
 
-    /// Offers the class's contenders to `attempt`. Returns true if they were tried and all have failed;
+    /// Offers the class's foremost arrivals to `attempt`. Returns true if they were tried and all have failed;
     /// the class is then asleep.
     fn take_turn(
         &mut self,
@@ -60,7 +61,7 @@ impl Scheduler {
             return false;
         }
         let mut failures = SmallVec::<[Waits; 2]>::new();
-        for arrival in self.backlog.contenders(class) {
+        for arrival in self.backlog.arrivals_to_try(class) {
             let unit = self.backlog.next_unit(&self.ledger, arrival);
             let Err(mut waits) = attempt(self, arrival, &unit) else { return false };
             if self.trust.has_policy() {

@@ -14,7 +14,7 @@ use crate::model::{Job, JobRecord, Run, Task};
 
 impl Books<'_> {
     /// Makes the job of that name what `spec` says. The tasks that are not `running` have waited since
-    /// `spec.created`. If it fails, there is no such job.
+    /// `spec.created`. If that is refused, the job's earlier version is taken off the books too.
     pub fn put_job(&mut self, spec: &JobSpec, running: &[RunningTask]) -> Result<(), String> {
         self.0.take_consequences();
         let outcome = self.reconcile(spec, running);
@@ -108,7 +108,7 @@ impl Books<'_> {
         self.run_of(was).filter(|id| self.0.stored_run(*id).node == task.seat.node)
     }
 
-    /// The scheduler knows such a run better than the driver, which can only add an order to stop.
+    /// For a run that goes on, the model is ahead of the driver, which can only add an order to stop.
     fn carry_over(&self, id: RunId, run: &mut Run) {
         let old = self.0.stored_run(id);
         run.id = old.id;
