@@ -1,6 +1,6 @@
 //! What each queue, and each limited user of a queue, has in each partition.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 
 use rustc_hash::FxHashMap;
@@ -81,6 +81,7 @@ impl Account {
 pub(crate) struct Accounts {
     pub(super) all: Vec<Account>,
     of_queues: FxHashMap<(Option<PartitionId>, QueueId), AccountId>,
+    of_leaves: FxHashMap<PartitionId, BTreeMap<QueueId, AccountId>>,
     of_users: FxHashMap<AccountId, FxHashMap<String, AccountId>>,
     /// Those whose use or bounds have changed since the excess index last asked.
     changed: Vec<AccountId>,
@@ -231,6 +232,11 @@ impl Accounts {
         let parent = parent_queue.map(|above| self.open_for_queue(world, partition, above));
         let id = self.open(world, partition, queue, None, parent);
         self.of_queues.insert((partition, queue), id);
+        if let Some(partition) = partition
+            && world.queues()[queue].is_leaf()
+        {
+            self.of_leaves.entry(partition).or_default().insert(queue, id);
+        }
         id
     }
 
@@ -254,10 +260,9 @@ impl Accounts {
         id
     }
 
-    /// The leaf queues' accounts in all partitions, in no order.
-    pub(crate) fn of_leaves<'a>(&'a self, world: &'a World) -> impl Iterator<Item = &'a Account> {
-        let of_queues = self.of_queues.values().map(|id| &self[*id]);
-        of_queues.filter(|account| account.partition.is_some() && account.is_of_leaf(world))
+    /// The leaf queues' accounts in one partition, in the order of the queues.
+    pub(crate) fn leaves_in(&self, partition: PartitionId) -> impl Iterator<Item = &Account> {
+        self.of_leaves.get(&partition).into_iter().flat_map(BTreeMap::values).map(|id| &self[*id])
     }
 
     fn open(

@@ -59,7 +59,7 @@ impl Entry {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Sum {
     pub(super) tasks: u128,
     pub(super) amounts: BTreeMap<ResourceId, i128>,
@@ -70,6 +70,12 @@ pub(super) struct Sum {
 impl Sum {
     pub(super) fn oldest(&self) -> Time {
         *self.since.keys().next().expect("an empty sum is removed")
+    }
+
+    /// A copy without the times of all entries but the oldest, of which there may be many.
+    fn totals(&self) -> Self {
+        let since = BTreeMap::from([(self.oldest(), 1)]);
+        Self { tasks: self.tasks, amounts: self.amounts.clone(), since }
     }
 
     fn add(&mut self, entry: &Entry) {
@@ -135,21 +141,29 @@ impl Demand {
         self.by_class.insert(class, entries);
     }
 
-    /// The sums with the tasks that have room held, which wait for evictions and so take no loan.
-    pub(super) fn with_holds(&self, ledger: &Ledger) -> BTreeMap<DemandKey, Sum> {
-        let mut sums = BTreeMap::new();
-        for (key, sum) in &self.sums {
-            let since = BTreeMap::from([(sum.oldest(), 1)]);
-            sums.insert(key.clone(), Sum { tasks: sum.tasks, amounts: sum.amounts.clone(), since });
-        }
+    /// Visits the sums in the order of their keys. They take in the tasks that have room held, which
+    /// wait for evictions and so take no loan.
+    pub(super) fn for_each_sum(&self, ledger: &Ledger, mut visit: impl FnMut(&DemandKey, &Sum)) {
+        let mut with_holds = BTreeMap::new();
         for hold in ledger.holds().values() {
             for allocation in &*hold.allocations {
                 let entry =
                     Entry::new(&allocation.shape, allocation.request(), Vec::new(), 1, hold.since);
-                sums.entry(entry.key.clone()).or_default().add(&entry);
+                let waiting = || self.sums.get(&entry.key).map(Sum::totals).unwrap_or_default();
+                with_holds.entry(entry.key.clone()).or_insert_with(waiting).add(&entry);
             }
         }
-        sums
+        let mut with_holds = with_holds.iter().peekable();
+        for (key, sum) in &self.sums {
+            while let Some((earlier, sum)) = with_holds.next_if(|(other, _)| *other < key) {
+                visit(earlier, sum);
+            }
+            let same = with_holds.next_if(|(other, _)| *other == key);
+            visit(key, same.map_or(sum, |(_, sum)| sum));
+        }
+        for (key, sum) in with_holds {
+            visit(key, sum);
+        }
     }
 }
 

@@ -9,26 +9,20 @@ use super::Lending;
 use super::demand::{DemandKey, Sum};
 use crate::api::sharing::{DemandView, LoanView, PartitionView, Slot, View};
 use crate::ids::{PartitionId, QueueId, ResourceId};
-use crate::ledger::{Account, Ledger, When};
+use crate::ledger::{Ledger, When};
 use crate::world::World;
 
 impl Lending {
     /// The view has no `state`.
     pub(crate) fn view(&self, world: &World, ledger: &Ledger, slot: Slot) -> View {
-        let mut leaves = vec![Vec::new(); world.partition_ids().len()];
-        for account in ledger.accounts().of_leaves(world) {
-            if let Some(partition) = account.partition {
-                leaves[partition].push(account);
-            }
-        }
         let mut builder = ViewBuilder { world, ledger, slot, queues: IndexSet::new() };
         let mut partitions = Vec::new();
-        for (id, leaves) in world.partition_ids().zip(leaves) {
-            partitions.push(builder.partition(id, self.governor(id) == slot, leaves));
+        for id in world.partition_ids() {
+            partitions.push(builder.partition(id, self.governor(id) == slot));
         }
-        for (key, sum) in self.demand.with_holds(ledger) {
-            builder.add_demand(&key, &sum, &mut partitions[key.home].demand);
-        }
+        self.demand.for_each_sum(ledger, |key, sum| {
+            builder.add_demand(key, sum, &mut partitions[key.home].demand);
+        });
         let names = world.resources();
         View {
             now: world.now(),
@@ -67,12 +61,7 @@ impl ViewBuilder<'_> {
         resources.map(|resource| units(resource).try_into().unwrap_or(u64::MAX)).collect()
     }
 
-    fn partition(
-        &mut self,
-        id: PartitionId,
-        lendable: bool,
-        mut leaves: Vec<&Account>,
-    ) -> PartitionView {
+    fn partition(&mut self, id: PartitionId, lendable: bool) -> PartitionView {
         let partition = self.world.partition(id);
         let mut view = PartitionView {
             name: partition.config.name.clone(),
@@ -87,8 +76,7 @@ impl ViewBuilder<'_> {
         }
         view.capacity = self.amounts(|resource| partition.capacity.get(resource));
         view.used = self.amounts(|resource| self.ledger.partition(id).occupied.get(resource));
-        leaves.sort_by_key(|account| account.queue);
-        for account in leaves {
+        for account in self.ledger.accounts().leaves_in(id) {
             let used = |resource| account.home.get(resource).at(When::Now);
             if self.world.resources().ids().any(|resource| used(resource) > 0) {
                 let amounts = self.amounts(used);
