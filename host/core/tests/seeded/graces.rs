@@ -10,8 +10,8 @@ pub(crate) struct KeptGrace {
     pub(crate) noticed_at: Time,
     /// `None` if the decisions do not show whether the scheduler has kept this grace.
     pub(crate) due: Option<Time>,
-    /// False for a victim whose beneficiary was entered again: its recall has a grace of its own.
-    binds_recall: bool,
+    /// False where a recall has a grace of its own, as for a victim whose beneficiary was entered again.
+    pub(crate) binds_recall: bool,
     valid_until: Time,
 }
 

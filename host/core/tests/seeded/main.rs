@@ -47,7 +47,7 @@ const PAST_FAULTS: &[u64] = &[
 ];
 
 /// The same for the disrupted variant.
-const PAST_DISRUPTED_FAULTS: &[u64] = &[323, 505, 673, 875, 1_000_071];
+const PAST_DISRUPTED_FAULTS: &[u64] = &[323, 505, 673, 875, 1_000_071, 10_948];
 
 fn chosen_seeds() -> Option<Range<u64>> {
     let text = std::env::var("HEDDLE_SEEDS").ok()?;

@@ -89,6 +89,9 @@ impl Model {
         for ((job, group, index), since) in std::mem::take(&mut self.pending) {
             self.pending.insert((new_job(job), group, index), since);
         }
+        let going_on = self.runs.iter().filter(|(id, _)| !new_ids.runs.contains_key(id));
+        let under_notice = going_on.filter(|(_, run)| run.notice.is_some());
+        let jobs_under_notice = Vec::from_iter(under_notice.map(|(_, run)| run.allocation.task.0));
         for (id, mut run) in std::mem::take(&mut self.runs) {
             let Some(&new_id) = new_ids.runs.get(&id) else {
                 self.runs.insert(id, run);
@@ -96,6 +99,14 @@ impl Model {
             };
             run.allocation.task.0 = new_job(run.allocation.task.0);
             run.kept_grace = run.grace_to_keep(self.now);
+            let job = run.allocation.task.0;
+            if let Some(kept) = &mut run.kept_grace
+                && self.jobs[&job].gang
+                && jobs_under_notice.contains(&job)
+            {
+                // It joins its gang's notice, which may hide a recall that began before this.
+                kept.binds_recall = false;
+            }
             run.notice = None;
             run.spared_until = None;
             run.grant = None;
