@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::tally::Direction;
 use super::{Allocation, Hold, Job, Ledger, TaskState};
 use crate::api::trust::Trust;
-use crate::api::{Decision, JobSpec, Time};
+use crate::api::{JobSpec, Time};
 use crate::change::{Change, Changes};
-use crate::ids::{ClassId, HoldId, JobId, RunId, TaskId};
+use crate::ids::{HoldId, JobId, RunId};
 use crate::work::JobNeeds;
 use crate::world::World;
 
@@ -42,21 +42,6 @@ impl Job {
 }
 
 impl Ledger {
-    /// Gives a reservation, with all its room, to another task of its class.
-    pub(crate) fn pass_reservation(&mut self, class: ClassId, heir: TaskId) -> Changes {
-        let reservation = self.reservations.by_class[class.index()].as_mut();
-        let reservation = reservation.expect("the class has a reservation");
-        let mut changes = Changes::default();
-        if !reservation.nodes.is_empty() {
-            changes.decide(Decision::Unreserved { task: reservation.task });
-        }
-        reservation.task = heir;
-        for &node in &reservation.nodes {
-            changes.decide(Decision::Reserved { task: heir, node });
-        }
-        changes
-    }
-
     /// `runs` and `holds` are all that the old job has. Returns that job.
     pub(crate) fn replace_job(
         &mut self,

@@ -192,6 +192,20 @@ impl Ledger {
         changes
     }
 
+    /// Gives a reservation, with all its room, to another task of its class.
+    pub(crate) fn pass_reservation(&mut self, class: ClassId, heir: TaskId) -> Changes {
+        let reservation = self.reservations.of(class);
+        let mut changes = Changes::default();
+        if !reservation.nodes.is_empty() {
+            changes.decide(Decision::Unreserved { task: reservation.task });
+        }
+        reservation.task = heir;
+        for &node in &reservation.nodes {
+            changes.decide(Decision::Reserved { task: heir, node });
+        }
+        changes
+    }
+
     /// Takes a reservation off its nodes. It keeps its seniority.
     pub(crate) fn unreserve_nodes(&mut self, class: ClassId) -> Changes {
         let mut changes = Changes::default();

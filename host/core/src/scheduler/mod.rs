@@ -101,9 +101,12 @@ impl Scheduler {
     /// What the driver's reports since the last call have led to by themselves, such as the end of a
     /// run. It decides nothing, so a driver can keep its books exact between the reports of a batch.
     pub fn take_consequences(&mut self) -> Vec<Decision> {
+        if self.decisions.is_empty() {
+            return Vec::new();
+        }
         // The next batch is often as long as this one, and growing it would copy every decision.
         let next = Vec::with_capacity(self.decisions.len().min(MAX_BATCH));
-        if self.decisions.is_empty() { next } else { std::mem::replace(&mut self.decisions, next) }
+        std::mem::replace(&mut self.decisions, next)
     }
 
     /// Does the most urgent thing. Returns false if there is none.

@@ -44,6 +44,20 @@ pub(super) fn youth_of<'a>(victims: impl IntoIterator<Item = &'a Victim>) -> u64
     youngest_first(victims.into_iter().map(|victim| victim.lead).max())
 }
 
+/// The task's limits that are in the way once the victims that are booked as leaving have left.
+pub(super) fn deficits_after_evictions(txn: &Txn<'_>, probe: &Probe<'_>) -> SmallVec<[Deficit; 2]> {
+    let shape = probe.shape();
+    limit_deficits(
+        txn.world(),
+        txn,
+        shape,
+        shape.home_account,
+        shape.request(),
+        When::Later,
+        probe.contender,
+    )
+}
+
 pub(super) struct Search<'a> {
     pub(super) probe: Probe<'a>,
     pub(super) rights: Rights<'a>,
@@ -71,22 +85,13 @@ impl<'a> Search<'a> {
         tiers: &'a Tiers,
         attempt: &'a mut Attempt,
     ) -> Self {
-        let shape = &member.shape;
-        let contender = attempt.contender;
+        let probe = Probe::new(member, attempt.contender, tiers);
         Self {
-            probe: Probe::new(member, contender, tiers),
+            probe,
             rights,
             attempt,
             harm: Harm::Loans,
-            deficits: limit_deficits(
-                txn.world(),
-                txn,
-                shape,
-                shape.home_account,
-                shape.request(),
-                When::Later,
-                contender,
-            ),
+            deficits: deficits_after_evictions(txn, &probe),
             limit_users: Vec::new(),
             unwelcome: FxHashMap::default(),
             visited: NodeSet::default(),

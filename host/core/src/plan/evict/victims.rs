@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::search::{Choice, Harm, Search, youth_of};
+use super::search::{Choice, Harm, Search, deficits_after_evictions, youth_of};
 use super::subsets::{Gap, Subsets};
 use crate::api::EvictionReason;
-use crate::fit::{Obstacle, Probe, Start, limit_deficits, reserved_on};
+use crate::fit::{Obstacle, Probe, Start, reserved_on};
 use crate::ids::NodeId;
 use crate::ledger::{Allocation, Ledger, Txn, Victim, When};
 use crate::plan::Wait;
@@ -122,15 +122,7 @@ impl Search<'_> {
                 gaps.push(Gap { under_limit_of: None, resource, units });
             }
         }
-        for deficit in limit_deficits(
-            world,
-            txn,
-            shape,
-            shape.home_account,
-            shape.request(),
-            When::Later,
-            contender,
-        ) {
+        for deficit in deficits_after_evictions(txn, &self.probe) {
             gaps.push(Gap {
                 under_limit_of: Some(deficit.account),
                 resource: deficit.resource,

@@ -5,7 +5,6 @@ use heddle_core::{Decision, Explanation, JobSpec, RunId, TaskId};
 use super::Books;
 use crate::api::JobState;
 use crate::embed::{Seat, TaskKey};
-use crate::model::Job;
 
 impl Books<'_> {
     /// Cancels a job that waits. One that runs leaves without an event, since its tasks go on in another.
@@ -90,7 +89,7 @@ impl Books<'_> {
             self.0.carry_out(decision);
         }
         self.0.cluster.job_names.remove(&id);
-        self.take_from_model(name);
+        self.remove_from_model(name);
     }
 
     /// Forgets the runs that the scheduler has just ended. Their pods go on in another job or are
@@ -111,12 +110,13 @@ impl Books<'_> {
         others
     }
 
-    pub(super) fn take_from_model(&mut self, name: &str) -> Option<Job> {
-        let job = self.0.model.jobs.remove(name)?;
-        if job.ended.is_none() {
+    /// A job that has ended is out of the totals already.
+    pub(super) fn remove_from_model(&mut self, name: &str) {
+        if let Some(job) = self.0.model.jobs.remove(name)
+            && job.ended.is_none()
+        {
             self.0.totals.add(job.counts, -1);
             self.0.job_bytes -= job.size();
         }
-        Some(job)
     }
 }

@@ -126,7 +126,7 @@ impl Books<'_> {
 
     fn put_in_model(&mut self, job: Job, reconciled: &Reconciled) {
         let name = Arc::<str>::from(job.spec.name.as_str());
-        self.take_from_model(&name);
+        self.remove_from_model(&name);
         let engine = &mut *self.0;
         engine.totals.add(job.counts, 1);
         engine.job_bytes += job.size();
