@@ -8,7 +8,7 @@ target=wasm32-unknown-unknown
 
 hashes() {
   {
-    find ../wit ../units/src arena sdk builtin componentize -type f \
+    find ../wit ../units/src arena sdk weights builtin componentize -type f \
       \( -name '*.wit' -o -name '*.rs' -o -name Cargo.toml \) ! -name tests.rs ! -path '../wit/src/*'
     printf '%s\n' Cargo.toml Cargo.lock build.sh prebuilt/*.wasm
   } | LC_ALL=C sort | xargs sha256sum | sha256sum | cut -d' ' -f1

@@ -143,6 +143,9 @@ fn settings(queue: &QueueReport, rule: Guarantees) -> String {
     );
     settings.extend(queue.users.as_ref().map(|names| format!("users [{}]", names.join(", "))));
     settings.extend(queue.max_running_jobs.map(|max| format!("max-running-jobs {max}")));
+    if !queue.min_runtime.is_zero() {
+        settings.push(format!("min-runtime {}", heddle_units::format_duration(queue.min_runtime)));
+    }
     let flags = [
         (queue.preempt, "preempt"),
         (!queue.preemptible, "not preemptible"),
@@ -186,6 +189,7 @@ fn queue_json(queue: &QueueReport) -> Value {
         "order": order(queue),
         "preempt": queue.preempt,
         "preemptible": queue.preemptible,
+        "min_runtime": queue.min_runtime.as_secs_f64(),
         "stopped": queue.stopped,
         "max_running_jobs": queue.max_running_jobs,
         "users": queue.users,

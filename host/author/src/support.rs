@@ -23,7 +23,9 @@ pub(crate) fn files(language: Language, kind: Kind) -> Result<Files, Error> {
         Language::TypeScript => {
             files.add(Path::new(GENERATED).join("main.ts"), typescript_entry_point(kind))
         }
-        Language::Rust | Language::Python => {}
+        // The SDK has bindings for both versions.
+        Language::Rust => files.add(Path::new("wit/0.2/policy.wit").to_owned(), heddle_wit::V0_2),
+        Language::Python => {}
     }
     Ok(files)
 }

@@ -95,6 +95,30 @@ impl FromIterator<(ResourceId, i64)> for Amounts {
     }
 }
 
+/// Some of the resources, of which there are at most 256.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ResourceSet([u64; 4]);
+
+impl ResourceSet {
+    pub(crate) fn insert(&mut self, resource: ResourceId) {
+        self.0[resource.index() / 64] |= 1 << (resource.index() % 64);
+    }
+
+    pub(crate) fn contains(self, resource: ResourceId) -> bool {
+        self.0[resource.index() / 64] & (1 << (resource.index() % 64)) != 0
+    }
+}
+
+impl FromIterator<ResourceId> for ResourceSet {
+    fn from_iter<I: IntoIterator<Item = ResourceId>>(resources: I) -> Self {
+        let mut set = Self::default();
+        for resource in resources {
+            set.insert(resource);
+        }
+        set
+    }
+}
+
 /// What [`ratio`] gives for the whole.
 pub(crate) const ONE: u64 = 1 << 32;
 

@@ -27,6 +27,8 @@ pub(crate) enum Change {
     Vacated(NodeId, CounterIds),
     /// Nodes have come, gone or changed, and every limit and guarantee is worked out anew.
     NodesChanged,
+    /// Every queue's past use has faded.
+    PastUseFaded,
 
     /// A node's trust has changed, and these of its attributes are to be set or removed.
     TrustShown(NodeId, Vec<(String, Option<String>)>),
@@ -52,6 +54,8 @@ pub(crate) enum Change {
 
     /// This borrower has grants with new terms.
     NewGrants(PartitionId),
+    /// This borrower has a new weight, or has begun or ceased to have one.
+    Reweighed(PartitionId),
     /// A grant of this lender may have more room.
     GrantRoom(PartitionId),
     /// The trust policy has admitted this workload to more nodes.
@@ -69,11 +73,28 @@ pub(crate) struct Footprint {
     pub(crate) node: NodeId,
     pub(crate) partition: PartitionId,
     pub(crate) account: AccountId,
-    /// For a loan: the account that sums its queue's loans everywhere.
-    pub(crate) loan_account: Option<AccountId>,
+    /// Set for a loan.
+    pub(crate) loan_accounts: Option<LoanAccounts>,
+    /// Whether the task itself refuses to be evicted.
+    pub(crate) is_pinned: bool,
     pub(crate) counters: CounterIds,
     /// The holds with a `count` that sees the task.
     pub(crate) holds: Vec<HoldId>,
+}
+
+/// The lowest accounts that sum a task's loans from all lenders.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LoanAccounts {
+    /// With the loans of its queue, whatever their home.
+    pub(crate) by_queue: AccountId,
+    /// With those of its queue and its home.
+    pub(crate) by_home: AccountId,
+}
+
+impl LoanAccounts {
+    pub(crate) fn both(self) -> [AccountId; 2] {
+        [self.by_queue, self.by_home]
+    }
 }
 
 /// What of a job's running tasks bears on the place of its waiting ones.

@@ -66,7 +66,7 @@ pub use api::config::{
 pub use api::decision::{Decision, EvictionReason, Outcome, Placed};
 pub use api::error::Error;
 pub use api::resources::{Resources, is_in_bytes, scale_of};
-pub use api::resumed::{Reconciled, ResumedRun, TaskStatus};
+pub use api::resumed::{PastUse, Reconciled, ResumedRun, TaskStatus};
 pub use api::spec::{JobSpec, Locality, NodeSpec, Places, TaskSpec};
 pub use api::time::Time;
 pub use api::{DEFAULT, MAX_NODES, MAX_TASKS, policy, sharing};

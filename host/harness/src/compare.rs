@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::Json;
 
 /// Maps in which an absent key has a meaning, so that a test must give them whole.
-const WHOLE: [&str; 2] = ["limit", "attributes"];
+const WHOLE: [&str; 3] = ["limit", "weights", "attributes"];
 
 /// Messages, of which a test gives a part.
 const MESSAGES: [&str; 2] = ["refused", "fault"];
@@ -109,11 +109,11 @@ fn means_the_same(path: &str, a: &Json, b: &Json) -> bool {
             let key = path.split_once("].").map_or(path, |(_, key)| key);
             match key {
                 _ if a == b => true,
-                "wait" | "grace" | "lifetime" | "ask-again" => {
+                "wait" | "grace" | "rebalance" | "lifetime" | "ask-again" => {
                     parse_duration(&a).is_ok_and(|a| parse_duration(&b) == Ok(a))
                 }
                 _ => {
-                    key.starts_with("limit.")
+                    (key.starts_with("limit.") || key.starts_with("weights."))
                         && a.parse::<Quantity>().is_ok_and(|a| b.parse() == Ok(a))
                 }
             }

@@ -7,12 +7,19 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{InstancePre, Linker};
 
 use crate::guest::Guest;
-use crate::{LoadError, Policy, SharingPolicy, TrustPolicy, v0_1, wasi};
+use crate::{LoadError, Policy, SharingPolicy, TrustPolicy, v0_1, v0_2, wasi};
 
 const PACKAGE: &str = "heddle:policy/";
 
 /// The versions of the interface that this host speaks. Those of one minor version fit each other.
-const SPOKEN: &str = "0.1.";
+fn spoken_versions(kind: Kind) -> &'static [&'static str] {
+    match kind {
+        Kind::Sharing => &["0.1.", V0_2],
+        Kind::Trust => &["0.1."],
+    }
+}
+
+pub(crate) const V0_2: &str = "0.2.";
 
 const HOW_TO_MEND: &str = "build it against the WIT that `heddle policy new` writes";
 
@@ -107,10 +114,11 @@ fn exported_interface(code: &wasmtime::component::Component) -> Result<(Kind, St
     if found.any(|(other, ..)| other != kind) {
         return Err("exports both `sharing` and `trust`; build a component for each".into());
     }
-    if !version.starts_with(SPOKEN) {
+    if !spoken_versions(kind).iter().any(|spoken| version.starts_with(spoken)) {
+        let spoken = spoken_versions(kind).join("x and ");
         return Err(format!(
-            "is built against version {version} of the interface, but this Heddle speaks {SPOKEN}x; \
-             upgrade Heddle, or {HOW_TO_MEND}"
+            "is built against version {version} of the interface, but this Heddle speaks {spoken}x \
+             for a {kind} policy; upgrade Heddle, or {HOW_TO_MEND}"
         ));
     }
     let functions: &[_] = match kind {
@@ -131,6 +139,7 @@ fn link(code: &wasmtime::component::Component) -> Result<InstancePre<Guest>, Str
     };
     let mut linker = Linker::new(code.engine());
     v0_1::define(&mut linker).map_err(mismatch)?;
+    v0_2::define(&mut linker).map_err(mismatch)?;
     for (name, item) in code.component_type().imports(code.engine()) {
         match (item.ty, wasi::interface(name)) {
             (ComponentItem::ComponentInstance(instance), Some(interface)) => {

@@ -9,6 +9,7 @@ mod guest;
 mod log;
 mod policy;
 mod v0_1;
+mod v0_2;
 mod wasi;
 
 use std::collections::HashMap;

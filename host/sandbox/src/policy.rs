@@ -6,8 +6,9 @@ use heddle_core::sharing::{Plan, View};
 use heddle_core::trust::{Admission, Candidate, Subject, Verdict};
 use wasmtime::{Result, Store};
 
+use crate::component::V0_2;
 use crate::guest::{self, Guest};
-use crate::{Component, Facts, LoadError, v0_1};
+use crate::{Component, Facts, LoadError, v0_1, v0_2};
 
 /// The names that a policy's config refers to.
 #[derive(Clone, Debug, Default)]
@@ -88,10 +89,17 @@ fn unusable(error: wasmtime::Error) -> LoadError {
     LoadError::Component(format!("the policy's exports do not match the WIT: {error:#}"))
 }
 
+/// A sharing policy's exports, in the version that it was built against.
+#[derive(Clone)]
+enum SharingPre {
+    V0_1(v0_1::sharing::Pre),
+    V0_2(v0_2::Pre),
+}
+
 /// A sharing policy with a config that it has accepted.
 #[derive(Clone)]
 pub struct SharingPolicy {
-    pre: v0_1::sharing::Pre,
+    pre: SharingPre,
     setup: Setup,
 }
 
@@ -101,17 +109,25 @@ impl SharingPolicy {
         config: &str,
         budget: Budget,
     ) -> Result<Self, LoadError> {
-        let pre = v0_1::sharing::Pre::new(component.linked.clone()).map_err(unusable)?;
-        let setup = Setup::new(component, config, budget, |store, config| {
-            v0_1::sharing::validate(&pre, store, config)
+        let linked = component.linked.clone();
+        let pre = if component.facts().version.starts_with(V0_2) {
+            SharingPre::V0_2(v0_2::Pre::new(linked).map_err(unusable)?)
+        } else {
+            SharingPre::V0_1(v0_1::sharing::Pre::new(linked).map_err(unusable)?)
+        };
+        let setup = Setup::new(component, config, budget, |store, config| match &pre {
+            SharingPre::V0_1(pre) => v0_1::sharing::validate(pre, store, config),
+            SharingPre::V0_2(pre) => v0_2::validate(pre, store, config),
         })?;
         Ok(Self { pre, setup })
     }
 
     /// Asks for a plan.
     pub fn plan(&self, view: &View) -> Call<Plan> {
-        self.setup
-            .call(view.now, |store, config| v0_1::sharing::plan(&self.pre, store, config, view))
+        self.setup.call(view.now, |store, config| match &self.pre {
+            SharingPre::V0_1(pre) => v0_1::sharing::plan(pre, store, config, view),
+            SharingPre::V0_2(pre) => v0_2::plan(pre, store, config, view),
+        })
     }
 }
 

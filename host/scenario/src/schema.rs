@@ -94,6 +94,11 @@ fn cluster() -> [(&'static str, Value); 7] {
             the("flag"),
             "If false, its tasks never borrow and are never evicted to make room.",
         ),
+        (
+            "min-runtime",
+            the("duration"),
+            "How long its runs are safe from guarantees and priorities.",
+        ),
         ("max-running-jobs", the("integer"), "For the whole subtree."),
         ("users", the("names"), "Who may submit. A group begins with `@`."),
         ("state", one_of(&["running", "stopped"]), "A stopped queue takes no new jobs."),
@@ -136,6 +141,11 @@ fn cluster() -> [(&'static str, Value); 7] {
             "reserve-after",
             either([the("duration"), json!({"const": "never"})]),
             "When room is reserved for a task that others overtake.",
+        ),
+        (
+            "half-life",
+            the("duration"),
+            "With one, past use counts in the order of queues and users.",
         ),
         ("locality", the("delays"), "How long a task waits for the nodes that it prefers."),
     ];
@@ -202,6 +212,7 @@ fn work() -> [(&'static str, Value); 5] {
         ("submit", the("duration"), "When, from time 0."),
         ("priority", the("integer"), "Higher goes first, within the queue."),
         ("gang", the("flag"), "Whether it starts whole and is evicted whole."),
+        ("checkpoint", the("duration"), "How often a run saves its work, which an eviction keeps."),
         ("tags", the("names"), "For `job-tag/` in constraints."),
         ("tasks", list(the("task")), "Its groups of like tasks."),
         ("metadata", map(true.into()), "A server hands it back in the job's info."),
@@ -217,7 +228,7 @@ fn work() -> [(&'static str, Value); 5] {
         (
             "preemptible",
             the("flag"),
-            "If false, it never borrows and is never evicted to make room.",
+            "If false, it never borrows, is never evicted to make room, and keeps out of others' guarantees.",
         ),
         ("tags", the("names"), "For `count` in constraints, beside its name."),
         ("require", constraint(), "What its node must satisfy."),

@@ -56,7 +56,7 @@ pub(crate) struct Counts {
 pub(crate) struct Group {
     pub(crate) tasks: Vec<TaskRecord>,
     pub(crate) evictions: u64,
-    /// Milliseconds of runs that were evicted or lost.
+    /// Milliseconds of runs that were evicted or lost, since their last checkpoints.
     pub(crate) wasted: u128,
     /// Milliseconds of runs, by partition and whether on a loan.
     pub(crate) ran: Vec<((PartitionId, bool), u128)>,
@@ -104,6 +104,8 @@ pub(crate) struct Ledger<'a> {
     pub(crate) capacities: Vec<Capacity>,
     pub(crate) steps: u64,
     pub(crate) steps_done: u64,
+    /// The running time that checkpoints have kept, of the tasks that have any.
+    saved: FxHashMap<TaskId, Duration>,
     by_id: FxHashMap<JobId, usize>,
     by_name: FxHashMap<&'a str, usize>,
 }
@@ -129,6 +131,7 @@ impl<'a> Ledger<'a> {
                 .map(|(task, duration)| u64::from(task.count) * (1 + u64::from(duration.is_some())))
                 .sum(),
             steps_done: 0,
+            saved: FxHashMap::default(),
             by_id: FxHashMap::default(),
             by_name: scenario
                 .jobs
@@ -214,7 +217,8 @@ impl<'a> Ledger<'a> {
         self.runs.resize_with(self.runs.len().max(id.slot() + 1), || None);
         self.runs[id.slot()] =
             Some(Run { id, task, node: placed.node, place, started: now, in_place_since: now });
-        record.job.durations[task.group as usize]
+        let duration = record.job.durations[task.group as usize]?;
+        Some(duration.saturating_sub(self.saved.get(&task).copied().unwrap_or_default()))
     }
 
     pub(crate) fn move_run(
@@ -252,7 +256,14 @@ impl<'a> Ledger<'a> {
                 counts.evicted += is_eviction;
                 counts.lost += 1 - is_eviction;
                 group.evictions += is_eviction;
-                group.wasted += (now - run.started).as_millis();
+                let ran = (now - run.started).as_millis();
+                let unsaved =
+                    record.job.spec.checkpoint.map_or(ran, |period| ran % period.as_millis());
+                group.wasted += unsaved;
+                if unsaved < ran {
+                    *self.saved.entry(run.task).or_default() +=
+                        Duration::from_millis((ran - unsaved) as u64);
+                }
                 Phase::Waiting(now)
             }
             _ => unreachable!("the simulation does not count {outcome:?}"),

@@ -20,7 +20,7 @@ pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T, String> {
     })
 }
 
-fn text<E: Error>(value: Value, expected: &str) -> Result<String, E> {
+pub(crate) fn text<E: Error>(value: Value, expected: &str) -> Result<String, E> {
     match value {
         Value::String(text) => Ok(text),
         Value::Number(number) => Ok(number.to_string()),

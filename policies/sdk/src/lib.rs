@@ -33,6 +33,7 @@ mod patience;
 mod sharing;
 pub mod testing;
 pub mod trust;
+pub mod v0_2;
 
 #[doc(hidden)]
 pub mod bindings {
@@ -70,8 +71,8 @@ fn is_in_subtree(queue: &str, subtree: &str) -> bool {
 }
 
 /// Without this, a panic reaches the operator as a bare trap.
-fn log_panics() {
+fn log_panics(log: fn(&str)) {
     if cfg!(target_family = "wasm") {
-        std::panic::set_hook(Box::new(|panic| log(&panic.to_string())));
+        std::panic::set_hook(Box::new(move |panic| log(&panic.to_string())));
     }
 }

@@ -10,6 +10,8 @@ const SLACK: u64 = 30_000;
 /// A view shows sums, so a recall can free room that its beneficiary cannot use, and the next plan
 /// can undo it. Once the work itself has not changed for long enough to try twice, the policy
 /// should lend to whoever can run. This keeps its memory in the plan's `state`.
+///
+/// A policy of [0.2](crate::v0_2) needs none of this, since the host recalls only what can be used.
 pub struct Patience {
     fingerprint: u64,
     since: u64,

@@ -23,12 +23,12 @@ pub trait SharingPolicy: DeserializeOwned {
 
 impl<P: SharingPolicy> Guest for P {
     fn validate(config: String) -> Result<Mentions, String> {
-        crate::log_panics();
+        crate::log_panics(crate::log);
         SharingPolicy::validate(&config::parse::<P>(&config)?)
     }
 
     fn plan(config: String, view: View) -> Result<Plan, String> {
-        crate::log_panics();
+        crate::log_panics(crate::log);
         // The instance ends with the call, so freeing the view's many lists would be wasted fuel.
         let view = ManuallyDrop::new(view);
         Ok(SharingPolicy::plan(&config::parse::<P>(&config)?, &view))

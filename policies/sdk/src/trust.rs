@@ -73,17 +73,17 @@ pub trait TrustPolicy: DeserializeOwned {
 
 impl<P: TrustPolicy> Guest for P {
     fn validate(config: String) -> Result<Mentions, String> {
-        crate::log_panics();
+        crate::log_panics(crate::log);
         TrustPolicy::validate(&config::parse::<P>(&config)?)
     }
 
     fn appraise(config: String, claims: Claims) -> Result<Verdict, String> {
-        crate::log_panics();
+        crate::log_panics(crate::log);
         Ok(TrustPolicy::appraise(&config::parse::<P>(&config)?, &claims))
     }
 
     fn admit(config: String, workload: Workload, node: NodeTrust) -> Result<Admission, String> {
-        crate::log_panics();
+        crate::log_panics(crate::log);
         Ok(TrustPolicy::admit(&config::parse::<P>(&config)?, &workload, &node))
     }
 }

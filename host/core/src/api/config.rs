@@ -97,6 +97,9 @@ pub struct Settings {
     pub rack_after: Duration,
     /// How long it waits before it accepts any node.
     pub any_after: Duration,
+    /// The time in which past use comes to count for half in the order of queues, and of the users of
+    /// a `fair` queue. With `None` only the present counts.
+    pub half_life: Option<Duration>,
 }
 
 impl Default for Settings {
@@ -113,6 +116,7 @@ impl Default for Settings {
             reserve_after: Some(Duration::from_secs(300)),
             rack_after: Duration::from_secs(3),
             any_after: Duration::from_secs(6),
+            half_life: None,
         }
     }
 }
@@ -207,6 +211,8 @@ pub struct QueueConfig {
     pub preempt: Option<bool>,
     /// If false, its tasks never borrow and are never evicted to make room.
     pub preemptible: Option<bool>,
+    /// How long its runs are safe from guarantees and priorities. It never binds a lender.
+    pub min_runtime: Option<Duration>,
     /// The most jobs that run at once in the subtree.
     pub max_running_jobs: Option<u32>,
     /// Who may submit: users, and groups after `@`. A user must be on every list from the leaf up.
@@ -233,6 +239,7 @@ impl QueueConfig {
             order: None,
             preempt: None,
             preemptible: None,
+            min_runtime: None,
             max_running_jobs: None,
             users: None,
             stopped: false,

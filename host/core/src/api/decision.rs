@@ -27,9 +27,9 @@ pub enum Decision {
     /// Stop a run now, and answer with `evicted` or `refuse_eviction`. Its room stays taken until then.
     #[non_exhaustive]
     Evict { run: RunId, reason: EvictionReason, beneficiary: Option<TaskId> },
-    /// The room that evictions will free on `node` is held for `task`.
+    /// The room that evictions will free on `node` is held for `task`. `grant` is as in [`Placed`].
     #[non_exhaustive]
-    Held { task: TaskId, node: NodeId, gpus: Vec<u16> },
+    Held { task: TaskId, node: NodeId, gpus: Vec<u16>, grant: Option<u32> },
     /// The room is held no more: the task is about to start, or its plan is off.
     #[non_exhaustive]
     Released { task: TaskId },
@@ -78,6 +78,8 @@ pub struct Placed {
     pub borrowed: bool,
     /// Its GPU devices, by index on the node.
     pub gpus: Vec<u16>,
+    /// For a loan: the position of its grant among the lender's valid ones.
+    pub grant: Option<u32>,
     /// A loan's notice before its eviction.
     pub grace: Option<Duration>,
     /// The node's trust, if the task's `require` reads that.
@@ -108,7 +110,8 @@ pub enum EvictionReason {
     Trust,
     /// It is on a loan, and the lender's own work needs the room.
     Reclaim,
-    /// It is on a loan that no grant covers any more.
+    /// It is on a loan that another borrower displaces, or with no beneficiary, that no grant covers
+    /// any more.
     Recall,
     /// Another queue needs the room for its guarantee.
     Guarantee,

@@ -21,7 +21,7 @@ pub(crate) use self::decision::{Decision, EvictionReason, Outcome, Placed};
 pub(crate) use self::error::{Error, one_line};
 pub(crate) use self::plan_validity::PlanScope;
 pub(crate) use self::resources::{Resources, scale_of};
-pub(crate) use self::resumed::{Reconciled, ResumedRun, TaskStatus};
+pub(crate) use self::resumed::{PastUse, Reconciled, ResumedRun, TaskStatus};
 pub(crate) use self::spec::{JobSpec, Locality, NodeSpec, Places, TaskSpec};
 pub(crate) use self::time::Time;
 

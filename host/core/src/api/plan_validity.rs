@@ -1,5 +1,7 @@
 //! What makes a plan a fault, or one of its grants invalid.
 
+use std::collections::BTreeSet;
+
 use super::sharing::{Grant, InvalidGrant, Plan, View};
 
 const MAX_STATE: usize = 64 * 1024;
@@ -60,6 +62,16 @@ impl PlanScope<'_> {
                 return Err(format!(
                     "its limit names resource {id} twice, or there is no such resource"
                 ));
+            }
+        }
+        let mut weighed = BTreeSet::new();
+        for &(borrower, weight) in grant.weights.iter().flatten() {
+            if borrower as usize >= self.partitions.len() {
+                return Err(format!("it has a weight for {}", self.describe(borrower)));
+            }
+            if !(1..=Grant::UNIT_WEIGHT.pow(2)).contains(&weight) || !weighed.insert(borrower) {
+                let borrower = self.describe(borrower);
+                return Err(format!("{borrower} needs one weight, from 0.000001 to 1000000"));
             }
         }
         if let Some(path) = grant.queues.iter().find(|path| !(self.has_queue)(path)) {

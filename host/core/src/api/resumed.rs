@@ -74,3 +74,19 @@ pub struct Reconciled {
     /// The run of each running task. One that went on has the id that the driver gave.
     pub runs: Vec<(TaskId, RunId)>,
 }
+
+/// What one queue, or one user of it, has used under [`Settings::half_life`](crate::Settings::half_life).
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct PastUse {
+    /// The queue's dotted path.
+    pub queue: String,
+    /// `None` is the whole queue.
+    pub user: Option<String>,
+    /// The home of the work. `None` sums the loans of all homes.
+    pub home: Option<String>,
+    /// Whether the work ran on loans.
+    pub is_borrowed: bool,
+    /// The fading mean of each resource, in the units of [`scale_of`](crate::scale_of).
+    pub mean: Vec<(String, f64)>,
+}

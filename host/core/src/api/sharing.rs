@@ -113,6 +113,45 @@ pub struct Plan {
     pub ask_again: Option<Time>,
     /// What the next view carries.
     pub state: Vec<u8>,
+    /// The order in which a borrower tries the grants of one [`Grant::group`].
+    pub order: GrantOrder,
+    /// Which changes in the view call for a new plan.
+    pub follows: Follows,
+}
+
+/// The order in which a borrower tries neighbouring grants of one group.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GrantOrder {
+    /// That of the plan.
+    #[default]
+    AsListed,
+    /// The lender with the least share in use at that moment comes first.
+    LeastUsed,
+}
+
+/// What a plan depends on, besides the time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Follows {
+    /// All of the view.
+    #[default]
+    Everything,
+    /// Only the partitions and their capacity, and not their use, loans or demand.
+    Capacity,
+}
+
+/// Which loans of its own rank a borrower may displace for its weight.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Rebalance {
+    /// None.
+    #[default]
+    Never,
+    /// Those that would lose at most this much running time.
+    UpTo(Duration),
+    /// Any.
+    Always,
 }
 
 /// Permission to run on another partition's idle room.
@@ -133,9 +172,21 @@ pub struct Grant {
     pub grace: Duration,
     /// Keys and values of further terms. None is known, so any makes the grant invalid.
     pub options: Vec<(String, String)>,
+    /// Its tasks displace loans of a lower rank, and are reclaimed after those.
+    pub rank: i32,
+    /// By borrower, in [`Self::UNIT_WEIGHT`]s, which is also the weight of one left out. With `None`
+    /// and no rebalancing, free room goes to borrowers in the order of their queues.
+    pub weights: Option<Vec<(u32, u64)>>,
+    /// Which loans of the same rank its tasks may displace.
+    pub rebalance: Rebalance,
+    /// Neighbouring grants with the same number are tried in the [`Plan::order`].
+    pub group: u32,
 }
 
 impl Grant {
+    /// The weight 1. A weight is from 1 to the square of this.
+    pub const UNIT_WEIGHT: u64 = 1_000_000;
+
     /// A grant to every queue of `borrowers`, with no limit, wait or grace.
     pub fn new(lender: u32, borrowers: Vec<u32>) -> Self {
         Self { lender, borrowers, ..Self::default() }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use heddle_grammar::Expr;
 
@@ -58,6 +59,8 @@ pub struct JobSpec {
     pub is_sequel: bool,
     /// Whether it starts whole and is evicted whole.
     pub gang: bool,
+    /// How often each run saves its work. An eviction loses only what was done since the last time.
+    pub checkpoint: Option<Duration>,
     /// What `job-tag/` in a constraint selects.
     pub tags: Vec<String>,
     /// Its groups of like tasks.
@@ -76,6 +79,7 @@ impl JobSpec {
             created: Time::ZERO,
             is_sequel: false,
             gang: false,
+            checkpoint: None,
             tags: Vec::new(),
             tasks,
         }
@@ -104,7 +108,8 @@ pub struct TaskSpec {
     pub partition: Option<String>,
     /// Whether it may run on a loan.
     pub borrow: bool,
-    /// If false, it never borrows and is never evicted to make room.
+    /// If false, it never borrows and is never evicted to make room. It then starts only in room that
+    /// is not guaranteed to other queues.
     pub preemptible: bool,
     /// More tags, for `count`.
     pub tags: Vec<String>,

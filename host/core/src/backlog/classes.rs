@@ -8,9 +8,10 @@ use smallvec::SmallVec;
 
 use super::Backlog;
 use super::sleepers::Sleeper;
+use crate::amounts::Amounts;
 use crate::api::Time;
 use crate::change::{Change, Changes, JobOrder};
-use crate::ids::{AccountId, ArrivalId, ClassId, JobId, ShapeId, TaskId};
+use crate::ids::{AccountId, ArrivalId, ClassId, JobId, PartitionId, ShapeId, TaskId};
 use crate::ledger::Ledger;
 use crate::lending::WaitingClass;
 use crate::work::{Member, Shape, Unit};
@@ -19,7 +20,7 @@ use crate::world::World;
 /// An arrival's place in its leaf queue. The lowest goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Rank {
-    priority: Reverse<i32>,
+    pub(super) priority: Reverse<i32>,
     /// The job's dominant share in a `fair` queue, and otherwise zero.
     share: u64,
     created: Time,
@@ -76,6 +77,15 @@ impl Class {
 
     pub(super) fn shapes(&self) -> impl Iterator<Item = &Shape> {
         self.members.iter().map(|(shape, _)| &**shape)
+    }
+
+    /// All that one of its units requests at one home.
+    pub(super) fn request_at(&self, home: PartitionId) -> Amounts {
+        let mut total = Amounts::default();
+        for (shape, count) in self.members.iter().filter(|(shape, _)| shape.needs.home == home) {
+            total.add_times(shape.request(), i64::from(*count));
+        }
+        total
     }
 
     pub(super) fn first(&self) -> (Rank, ArrivalId) {
@@ -306,6 +316,7 @@ impl Backlog {
         *self.class_ids.entry(key).or_insert_with_key(|key| {
             for (shape, _) in &members {
                 ledger.begin_waiting(world, shape);
+                self.displacers.open_class(shape);
             }
             ClassId::at(self.classes.insert(Class {
                 key: key.clone(),
@@ -382,6 +393,7 @@ impl Backlog {
         self.class_ids.remove(&class.key);
         for shape in class.shapes() {
             ledger.end_waiting(shape);
+            self.displacers.close_class(class_id, shape);
         }
         changes.push(Change::ClassClosed(class_id));
     }

@@ -74,17 +74,17 @@ impl Dormant {
         // A child has a higher id than its parent, and so comes first.
         while let Some(id) = self.stale_accounts.pop_last() {
             match ledger.accounts()[id].parent {
-                Some(parent) => self.place(id, parent, ledger.accounts().standing(world, id)),
+                Some(parent) => self.place(world, ledger, id, parent),
                 None => drop(self.roots.insert(Tree::of(ledger, id), id)),
             }
         }
     }
 
-    fn place(&mut self, id: AccountId, parent: AccountId, standing: u128) {
+    fn place(&mut self, world: &World, ledger: &Ledger, id: AccountId, parent: AccountId) {
         let line = self.lines.entry(id).or_default();
-        let of_own_class = line.classes.first().map(|(rank, _)| rank.job);
-        let job = of_own_class.or_else(|| line.children.first().map(|(turn, _)| turn.job));
-        let turn = job.map(|job| Turn { standing, job });
+        let own = line.classes.first().map(|(rank, _)| rank);
+        let below = line.children.first().map(|(turn, _)| turn);
+        let turn = Turn::of(world, ledger, id, own, below);
         let least = line.classes.least().or(line.children.least());
         let old_turn = std::mem::replace(&mut line.turn, turn);
         if turn.is_none() {

@@ -1,12 +1,14 @@
 //! The order in which classes that are awake get their turn: down the queue tree by standing, then
-//! by rank in the leaf. Each partition has a tree for its own work, and one more orders borrowers.
+//! by rank in the leaf. Each partition has a tree for its own work, and one more orders borrowers. In
+//! that one, a partition that has a weight stands as a whole.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::Backlog;
 use super::classes::Rank;
 use crate::ids::{AccountId, ClassId, JobId, PartitionId};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Standing};
 use crate::work::Shape;
 use crate::world::World;
 
@@ -19,10 +21,14 @@ pub(crate) enum Side {
 
 impl Side {
     /// The leaf in which a shape stands on this side.
-    pub(super) fn leaf_of(self, ledger: &Ledger, shape: &Shape) -> AccountId {
+    pub(super) fn leaf_of(self, world: &World, ledger: &Ledger, shape: &Shape) -> AccountId {
         match self {
+            Self::Home if world.orders_by_user(shape.needs.queue) => shape.home_account,
             Self::Home => ledger.accounts().of_queue(shape.home_account),
-            Self::Away => shape.loan_account,
+            Self::Away if ledger.has_borrower_weight(shape.needs.home) => {
+                shape.loan_accounts.by_home
+            }
+            Self::Away => shape.loan_accounts.by_queue,
         }
     }
 }
@@ -36,7 +42,7 @@ pub(super) enum Tree {
 
 impl Tree {
     pub(super) fn of(ledger: &Ledger, account: AccountId) -> Self {
-        ledger.accounts()[account].partition.map_or(Self::Away, Self::Home)
+        ledger.accounts()[account].partition().map_or(Self::Away, Self::Home)
     }
 
     pub(super) fn side(self) -> Side {
@@ -47,12 +53,33 @@ impl Tree {
     }
 }
 
-/// A queue's place among its siblings. The lowest goes first.
+/// An account's place among its siblings. The lowest goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Turn {
-    pub(super) standing: u128,
-    /// The job that it would serve. Of equals, the older goes first.
-    pub(super) job: JobId,
+    /// Set for a user, since priority comes first within a queue.
+    priority: Option<Reverse<i32>>,
+    standing: Standing,
+    /// The job that it would serve. Of those that have never been served, the older goes first.
+    job: JobId,
+}
+
+impl Turn {
+    /// `own` is the account's first class, and `below` its first child. `None` if it has neither.
+    pub(super) fn of(
+        world: &World,
+        ledger: &Ledger,
+        account: AccountId,
+        own: Option<Rank>,
+        below: Option<Self>,
+    ) -> Option<Self> {
+        let job = own.map(|rank| rank.job).or(below.map(|turn| turn.job))?;
+        let is_of_user = ledger.accounts()[account].user.is_some();
+        Some(Self {
+            priority: own.filter(|_| is_of_user).map(|rank| rank.priority),
+            standing: ledger.accounts().standing(world, account),
+            job,
+        })
+    }
 }
 
 /// One account's part of a tree.
@@ -64,13 +91,6 @@ struct Line {
     turn: Option<Turn>,
     /// Whether it is in [`Lines::busy`].
     is_busy_root: bool,
-}
-
-impl Line {
-    fn first_job(&self) -> Option<JobId> {
-        let of_own_class = self.classes.first().map(|(rank, _)| rank.job);
-        of_own_class.or_else(|| self.children.first().map(|(turn, _)| turn.job))
-    }
 }
 
 #[derive(Default)]
@@ -115,12 +135,14 @@ impl Lines {
 
     /// Gives an account its place in its parent's line, which must follow.
     fn place(&mut self, world: &World, ledger: &Ledger, id: AccountId) {
-        let job = self.of(id).first_job();
+        let line = self.of(id);
+        let own = line.classes.first().map(|(rank, _)| *rank);
+        let below = line.children.first().map(|(turn, _)| *turn);
         let Some(parent) = ledger.accounts()[id].parent else {
-            self.set_busy(Tree::of(ledger, id), id, job.is_some());
+            self.set_busy(Tree::of(ledger, id), id, own.is_some() || below.is_some());
             return;
         };
-        let turn = job.map(|job| Turn { standing: ledger.accounts().standing(world, id), job });
+        let turn = Turn::of(world, ledger, id, own, below);
         let old_turn = std::mem::replace(&mut self.of(id).turn, turn);
         if old_turn == turn {
             return;
@@ -140,7 +162,12 @@ impl Backlog {
         if side == Side::Home {
             self.dormant.mark_class_stale(class);
         }
-        self.line_up_in(world, ledger, class, side.leaf_of(ledger, self.classes[class].shape()));
+        self.line_up_in(
+            world,
+            ledger,
+            class,
+            side.leaf_of(world, ledger, self.classes[class].shape()),
+        );
     }
 
     fn line_up_in(&mut self, world: &World, ledger: &Ledger, id: ClassId, leaf: AccountId) {
@@ -167,6 +194,15 @@ impl Backlog {
             && rank != class.first().0
         {
             self.line_up_in(world, ledger, id, leaf);
+        }
+    }
+
+    /// Follows a change in every account's standing.
+    pub(super) fn reorder_all(&mut self, world: &World, ledger: &Ledger) {
+        // A child has a higher id than its parent, and so comes first.
+        for account in ledger.accounts().ids().rev() {
+            self.dormant.mark_account_stale(account);
+            self.lines.place(world, ledger, account);
         }
     }
 

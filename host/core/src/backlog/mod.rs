@@ -5,6 +5,7 @@
 //! [`Backlog::observe`] sees that happen.
 
 mod classes;
+mod displacers;
 mod dormant;
 mod line;
 mod min_tree;
@@ -25,6 +26,7 @@ use smallvec::SmallVec;
 
 pub(crate) use self::classes::Arrival;
 use self::classes::{Class, ClassKey};
+use self::displacers::Displacers;
 use self::dormant::Dormant;
 use self::line::Lines;
 pub(crate) use self::line::Side;
@@ -47,6 +49,7 @@ pub(crate) struct Backlog {
     dormant: Dormant,
     offers: Offers,
     news: News,
+    displacers: Displacers,
 
     /// Under `reclaim: last`: the classes that will evict once the borrowers have had their turns.
     deferred: BTreeSet<ClassId>,

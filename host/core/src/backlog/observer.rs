@@ -8,7 +8,7 @@ use super::sleepers::{RoomTopic, Sleeper, Topic};
 use crate::bitmap::NodeStack;
 use crate::change::{Change, Changes, Footprint};
 use crate::ids::{AccountId, CounterId, NodeId, PartitionId, ResourceId, Seniority};
-use crate::ledger::{Ledger, When};
+use crate::ledger::{Column, Ledger, When};
 use crate::plan::Reach;
 use crate::work::Shape;
 use crate::world::World;
@@ -41,6 +41,7 @@ impl Backlog {
         match change {
             Change::RoomTaken(footprint) => {
                 self.wake_for_risen(&footprint.counters);
+                self.displacers.observe_taken(footprint);
                 self.observe_use(world, ledger, footprint);
             }
             Change::RoomFreed(footprint) => {
@@ -51,8 +52,10 @@ impl Backlog {
             Change::Vacated(node, counters) => {
                 self.news.fallen_counters.extend(counters);
                 self.news.freed_nodes.push(*node);
+                self.displacers.observe(*node);
             }
             Change::NodesChanged => self.sleepers.wake_all(),
+            Change::PastUseFaded => self.reorder_all(world, ledger),
 
             Change::JobSlotFreed(queue) => self.sleepers.wake_topic(Topic::JobSlot(*queue)),
             Change::JobReordered(order) => return self.reorder_job(world, ledger, *order),
@@ -75,6 +78,13 @@ impl Backlog {
             }
 
             Change::NewGrants(borrower) => self.sleepers.wake_topic(Topic::NewGrants(*borrower)),
+            Change::Reweighed(borrower) => {
+                // Its classes may now stand elsewhere among the borrowers.
+                self.sleepers.wake_topic(Topic::NewGrants(*borrower));
+                if let Some(account) = ledger.accounts().of_borrower(*borrower) {
+                    self.reorder_queue(world, ledger, account);
+                }
+            }
             Change::GrantRoom(lender) => self.sleepers.wake_topic(Topic::GrantRoom(*lender)),
             Change::Admitted(workload) => self.sleepers.wake_topic(Topic::Admission(*workload)),
 
@@ -102,9 +112,13 @@ impl Backlog {
                 self.news.fallen_accounts.insert(id);
             }
         }
-        if footprint.loan_account.is_some() {
+        if footprint.loan_accounts.is_some() {
             self.sleepers.wake_topic(Topic::GrantRoom(footprint.partition));
         }
+        if footprint.is_pinned {
+            self.sleepers.wake_topic(Topic::PinEnded(footprint.partition));
+        }
+        self.displacers.observe(footprint.node);
     }
 
     /// For a rise or a fall in what a queue uses.
@@ -112,11 +126,13 @@ impl Backlog {
         for &hold in &footprint.holds {
             self.sleepers.wake(Sleeper::Hold(hold));
         }
-        if let Some(loan_account) = footprint.loan_account {
-            self.reorder_queue(world, ledger, loan_account);
+        if let Some(accounts) = footprint.loan_accounts {
+            for account in accounts.both() {
+                self.reorder_queue(world, ledger, account);
+            }
             return;
         }
-        self.reorder_queue(world, ledger, ledger.accounts().of_queue(footprint.account));
+        self.reorder_queue(world, ledger, footprint.account);
         if world.queues().can_preempt() {
             self.news.rebalanced.insert(footprint.partition);
         }
@@ -269,7 +285,7 @@ pub(super) fn room_within(
     match reach {
         Reach::Elsewhere | Reach::Free => node.room.largest_fit(resource, When::Throughout),
         Reach::Reclaim => {
-            let lent = if ledger.partition(world.node(id).partition).lends_to_gangs() {
+            let staying = if ledger.partition(world.node(id).partition).lends_to_gangs() {
                 ledger
                     .reclaimable(id)
                     .iter()
@@ -278,6 +294,8 @@ pub(super) fn room_within(
             } else {
                 node.lent.get(resource).at(When::Settled)
             };
+            // An owner takes room that is held for a loan too.
+            let lent = staying + node.lent.get(resource).column(Column::Held);
             if lent == 0 {
                 node.room.largest_fit(resource, When::Later)
             } else {

@@ -138,7 +138,12 @@ impl Backlog {
                     seniority: self.effective_seniority(world, ledger, id),
                     negated_priority: -i64::from(shape.needs.priority),
                 };
-                self.dormant.list(id, side.leaf_of(ledger, shape), class.first().0, needs.into());
+                self.dormant.list(
+                    id,
+                    side.leaf_of(world, ledger, shape),
+                    class.first().0,
+                    needs.into(),
+                );
             }
         }
         self.dormant.reorder_stale_accounts(world, ledger);

@@ -52,6 +52,7 @@ pub(super) enum Topic {
     /// The level is the sleeper's own seniority, since seniors go first.
     TurnToReserve,
     HoldEnded,
+    PinEnded(PartitionId),
     ProtectionEnded,
 }
 

@@ -8,6 +8,7 @@ use crate::change::{Change, Changes};
 use crate::ids::{ArrivalId, ClassId, HoldId, QueueId};
 use crate::ledger::Ledger;
 use crate::plan::Waits;
+use crate::work::Shape;
 use crate::world::World;
 
 impl Backlog {
@@ -20,6 +21,7 @@ impl Backlog {
     pub(crate) fn begin_round(&mut self, now: Time) {
         self.round += 1;
         self.tended.clear();
+        self.displacers.begin_round();
         self.sleepers.wake_up_to(Topic::Alarm, now.as_level());
         self.wake_for_shifts();
     }
@@ -64,6 +66,10 @@ impl Backlog {
         let (rank, first) = self.classes[class].first();
         let (since, oldest) = self.classes[class].oldest();
         [first].into_iter().chain((since < rank.since).then_some(oldest))
+    }
+
+    pub(crate) fn shapes_of(&self, class: ClassId) -> impl Iterator<Item = &Shape> {
+        self.classes[class].shapes()
     }
 
     pub(crate) fn oldest(&self, class: ClassId) -> ArrivalId {

@@ -36,6 +36,7 @@ fn watch_for(wait: Wait) -> Watch {
         Wait::JobSlot(queue) => Watch::any(Topic::JobSlot(queue)),
         Wait::Admission(workload) => Watch::any(Topic::Admission(workload)),
         Wait::Balance(partition) => Watch::any(Topic::Balance(partition)),
+        Wait::PinToEnd(partition) => Watch::any(Topic::PinEnded(partition)),
         Wait::HoldToEnd => Watch::any(Topic::HoldEnded),
         Wait::ProtectionToEnd => Watch::any(Topic::ProtectionEnded),
     }

@@ -60,6 +60,9 @@ impl Shapes {
         });
         let prefer = needs.prefer.iter().map(|expr| compiler.compile(expr)).collect();
 
+        if needs.is_pinned {
+            ledger.open_guaranteed_accounts(world, needs.home);
+        }
         let queue_borrowing = &world.queues()[needs.queue].config.borrowing;
         self.last_id += 1;
         let shape = Arc::new(Shape {
@@ -68,7 +71,7 @@ impl Shapes {
             clauses,
             prefer,
             home_account: ledger.task_account(world, needs.home, needs.queue, &needs.user),
-            loan_account: ledger.queue_account(world, None, needs.queue),
+            loan_accounts: ledger.loan_accounts(world, &needs),
             borrowing: queue_borrowing.and(&world.partition(needs.home).config.borrowing),
             workload,
             only_for,

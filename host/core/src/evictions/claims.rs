@@ -22,6 +22,17 @@ impl Evictions {
         Some((notice.claim?.hold, &notice.runs))
     }
 
+    /// A run's notice and the hold that claims it, if one does.
+    pub(crate) fn claim_on(&self, ledger: &Ledger, run: RunId) -> Option<(NoticeId, HoldId)> {
+        let id = ledger.run(run).notice?;
+        Some((id, self.notices[&id].claim?.hold))
+    }
+
+    /// The runs of each notice that a hold claims.
+    pub(crate) fn victims_of(&self, hold: HoldId) -> impl Iterator<Item = &[RunId]> {
+        self.claims_of(hold).iter().filter_map(|id| Some(self.claimed_runs(*id)?.1))
+    }
+
     /// Starts the grace of a hold's victim.
     pub(crate) fn give_notice(
         &mut self,
@@ -32,7 +43,7 @@ impl Evictions {
     ) {
         debug_assert!(victim.runs.iter().all(|run| ledger.run(*run).stage == Stage::Leaving));
         let mut grace = longest_loan_grace(ledger, &victim.runs);
-        if victim.reason != EvictionReason::Reclaim {
+        if matches!(victim.reason, EvictionReason::Guarantee | EvictionReason::Priority) {
             grace = grace.max(world.settings().grace);
         }
         let eviction = Eviction {
@@ -51,23 +62,19 @@ impl Evictions {
         self.claims.remove(&hold).unwrap_or_default()
     }
 
-    /// Gives a unit's new hold the victims of its old one, so that their grace does not start over.
-    pub(crate) fn pass_claims(&mut self, old: HoldId, new: HoldId) {
-        let notices = self.take_claims(old);
-        for id in &notices {
-            if let Some(claim) = self.notices.get_mut(id).and_then(|notice| notice.claim.as_mut()) {
-                claim.hold = new;
-            }
-        }
-        self.claims.insert(new, notices);
-    }
-
     /// Makes a victim that its own hold can do without the victim of another.
-    pub(crate) fn hand_over(&mut self, ledger: &Ledger, id: NoticeId, heir: HoldId) {
+    pub(crate) fn hand_over(
+        &mut self,
+        ledger: &Ledger,
+        id: NoticeId,
+        heir: HoldId,
+        reason: EvictionReason,
+    ) {
         self.unlist_claim(id);
         self.claims.entry(heir).or_default().push(id);
         let claim = self.edit(id).claim.as_mut().expect("only a claim is handed over");
         claim.hold = heir;
+        claim.eviction.reason = reason;
         claim.eviction.beneficiary = Some(ledger.hold(heir).first_task());
     }
 

@@ -1,5 +1,6 @@
 //! Why a job waits. Every obstacle here comes from the checks that the loop itself runs.
 
+mod protections;
 mod queues;
 mod remedies;
 mod report;
@@ -134,6 +135,9 @@ impl Explainer<'_> {
             );
         }
         if self.node.is_none() {
+            if survey.full_queue.is_none() {
+                self.report_protection(txn, &unit, &mut report);
+            }
             self.report_refused_eviction(world, txn, &member.shape, &mut report);
         }
         report
@@ -146,7 +150,9 @@ impl Explainer<'_> {
         shape: &Shape,
         report: &mut TaskReport,
     ) {
-        let Some((retry, run)) = refused_victim(world, ledger, self.evictions, shape) else {
+        let Some((retry, run)) =
+            refused_victim(world, ledger, self.free_room.lending, self.evictions, shape)
+        else {
             return;
         };
         let victim = &ledger.run(run).allocation;

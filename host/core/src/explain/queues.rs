@@ -1,5 +1,7 @@
 //! The effective queue tree, and whether its guarantees add up.
 
+use std::time::Duration;
+
 use heddle_units::{Quantity, Share};
 
 use crate::amounts::Amounts;
@@ -24,6 +26,8 @@ pub struct QueueReport {
     pub preempt: bool,
     /// Whether its tasks can be evicted to make room.
     pub preemptible: bool,
+    /// How long its runs are safe from guarantees and priorities.
+    pub min_runtime: Duration,
     /// Whether it refuses jobs, because it or a queue above it is stopped.
     pub stopped: bool,
     /// Its own cap on running jobs.
@@ -65,6 +69,7 @@ pub(crate) fn report_queues(world: &World, ledger: &mut Ledger) -> Vec<QueueRepo
             order: queue.config.order.unwrap_or_default(),
             preempt: queue.preempts(),
             preemptible: queue.is_preemptible(),
+            min_runtime: queue.min_runtime(),
             stopped: queues.chain(id).any(|above| queues[above].config.stopped),
             max_running_jobs: queue.config.max_running_jobs,
             users: queue.config.users.clone(),
@@ -179,8 +184,8 @@ impl Level {
             let sum = self.shares.map_or(Some(share), |sum| sum.checked_add(share));
             self.shares = Some(sum.ok_or("brings the shares of that level to more than 100%")?);
         }
-        let own = ledger.queue_account(world, Some(self.partition), child);
-        let above = ledger.queue_account(world, Some(self.partition), self.parent);
+        let own = ledger.queue_account(world, self.partition, child);
+        let above = ledger.queue_account(world, self.partition, self.parent);
         if scrutiny == Scrutiny::Shares {
             return Ok(());
         }

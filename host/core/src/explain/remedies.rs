@@ -49,6 +49,7 @@ impl Wording<'_> {
                 let partition = self.world.partition_name(self.partition);
                 format!("raise the limit of {} in `{partition}` to {needed}", self.holder(account))
             }
+            Obstacle::GuaranteedToOthers(_) => "let the task be preemptible".into(),
             Obstacle::JobLimit(queue) => format!(
                 "raise `max-running-jobs` of the queue `{}`",
                 self.world.queues()[queue].path

@@ -163,6 +163,18 @@ reasons! {
     GrantLimit = "grant-limit",
     /// Nothing is in the way here.
     Fits = "fits",
+    /// The task is not preemptible, and the room is guaranteed to other queues.
+    GuaranteedToOthers = "guaranteed-to-others",
+    /// A run that the task could evict is within its queue's `min-runtime`.
+    MinRuntime = "min-runtime",
+    /// A run that the task could evict has won its room from the task's queue.
+    Contested = "contested",
+    /// The loans in the way have a higher rank.
+    Rank = "rank",
+    /// The borrower in the way would be left with less for its weight.
+    Weight = "weight",
+    /// The grant's `rebalance` protects the loans in the way.
+    Rebalance = "rebalance",
 }
 
 impl TaskReport {

@@ -132,7 +132,14 @@ impl Survey<'_> {
         let grant = grants.filter(|grant| grant.lender == lender).max_by_key(|grant| {
             let refusal = self
                 .lending
-                .check_grant(txn.world(), txn, *grant, shape, self.contender.since)
+                .check_grant(
+                    txn.world(),
+                    txn,
+                    *grant,
+                    shape,
+                    self.contender.since,
+                    When::Throughout,
+                )
                 .err();
             (refusal.is_none(), refusal)
         });

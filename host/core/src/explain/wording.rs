@@ -77,6 +77,13 @@ impl Wording<'_> {
                 (Reason::Reserved, format!("{room} is reserved for a task that has waited long"))
             }
             Obstacle::Limit(account, resource) => self.limit(account, resource),
+            Obstacle::GuaranteedToOthers(resource) => (
+                Reason::GuaranteedToOthers,
+                format!(
+                    "with `preemptible: false` it would keep {} that is guaranteed to other queues",
+                    self.world.resources().name(resource)
+                ),
+            ),
             Obstacle::JobLimit(queue) => (Reason::JobLimit, self.job_limit(queue)),
             Obstacle::NoBorrow if needs.is_preemptible => {
                 (Reason::NoBorrow, "the task has `borrow: false`".into())

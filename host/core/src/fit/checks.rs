@@ -19,9 +19,10 @@ pub(super) enum Check {
     Room(fn(&Probe<'_>, &mut Txn<'_>, NodeId, &mut Obstacles)),
 }
 
-pub(super) const CHECKS: [Check; 8] = [
+pub(super) const CHECKS: [Check; 9] = [
     Check::Partition(loan_terms),
     Check::Partition(limits),
+    Check::Partition(others_guarantees),
     Check::Node(status),
     Check::Node(clauses),
     Check::Node(locality),
@@ -38,7 +39,8 @@ fn loan_terms(probe: &Probe<'_>, txn: &mut Txn<'_>, found: &mut Obstacles) {
     }
     found.push(match grant {
         Some(grant) => {
-            match lending.check_grant(txn.world(), txn, grant, shape, probe.contender.since) {
+            let since = probe.contender.since;
+            match lending.check_grant(txn.world(), txn, grant, shape, since, probe.start.when()) {
                 Ok(()) => return,
                 Err(refusal) => Obstacle::Loan(refusal),
             }
@@ -64,6 +66,15 @@ fn limits(probe: &Probe<'_>, txn: &mut Txn<'_>, found: &mut Obstacles) {
         } else {
             Obstacle::Limit(deficit.account, deficit.resource)
         });
+    }
+}
+
+fn others_guarantees(probe: &Probe<'_>, txn: &mut Txn<'_>, found: &mut Obstacles) {
+    let shape = probe.shape();
+    if matches!(probe.destination, Destination::Home)
+        && let Some(resource) = txn.guaranteed_to_others(txn.world(), shape, shape.request())
+    {
+        found.push(Obstacle::GuaranteedToOthers(resource));
     }
 }
 

@@ -16,14 +16,14 @@ use self::checks::{CHECKS, Check};
 pub(crate) use self::held_counts::{
     hold_will_pass, plan_would_break_a_hold, will_pass, will_pass_in_turn,
 };
-pub(crate) use self::limits::{Deficit, is_under_limits_alone, limit_deficits};
+pub(crate) use self::limits::{is_under_limits_alone, limit_deficits};
 pub(crate) use self::locality::{Tiers, next_widening};
 pub(crate) use self::obstacle::Obstacle;
 pub(crate) use self::reserved::reserved_on;
 use crate::amounts::GPU;
 use crate::api::Time;
 use crate::ids::{JobId, NodeId, PartitionId, Seniority};
-use crate::ledger::{Devices, Ledger, Txn, Victim, When};
+use crate::ledger::{Allocation, Devices, Ledger, Txn, Victim, When};
 use crate::lending::{GrantId, Lending};
 use crate::work::{Member, Shape, Unit};
 use crate::world::World;
@@ -55,6 +55,12 @@ pub(crate) enum Destination<'a> {
         lender: PartitionId,
         grant: Option<GrantId>,
     },
+}
+
+impl<'a> Destination<'a> {
+    pub(crate) fn under(lending: &'a Lending, grant: GrantId) -> Self {
+        Self::Loan { lending, lender: grant.lender, grant: Some(grant) }
+    }
 }
 
 /// When the task would start.
@@ -102,6 +108,23 @@ impl<'a> Probe<'a> {
         match self.destination {
             Destination::Home => self.shape().needs.home,
             Destination::Loan { lender, .. } => lender,
+        }
+    }
+
+    /// The task at the place that the probe has found for it.
+    pub(crate) fn allocation(
+        &self,
+        txn: &mut Txn<'_>,
+        node: NodeId,
+        devices: Devices,
+    ) -> Allocation {
+        let at_home = Allocation::at_home(self.member, node, devices);
+        let Destination::Loan { lending, lender, grant } = self.destination else { return at_home };
+        Allocation {
+            partition: lender,
+            account: txn.account_in(lender, self.shape()),
+            loan: grant.map(|grant| lending.loan_under(grant)),
+            ..at_home
         }
     }
 

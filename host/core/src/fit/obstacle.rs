@@ -26,6 +26,8 @@ pub(crate) enum Obstacle {
     /// The same for the room under a limit.
     LimitReserved(AccountId, ResourceId),
     Limit(AccountId, ResourceId),
+    /// The task is pinned, and would keep room that other queues are guaranteed.
+    GuaranteedToOthers(ResourceId),
     /// The queue runs as many jobs as it may. That is checked for a whole unit, before any node is.
     JobLimit(QueueId),
     NoBorrow,

@@ -76,6 +76,6 @@ fn binds(
         return task.priority <= reserver.priority && (is_starving || stands_behind);
     }
     let is_within_guarantee =
-        || ledger.accounts().guarantor(shape.home_account, &task.request, &task.request).is_some();
+        || ledger.accounts().has_guaranteed_room(shape.home_account, &task.request);
     is_starving && (reservation.is_within_guarantee || !is_within_guarantee())
 }

@@ -1,4 +1,4 @@
-//! What each queue, and each limited user of a queue, has in each partition.
+//! What each queue, and some users of a queue, have in each partition and on loans.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
@@ -6,16 +6,27 @@ use std::iter;
 use rustc_hash::FxHashMap;
 
 use super::bounds::Division;
+use super::past_use::PastUse;
 use super::tally::{Column, Columns, Direction, Tally, When};
 use super::{Allocation, Evictable};
-use crate::amounts::{Amounts, ONE};
-use crate::api::Guarantees;
+use crate::amounts::{Amounts, ResourceSet, ratio};
 use crate::ids::{AccountId, ClassId, PartitionId, QueueId, ResourceId};
-use crate::world::{THOUSANDTHS, World};
+use crate::world::{ROOT, World};
+
+/// Which of a queue's work an account sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Scope {
+    /// What runs in one partition, at home or on loans.
+    In(PartitionId),
+    /// Its loans from all lenders. These accounts order borrowers that have no weight.
+    Loans,
+    /// The same for one home. These accounts order a borrower that has a weight, and their root stands
+    /// in line beside the top queues of [`Self::Loans`].
+    LoansOf(PartitionId),
+}
 
 pub(crate) struct Account {
-    /// `None` sums a queue's loans in every partition, which orders borrowers.
-    pub(crate) partition: Option<PartitionId>,
+    pub(crate) scope: Scope,
     pub(crate) queue: QueueId,
     /// Set for a user's account, whose parent is the queue's.
     pub(crate) user: Option<String>,
@@ -29,14 +40,31 @@ pub(crate) struct Account {
     /// A leaf's preemptible runs at home, in the order of eviction. They are
     /// listed only if some queue can preempt.
     pub(crate) runs: BTreeSet<Evictable>,
+    /// The same for a leaf's loans, which are always listed.
+    pub(crate) loans: BTreeSet<Evictable>,
     /// Room under the limit that is reserved for classes.
     pub(crate) reserved: Vec<(ClassId, Amounts)>,
+    /// What no eviction could give to others: its pinned tasks, and the guarantees below it.
+    pub(super) promised: Amounts,
+    pub(super) past: PastUse,
+    /// The number of the last start or hold that it had.
+    pub(super) last_served: u64,
+    /// For the root of a borrower: the weight that its grants give it, if any.
+    pub(super) borrower_weight: Option<u64>,
     pub(super) division: Option<Box<Division>>,
     /// Whether it is in [`Accounts::changed`].
     has_changed: bool,
 }
 
 impl Account {
+    /// `None` for an account of loans from all lenders.
+    pub(crate) fn partition(&self) -> Option<PartitionId> {
+        match self.scope {
+            Scope::In(partition) => Some(partition),
+            Scope::Loans | Scope::LoansOf(_) => None,
+        }
+    }
+
     pub(crate) fn used(&self, resource: ResourceId) -> Columns {
         self.home.get(resource).plus(self.borrowed.get(resource))
     }
@@ -46,33 +74,56 @@ impl Account {
         self.user.is_none() && world.queues()[self.queue].is_leaf()
     }
 
+    /// The resources in which a task that uses `request` is judged against the guarantee: those that
+    /// are `short`, or if the guarantee has none of them, all that it guarantees of the request.
+    pub(crate) fn measured(
+        &self,
+        request: &Amounts,
+        short: ResourceSet,
+    ) -> impl Iterator<Item = (ResourceId, i64)> {
+        let requested = self
+            .guarantee
+            .iter()
+            .filter(|(resource, _)| request.is_empty() || request.get(*resource) > 0);
+        let is_any_short = requested.clone().any(|(resource, _)| short.contains(resource));
+        requested.filter(move |(resource, _)| !is_any_short || short.contains(*resource))
+    }
+
     /// Whether the guarantee does not protect a task of this queue that uses `request`.
-    pub(crate) fn is_above_guarantee(&self, request: &Amounts, when: When) -> bool {
-        self.guarantee.iter().any(|(resource, units)| self.home.get(resource).at(when) > units)
-            || self.guarantee.is_empty()
-            || !(request.is_empty() || self.guarantees_some_of(request))
+    pub(crate) fn is_above_guarantee(
+        &self,
+        request: &Amounts,
+        short: ResourceSet,
+        when: When,
+    ) -> bool {
+        let mut measured = self.measured(request, short).peekable();
+        measured.peek().is_none()
+            || measured.any(|(resource, units)| self.home.get(resource).at(when) > units)
     }
 
     /// Whether the guarantee could fail to protect some task, given what the partition has.
     pub(crate) fn may_be_above_guarantee(&self, capacity: &Amounts) -> bool {
         let is_used_without_guarantee =
             |(id, _)| self.guarantee.find(id).is_none() && self.home.get(id).at(When::Settled) > 0;
-        self.is_above_guarantee(&self.guarantee, When::Settled)
+        self.is_above_guarantee(&self.guarantee, ResourceSet::default(), When::Settled)
             || capacity.iter().any(is_used_without_guarantee)
+    }
+
+    /// A leaf's runs at home or its loans, in the order of eviction.
+    pub(crate) fn evictable(&self, on_loans: bool) -> &BTreeSet<Evictable> {
+        if on_loans { &self.loans } else { &self.runs }
     }
 
     pub(crate) fn guarantees_some_of(&self, request: &Amounts) -> bool {
         self.guarantee.iter().any(|(resource, _)| request.get(resource) > 0)
     }
 
-    /// A guaranteed resource in which `more` would take the account beyond its guarantee.
-    pub(crate) fn beyond_guarantee(&self, more: &Amounts) -> Option<ResourceId> {
-        for (resource, guaranteed) in self.guarantee.iter() {
-            if self.home.get(resource).at(When::Later) + more.get(resource) > guaranteed {
-                return Some(resource);
-            }
-        }
-        None
+    /// The guaranteed resources in which `more` would take the account beyond its guarantee.
+    pub(crate) fn beyond_guarantee(&self, more: &Amounts) -> impl Iterator<Item = ResourceId> {
+        let beyond = self.guarantee.iter().filter(|(resource, guaranteed)| {
+            self.home.get(*resource).at(When::Later) + more.get(*resource) > *guaranteed
+        });
+        beyond.map(|(resource, _)| resource)
     }
 }
 
@@ -80,11 +131,15 @@ impl Account {
 #[derive(Default)]
 pub(crate) struct Accounts {
     pub(super) all: Vec<Account>,
-    of_queues: FxHashMap<(Option<PartitionId>, QueueId), AccountId>,
+    of_queues: FxHashMap<(Scope, QueueId), AccountId>,
     of_leaves: FxHashMap<PartitionId, BTreeMap<QueueId, AccountId>>,
     of_users: FxHashMap<AccountId, FxHashMap<String, AccountId>>,
     /// Those whose use or bounds have changed since the excess index last asked.
     changed: Vec<AccountId>,
+    /// By partition: the root of its [`Scope::LoansOf`].
+    borrowers: Vec<Option<AccountId>>,
+    /// How many starts and holds there have been.
+    pub(super) served: u64,
 }
 
 impl std::ops::Index<AccountId> for Accounts {
@@ -96,7 +151,7 @@ impl std::ops::Index<AccountId> for Accounts {
 }
 
 impl Accounts {
-    pub(crate) fn ids(&self) -> impl ExactSizeIterator<Item = AccountId> + use<> {
+    pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = AccountId> + use<> {
         (0..self.all.len()).map(AccountId::at)
     }
 
@@ -126,14 +181,24 @@ impl Accounts {
         self.chain(account).filter(|id| self[*id].guarantees_some_of(request))
     }
 
-    /// The lowest of those that would be within its guarantee if it used `more`.
-    pub(crate) fn guarantor(
-        &self,
-        account: AccountId,
-        request: &Amounts,
-        more: &Amounts,
-    ) -> Option<AccountId> {
-        self.guaranteeing(account, request).find(|id| self[*id].beyond_guarantee(more).is_none())
+    /// Whether one of those would be within its guarantee if it used `more`, in the resource of which
+    /// `more` is the largest part of that guarantee.
+    pub(crate) fn has_guaranteed_room(&self, account: AccountId, more: &Amounts) -> bool {
+        self.guaranteeing(account, more).any(|id| {
+            let part = |(resource, units): &(ResourceId, i64)| ratio(more.get(*resource), *units);
+            let dominant = self[id].guarantee.iter().max_by_key(part).map(|(resource, _)| resource);
+            self[id].beyond_guarantee(more).all(|resource| Some(resource) != dominant)
+        })
+    }
+
+    /// The account of all that a partition's work has borrowed, once it has had a job or a weight.
+    pub(crate) fn of_borrower(&self, borrower: PartitionId) -> Option<AccountId> {
+        *self.borrowers.get(borrower.index())?
+    }
+
+    /// The account of all that runs in a partition, once something has been tried there.
+    pub(crate) fn of_partition(&self, partition: PartitionId) -> Option<AccountId> {
+        self.of_queues.get(&(Scope::In(partition), ROOT)).copied()
     }
 
     /// The limits that are overstepped while `allocation` is booked, in the resources that it uses.
@@ -149,31 +214,6 @@ impl Accounts {
             });
             overdrawn.map(move |(resource, _)| (id, resource))
         })
-    }
-
-    /// Of siblings, the lowest goes first: those under their guarantee by how much of it they use,
-    /// then the others by their dominant share for their weight.
-    pub(crate) fn standing(&self, world: &World, id: AccountId) -> u128 {
-        let account = &self[id];
-        let (capacity, tally) = match account.partition {
-            Some(partition) => (&world.partition(partition).capacity, &account.home),
-            None => (world.capacity(), &account.borrowed),
-        };
-        let used = |resource| tally.get(resource).at(When::Later);
-        let is_yarn = world.settings().guarantees == Guarantees::Yarn;
-        if !account.guarantee.is_empty() {
-            let share = account.guarantee.dominant_share(used);
-            if is_yarn || share < ONE {
-                return share.into();
-            }
-        }
-        let share = capacity.dominant_share(used);
-        if is_yarn {
-            // After every queue that has a guarantee, however far above it that is.
-            return u128::from(u64::MAX) + 1 + u128::from(share);
-        }
-        let weight = world.queues()[account.queue].weight.unsigned_abs();
-        u128::from(ONE) + u128::from(share.saturating_mul(u64::from(THOUSANDTHS) * 1024) / weight)
     }
 
     pub(super) fn book_at_home(
@@ -222,40 +262,50 @@ impl Accounts {
     pub(super) fn open_for_queue(
         &mut self,
         world: &World,
-        partition: Option<PartitionId>,
+        scope: Scope,
         queue: QueueId,
     ) -> AccountId {
-        if let Some(&id) = self.of_queues.get(&(partition, queue)) {
+        if let Some(&id) = self.of_queues.get(&(scope, queue)) {
             return id;
         }
-        let parent_queue = world.queues()[queue].parent;
-        let parent = parent_queue.map(|above| self.open_for_queue(world, partition, above));
-        let id = self.open(world, partition, queue, None, parent);
-        self.of_queues.insert((partition, queue), id);
-        if let Some(partition) = partition
-            && world.queues()[queue].is_leaf()
-        {
-            self.of_leaves.entry(partition).or_default().insert(queue, id);
+        let parent = match (world.queues()[queue].parent, scope) {
+            (Some(above), _) => Some(self.open_for_queue(world, scope, above)),
+            (None, Scope::LoansOf(_)) => Some(self.open_for_queue(world, Scope::Loans, ROOT)),
+            (None, Scope::In(_) | Scope::Loans) => None,
+        };
+        let id = self.open(world, scope, queue, None, parent);
+        self.of_queues.insert((scope, queue), id);
+        match scope {
+            Scope::In(partition) if world.queues()[queue].is_leaf() => {
+                self.of_leaves.entry(partition).or_default().insert(queue, id);
+            }
+            Scope::LoansOf(borrower) if queue == ROOT => {
+                self.borrowers.resize(self.borrowers.len().max(borrower.index() + 1), None);
+                self.borrowers[borrower] = Some(id);
+            }
+            _ => {}
         }
         id
     }
 
-    /// A user has an account only in a queue that has a `user-limit`.
+    /// A user has an account only where it has a limit, or a place in line of its own.
     pub(super) fn open_for_user(
         &mut self,
         world: &World,
-        partition: PartitionId,
+        scope: Scope,
         queue: QueueId,
         user: &str,
     ) -> AccountId {
-        let parent = self.open_for_queue(world, Some(partition), queue);
-        if world.queues()[queue].config.user_limit.is_none() {
+        let parent = self.open_for_queue(world, scope, queue);
+        let has_limit =
+            matches!(scope, Scope::In(_)) && world.queues()[queue].config.user_limit.is_some();
+        if !has_limit && !world.orders_by_user(queue) {
             return parent;
         }
         if let Some(&id) = self.of_users.get(&parent).and_then(|users| users.get(user)) {
             return id;
         }
-        let id = self.open(world, Some(partition), queue, Some(user.to_owned()), Some(parent));
+        let id = self.open(world, scope, queue, Some(user.to_owned()), Some(parent));
         self.of_users.entry(parent).or_default().insert(user.to_owned(), id);
         id
     }
@@ -268,14 +318,14 @@ impl Accounts {
     fn open(
         &mut self,
         world: &World,
-        partition: Option<PartitionId>,
+        scope: Scope,
         queue: QueueId,
         user: Option<String>,
         parent: Option<AccountId>,
     ) -> AccountId {
         let id = AccountId::at(self.all.len());
         self.all.push(Account {
-            partition,
+            scope,
             queue,
             user,
             parent,
@@ -284,7 +334,12 @@ impl Accounts {
             limit: Amounts::default(),
             guarantee: Amounts::default(),
             runs: BTreeSet::new(),
+            loans: BTreeSet::new(),
             reserved: Vec::new(),
+            promised: Amounts::default(),
+            past: PastUse::default(),
+            last_served: 0,
+            borrower_weight: None,
             division: None,
             has_changed: false,
         });

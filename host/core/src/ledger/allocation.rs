@@ -6,7 +6,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::Devices;
-use crate::amounts::Amounts;
+use crate::amounts::{Amounts, ResourceSet};
 use crate::api::EvictionReason;
 use crate::ids::{AccountId, NodeId, PartitionId, RunId, TaskId};
 use crate::work::{Member, Shape};
@@ -49,6 +49,14 @@ impl Allocation {
         self.loan.map(|loan| loan.cover)
     }
 
+    /// The position of its grant among those of its lender.
+    pub(crate) fn grant(&self) -> Option<u32> {
+        match self.cover()? {
+            Cover::Grant(index) => Some(index),
+            Cover::None | Cover::Unmatched | Cover::Stranded => None,
+        }
+    }
+
     pub(crate) fn request(&self) -> &Amounts {
         self.shape.request()
     }
@@ -81,4 +89,6 @@ pub(crate) struct Victim {
     pub(crate) lead: RunId,
     pub(crate) runs: SmallVec<[RunId; 1]>,
     pub(crate) reason: EvictionReason,
+    /// The resources that its beneficiary lacks, in which a guarantee is judged.
+    pub(crate) short: ResourceSet,
 }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 
 use super::tally::{Columns, Tally};
-use super::{Allocation, Column, Cover, Ledger, Stage, TaskState, When};
+use super::{Allocation, Column, Ledger, Stage, TaskState, When};
 use crate::amounts::{Amounts, DEVICE, GPU};
 use crate::ids::{
     AccountId, ClassId, CounterId, HoldId, JobId, NodeId, PartitionId, QueueId, ResourceId, RunId,
@@ -32,6 +32,8 @@ enum Figure {
     HomeUse(AccountId, ResourceId, Column),
     BorrowedUse(AccountId, ResourceId, Column),
     Evictable(AccountId, i32, RunId),
+    ListedLoan(AccountId, i32, RunId),
+    Promised(AccountId, ResourceId),
     ReservedUnderLimit(AccountId, ClassId),
     Occupied(PartitionId, ResourceId),
     Leaving(PartitionId),
@@ -39,13 +41,17 @@ enum Figure {
     LentTasks(PartitionId, PartitionId, QueueId),
     LentUse(PartitionId, PartitionId, QueueId, ResourceId),
     LentToGang(PartitionId, JobId, PartitionId),
-    GrantUse(PartitionId, u32, ResourceId),
+    GrantUse(PartitionId, u32, ResourceId, Column),
+    GrantLoans(PartitionId, u32),
+    LoanHold(PartitionId, HoldId),
+    Pinned(PartitionId, ResourceId),
     Counted(CounterId, Column),
     CountedIn(CounterId, ValueId, Column),
     CountedLoans(CounterId, PartitionId),
     HoldReads(CounterId, Option<ValueId>, HoldId),
     RunOfJob(JobId, RunId),
     HoldOfJob(JobId, HoldId),
+    HoldInQueue(QueueId, i32, HoldId),
     Active(JobId),
     Unfinished(JobId),
     JobUse(JobId, ResourceId),
@@ -100,7 +106,7 @@ impl Ledger {
         expect_equal("the steps of open transactions", self.steps.len(), 0)?;
         let mut kept = Figures::default();
         self.read_nodes(world, &mut kept);
-        self.read_partitions(&mut kept);
+        self.read_partitions(world, &mut kept);
         self.read_accounts_and_jobs(world, &mut kept);
         self.read_counters(&mut kept);
         let right = self.work_out(world);
@@ -146,7 +152,7 @@ impl Ledger {
         }
     }
 
-    fn read_partitions(&self, figures: &mut Figures) {
+    fn read_partitions(&self, world: &World, figures: &mut Figures) {
         for (partition, id) in self.books.partitions.iter().zip((0..).map(PartitionId)) {
             figures.add_amounts(&partition.occupied, |resource| Figure::Occupied(id, resource));
             figures.add(Figure::Leaving(id), partition.leaving);
@@ -163,8 +169,17 @@ impl Ledger {
                 figures.add(Figure::LentToGang(id, job, home), *tasks);
             }
             for (used, grant) in partition.by_grant.iter().zip(0..) {
-                figures.add_amounts(used, |resource| Figure::GrantUse(id, grant, resource));
+                figures.add_tally(world, used, |resource, column| {
+                    Figure::GrantUse(id, grant, resource, column)
+                });
             }
+            for (loans, grant) in partition.loans_by_grant.iter().zip(0..) {
+                figures.add(Figure::GrantLoans(id, grant), *loans);
+            }
+            for hold in &partition.loan_holds {
+                figures.add(Figure::LoanHold(id, *hold), 1);
+            }
+            figures.add_amounts(&partition.pinned, |resource| Figure::Pinned(id, resource));
         }
     }
 
@@ -180,6 +195,10 @@ impl Ledger {
             for listed in &account.runs {
                 figures.add(Figure::Evictable(id, listed.priority(), listed.run()), 1);
             }
+            for listed in &account.loans {
+                figures.add(Figure::ListedLoan(id, listed.priority(), listed.run()), 1);
+            }
+            figures.add_amounts(&account.promised, |resource| Figure::Promised(id, resource));
             for (class, _) in &account.reserved {
                 figures.add(Figure::ReservedUnderLimit(id, *class), 1);
             }
@@ -194,6 +213,9 @@ impl Ledger {
             for hold in &job.holds {
                 figures.add(Figure::HoldOfJob(id, *hold), 1);
             }
+        }
+        for &((queue, priority), hold) in &self.holds.by_priority {
+            figures.add(Figure::HoldInQueue(queue, priority, hold.0), 1);
         }
         for queue in world.queues().ids() {
             figures.add(Figure::RunningJobs(queue), self.running_jobs(queue).into());
@@ -237,6 +259,7 @@ impl Ledger {
                 *jobs == JobSelector::All && occupant.tags.contains(tag)
             });
         }
+        sums.add_needs_to_parents();
         let mut figures = sums.figures;
         for (&id, job) in &self.jobs.all {
             let tasks = job.groups.iter().flat_map(|group| &group.tasks);
@@ -346,13 +369,17 @@ impl Sums<'_> {
         let figures = &mut self.figures;
         figures.add(Figure::RunOnNode(allocation.node, id), 1);
         figures.add(Figure::RunOfJob(allocation.task.job, id), 1);
-        let Some(cover) = allocation.cover() else {
+        let leaf = self.ledger.accounts().of_queue(allocation.account);
+        if !allocation.is_loan() {
             if self.world.queues().can_preempt() && needs.is_preemptible {
-                let leaf = self.ledger.accounts().of_queue(allocation.account);
                 figures.add(Figure::Evictable(leaf, needs.priority, id), 1);
             }
             return;
-        };
+        }
+        figures.add(Figure::ListedLoan(leaf, needs.priority, id), 1);
+        if let Some(grant) = allocation.grant() {
+            figures.add(Figure::GrantLoans(partition, grant), 1);
+        }
         figures.add(Figure::NodeLoans(allocation.node), 1);
         figures.add(Figure::LoanOf(partition, id), 1);
         figures.add_amounts(&needs.request, |resource| {
@@ -363,15 +390,29 @@ impl Sums<'_> {
             figures.add(Figure::LentTasks(partition, needs.home, needs.queue), 1);
         }
         figures.add(gang, needs.is_in_gang.into());
-        if let Cover::Grant(grant) = cover {
-            figures.add_amounts(&needs.request, |resource| {
-                Figure::GrantUse(partition, grant, resource)
-            });
+    }
+
+    /// A child has a higher id than its parent, so its sum is complete when its turn comes.
+    fn add_needs_to_parents(&mut self) {
+        let accounts = self.ledger.accounts();
+        for id in accounts.ids().rev() {
+            let Some(parent) = accounts[id].parent else { continue };
+            for resource in self.world.resources().ids() {
+                let promised = self.figures.0.get(&Figure::Promised(id, resource)).copied();
+                let need = promised.unwrap_or(0).max(accounts[id].guarantee.get(resource));
+                self.figures.add(Figure::Promised(parent, resource), need);
+            }
         }
     }
 
     fn add_hold(&mut self, id: HoldId, allocations: &[Allocation]) {
         self.figures.add(Figure::HoldOfJob(allocations[0].task.job, id), 1);
+        let needs = &allocations[0].shape.needs;
+        self.figures.add(Figure::HoldInQueue(needs.queue, needs.priority, id), 1);
+        let loans = allocations.iter().filter(|allocation| allocation.is_loan());
+        for lender in BTreeSet::from_iter(loans.map(|loan| loan.partition)) {
+            self.figures.add(Figure::LoanHold(lender, id), 1);
+        }
         let mut read = BTreeSet::new();
         for allocation in allocations {
             self.add_active(allocation);
@@ -391,6 +432,12 @@ impl Sums<'_> {
     fn add_active(&mut self, allocation: &Allocation) {
         let job = allocation.task.job;
         self.figures.add(Figure::Active(job), 1);
+        if allocation.shape.needs.is_pinned && !allocation.is_loan() {
+            let Allocation { account, partition, .. } = *allocation;
+            let request = allocation.request();
+            self.figures.add_amounts(request, |resource| Figure::Promised(account, resource));
+            self.figures.add_amounts(request, |resource| Figure::Pinned(partition, resource));
+        }
         if self.world.queues()[allocation.shape.needs.queue].is_fair() {
             self.figures
                 .add_amounts(allocation.request(), |resource| Figure::JobUse(job, resource));
@@ -404,9 +451,13 @@ impl Sums<'_> {
         self.add_to_node(*node, request, &allocation.devices, column);
         if allocation.is_loan() {
             self.figures.add_amounts(request, |resource| Figure::NodeLent(*node, resource, column));
-            for account in
-                accounts.chain(allocation.account).chain(accounts.chain(shape.loan_account))
-            {
+            if let Some(grant) = allocation.grant() {
+                self.figures.add_amounts(request, |resource| {
+                    Figure::GrantUse(allocation.partition, grant, resource, column)
+                });
+            }
+            let lowest = shape.loan_accounts.both().into_iter().chain([allocation.account]);
+            for account in lowest.flat_map(|account| accounts.chain(account)) {
                 self.figures.add_amounts(request, |resource| {
                     Figure::BorrowedUse(account, resource, column)
                 });

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::counters::Counters;
 use super::jobs::Jobs;
-use super::tally::{Column, Direction, Tally};
+use super::tally::{Column, Columns, Direction, Tally};
 use super::{Accounts, Allocation, Cover, ReservedRoom, Room};
 use crate::amounts::Amounts;
 use crate::bitmap::NodeStack;
@@ -43,8 +43,16 @@ pub(crate) struct PartitionBooks {
     pub(crate) lent: BTreeMap<(PartitionId, QueueId), Lent>,
     /// How many runs here are chosen for eviction.
     pub(crate) leaving: i64,
+    /// The holds that have a loan here.
+    pub(crate) loan_holds: BTreeSet<HoldId>,
     /// What the loans use, by the grant that covers them.
-    pub(super) by_grant: Vec<Amounts>,
+    pub(super) by_grant: Vec<Tally>,
+    /// How many loans run under each grant.
+    pub(super) loans_by_grant: Vec<i64>,
+    /// What its own pinned tasks use or have held.
+    pub(super) pinned: Amounts,
+    /// Whether the account of every queue with a guarantee here is open.
+    pub(super) has_all_guarantees: bool,
     /// How many tasks each gang has on loans here, by their home.
     pub(super) gangs: BTreeMap<(JobId, PartitionId), i64>,
     /// Nodes whose entries in the reclaim index are out of date.
@@ -57,22 +65,35 @@ impl PartitionBooks {
         !self.gangs.is_empty()
     }
 
-    pub(crate) fn used_under_grant(&self, grant: u32, resource: ResourceId) -> i64 {
-        self.by_grant.get(grant as usize).map_or(0, |used| used.get(resource))
+    pub(crate) fn used_under_grant(&self, grant: u32, resource: ResourceId) -> Columns {
+        self.by_grant.get(grant as usize).map(|used| used.get(resource)).unwrap_or_default()
     }
 
-    pub(super) fn charge_grant(&mut self, cover: Cover, request: &Amounts, direction: Direction) {
+    pub(crate) fn has_loans_under(&self, grant: u32) -> bool {
+        self.loans_by_grant.get(grant as usize).is_some_and(|loans| *loans > 0)
+    }
+
+    pub(super) fn charge_grant(
+        &mut self,
+        cover: Cover,
+        column: Column,
+        request: &Amounts,
+        direction: Direction,
+    ) {
         let Cover::Grant(index) = cover else { return };
         let index = index as usize;
         if self.by_grant.len() <= index {
-            self.by_grant.resize(index + 1, Amounts::default());
+            self.by_grant.resize(index + 1, Tally::default());
+            self.loans_by_grant.resize(index + 1, 0);
         }
-        self.by_grant[index].add_times(request, direction.signed(1));
+        if column == Column::Running {
+            self.loans_by_grant[index] += direction.signed(1);
+        }
+        self.by_grant[index].book(column, request, direction);
     }
 
-    fn book_loan(&mut self, allocation: &Allocation, cover: Cover, direction: Direction) {
+    fn book_loan(&mut self, allocation: &Allocation, direction: Direction) {
         let needs = &allocation.shape.needs;
-        self.charge_grant(cover, &needs.request, direction);
         let mut tasks = direction.signed(1);
         if needs.is_in_gang {
             let gang = (allocation.task.job, needs.home);
@@ -115,6 +136,9 @@ impl Books {
         direction: Direction,
     ) {
         let request = allocation.request();
+        if column == Column::Running && world.settings().half_life.is_some() {
+            self.accrue_past_use(world, allocation);
+        }
         self.mark_stale(world, allocation.node);
         self.counters.count(world, jobs, allocation, column, direction);
         let node = &mut self.nodes[allocation.node];
@@ -125,15 +149,32 @@ impl Books {
         }
         let Some(loan) = allocation.loan else {
             self.accounts.book_at_home(allocation.account, column, request, direction);
+            if allocation.shape.needs.is_pinned && matches!(column, Column::Running | Column::Held)
+            {
+                partition.pinned.add_times(request, direction.signed(1));
+                self.accounts.book_pinned(allocation, direction);
+            }
             return;
         };
-        debug_assert!(column != Column::Held, "room is held only at home");
         self.accounts.book_loan(allocation.account, column, request, direction);
-        self.accounts.book_loan(allocation.shape.loan_account, column, request, direction);
+        for account in allocation.shape.loan_accounts.both() {
+            self.accounts.book_loan(account, column, request, direction);
+        }
+        partition.charge_grant(loan.cover, column, request, direction);
         node.lent.book(column, request, direction);
         if column == Column::Running {
             node.loans += direction.signed(1);
-            partition.book_loan(allocation, loan.cover, direction);
+            partition.book_loan(allocation, direction);
+        }
+    }
+
+    fn accrue_past_use(&mut self, world: &World, allocation: &Allocation) {
+        if allocation.is_loan() {
+            for account in allocation.shape.loan_accounts.both() {
+                self.accounts.accrue_past_use(world, account);
+            }
+        } else {
+            self.accounts.accrue_past_use(world, allocation.account);
         }
     }
 

@@ -19,7 +19,7 @@ impl Accounts {
     /// The parent's bounds must be up to date.
     pub(super) fn set_bounds(&mut self, world: &World, id: AccountId) {
         let account = &self[id];
-        let (Some(partition), Some(parent)) = (account.partition, account.parent) else { return };
+        let (Some(partition), Some(parent)) = (account.partition(), account.parent) else { return };
         let queue_id = account.queue;
         let queue = &world.queues()[queue_id];
         let name = world.partition_name(partition);
@@ -57,7 +57,7 @@ impl Accounts {
             }
         }
         self.all[id].limit = limit;
-        self.all[id].guarantee = guarantee.without_zeros();
+        self.set_guarantee(id, guarantee.without_zeros());
         self.mark_changed(id);
     }
 

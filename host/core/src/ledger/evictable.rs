@@ -1,4 +1,4 @@
-//! A run at home, as its leaf lists it for the eviction planner.
+//! A run, as its leaf lists it for the eviction planner.
 
 use crate::ids::RunId;
 

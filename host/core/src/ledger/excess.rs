@@ -28,7 +28,7 @@ impl Ledger {
         let accounts = &mut self.books.accounts;
         while let Some(leaf) = accounts.next_changed() {
             let account = &accounts[leaf];
-            let Some(partition) = account.partition else { continue };
+            let Some(partition) = account.partition() else { continue };
             if !account.is_of_leaf(world) {
                 continue;
             }
@@ -37,7 +37,7 @@ impl Ledger {
                 leaves.remove(&old);
             }
             if account.may_be_above_guarantee(&world.partition(partition).capacity) {
-                let standing = Reverse(accounts.standing(world, leaf));
+                let standing = Reverse(accounts.standing(world, leaf).share);
                 let excess = Excess { standing, queue: account.queue, leaf };
                 leaves.insert(excess);
                 self.excess.by_leaf.insert(leaf, excess);

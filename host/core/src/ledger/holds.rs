@@ -1,5 +1,6 @@
 //! Room that is held for a unit while its victims leave.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -7,19 +8,24 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::tally::Direction;
-use super::{Allocation, Column, Ledger};
+use super::{Allocation, Beaten, Column, Ledger};
+use crate::amounts::ResourceSet;
 use crate::api::Time;
-use crate::ids::{CounterId, HoldId, NodeId, Seniority, TaskId, ValueId};
+use crate::ids::{CounterId, HoldId, NodeId, QueueId, Seniority, TaskId, ValueId};
 use crate::work::Unit;
 use crate::world::World;
 
 pub(crate) struct Hold {
-    /// All at home, in an order in which they can start.
+    /// In an order in which they can start.
     pub(crate) allocations: Arc<[Allocation]>,
     /// When its tasks became pending.
     pub(crate) since: Time,
-    /// Whether it has evicted for a guarantee.
-    pub(crate) has_won: bool,
+    /// Each set of resources for the lack of which it has chosen a victim.
+    pub(crate) shortages: Vec<ResourceSet>,
+    /// Whether the driver has been told to stop some victim for it.
+    pub(crate) has_evicted: bool,
+    /// Whom it has evicted so far.
+    pub(crate) beaten: Beaten,
     /// The count of inputs when it was planned.
     pub(crate) planned_at: u64,
 }
@@ -28,6 +34,16 @@ impl Hold {
     /// The task that its victims are told of.
     pub(crate) fn first_task(&self) -> TaskId {
         self.allocations[0].task
+    }
+
+    /// Whether it displaces other borrowers, and does not evict at home.
+    pub(crate) fn has_loans(&self) -> bool {
+        self.allocations.iter().any(Allocation::is_loan)
+    }
+
+    fn place_in_queue(&self) -> (QueueId, i32) {
+        let needs = &self.allocations[0].shape.needs;
+        (needs.queue, needs.priority)
     }
 
     pub(crate) fn unit(&self) -> Unit {
@@ -43,6 +59,8 @@ pub(super) struct Holds {
     pub(super) all: BTreeMap<HoldId, Hold>,
     /// The holds with a `count` that reads a counter in one domain, or under `None`, in all.
     pub(super) by_count: FxHashMap<(CounterId, Option<ValueId>), BTreeSet<HoldId>>,
+    /// With each hold's queue and priority.
+    pub(super) by_priority: BTreeSet<((QueueId, i32), Reverse<HoldId>)>,
     last_id: u64,
 }
 
@@ -97,16 +115,30 @@ impl Ledger {
         holds
     }
 
-    /// Records that a hold has evicted for a guarantee.
-    pub(crate) fn note_win(&mut self, id: HoldId) {
-        self.holds.all.get_mut(&id).expect("the hold has just evicted").has_won = true;
+    /// The holds of a queue whose priority is below `priority`: the lowest first, and then the youngest.
+    pub(crate) fn holds_below(
+        &self,
+        queue: QueueId,
+        priority: i32,
+    ) -> impl Iterator<Item = HoldId> {
+        let first_with = |priority| ((queue, priority), Reverse(HoldId(u64::MAX)));
+        let below = self.holds.by_priority.range(first_with(i32::MIN)..first_with(priority));
+        below.map(|(_, Reverse(id))| *id)
+    }
+
+    pub(crate) fn note_eviction_for(&mut self, id: HoldId) {
+        self.holds.all.get_mut(&id).expect("the hold evicts").has_evicted = true;
     }
 
     pub(super) fn insert_hold(&mut self, world: &World, id: HoldId, hold: Hold) {
         for allocation in &*hold.allocations {
             self.books.book(world, &self.jobs, allocation, Column::Held, Direction::In);
             self.books.nodes[allocation.node].holds.push(id);
+            if allocation.is_loan() {
+                self.books.partitions[allocation.partition].loan_holds.insert(id);
+            }
         }
+        self.holds.by_priority.insert((hold.place_in_queue(), Reverse(id)));
         self.list_under_counts(world, id, &hold.allocations, Direction::In);
         self.jobs[hold.allocations[0].task.job].holds.insert(id);
         self.holds.all.insert(id, hold);
@@ -117,7 +149,9 @@ impl Ledger {
         for allocation in &*hold.allocations {
             self.books.book(world, &self.jobs, allocation, Column::Held, Direction::Out);
             self.books.nodes[allocation.node].holds.retain(|other| *other != id);
+            self.books.partitions[allocation.partition].loan_holds.remove(&id);
         }
+        self.holds.by_priority.remove(&(hold.place_in_queue(), Reverse(id)));
         self.list_under_counts(world, id, &hold.allocations, Direction::Out);
         self.jobs[hold.allocations[0].task.job].holds.remove(&id);
         hold

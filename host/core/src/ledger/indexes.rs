@@ -16,13 +16,13 @@ use crate::world::World;
 
 /// There is one reclaim index for each: a node's room if that many of its largest loans were gone.
 /// Loans that have notice count as gone in all of them.
-pub(crate) const RECLAIM_DEPTHS: [usize; 6] = [0, 1, 2, 4, 8, usize::MAX];
+pub(crate) const RECLAIM_DEPTHS: [usize; 4] = [0, 1, 4, usize::MAX];
 
 /// The low bits of a node's key under `spread`, which count its tasks and so break ties.
 const TASK_COUNT_BITS: u32 = 20;
 
 /// A key by which a younger run sorts before an older one, and no run last.
-pub(crate) fn youngest_first(run: Option<RunId>) -> u64 {
+fn youngest_first(run: Option<RunId>) -> u64 {
     u64::MAX - 1 - run.map_or(0, |run| run.serial)
 }
 

@@ -17,18 +17,22 @@ mod indexes;
 mod jobs;
 mod nodes;
 mod occupants;
+mod past_use;
+mod promises;
 mod replace;
 mod reservations;
 mod room;
 mod runs;
+mod standing;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod txn;
+mod victory;
 
 use slab::Slab;
 
-pub(crate) use self::accounts::{Account, Accounts};
+pub(crate) use self::accounts::{Account, Accounts, Scope};
 pub(crate) use self::allocation::{Allocation, Cover, Loan, Victim};
 use self::books::Books;
 pub(crate) use self::books::{NodeBooks, PartitionBooks};
@@ -39,7 +43,7 @@ use self::excess::ExcessIndex;
 pub(crate) use self::holds::Hold;
 use self::holds::Holds;
 use self::indexes::Indexes;
-pub(crate) use self::indexes::{RECLAIM_DEPTHS, youngest_first};
+pub(crate) use self::indexes::RECLAIM_DEPTHS;
 use self::jobs::Jobs;
 pub(crate) use self::jobs::{Job, TaskState};
 use self::occupants::Occupants;
@@ -48,10 +52,14 @@ use self::reservations::Reservations;
 pub(crate) use self::reservations::{Reservation, ReservedRoom};
 pub(crate) use self::room::{Devices, Room};
 pub(crate) use self::runs::{Fitness, Launch, Run, Stage};
+pub(crate) use self::standing::Standing;
 pub(crate) use self::tally::{Column, When};
 use self::txn::Step;
 pub(crate) use self::txn::Txn;
+pub(crate) use self::victory::{Beaten, Victory};
+use crate::change::LoanAccounts;
 use crate::ids::{AccountId, CounterId, NodeId, PartitionId, QueueId};
+use crate::work::Needs;
 use crate::world::World;
 
 #[derive(Default)]
@@ -107,14 +115,13 @@ impl Ledger {
         &self.books.counters[id]
     }
 
-    /// A queue's account in one partition, or with `None`, that of its loans everywhere.
     pub(crate) fn queue_account(
         &mut self,
         world: &World,
-        partition: Option<PartitionId>,
+        partition: PartitionId,
         queue: QueueId,
     ) -> AccountId {
-        self.books.accounts.open_for_queue(world, partition, queue)
+        self.books.accounts.open_for_queue(world, Scope::In(partition), queue)
     }
 
     /// The lowest account that a user's task is charged to in `partition`.
@@ -125,7 +132,13 @@ impl Ledger {
         queue: QueueId,
         user: &str,
     ) -> AccountId {
-        self.books.accounts.open_for_user(world, partition, queue, user)
+        self.books.accounts.open_for_user(world, Scope::In(partition), queue, user)
+    }
+
+    pub(crate) fn loan_accounts(&mut self, world: &World, needs: &Needs) -> LoanAccounts {
+        let mut open =
+            |scope| self.books.accounts.open_for_user(world, scope, needs.queue, &needs.user);
+        LoanAccounts { by_queue: open(Scope::Loans), by_home: open(Scope::LoansOf(needs.home)) }
     }
 
     /// A number that rises whenever work arrives or ends, or a node changes.

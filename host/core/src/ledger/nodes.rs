@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::tally::Direction;
-use super::{Column, Cover, Ledger, Loan, NodeBooks};
+use super::{Column, Cover, Ledger, Loan, NodeBooks, Scope};
 use crate::api::Decision;
 use crate::change::Changes;
 use crate::ids::{NodeId, PartitionId};
@@ -96,7 +96,7 @@ impl Ledger {
         node: NodeId,
         partition: PartitionId,
     ) -> Changes {
-        debug_assert!(self.node(node).holds.is_empty(), "a hold is only at home");
+        debug_assert!(self.node(node).holds.is_empty(), "holds are called off first");
         self.book_occupants(world, node, Direction::Out);
         world.set_partition(node, partition);
         self.book_occupants(world, node, Direction::In);
@@ -109,8 +109,12 @@ impl Ledger {
             let borrowed = needs.home != partition;
             let grace = allocation.loan.map_or(world.settings().grace, |loan| loan.grace);
             allocation.partition = partition;
-            allocation.account =
-                self.books.accounts.open_for_user(world, partition, needs.queue, &needs.user);
+            allocation.account = self.books.accounts.open_for_user(
+                world,
+                Scope::In(partition),
+                needs.queue,
+                &needs.user,
+            );
             allocation.loan =
                 if borrowed { Some(Loan { grace, cover: Cover::Stranded }) } else { None };
             self.book_run(world, id, Direction::In);

@@ -126,9 +126,10 @@ impl Ledger {
         starves_at: Time,
     ) {
         debug_assert!(self.reservation(class).is_none());
-        let is_within_guarantee = unit.by_home().iter().all(|(shape, total)| {
-            self.accounts().guarantor(shape.home_account, shape.request(), total).is_some()
-        });
+        let is_within_guarantee = unit
+            .by_home()
+            .iter()
+            .all(|(shape, total)| self.accounts().has_guaranteed_room(shape.home_account, total));
         let by_class = &mut self.reservations.by_class;
         if by_class.len() <= class.index() {
             by_class.resize_with(class.index() + 1, || None);

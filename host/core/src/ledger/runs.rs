@@ -1,11 +1,12 @@
 //! Runs, from their start to their end.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use smallvec::SmallVec;
 
 use super::tally::Direction;
-use super::{Allocation, Column, Cover, Evictable, Ledger, TaskState};
+use super::{Allocation, Column, Cover, Evictable, Ledger, TaskState, Victory};
 use crate::api::trust::Trust;
 use crate::api::{Decision, EvictionReason, Outcome, Placed, Time};
 use crate::change::{Change, Changes, Footprint};
@@ -25,10 +26,21 @@ pub(crate) struct Run {
     pub(crate) fitness: Fitness,
     /// The driver has just refused to evict it.
     pub(crate) is_spared: bool,
-    /// If it evicted for a guarantee to get here: the count of inputs when it planned to.
-    pub(crate) won_at: Option<u64>,
+    /// Set if it has evicted other queues or borrowers to get here.
+    pub(super) victory: Option<Arc<Victory>>,
     /// In its node's `runs`.
     pub(super) position: u32,
+}
+
+impl Run {
+    /// The running time that an eviction at `time` would lose.
+    pub(crate) fn unsaved_at(&self, time: Time) -> Duration {
+        let age = time - self.started;
+        match self.allocation.shape.needs.checkpoint {
+            Some(period) => Duration::from_millis((age.as_millis() % period.as_millis()) as u64),
+            None => age,
+        }
+    }
 }
 
 /// How far a run is on its way out.
@@ -67,8 +79,8 @@ pub(crate) struct Launch {
     pub(crate) pending_since: Time,
     /// See [`Run::placed_under`].
     pub(crate) trust: Option<Arc<Trust>>,
-    /// See [`Run::won_at`].
-    pub(crate) won_at: Option<u64>,
+    /// See [`Run::victory`].
+    pub(crate) victory: Option<Arc<Victory>>,
 }
 
 impl Ledger {
@@ -102,7 +114,8 @@ impl Ledger {
             node: allocation.node,
             partition: allocation.partition,
             account: allocation.account,
-            loan_account: allocation.loan.map(|_| allocation.shape.loan_account),
+            loan_accounts: allocation.loan.map(|_| allocation.shape.loan_accounts),
+            is_pinned: allocation.shape.needs.is_pinned,
             holds: if counters.is_empty() {
                 Vec::new()
             } else {
@@ -121,7 +134,7 @@ impl Ledger {
         changes: &mut Changes,
     ) {
         let id = self.enter_run(world, allocation, world.now(), launch.trust.clone(), changes);
-        self.runs[id].won_at = launch.won_at;
+        self.runs[id].victory = launch.victory;
         let allocation = &self.runs[id].allocation;
         changes.decide(Decision::Placed(Placed {
             run: id,
@@ -130,6 +143,7 @@ impl Ledger {
             partition: allocation.partition,
             borrowed: allocation.is_loan(),
             gpus: allocation.devices.to_vec(),
+            grant: allocation.grant(),
             grace: allocation.loan.map(|loan| loan.grace),
             trust: launch.trust,
             pending_since: launch.pending_since,
@@ -169,6 +183,7 @@ impl Ledger {
         debug_assert_eq!(job.state(allocation.task), Some(TaskState::Waiting));
         job.set_state(allocation.task, TaskState::Running(id));
         self.jobs.count_active(world, &allocation, Direction::In, changes);
+        self.books.accounts.note_served(&allocation);
         changes.push(Change::RoomTaken(self.footprint(world, &allocation)));
 
         let neighbours = &mut self.books.nodes[allocation.node].runs;
@@ -184,7 +199,7 @@ impl Ledger {
             placed_under,
             fitness: Fitness::Fit,
             is_spared: false,
-            won_at: None,
+            victory: None,
             position,
         });
         self.list_run(world, id, Direction::In);
@@ -225,20 +240,24 @@ impl Ledger {
     fn list_run(&mut self, world: &World, id: RunId, direction: Direction) {
         let allocation = &self.runs[id].allocation;
         let needs = &allocation.shape.needs;
-        if allocation.is_loan() {
+        let leaf = self.books.accounts.of_queue(allocation.account);
+        let leaf = &mut self.books.accounts.all[leaf];
+        let by_priority = if allocation.is_loan() {
             let loans = &mut self.books.partitions[allocation.partition].loans;
             match direction {
                 Direction::In => loans.insert(id),
                 Direction::Out => loans.remove(&id),
             };
+            &mut leaf.loans
         } else if world.queues().can_preempt() && needs.is_preemptible {
-            let leaf = self.books.accounts.of_queue(allocation.account);
-            let runs = &mut self.books.accounts.all[leaf].runs;
-            match direction {
-                Direction::In => runs.insert(Evictable::new(needs.priority, id)),
-                Direction::Out => runs.remove(&Evictable::new(needs.priority, id)),
-            };
-        }
+            &mut leaf.runs
+        } else {
+            return;
+        };
+        match direction {
+            Direction::In => by_priority.insert(Evictable::new(needs.priority, id)),
+            Direction::Out => by_priority.remove(&Evictable::new(needs.priority, id)),
+        };
     }
 
     pub(super) fn set_stage(&mut self, world: &World, id: RunId, stage: Stage) {
@@ -287,11 +306,13 @@ impl Ledger {
 
     /// Charges a loan to another grant, or to none.
     pub(crate) fn set_cover(&mut self, id: RunId, cover: Cover) {
-        let allocation = &mut self.runs[id].allocation;
+        let Run { allocation, stage, .. } = &mut self.runs[id];
         let loan = allocation.loan.as_mut().expect("only a loan has a cover");
         let lender = &mut self.books.partitions[allocation.partition];
-        lender.charge_grant(loan.cover, allocation.shape.request(), Direction::Out);
-        lender.charge_grant(cover, allocation.shape.request(), Direction::In);
+        for &column in stage.columns() {
+            lender.charge_grant(loan.cover, column, allocation.shape.request(), Direction::Out);
+            lender.charge_grant(cover, column, allocation.shape.request(), Direction::In);
+        }
         loan.cover = cover;
     }
 }

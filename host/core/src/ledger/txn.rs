@@ -8,7 +8,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::tally::Direction;
-use super::{Allocation, Column, Hold, Launch, Ledger, Stage, When};
+use super::{Allocation, Beaten, Column, Hold, Launch, Ledger, Stage, Victim, When};
 use crate::amounts::Amounts;
 use crate::api::{Decision, Time};
 use crate::change::{Change, Changes};
@@ -92,17 +92,29 @@ impl<'a> Txn<'a> {
         self.ledger.steps.push(Step::Started(allocation, launch));
     }
 
-    /// Holds room for waiting tasks. `has_won` is for a plan that takes over from such a hold.
+    /// Holds room for waiting tasks, and chooses `victims` for eviction. `beaten` is for a plan that
+    /// takes over from holds which have evicted.
     pub(crate) fn hold_room(
         &mut self,
         allocations: Arc<[Allocation]>,
+        victims: &[Victim],
         since: Time,
-        has_won: bool,
+        beaten: Beaten,
     ) -> HoldId {
         let id = self.ledger.holds.new_id();
-        let hold = Hold { allocations, since, has_won, planned_at: self.inputs() };
+        let mut shortages = Vec::new();
+        for victim in victims {
+            if !shortages.contains(&victim.short) {
+                shortages.push(victim.short);
+            }
+        }
+        let planned_at = self.inputs();
+        let hold = Hold { allocations, since, shortages, has_evicted: false, beaten, planned_at };
         self.ledger.insert_hold(self.world, id, hold);
         self.ledger.steps.push(Step::Held(id));
+        for victim in victims {
+            self.evict(&victim.runs);
+        }
         id
     }
 
@@ -121,6 +133,11 @@ impl<'a> Txn<'a> {
     /// Calls the eviction of runs off.
     pub(crate) fn keep_running(&mut self, runs: &[RunId]) {
         self.set_stage(runs, Stage::Staying);
+    }
+
+    /// Supposes that the driver has been told to stop runs.
+    pub(crate) fn suppose_requested(&mut self, runs: &[RunId]) {
+        self.set_stage(runs, Stage::Requested);
     }
 
     fn set_stage(&mut self, runs: &[RunId], after: Stage) {
@@ -145,7 +162,7 @@ impl<'a> Txn<'a> {
         }
     }
 
-    /// Supposes that a hold is charged to no queue.
+    /// Supposes that a hold is charged to no guarantee and no borrower.
     pub(crate) fn suppose_uncharged(&mut self, id: HoldId) {
         for allocation in &*self.hold(id).allocations.clone() {
             self.suppose(Tallies::Accounts, allocation, Column::Held, Direction::Out);
@@ -193,6 +210,10 @@ impl<'a> Txn<'a> {
             Tallies::All => books.book(self.world, jobs, allocation, column, direction),
             Tallies::Counts => {
                 books.counters.count(self.world, jobs, allocation, column, direction)
+            }
+            Tallies::Accounts if allocation.is_loan() => {
+                let account = allocation.shape.loan_accounts.by_home;
+                books.accounts.book_loan(account, column, allocation.request(), direction);
             }
             Tallies::Accounts => {
                 books.accounts.book_at_home(
@@ -296,8 +317,13 @@ impl Txn<'_> {
 impl Ledger {
     fn report_held(&mut self, world: &World, id: HoldId, changes: &mut Changes) {
         for allocation in &*self.hold(id).allocations.clone() {
-            let gpus = allocation.devices.to_vec();
-            changes.decide(Decision::Held { task: allocation.task, node: allocation.node, gpus });
+            changes.decide(Decision::Held {
+                task: allocation.task,
+                node: allocation.node,
+                gpus: allocation.devices.to_vec(),
+                grant: allocation.grant(),
+            });
+            self.books.accounts.note_served(allocation);
             self.jobs.count_active(world, allocation, Direction::In, changes);
             changes.push(Change::RoomTaken(self.footprint(world, allocation)));
         }

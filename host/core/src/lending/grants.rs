@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Lending;
+use super::precedence::Precedence;
 use crate::amounts::{Amounts, MAX_UNITS};
 use crate::api::Time;
 use crate::api::sharing::{Grant, Refusal};
 use crate::ids::{PartitionId, QueueId, ResourceId};
-use crate::ledger::{Cover, Ledger, Loan};
+use crate::ledger::{Allocation, Cover, Ledger, Loan, When};
 use crate::work::Shape;
 use crate::world::World;
 
@@ -16,10 +17,17 @@ use crate::world::World;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct GrantId {
     pub(crate) lender: PartitionId,
-    pub(super) index: u32,
+    pub(crate) index: u32,
 }
 
-/// All of a grant but its limit.
+impl GrantId {
+    /// That of a loan which some grant covers.
+    pub(crate) fn of(loan: &Allocation) -> Option<Self> {
+        Some(Self { lender: loan.partition, index: loan.grant()? })
+    }
+}
+
+/// Who may use a grant, and how.
 #[derive(PartialEq, Eq)]
 pub(super) struct Terms {
     pub(super) borrowers: BTreeSet<PartitionId>,
@@ -32,6 +40,8 @@ pub(super) struct Terms {
 pub(super) struct ActiveGrant {
     pub(super) terms: Terms,
     pub(super) limit: Amounts,
+    pub(super) precedence: Precedence,
+    pub(super) group: u32,
 }
 
 impl ActiveGrant {
@@ -47,7 +57,7 @@ impl ActiveGrant {
         for &(resource, units) in &grant.limit {
             limit.add(ResourceId(resource), units.min(MAX_UNITS as u64) as i64);
         }
-        Self { terms, limit }
+        Self { terms, limit, precedence: Precedence::new(grant), group: grant.group }
     }
 
     /// Succeeds if the grant is for the shape's queue, and the shape accepts it.
@@ -109,17 +119,13 @@ pub(crate) enum LoanRefusal {
 }
 
 impl Lending {
-    /// The grants that name a borrower, by preference.
-    pub(crate) fn grants_to(&self, borrower: PartitionId) -> &[GrantId] {
-        self.grants_by_borrower.get(borrower.index()).map_or(&[], Vec::as_slice)
-    }
-
     /// Whether a plan is in force for the lender.
     pub(crate) fn is_open(&self, lender: PartitionId) -> bool {
         self.lenders[lender].is_open
     }
 
-    /// Succeeds if a task that has been pending since `since` may start under a grant.
+    /// Succeeds if a task that has been pending since `since` may start under a grant, beside what
+    /// the grant covers `when`.
     pub(crate) fn check_grant(
         &self,
         world: &World,
@@ -127,17 +133,61 @@ impl Lending {
         id: GrantId,
         shape: &Shape,
         since: Time,
+        when: When,
+    ) -> Result<(), LoanRefusal> {
+        self.check_terms(world, id, shape, since)?;
+        let used = |resource| ledger.partition(id.lender).used_under_grant(id.index, resource);
+        self.grant(id).check_limit(shape.request(), |resource| used(resource).at(when))
+    }
+
+    /// The same apart from the limit. `id` may be from an earlier plan, as that of a hold is.
+    pub(crate) fn check_terms(
+        &self,
+        world: &World,
+        id: GrantId,
+        shape: &Shape,
+        since: Time,
     ) -> Result<(), LoanRefusal> {
         if !self.is_open(id.lender) {
             return Err(LoanRefusal::Closed);
         }
-        let grant = self.grant(id);
+        let grant = self.lenders[id.lender].grants.get(id.index as usize);
+        let Some(grant) = grant.filter(|grant| grant.terms.borrowers.contains(&shape.needs.home))
+        else {
+            return Err(LoanRefusal::OtherQueues);
+        };
         grant.check_terms(world, id.lender, shape)?;
         if world.now() < since + grant.terms.wait {
             return Err(LoanRefusal::NotBefore(since + grant.terms.wait));
         }
-        let lender = ledger.partition(id.lender);
-        grant.check_limit(shape.request(), |resource| lender.used_under_grant(id.index, resource))
+        Ok(())
+    }
+
+    /// What a grant's limit leaves of each resource that it caps, once the evictions under way are done.
+    pub(crate) fn left_under_limit(
+        &self,
+        ledger: &Ledger,
+        id: GrantId,
+    ) -> impl Iterator<Item = (ResourceId, i64)> {
+        let grant = self.lenders[id.lender].grants.get(id.index as usize);
+        grant.into_iter().flat_map(|grant| grant.limit.iter()).map(move |(resource, limit)| {
+            let used = ledger.partition(id.lender).used_under_grant(id.index, resource);
+            (resource, limit - used.at(When::Later))
+        })
+    }
+
+    /// The resources of a booked loan in which its grant will be overstepped then.
+    pub(crate) fn overdrawn_limit(
+        &self,
+        ledger: &Ledger,
+        loan: &Allocation,
+    ) -> impl Iterator<Item = (GrantId, ResourceId)> {
+        GrantId::of(loan).into_iter().flat_map(move |id| {
+            let overdrawn = self
+                .left_under_limit(ledger, id)
+                .filter(|(resource, left)| *left < 0 && loan.request().get(*resource) > 0);
+            overdrawn.map(move |(resource, _)| (id, resource))
+        })
     }
 
     /// For a task that has passed [`Self::check_grant`].
@@ -145,7 +195,7 @@ impl Lending {
         Loan { grace: self.grant(id).terms.grace, cover: Cover::Grant(id.index) }
     }
 
-    fn grant(&self, id: GrantId) -> &ActiveGrant {
+    pub(super) fn grant(&self, id: GrantId) -> &ActiveGrant {
         &self.lenders[id.lender].grants[id.index as usize]
     }
 
@@ -155,24 +205,5 @@ impl Lending {
         let addressed_to = |borrower| refusals.iter().find(|refusal| refusal.borrower == borrower);
         let refusal = addressed_to(Some(borrower.0)).or_else(|| addressed_to(None))?;
         Some(&refusal.reason)
-    }
-
-    /// The cluster's grants come first, so that a tenant's policy cannot draw borrowers from them.
-    pub(super) fn index_grants(&mut self) {
-        let mut by_borrower = vec![Vec::new(); self.lenders.len()];
-        for (slot, policy) in &self.policies {
-            for &id in &policy.grants {
-                let lender = &self.lenders[id.lender];
-                if self.governor(id.lender) == *slot
-                    && lender.is_open
-                    && let Some(grant) = lender.grants.get(id.index as usize)
-                {
-                    for &borrower in &grant.terms.borrowers {
-                        by_borrower[borrower].push(id);
-                    }
-                }
-            }
-        }
-        self.grants_by_borrower = by_borrower;
     }
 }

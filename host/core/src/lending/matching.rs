@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::grants::ActiveGrant;
 use super::{GrantId, Lending};
 use crate::amounts::Amounts;
-use crate::api::sharing::{Grant, Refusal, Slot};
+use crate::api::sharing::{Grant, GrantOrder, Refusal, Slot};
 use crate::change::{Change, Changes};
 use crate::evictions::Evictions;
 use crate::ids::PartitionId;
-use crate::ledger::{Cover, Ledger};
+use crate::ledger::{Cover, Ledger, When};
 use crate::work::Shape;
 use crate::world::World;
 
@@ -30,6 +30,7 @@ impl Lending {
         slot: Slot,
         grants: Vec<Grant>,
         refusals: Vec<Refusal>,
+        order: GrantOrder,
     ) -> Changes {
         let mut plans = BTreeMap::new();
         for lender in self.governed_by(slot) {
@@ -50,8 +51,9 @@ impl Lending {
         }
 
         let policy = self.policies.get_mut(&slot).expect("the policy has just answered");
-        let mut must_index = policy.grants != ids;
+        let mut must_index = policy.grants != ids || policy.order != order;
         policy.grants = ids;
+        policy.order = order;
         let mut changes = Changes::default();
         for (id, plan) in plans {
             let lender = &mut self.lenders[id];
@@ -59,7 +61,13 @@ impl Lending {
             let has_same_terms = lender.grants.len() == plan.grants.len()
                 && pairs().all(|(old, new)| old.terms == new.terms);
             let has_same_limits = pairs().all(|(old, new)| old.limit == new.limit);
-            if !has_same_terms || !lender.is_open {
+            let has_same_precedence = pairs().all(|(old, new)| old.precedence == new.precedence);
+            must_index |= pairs().any(|(old, new)| old.group != new.group);
+            if !has_same_precedence {
+                ledger.forget_victories_on(id);
+            }
+            let is_new = !has_same_terms || !has_same_precedence || !lender.is_open;
+            if is_new {
                 must_index = true;
                 for borrower in plan.grants.iter().flat_map(|grant| &grant.terms.borrowers) {
                     changes.push(Change::NewGrants(*borrower));
@@ -76,9 +84,19 @@ impl Lending {
             if has_moved_loans || !has_same_limits {
                 changes.push(Change::GrantRoom(id));
             }
+            if has_moved_loans {
+                // A loan under another grant may have another rank or weight.
+                changes.push(Change::ProtectionEnded);
+            }
+            if is_new || has_moved_loans || !has_same_limits {
+                for &hold in &ledger.partition(id).loan_holds {
+                    changes.push(Change::HoldInDoubt(hold));
+                }
+            }
         }
         if must_index {
             self.index_grants();
+            changes.append(self.weigh_borrowers(world, ledger));
         }
         changes
     }
@@ -91,7 +109,8 @@ impl Lending {
             return false;
         }
         for (grant, index) in lender.grants.iter().zip(0..) {
-            let used = |resource| ledger.partition(id).used_under_grant(index, resource);
+            let used =
+                |resource| ledger.partition(id).used_under_grant(index, resource).at(When::Now);
             if grant.limit.iter().any(|(resource, limit)| used(resource) > limit) {
                 return false;
             }
@@ -146,7 +165,7 @@ impl Lending {
     /// lender starts no other until the next plan has matched it.
     pub(crate) fn await_matching(&mut self, lender: PartitionId) {
         self.lenders[lender].has_unmatched_loans = true;
-        self.lenders[lender].is_open = false;
+        self.close(lender);
         let slot = self.governor(lender);
         if let Some(policy) = self.policies.get_mut(&slot) {
             policy.must_be_asked();

@@ -3,16 +3,19 @@
 //! This part says on what terms a task may borrow, and which running loans a grant still covers. It
 //! places nothing, and it does not know the order in which tasks wait.
 
+mod borrowers;
 mod demand;
 mod grants;
 mod matching;
 mod policies;
+mod precedence;
 #[cfg(test)]
 mod tests;
 mod view;
 
 use std::collections::BTreeMap;
 
+use self::borrowers::Borrower;
 use self::demand::Demand;
 pub(crate) use self::demand::WaitingClass;
 use self::grants::Lender;
@@ -28,11 +31,14 @@ pub(crate) struct Lending {
     policies: BTreeMap<Slot, Policy>,
     /// By partition.
     lenders: Vec<Lender>,
-    /// By borrower: the grants that name it, by preference.
-    grants_by_borrower: Vec<Vec<GrantId>>,
+    /// By partition, as of the last plan.
+    borrowers: Vec<Borrower>,
     demand: Demand,
     /// Rises whenever a view may have changed.
     version: u64,
+    /// The version at which the partitions or their capacity last may have changed.
+    capacity_version: u64,
+    has_closed_a_lender: bool,
 }
 
 impl Lending {
@@ -51,8 +57,11 @@ impl Lending {
             Change::RoomTaken(_)
             | Change::RoomFreed(_)
             | Change::Occupied(_)
-            | Change::Vacated(..)
-            | Change::NodesChanged => self.version += 1,
+            | Change::Vacated(..) => self.version += 1,
+            Change::NodesChanged => {
+                self.version += 1;
+                self.capacity_version = self.version;
+            }
             Change::DemandChanged(class) => self.demand.mark_stale(*class),
             Change::ClassClosed(class) => self.demand.forget(*class),
             _ => {}

@@ -1,7 +1,7 @@
 //! When each policy is asked, and what becomes of a late or failed answer.
 
 use super::{GrantId, Lending};
-use crate::api::sharing::{InvalidGrant, Plan, PlanRequest, Slot, View};
+use crate::api::sharing::{Follows, GrantOrder, InvalidGrant, Plan, PlanRequest, Slot, View};
 use crate::api::{Decision, PlanScope, Time};
 use crate::change::Changes;
 use crate::evictions::Evictions;
@@ -23,6 +23,8 @@ pub(super) struct Policy {
     fault: Option<String>,
     /// By preference.
     pub(super) grants: Vec<GrantId>,
+    pub(super) order: GrantOrder,
+    follows: Follows,
 }
 
 impl Policy {
@@ -31,12 +33,14 @@ impl Policy {
     }
 
     /// When a view must next be made for it.
-    fn due(&self, version: u64, has_new_demand: bool) -> Option<Time> {
+    fn due(&self, lending: &Lending) -> Option<Time> {
         if self.asked.is_some() {
             return None;
         }
-        let has_seen_all =
-            !has_new_demand && self.seen.as_ref().is_some_and(|(seen, _)| *seen == version);
+        let has_seen_all = self.seen.as_ref().is_some_and(|(seen, _)| match self.follows {
+            Follows::Everything => *seen == lending.version && !lending.demand.is_stale(),
+            Follows::Capacity => *seen >= lending.capacity_version,
+        });
         let wanted = if has_seen_all { self.ask_again? } else { Time::ZERO };
         Some(wanted.max(self.not_before))
     }
@@ -61,7 +65,7 @@ impl Lending {
         if self.policies.remove(&Slot::Partition(partition)).is_none() {
             return;
         }
-        self.lenders[partition].is_open = false;
+        self.close(partition);
         if let Some(cluster) = self.policies.get_mut(&Slot::Cluster) {
             // An answer on its way was made without this partition, and would recall its loans.
             cluster.asked = None;
@@ -71,9 +75,19 @@ impl Lending {
 
     fn close_lenders(&mut self, slot: Slot) {
         for lender in self.governed_by(slot) {
-            self.lenders[lender].is_open = false;
+            self.close(lender);
         }
         self.version += 1;
+    }
+
+    pub(super) fn close(&mut self, lender: PartitionId) {
+        self.lenders[lender].is_open = false;
+        self.has_closed_a_lender = true;
+    }
+
+    /// Whether a lender has been closed since the last call, so that holds on its loans must fall.
+    pub(crate) fn take_closings(&mut self) -> bool {
+        std::mem::take(&mut self.has_closed_a_lender)
     }
 
     pub(crate) fn policy_state(&self, slot: Slot) -> &[u8] {
@@ -87,8 +101,7 @@ impl Lending {
 
     /// When some policy may next have to be asked.
     pub(crate) fn next_time(&self) -> Option<Time> {
-        let has_new_demand = self.demand.is_stale();
-        self.policies.values().filter_map(|policy| policy.due(self.version, has_new_demand)).min()
+        self.policies.values().filter_map(|policy| policy.due(self)).min()
     }
 
     /// Asks each policy that is due, unless it has seen the same view and has not asked to be called.
@@ -102,7 +115,7 @@ impl Lending {
         let now = world.now();
         let mut due_slots = Vec::new();
         for (slot, policy) in &self.policies {
-            if policy.due(self.version, false).is_some_and(|time| time <= now) {
+            if policy.due(self).is_some_and(|time| time <= now) {
                 due_slots.push(*slot);
             }
         }
@@ -159,7 +172,14 @@ impl Lending {
         if !invalid.is_empty() {
             changes.decide(Decision::GrantsDropped { slot, grants: invalid });
         }
-        changes.append(self.adopt_plan(world, ledger, evictions, slot, valid, plan.refusals));
+        let Plan { refusals, order, .. } = plan;
+        changes.append(self.adopt_plan(world, ledger, evictions, slot, valid, refusals, order));
+
+        // Only a new plan can call a recall off, as it should once other loans have ended.
+        let is_recalling =
+            self.governed_by(slot).into_iter().any(|id| self.lenders[id].has_unmatched_loans);
+        let policy = self.policies.get_mut(&slot).expect("the policy has just answered");
+        policy.follows = if is_recalling { Follows::Everything } else { plan.follows };
         changes
     }
 

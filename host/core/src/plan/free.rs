@@ -1,15 +1,15 @@
 //! Finds free room, at home or on a loan.
 
-use std::sync::Arc;
+use smallvec::SmallVec;
 
 use super::gang::{Pass, one_pass, place_unit};
 use super::{Attempt, Packing, Proposal, Reach, Wait, Waits};
 use crate::bitmap::{NodeSet, NodeSets};
 use crate::fit::{Destination, Probe, Tiers};
-use crate::ids::NodeId;
+use crate::ids::{NodeId, PartitionId};
 use crate::ledger::{Allocation, Devices, Ledger, Txn, When};
-use crate::lending::Lending;
-use crate::work::{Member, Unit};
+use crate::lending::{GrantId, Lending};
+use crate::work::{Member, Shape, Unit};
 use crate::world::World;
 
 /// The planner for units that evict nothing.
@@ -17,6 +17,18 @@ use crate::world::World;
 pub(crate) struct FreeRoom<'a> {
     pub(crate) packing: &'a Packing,
     pub(crate) lending: &'a Lending,
+}
+
+/// The grants to each home of a unit. Their order is fixed for the whole unit, so that a gang borrows
+/// from few lenders, each of which could end it.
+pub(super) struct Lenders(SmallVec<[(PartitionId, SmallVec<[GrantId; 16]>); 1]>);
+
+impl Lenders {
+    /// By preference.
+    pub(super) fn of(&self, shape: &Shape) -> &[GrantId] {
+        let own = self.0.iter().find(|(home, _)| *home == shape.needs.home);
+        own.filter(|_| shape.needs.may_borrow).map_or(&[], |(_, grants)| grants)
+    }
 }
 
 impl FreeRoom<'_> {
@@ -31,12 +43,15 @@ impl FreeRoom<'_> {
     /// A gang may have some tasks at home and some on loans.
     pub(crate) fn on_loan(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
         let mut attempt = Attempt::new(unit);
-        let placed = match &unit.members[..] {
-            [member] => self.find_loan(txn, member, &mut attempt).map(Proposal::from),
-            _ => place_unit(txn, unit, &mut attempt, |txn, member, attempt| {
-                self.find_anywhere(txn, member, attempt)
-            }),
-        };
+        let lenders = self.lenders_for(txn, unit);
+        let placed = place_unit(txn, unit, &mut attempt, |txn, member, attempt| {
+            let found = if unit.is_gang() {
+                self.find_anywhere(txn, member, &lenders, attempt)
+            } else {
+                self.find_loan(txn, member, &lenders, attempt)
+            };
+            found.map(Proposal::from)
+        });
         placed.ok_or(attempt.waits)
     }
 
@@ -46,19 +61,28 @@ impl FreeRoom<'_> {
         txn: &mut Txn<'_>,
         unit: &'u Unit,
     ) -> Option<(Proposal, &'u Member)> {
-        let Pass { placed, unplaced, .. } =
-            one_pass(txn, unit, |txn, member, attempt| self.find_anywhere(txn, member, attempt));
+        let lenders = self.lenders_for(txn, unit);
+        let Pass { placed, unplaced, .. } = one_pass(txn, unit, |txn, member, attempt| {
+            self.find_anywhere(txn, member, &lenders, attempt).map(Proposal::from)
+        });
         Some((placed, unplaced?))
     }
 
-    fn find_anywhere(
+    pub(super) fn lenders_for(self, txn: &Txn<'_>, unit: &Unit) -> Lenders {
+        let homes = unit.by_home().into_iter().map(|(shape, _)| shape.needs.home);
+        let with_grants = |home| (home, self.lending.preferred_grants(txn.world(), txn, home));
+        Lenders(homes.map(with_grants).collect())
+    }
+
+    pub(super) fn find_anywhere(
         self,
         txn: &mut Txn<'_>,
         member: &Member,
+        lenders: &Lenders,
         attempt: &mut Attempt,
-    ) -> Option<Proposal> {
+    ) -> Option<Allocation> {
         let at_home = self.find_at_home(txn, member, attempt);
-        at_home.or_else(|| self.find_loan(txn, member, attempt)).map(Proposal::from)
+        at_home.or_else(|| self.find_loan(txn, member, lenders, attempt))
     }
 
     pub(super) fn find_at_home(
@@ -78,6 +102,7 @@ impl FreeRoom<'_> {
         self,
         txn: &mut Txn<'_>,
         member: &Member,
+        lenders: &Lenders,
         attempt: &mut Attempt,
     ) -> Option<Allocation> {
         let world = txn.world();
@@ -86,24 +111,11 @@ impl FreeRoom<'_> {
             return None;
         }
         let tiers = Tiers::new(world, shape, attempt.contender.since);
-        for &grant in self.lending.grants_to(shape.needs.home) {
-            let destination = Destination::Loan {
-                lending: self.lending,
-                lender: grant.lender,
-                grant: Some(grant),
-            };
+        for &grant in lenders.of(shape) {
+            let destination = Destination::under(self.lending, grant);
             let probe = Probe { destination, ..Probe::new(member, attempt.contender, &tiers) };
             if let Some((node, devices)) = self.find_node(txn, &probe, attempt) {
-                let loan = self.lending.loan_under(grant);
-                return Some(Allocation {
-                    task: member.task,
-                    shape: Arc::clone(shape),
-                    node,
-                    partition: grant.lender,
-                    account: txn.account_in(grant.lender, shape),
-                    devices,
-                    loan: Some(loan),
-                });
+                return Some(probe.allocation(txn, node, devices));
             }
         }
         if shape.capable_elsewhere(world, shape.selected(world)).next().is_some() {

@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 
 use super::{Attempt, Proposal};
+use crate::amounts::Amounts;
 use crate::bitmap::NodeSet;
 use crate::ids::{KeyId, NodeId};
 use crate::ledger::{Ledger, Txn};
@@ -102,6 +103,7 @@ fn place_in_order<'u>(
     let mut txn = txn.nested();
     let mut pass = Pass::default();
     let mut left = groups.to_vec();
+    attempt.placed_request = Amounts::default();
     loop {
         let placed_before = pass.placed.allocations.len();
         for group in &mut left {
@@ -124,6 +126,7 @@ fn place_in_order<'u>(
                 }
                 for allocation in found.allocations {
                     txn.suppose_running(&allocation);
+                    attempt.placed_request.add_all(allocation.request());
                     pass.placed.allocations.push(allocation);
                 }
                 *group = rest;

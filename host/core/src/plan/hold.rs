@@ -4,10 +4,12 @@ use super::{FreeRoom, Proposal, Reach, Wait, Waits};
 use crate::fit::{Contender, Probe, Start, Tiers, hold_will_pass};
 use crate::ids::HoldId;
 use crate::ledger::{Allocation, Ledger, Txn, When};
+use crate::lending::{GrantId, Lending};
 use crate::work::Unit;
 use crate::world::World;
 
 /// Where a held unit can start now: in the room that is held for it, or else anywhere at home.
+/// One that displaces borrowers takes any loan too.
 pub(crate) fn start_hold(
     free_room: FreeRoom<'_>,
     txn: &mut Txn<'_>,
@@ -15,17 +17,22 @@ pub(crate) fn start_hold(
     unit: &Unit,
 ) -> Result<Proposal, Waits> {
     let allocations = txn.hold(id).allocations.clone();
+    let has_loans = txn.hold(id).has_loans();
     let mut txn = txn.nested();
     txn.release(id);
-    let Err(mut waits) = check_held_room(&mut txn, unit, &allocations) else {
-        return Ok(Proposal {
-            allocations: allocations.iter().cloned().collect(),
-            victims: Vec::new(),
-        });
+    let mut waits = match take_held_room(&mut txn, free_room.lending, unit, &allocations) {
+        Ok(proposal) => return Ok(proposal),
+        Err(waits) => waits,
     };
     match free_room.at_home(&mut txn, unit) {
         Ok(proposal) => return Ok(proposal),
         Err(elsewhere) => waits.merge(elsewhere),
+    }
+    if has_loans {
+        match free_room.on_loan(&mut txn, unit) {
+            Ok(proposal) => return Ok(proposal),
+            Err(elsewhere) => waits.merge(elsewhere),
+        }
     }
     for no_node in &mut waits.no_nodes {
         no_node.reach = Reach::Elsewhere;
@@ -34,17 +41,31 @@ pub(crate) fn start_hold(
 }
 
 /// The tasks have their devices already, and no reservation binds them there.
-fn check_held_room(
+fn take_held_room(
     txn: &mut Txn<'_>,
+    lending: &Lending,
     unit: &Unit,
     allocations: &[Allocation],
-) -> Result<(), Waits> {
+) -> Result<Proposal, Waits> {
+    let world = txn.world();
     let mut txn = txn.nested();
+    let mut proposal = Proposal::default();
     for allocation in allocations {
-        let suits = suits(txn.world(), &txn, unit, allocation, Start::Now);
-        txn.suppose_running(allocation);
+        let mut allocation = allocation.clone();
+        if let Some(grant) = GrantId::of(&allocation) {
+            let shape = &allocation.shape;
+            let checked =
+                lending.check_grant(world, &txn, grant, shape, unit.since, When::Throughout);
+            if checked.is_err() || !shape.needs.may_borrow {
+                return Err(Wait::GrantRoom(grant.lender).into());
+            }
+            // A new plan may have changed the grace.
+            allocation.loan = Some(lending.loan_under(grant));
+        }
+        let suits = suits(world, &txn, unit, &allocation, Start::Now);
+        txn.suppose_running(&allocation);
         let mut waits = Waits::default();
-        for (account, resource) in txn.accounts().overdrawn_limits(allocation, When::Throughout) {
+        for (account, resource) in txn.accounts().overdrawn_limits(&allocation, When::Throughout) {
             waits.add(Wait::Limit { account, resource, units: None });
         }
         if !suits
@@ -53,16 +74,24 @@ fn check_held_room(
         {
             return Err(waits);
         }
+        proposal.allocations.push(allocation);
     }
-    Ok(())
+    Ok(proposal)
 }
 
 /// Whether a held unit can still start once the evictions under way are done.
-pub(crate) fn hold_stands(txn: &mut Txn<'_>, id: HoldId, unit: &Unit) -> bool {
+pub(crate) fn hold_stands(txn: &mut Txn<'_>, lending: &Lending, id: HoldId, unit: &Unit) -> bool {
+    let world = txn.world();
     let will_have_room = |allocation: &Allocation| {
-        !txn.room(allocation.node).is_overdrawn(When::Later)
+        let shape = &allocation.shape;
+        let has_grant = GrantId::of(allocation).is_none_or(|grant| {
+            shape.needs.may_borrow && lending.check_terms(world, grant, shape, unit.since).is_ok()
+        });
+        has_grant
+            && !txn.room(allocation.node).is_overdrawn(When::Later)
             && txn.accounts().overdrawn_limits(allocation, When::Later).next().is_none()
-            && suits(txn.world(), txn, unit, allocation, Start::Held)
+            && lending.overdrawn_limit(txn, allocation).next().is_none()
+            && suits(world, txn, unit, allocation, Start::Held)
     };
     txn.hold(id).allocations.iter().all(will_have_room) && hold_will_pass(txn, id)
 }

@@ -10,13 +10,17 @@ mod hold;
 mod pack;
 mod reserve;
 mod review;
+mod takeover;
 mod waits;
 
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::evict::{Preemptor, by_eviction, refused_victim, right_of_hold};
+pub(crate) use self::evict::{
+    Evictor, Lead, Preemptor, Rivalry, Shortfall, Waiver, could_displace_on, first_without_right,
+    least_to_borrow, refused_victim, right_of_hold,
+};
 pub(crate) use self::free::FreeRoom;
 pub(crate) use self::hold::{hold_stands, start_hold};
 pub(crate) use self::pack::Packing;
@@ -24,7 +28,9 @@ pub(crate) use self::reserve::{
     LimitsVerdict, could_ever_run, is_worth_keeping, nodes_to_reserve, room_under_limits,
 };
 pub(crate) use self::review::{Review, review_victim};
+pub(crate) use self::takeover::{Overrider, Takeover, lesser_at_home, lesser_on_loan};
 pub(crate) use self::waits::{NoNode, Reach, Wait, Waits};
+use crate::amounts::Amounts;
 use crate::bitmap::{NodeSet, NodeSets};
 use crate::fit::Contender;
 use crate::ids::PartitionId;
@@ -54,6 +60,8 @@ struct Attempt {
     waits: Waits,
     /// How many members of a gang the present pass has placed.
     placed: usize,
+    /// What those request.
+    placed_request: Amounts,
     /// If set, the only nodes that are open to the next member.
     confined_to: Option<NodeSet>,
 }
@@ -64,6 +72,7 @@ impl Attempt {
             contender: Contender::of(unit),
             waits: Waits::default(),
             placed: 0,
+            placed_request: Amounts::default(),
             confined_to: None,
         }
     }

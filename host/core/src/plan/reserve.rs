@@ -80,6 +80,11 @@ pub(crate) fn room_under_limits(world: &World, ledger: &Ledger, unit: &Unit) -> 
                 units,
             });
         }
+        if ledger.guaranteed_to_others(world, shape, &total).is_some() {
+            room.verdict = room.verdict.max(LimitsVerdict::InTheWay);
+            room.waits.add(Wait::PinToEnd(shape.needs.home));
+            continue;
+        }
         for account in ledger.accounts().chain(shape.home_account) {
             if ledger.accounts()[account].limit.is_empty() {
                 continue;

@@ -1,16 +1,18 @@
 //! Whether a victim that has notice is still needed, and by whom.
 
 use super::{Wait, Waits, right_of_hold};
+use crate::api::EvictionReason;
 use crate::evictions::Evictions;
 use crate::fit::hold_will_pass;
 use crate::ids::{HoldId, NoticeId, RunId};
 use crate::ledger::{Txn, When};
+use crate::lending::Lending;
 
 pub(crate) enum Review {
     /// Its own hold needs it gone. What it waits for could let the victim stay.
     Keep(HoldId, Waits),
     /// Its own hold does not, but this one does and has the right to evict it.
-    HandOver(HoldId),
+    HandOver(HoldId, EvictionReason),
     /// It may stay. These holds have counted on its room without the right to evict it.
     Withdraw(Vec<HoldId>),
 }
@@ -18,6 +20,7 @@ pub(crate) enum Review {
 /// `None` if no hold claims the notice.
 pub(crate) fn review_victim(
     txn: &mut Txn<'_>,
+    lending: &Lending,
     evictions: &Evictions,
     notice: NoticeId,
 ) -> Option<Review> {
@@ -25,23 +28,23 @@ pub(crate) fn review_victim(
     let owner_is_live = txn.holds().contains_key(&owner);
     let mut txn = txn.nested();
     txn.keep_running(runs);
-    if owner_is_live && needs_gone(&mut txn, owner, runs) {
-        return Some(Review::Keep(owner, limits_in_the_way(&txn, runs)));
+    if owner_is_live && needs_gone(&mut txn, lending, owner, runs) {
+        return Some(Review::Keep(owner, limits_in_the_way(&txn, lending, runs)));
     }
-    let dependants = dependants(&mut txn, runs);
+    let dependants = dependants(&mut txn, lending, runs);
     for &hold in &dependants {
-        if right_of_hold(&mut txn, hold, runs).is_some() {
-            return Some(Review::HandOver(hold));
+        if let Some(reason) = right_of_hold(&mut txn, lending, hold, runs) {
+            return Some(Review::HandOver(hold, reason));
         }
     }
-    if owner_is_live && needs_gone_without(&mut txn, evictions, owner, runs, &dependants) {
-        return Some(Review::Keep(owner, limits_in_the_way(&txn, runs)));
+    if owner_is_live && needs_gone_without(&mut txn, lending, evictions, owner, runs, &dependants) {
+        return Some(Review::Keep(owner, limits_in_the_way(&txn, lending, runs)));
     }
     Some(Review::Withdraw(dependants))
 }
 
 /// The limits that are overstepped while `runs` stay.
-fn limits_in_the_way(txn: &Txn<'_>, runs: &[RunId]) -> Waits {
+fn limits_in_the_way(txn: &Txn<'_>, lending: &Lending, runs: &[RunId]) -> Waits {
     let mut waits = Waits::default();
     for &run in runs {
         for (account, resource) in
@@ -49,18 +52,24 @@ fn limits_in_the_way(txn: &Txn<'_>, runs: &[RunId]) -> Waits {
         {
             waits.add(Wait::Limit { account, resource, units: None });
         }
+        for (grant, _) in lending.overdrawn_limit(txn, &txn.run(run).allocation) {
+            waits.add(Wait::GrantRoom(grant.lender));
+        }
     }
     waits
 }
 
 /// The holds that fail while `runs` stay, the oldest first.
-fn dependants(txn: &mut Txn<'_>, runs: &[RunId]) -> Vec<HoldId> {
+fn dependants(txn: &mut Txn<'_>, lending: &Lending, runs: &[RunId]) -> Vec<HoldId> {
     let mut holds = Vec::new();
     let mut is_over_a_limit = false;
     for &run in runs {
         let allocation = &txn.run(run).allocation;
         holds.extend(&txn.node(allocation.node).holds);
         holds.extend(txn.holds_counting(txn.world(), allocation));
+        if lending.overdrawn_limit(txn, allocation).next().is_some() {
+            holds.extend(&txn.partition(allocation.partition).loan_holds);
+        }
         is_over_a_limit |=
             txn.accounts().overdrawn_limits(allocation, When::Later).next().is_some();
     }
@@ -69,7 +78,7 @@ fn dependants(txn: &mut Txn<'_>, runs: &[RunId]) -> Vec<HoldId> {
     }
     holds.sort_unstable();
     holds.dedup();
-    holds.retain(|hold| needs_gone(txn, *hold, runs));
+    holds.retain(|hold| needs_gone(txn, lending, *hold, runs));
     holds
 }
 
@@ -77,6 +86,7 @@ fn dependants(txn: &mut Txn<'_>, runs: &[RunId]) -> Vec<HoldId> {
 /// their own victims. It would then plan the same again, and so would they, for ever.
 fn needs_gone_without(
     txn: &mut Txn<'_>,
+    lending: &Lending,
     evictions: &Evictions,
     id: HoldId,
     runs: &[RunId],
@@ -88,17 +98,15 @@ fn needs_gone_without(
     let mut txn = txn.nested();
     for &hold in falling {
         txn.suppose_not_held(hold);
-        for (_, victim) in
-            evictions.claims_of(hold).iter().filter_map(|notice| evictions.claimed_runs(*notice))
-        {
+        for victim in evictions.victims_of(hold) {
             txn.keep_running(victim);
         }
     }
-    needs_gone(&mut txn, id, runs)
+    needs_gone(&mut txn, lending, id, runs)
 }
 
 /// Whether `runs`, which are booked as staying, take a node's room, a limit's or a count from a hold.
-fn needs_gone(txn: &mut Txn<'_>, id: HoldId, runs: &[RunId]) -> bool {
+fn needs_gone(txn: &mut Txn<'_>, lending: &Lending, id: HoldId, runs: &[RunId]) -> bool {
     let held = &txn.hold(id).allocations;
     let mut is_counted = false;
     for &run in runs {
@@ -110,6 +118,12 @@ fn needs_gone(txn: &mut Txn<'_>, id: HoldId, runs: &[RunId]) -> bool {
         let overdrawn = |allocation| txn.accounts().overdrawn_limits(allocation, When::Later);
         if overdrawn(allocation)
             .any(|limit| held.iter().flat_map(overdrawn).any(|own| own == limit))
+        {
+            return true;
+        }
+        let over_grant = |allocation| lending.overdrawn_limit(txn, allocation);
+        if over_grant(allocation)
+            .any(|limit| held.iter().flat_map(over_grant).any(|own| own == limit))
         {
             return true;
         }

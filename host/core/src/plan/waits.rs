@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Preemptor;
+use super::{Preemptor, Shortfall};
 use crate::api::Time;
 use crate::fit::{Obstacle, next_widening};
 use crate::ids::{AccountId, PartitionId, QueueId, ResourceId, Seniority, WorkloadId};
@@ -37,6 +37,8 @@ pub(crate) enum Wait {
     /// For its turn to reserve room that an older reservation gives up.
     TurnToReserve(Seniority),
     HoldToEnd,
+    /// For a pinned task to leave this partition.
+    PinToEnd(PartitionId),
     /// For some run to cease to be protected from eviction.
     ProtectionToEnd,
 }
@@ -53,6 +55,7 @@ impl Wait {
             Obstacle::Limit(account, resource) | Obstacle::LimitReserved(account, resource) => {
                 Some(Self::Limit { account, resource, units: Some(shape.request().get(resource)) })
             }
+            Obstacle::GuaranteedToOthers(_) => Some(Self::PinToEnd(partition)),
             Obstacle::BreaksHold => Some(Self::HoldToEnd),
             Obstacle::JobLimit(queue) => Some(Self::JobSlot(queue)),
             Obstacle::Loan(LoanRefusal::NotBefore(time)) => Some(Self::Until(time)),
@@ -99,12 +102,23 @@ pub(crate) struct Waits {
     pub(crate) events: Vec<Wait>,
     /// One for each shape and partition.
     pub(crate) no_nodes: Vec<NoNode>,
+    /// The narrowest of each contest with another borrower that was lost by weight.
+    pub(crate) shortfalls: Vec<Shortfall>,
 }
 
 impl Waits {
     pub(crate) fn add(&mut self, wait: Wait) {
-        if self.events.last() != Some(&wait) {
-            self.events.push(wait);
+        match (self.events.last_mut(), wait) {
+            (Some(Wait::Until(earlier)), Wait::Until(time)) => *earlier = time.min(*earlier),
+            (Some(last), _) if *last == wait => {}
+            _ => self.events.push(wait),
+        }
+    }
+
+    pub(super) fn add_shortfall(&mut self, new: Shortfall) {
+        match self.shortfalls.iter_mut().find(|old| old.contest == new.contest) {
+            Some(old) => old.gap = old.gap.min(new.gap),
+            None => self.shortfalls.push(new),
         }
     }
 
@@ -146,11 +160,14 @@ impl Waits {
         for no_node in later.no_nodes {
             self.merge_no_node(no_node);
         }
+        for shortfall in later.shortfalls {
+            self.add_shortfall(shortfall);
+        }
     }
 }
 
 impl From<Wait> for Waits {
     fn from(wait: Wait) -> Self {
-        Self { events: vec![wait], no_nodes: Vec::new() }
+        Self { events: vec![wait], ..Self::default() }
     }
 }

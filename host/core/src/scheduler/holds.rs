@@ -9,36 +9,52 @@ use crate::api::EvictionReason;
 use crate::change::Change;
 use crate::evictions::Due;
 use crate::ids::{HoldId, NoticeId, TaskId};
-use crate::plan::{self, FreeRoom, Proposal, Review};
+use crate::ledger::Beaten;
+use crate::plan::{self, Evictor, FreeRoom, Proposal, Review, Takeover};
 use crate::work::Unit;
 
 impl Scheduler {
-    /// Holds the room of a proposal and gives its victims notice. A hold that it `replaces` passes its
-    /// own victims on, so that their grace need not start over.
-    pub(super) fn hold_room(&mut self, unit: &Unit, proposal: Proposal, replaces: Option<HoldId>) {
+    /// Holds room for a unit. The tasks of the holds that it overrides wait again, as old as they were.
+    pub(super) fn take_over(&mut self, unit: &Unit, takeover: Takeover) {
+        let Takeover { proposal, overridden } = takeover;
+        let losers = Vec::from_iter(overridden.iter().map(|id| self.ledger.hold(*id).unit()));
+        self.hold_room(unit, proposal, &overridden);
+        for loser in losers {
+            self.enqueue(loser.members.iter().map(|member| member.task).collect(), loser.since);
+        }
+    }
+
+    /// Holds the room of a proposal and gives its victims notice. The holds that it `replaces` pass on
+    /// the victims that it needs, so that their grace does not start over.
+    fn hold_room(&mut self, unit: &Unit, proposal: Proposal, replaces: &[HoldId]) {
         debug_assert_eq!(
             proposal.allocations.len(),
             unit.members.len(),
             "law 4: evictions place a whole unit"
         );
         let mut txn = self.ledger.begin(&self.world);
-        let mut has_won = false;
-        if let Some(old) = replaces {
-            has_won = txn.hold(old).has_won;
+        let mut beaten = Beaten::default();
+        for &old in replaces {
+            beaten.include(&txn.hold(old).beaten);
             txn.release(old);
         }
-        let hold = txn.hold_room(proposal.allocations.into_vec().into(), unit.since, has_won);
-        for victim in &proposal.victims {
-            txn.evict(&victim.runs);
-        }
+        let allocations = proposal.allocations.into_vec().into();
+        let hold = txn.hold_room(allocations, &proposal.victims, unit.since, beaten);
         let changes = txn.commit();
         self.publish(changes);
 
-        if let Some(old) = replaces {
-            self.evictions.pass_claims(old, hold);
-        }
         for victim in &proposal.victims {
-            self.evictions.give_notice(&self.world, &mut self.ledger, victim, hold);
+            match self.evictions.claim_on(&self.ledger, victim.lead) {
+                None => self.evictions.give_notice(&self.world, &mut self.ledger, victim, hold),
+                Some((notice, owner)) if replaces.contains(&owner) => {
+                    self.evictions.hand_over(&self.ledger, notice, hold, victim.reason);
+                }
+                // A hold that stays has claimed it, and this one counts on what it leaves over.
+                Some(_) => {}
+            }
+        }
+        for &old in replaces {
+            self.review_victims_of_ended(old);
         }
         self.review_victims(self.evictions.claims_of(hold).to_vec());
         self.publish_one(Change::HoldInDoubt(hold));
@@ -50,27 +66,36 @@ impl Scheduler {
         let mut txn = self.ledger.begin(&self.world);
         let waits = match plan::start_hold(free_room, &mut txn, id, &unit) {
             Ok(proposal) => {
-                let hold = txn.hold(id);
-                let won_at = hold.has_won.then_some(hold.planned_at);
+                let victory = txn.victory_of(id);
                 txn.release(id);
-                let changes = start(txn, &self.trust, &unit, proposal, won_at);
+                let changes = start(txn, &self.trust, &unit, proposal, victory);
                 self.publish(changes);
                 self.review_victims_of_ended(id);
                 return;
             }
             Err(waits) => waits,
         };
-        if plan::hold_stands(&mut txn, id, &unit) {
+        if plan::hold_stands(&mut txn, &self.lending, id, &unit) {
             drop(txn);
             self.backlog.sleep_hold(&self.world, &mut self.ledger, id, waits);
             self.review_victims(self.evictions.claims_of(id).to_vec());
             return;
         }
+        // The new plan must have a right of its own to each victim, so it starts with none.
+        let has_loans = txn.hold(id).has_loans();
         txn.release(id);
-        let new_plan = plan::by_eviction(free_room, &mut txn, &unit);
+        for runs in self.evictions.victims_of(id) {
+            txn.keep_running(runs);
+        }
+        let evictor = Evictor::new(free_room);
+        let new_plan = if has_loans {
+            evictor.on_loan(&mut txn, &unit)
+        } else {
+            evictor.at_home(&mut txn, &unit)
+        };
         drop(txn);
         match new_plan {
-            Ok(proposal) => self.hold_room(&unit, proposal, Some(id)),
+            Ok(proposal) => self.hold_room(&unit, proposal, &[id]),
             Err(_) => self.abandon_hold(id),
         }
     }
@@ -94,15 +119,19 @@ impl Scheduler {
     /// Calls off each eviction that no hold needs, the last chosen first.
     fn review_victims(&mut self, notices: Vec<NoticeId>) {
         for notice in notices.into_iter().rev() {
-            let review =
-                plan::review_victim(&mut self.ledger.begin(&self.world), &self.evictions, notice);
+            let review = plan::review_victim(
+                &mut self.ledger.begin(&self.world),
+                &self.lending,
+                &self.evictions,
+                notice,
+            );
             match review {
                 None => {}
                 Some(Review::Keep(hold, waits)) => {
                     self.backlog.hold_also_waits(&self.world, &mut self.ledger, hold, waits)
                 }
-                Some(Review::HandOver(heir)) => {
-                    self.evictions.hand_over(&self.ledger, notice, heir);
+                Some(Review::HandOver(heir, reason)) => {
+                    self.evictions.hand_over(&self.ledger, notice, heir, reason);
                     // The heir must now wait for whatever would let this victim stay.
                     self.publish_one(Change::HoldInDoubt(heir));
                 }
@@ -139,17 +168,40 @@ impl Scheduler {
             self.publish_one(Change::HoldInDoubt(hold));
             return;
         }
-        let (_, runs) = self.evictions.claimed_runs(notice).expect("the hold claims the notice");
-        let right = plan::right_of_hold(&mut self.ledger.begin(&self.world), hold, runs);
-        let Some(reason) = right else {
-            let mut changes = self.evictions.withdraw_claim(&self.world, &mut self.ledger, notice);
-            changes.push(Change::AllHoldsInDoubt);
-            self.publish(changes);
-            return;
-        };
-        if reason == EvictionReason::Guarantee {
-            self.ledger.note_win(hold);
+        match self.judge_claim(notice, hold) {
+            Ok(reason) => {
+                if reason != EvictionReason::Reclaim {
+                    let (_, runs) = self.evictions.claimed_runs(notice).expect("it is claimed");
+                    self.ledger.note_victory(hold, runs[0]);
+                }
+                self.ledger.note_eviction_for(hold);
+                self.request_evictions(notice, reason, beneficiary);
+            }
+            Err(void) => {
+                let mut changes =
+                    self.evictions.withdraw_claim(&self.world, &mut self.ledger, void);
+                changes.push(Change::AllHoldsInDoubt);
+                self.publish(changes);
+            }
         }
-        self.request_evictions(notice, reason, beneficiary);
+    }
+
+    /// The hold's right to the victim of `notice`, or else a notice to whose victim it has none. Before
+    /// its first eviction all are judged, so that none is evicted for a plan that cannot be carried out.
+    fn judge_claim(&mut self, notice: NoticeId, hold: HoldId) -> Result<EvictionReason, NoticeId> {
+        let mut txn = self.ledger.begin(&self.world);
+        let runs_of = |notice: &NoticeId| Some(self.evictions.claimed_runs(*notice)?.1);
+        if !txn.hold(hold).has_evicted {
+            let mut claims = self.evictions.claims_of(hold).to_vec();
+            claims.retain(|claim| runs_of(claim).is_some());
+            let victims = claims.iter().filter_map(runs_of);
+            if let Some(position) =
+                plan::first_without_right(&mut txn, &self.lending, hold, victims)
+            {
+                return Err(claims[position]);
+            }
+        }
+        let runs = runs_of(&notice).expect("the hold claims the notice");
+        plan::right_of_hold(&mut txn, &self.lending, hold, runs).ok_or(notice)
     }
 }

@@ -73,7 +73,11 @@ impl Scheduler {
     /// Moves the clock forward; an earlier time is ignored. Report what happened at that time
     /// before calling [`Self::decide`].
     pub fn advance(&mut self, now: Time) {
+        let before = self.now();
         self.world.advance(now);
+        if self.ledger.fade_past_use(&self.world, before) {
+            self.publish_one(Change::PastUseFaded);
+        }
     }
 
     /// The latest time that [`Self::advance`] has been given.
@@ -92,6 +96,9 @@ impl Scheduler {
         self.packing.refresh(&mut self.world, &mut self.ledger);
         let changes = self.evictions.stop_sparing(&self.world, &mut self.ledger);
         self.publish(changes);
+        if self.lending.take_closings() {
+            self.publish_one(Change::AllHoldsInDoubt);
+        }
         self.backlog.begin_round(self.world.now());
         while self.decisions.len() < MAX_BATCH && self.step() {}
         self.awaits_driver = false;
@@ -133,11 +140,12 @@ impl Scheduler {
         if self.awaits_driver {
             return false;
         }
+        self.backlog.call_displacers(&self.world, &mut self.ledger, &self.lending);
         if let Some(class) = self.backlog.next_class(&self.world, &self.ledger, Side::Away) {
             self.try_to_borrow(class);
             return true;
         }
-        self.backlog.wake_deferred()
+        self.backlog.call_next_rank(&self.world, &self.ledger) || self.backlog.wake_deferred()
     }
 
     /// When [`Self::decide`] must next be called even if nothing happens.

@@ -3,7 +3,7 @@
 use heddle_grammar::Expr;
 
 use super::Scheduler;
-use crate::api::{Error, JobSpec, QueueMapping, Resources, TaskSpec, scale_of};
+use crate::api::{Error, JobSpec, PastUse, QueueMapping, Resources, TaskSpec, scale_of};
 use crate::explain::{self, Explainer, Explanation, QueueReport, Scrutiny};
 use crate::ids::{JobId, NodeId, PartitionId, RunId, TaskId};
 use crate::ledger::When;
@@ -102,6 +102,12 @@ impl Scheduler {
     pub fn queues(&mut self) -> Vec<QueueReport> {
         self.follow_topology();
         explain::report_queues(&self.world, &mut self.ledger)
+    }
+
+    /// What each queue and user has used, for [`Recovery::past_use`](crate::Recovery::past_use). It is
+    /// empty without a `half_life`.
+    pub fn past_use(&self) -> Vec<PastUse> {
+        self.ledger.past_use(&self.world)
     }
 
     /// Succeeds if a queue has this path, and otherwise proposes a similar one.

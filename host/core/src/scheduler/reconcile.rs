@@ -55,7 +55,7 @@ impl Scheduler {
             && self.has_unchanged_ages(id, &tasks)
         {
             // Entering the job again would count as an input, which ends the protection of runs
-            // that have evicted for a guarantee.
+            // that have just won their room.
             return Ok(Reconciled { job: id, runs });
         }
 

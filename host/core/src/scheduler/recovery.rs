@@ -8,7 +8,7 @@ use heddle_claims::Claims;
 use super::Scheduler;
 use super::jobs::read_new_job;
 use crate::amounts::Amounts;
-use crate::api::{Error, JobSpec, ResumedRun, Time};
+use crate::api::{Error, JobSpec, PastUse, ResumedRun, Time};
 use crate::ids::{JobId, NodeId, RunId, TaskId};
 use crate::ledger::{Allocation, Cover, Loan, Room, TaskState};
 use crate::trust::{Trust, Verdict};
@@ -161,6 +161,15 @@ impl Recovery<'_> {
         let job = job.ok_or_else(|| Error::invalid(task.index, "the task does not wait".into()))?;
         check_run(world, ledger.room(run.node), job.shape(task).request(), run)?;
         Ok(self.scheduler.resume_run(task, run))
+    }
+
+    /// What [`Scheduler::past_use`] gave at `at`. Enter it after the runs, which are taken to have
+    /// gone on since then. Entries for which the config has no place are dropped.
+    pub fn past_use(&mut self, all: &[PastUse], at: Time) {
+        let scheduler = &mut *self.scheduler;
+        for past in all {
+            scheduler.ledger.resume_past_use(&scheduler.world, past, at);
+        }
     }
 
     /// Puts the waiting tasks in line. What the driver has told it is not told back as decisions.

@@ -1,5 +1,7 @@
 //! One class's turn: free room at home, then eviction at home and a loan in the order that `reclaim`
-//! says, and if all fails for long, a reservation.
+//! says, then displacing other borrowers, and if all fails for long, a reservation.
+
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -7,8 +9,9 @@ use super::Scheduler;
 use crate::backlog::Side;
 use crate::change::Changes;
 use crate::ids::{ArrivalId, ClassId};
-use crate::ledger::{Launch, Txn};
-use crate::plan::{self, FreeRoom, LimitsVerdict, Proposal, Wait, Waits};
+use crate::ledger::{Launch, Ledger, Txn, Victory};
+use crate::lending::GrantId;
+use crate::plan::{self, Evictor, FreeRoom, LimitsVerdict, Overrider, Proposal, Wait, Waits};
 use crate::trust::TrustKeeper;
 use crate::work::Unit;
 
@@ -43,7 +46,46 @@ impl Scheduler {
     }
 
     pub(super) fn try_to_borrow(&mut self, class: ClassId) {
-        self.take_turn(class, Side::Away, Self::start_on_loan);
+        self.take_turn(class, Side::Away, |scheduler, arrival, unit| {
+            let free_room = FreeRoom { packing: &scheduler.packing, lending: &scheduler.lending };
+            let found = free_room.on_loan(&mut scheduler.ledger.begin(&scheduler.world), unit);
+            let mut waits = match found {
+                Ok(proposal) => {
+                    return Ok(scheduler.start_unless_outranked(arrival, unit, proposal));
+                }
+                Err(waits) => waits,
+            };
+            if scheduler.may_displace(class) {
+                let Err(for_victims) = scheduler.displace_for(arrival, unit) else { return Ok(()) };
+                waits.merge(for_victims);
+            }
+            Err(waits)
+        });
+    }
+
+    /// Whether a rank, a weight or a priority could ever let the class take a loan's place.
+    fn may_displace(&self, class: ClassId) -> bool {
+        self.backlog.shapes_of(class).any(|shape| {
+            let powers = self.lending.powers_of(shape.needs.home);
+            let has_grants = !self.lending.grants_to(shape.needs.home).is_empty();
+            let preempts = shape.needs.preempts && self.world.settings().preemption;
+            shape.needs.may_borrow
+                && (powers.outranks || powers.claiming_weight.is_some() || (has_grants && preempts))
+        })
+    }
+
+    fn start_unless_outranked(&mut self, arrival: ArrivalId, unit: &Unit, proposal: Proposal) {
+        for loan in &proposal.allocations {
+            if let Some(grant) = GrantId::of(loan)
+                && self.backlog.is_outranked(&self.lending, grant, loan.shape.needs.home)
+            {
+                let class = self.backlog.arrival(arrival).class;
+                let rank = self.lending.precedence(grant).rank;
+                self.backlog.yield_to_higher_ranks(&self.world, &self.ledger, class, rank);
+                return;
+            }
+        }
+        self.start_unit(arrival, unit, proposal);
     }
 
     /// Offers the class's foremost arrivals to `attempt`. Returns true if they were tried and all have failed;
@@ -71,6 +113,9 @@ impl Scheduler {
             }
             failures.push(waits);
         }
+        if side == Side::Away && self.may_displace(class) {
+            self.backlog.await_displacement(&self.world, &self.ledger, class, &failures);
+        }
         let changes = self.backlog.sleep(&self.world, &mut self.ledger, class, side, failures);
         self.publish(changes);
         true
@@ -93,10 +138,33 @@ impl Scheduler {
 
     fn evict_for(&mut self, arrival: ArrivalId, unit: &Unit) -> Result<(), Waits> {
         let free_room = FreeRoom { packing: &self.packing, lending: &self.lending };
-        let proposal = plan::by_eviction(free_room, &mut self.ledger.begin(&self.world), unit)?;
+        let lesser =
+            |ledger: &Ledger, most| plan::lesser_at_home(ledger, unit).take(most).collect();
+        let has_lesser = plan::lesser_at_home(&self.ledger, unit).next().is_some();
+        let overrider = Overrider { free_room, evictions: &self.evictions, unit };
+        let takeover = overrider.plan(&mut self.ledger.begin(&self.world), lesser, |txn| {
+            // Room that is free may be all that a lesser hold keeps from the unit.
+            if has_lesser && let Ok(proposal) = free_room.at_home(txn, unit) {
+                return Ok(proposal);
+            }
+            Evictor::new(free_room).at_home(txn, unit)
+        })?;
         self.backlog.note_served(self.backlog.arrival(arrival).class, self.world.now());
         self.take_unit(arrival);
-        self.hold_room(unit, proposal, None);
+        self.take_over(unit, takeover);
+        Ok(())
+    }
+
+    fn displace_for(&mut self, arrival: ArrivalId, unit: &Unit) -> Result<(), Waits> {
+        let free_room = FreeRoom { packing: &self.packing, lending: &self.lending };
+        let lesser =
+            |ledger: &Ledger, most| plan::lesser_on_loan(ledger, unit).take(most).collect();
+        let overrider = Overrider { free_room, evictions: &self.evictions, unit };
+        let takeover = overrider.plan(&mut self.ledger.begin(&self.world), lesser, |txn| {
+            Evictor::new(free_room).on_loan(txn, unit)
+        })?;
+        self.take_unit(arrival);
+        self.take_over(unit, takeover);
         Ok(())
     }
 
@@ -173,19 +241,20 @@ impl Scheduler {
     }
 }
 
-/// Starts the tasks of a proposal, and commits. `won_at` is [`Run::won_at`](crate::ledger::Run::won_at).
+/// Starts the tasks of a proposal, and commits.
 pub(super) fn start(
     mut txn: Txn<'_>,
     trust: &TrustKeeper,
     unit: &Unit,
     proposal: Proposal,
-    won_at: Option<u64>,
+    victory: Option<Arc<Victory>>,
 ) -> Changes {
     debug_assert_eq!(proposal.allocations.len(), unit.members.len(), "a unit starts whole");
     debug_assert!(proposal.victims.is_empty(), "a start evicts nothing");
     for allocation in proposal.allocations {
         let trust = allocation.shape.reads_trust().then(|| trust.shown(allocation.node).clone());
-        txn.start(allocation, Launch { pending_since: unit.since, trust, won_at });
+        let launch = Launch { pending_since: unit.since, trust, victory: victory.clone() };
+        txn.start(allocation, launch);
     }
     txn.commit()
 }

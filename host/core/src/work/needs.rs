@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use heddle_grammar::{Expr, Namespace};
 
@@ -24,6 +25,9 @@ pub(crate) struct Needs {
     pub(crate) is_in_gang: bool,
     pub(crate) may_borrow: bool,
     pub(crate) is_preemptible: bool,
+    /// Whether it is not preemptible on its own word, and not on its queue's.
+    pub(crate) is_pinned: bool,
+    pub(crate) checkpoint: Option<Duration>,
     /// Sorted, as are `job_tags`.
     pub(crate) tags: Vec<String>,
     pub(crate) job_tags: Vec<String>,
@@ -66,6 +70,10 @@ pub(crate) fn read_job(world: &mut World, spec: &JobSpec) -> Result<JobNeeds, Er
             spec.name
         );
         return Err(Error::invalid("count", cause));
+    }
+    if spec.checkpoint.is_some_and(|period| period < Duration::from_secs(1)) {
+        let cause = format!("the job `{}` needs a `checkpoint` of at least 1s", spec.name);
+        return Err(Error::invalid("checkpoint", cause));
     }
     let mut names = BTreeSet::new();
     for task in &spec.tasks {
@@ -123,6 +131,8 @@ fn read_task(
         is_in_gang: job.gang,
         may_borrow: task.borrow && is_preemptible,
         is_preemptible,
+        is_pinned: queue.is_preemptible() && !is_preemptible,
+        checkpoint: job.checkpoint,
         tags: sorted(task.tags.iter().chain([&task.name])),
         job_tags: sorted(&job.tags),
         require: task.require.clone(),

@@ -7,6 +7,7 @@ use super::{Condition, CountCondition, Needs};
 use crate::amounts::Amounts;
 use crate::api::Borrowing;
 use crate::bitmap::{NodeSet, NodeSets, intersection};
+use crate::change::LoanAccounts;
 use crate::ids::{AccountId, JobId, NodeId, PartitionId, SelectionId, ShapeId, WorkloadId};
 use crate::world::World;
 
@@ -20,8 +21,7 @@ pub(crate) struct Shape {
     pub(crate) counts: Vec<CountCondition>,
     /// The account that a task is charged to at home.
     pub(crate) home_account: AccountId,
-    /// The account that sums its queue's loans everywhere.
-    pub(crate) loan_account: AccountId,
+    pub(crate) loan_accounts: LoanAccounts,
     pub(crate) borrowing: Borrowing,
     pub(crate) workload: WorkloadId,
     /// Set if a `count` makes the same needs mean something else in another job.
@@ -52,7 +52,9 @@ impl Shape {
 
     /// Whether a task of either shape is charged the same amounts in the same accounts and grants.
     pub(crate) fn is_charged_like(&self, other: &Self) -> bool {
-        self.home_account == other.home_account && self.request() == other.request()
+        self.home_account == other.home_account
+            && self.request() == other.request()
+            && self.needs.is_pinned == other.needs.is_pinned
     }
 
     pub(crate) fn has_counts(&self) -> bool {

@@ -39,6 +39,15 @@ impl Unit {
         self.members.chunk_by(|one, other| one.task.group == other.task.group)
     }
 
+    /// All that its members request.
+    pub(crate) fn request(&self) -> Amounts {
+        let mut total = Amounts::default();
+        for group in self.groups() {
+            total.add_times(group[0].shape.request(), group.len() as i64);
+        }
+        total
+    }
+
     /// One shape for each home, with all that the unit requests there.
     pub(crate) fn by_home(&self) -> SmallVec<[(&Arc<Shape>, Amounts); 1]> {
         let mut homes: SmallVec<[(&Arc<Shape>, Amounts); 1]> = SmallVec::new();

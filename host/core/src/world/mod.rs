@@ -12,6 +12,7 @@ mod sorted_values;
 mod value;
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use heddle_grammar::Expr;
@@ -23,10 +24,10 @@ pub(crate) use self::nodes::{Node, Status};
 pub(crate) use self::queues::{Queues, ROOT, THOUSANDTHS};
 pub(crate) use self::resources::ResourceNames;
 pub(crate) use self::selections::{Selections, tells_apart};
-use crate::amounts::Amounts;
+use crate::amounts::{Amounts, MAX_UNITS};
 use crate::api::{Config, DEFAULT, Error, PartitionConfig, Resources, Settings, Time};
 use crate::bitmap::{NodeSet, RoomIndex};
-use crate::ids::{KeyId, NodeId, PartitionId, SelectionId};
+use crate::ids::{KeyId, NodeId, PartitionId, QueueId, ResourceId, SelectionId};
 
 const MAX_PARTITIONS: usize = 4096;
 
@@ -37,6 +38,12 @@ pub(crate) struct Partition {
     /// What those have, and what still runs on its draining nodes.
     pub(crate) capacity: Amounts,
 }
+
+const HALF_LIVES: RangeInclusive<Duration> =
+    Duration::from_secs(1)..=Duration::from_secs(3650 * 86_400);
+
+/// Several times the whole cluster, and small enough to multiply by any time or weight.
+const MAX_SIZE: u128 = 1 << 64;
 
 pub(crate) struct World {
     settings: Settings,
@@ -58,12 +65,18 @@ pub(crate) struct World {
     installed: Amounts,
     /// The most of each resource that one node has ever had.
     largest: Amounts,
+    /// What one unit of each resource adds to a [`Self::size_of`].
+    prices: Amounts,
 }
 
 impl World {
     pub(crate) fn new(config: &Config) -> Result<Self, Error> {
         if config.settings.replan < Duration::from_millis(1) {
             return Err(Error::invalid("replan", "`replan` must be at least 1ms".to_owned()));
+        }
+        if config.settings.half_life.is_some_and(|half_life| !HALF_LIVES.contains(&half_life)) {
+            let cause = "`half-life` must be from 1s to 3650d".to_owned();
+            return Err(Error::invalid("half-life", cause));
         }
         for key in ["trust.level", "trust.state"] {
             if config.attribute_types.contains_key(key) {
@@ -87,6 +100,7 @@ impl World {
             capacity: Amounts::default(),
             installed: Amounts::default(),
             largest: Amounts::default(),
+            prices: Amounts::default(),
         };
 
         // `default` is always the first partition, wherever the config has it.
@@ -154,6 +168,11 @@ impl World {
         &self.queues
     }
 
+    /// Whether the users of a leaf take turns by what each has used.
+    pub(crate) fn orders_by_user(&self, queue: QueueId) -> bool {
+        self.settings.half_life.is_some() && self.queues[queue].is_fair()
+    }
+
     pub(crate) fn set_queue_stopped(&mut self, path: &str, stopped: bool) -> Result<(), Error> {
         self.queues.set_stopped(path, stopped)
     }
@@ -196,6 +215,20 @@ impl World {
 
     pub(crate) fn capacity(&self) -> &Amounts {
         &self.capacity
+    }
+
+    /// The dominant share of the cluster that so many units of each resource are. Unlike a `ratio`, it
+    /// is exactly linear, so that three tasks of one core weigh the same as one of three.
+    pub(crate) fn size_of(&self, units: impl Fn(ResourceId) -> i64) -> u128 {
+        let priced = |(resource, price): (ResourceId, i64)| {
+            u128::from(units(resource).max(0).unsigned_abs()) * u128::from(price.unsigned_abs())
+        };
+        self.prices.iter().map(priced).max().unwrap_or(0).min(MAX_SIZE)
+    }
+
+    fn follow_capacity(&mut self) {
+        let present = self.capacity.iter().filter(|(_, units)| *units > 0);
+        self.prices = present.map(|(resource, units)| (resource, MAX_UNITS / units)).collect();
     }
 
     pub(crate) fn largest(&self) -> &Amounts {

@@ -226,6 +226,7 @@ impl World {
         }
         node.status = status;
         node.counted = counted;
+        self.follow_capacity();
         true
     }
 }

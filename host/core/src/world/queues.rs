@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::iter;
+use std::time::Duration;
 
 use heddle_units::Quantity;
 use rustc_hash::FxHashMap;
@@ -55,6 +56,10 @@ impl Queue {
 
     pub(crate) fn is_preemptible(&self) -> bool {
         self.config.preemptible != Some(false)
+    }
+
+    pub(crate) fn min_runtime(&self) -> Duration {
+        self.config.min_runtime.unwrap_or_default()
     }
 }
 
@@ -229,6 +234,7 @@ fn inherit(config: &mut QueueConfig, parent: &QueueConfig) {
     default_to(&mut config.order, &parent.order);
     default_to(&mut config.preempt, &parent.preempt);
     default_to(&mut config.preemptible, &parent.preemptible);
+    default_to(&mut config.min_runtime, &parent.min_runtime);
     config.borrowing = config.borrowing.and(&parent.borrowing);
 }
 

@@ -28,11 +28,13 @@ pub(crate) fn define(linker: &mut Linker<Guest>) -> Result<()> {
     appraisal::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
 }
 
-fn lift_mentions(common::Mentions { partitions, queues, resources }: common::Mentions) -> Mentions {
+pub(crate) fn lift_mentions(
+    common::Mentions { partitions, queues, resources }: common::Mentions,
+) -> Mentions {
     Mentions { partitions, queues, resources }
 }
 
-fn lift_entries(entries: Vec<common::Entry>) -> Vec<(String, String)> {
+pub(crate) fn lift_entries(entries: Vec<common::Entry>) -> Vec<(String, String)> {
     entries.into_iter().map(|entry| (entry.key, entry.value)).collect()
 }
 

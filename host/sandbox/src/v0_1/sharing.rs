@@ -10,7 +10,7 @@ use super::{lending, lift_entries, lift_mentions};
 use crate::Mentions;
 use crate::guest::Guest;
 
-pub(super) mod bindings {
+pub(crate) mod bindings {
     include!(concat!(env!("OUT_DIR"), "/v0_1_sharing.rs"));
 }
 
@@ -32,6 +32,14 @@ pub(crate) fn plan(
     config: &str,
     view: &View,
 ) -> Result<Result<Plan, String>> {
+    let guest = pre.instantiate(&mut *store)?;
+    let call =
+        |view: lending::View<'_>| guest.heddle_policy_sharing().call_plan(store, config, view);
+    Ok(with_lowered(view, call)?.map(lift_plan))
+}
+
+/// Hands `call` the view in the guest's types, which borrow their lists from it.
+pub(crate) fn with_lowered<T>(view: &View, call: impl FnOnce(lending::View<'_>) -> T) -> T {
     let resources =
         view.resources.iter().map(|&(ref name, scale)| lending::ResourceKind { name, scale });
     let lists = Vec::from_iter(view.partitions.iter().map(Lists::of));
@@ -48,19 +56,14 @@ pub(crate) fn plan(
         demand: &lists.demand,
         facts: &[],
     });
-    let view = lending::View {
+    call(lending::View {
         now: view.now.as_millis(),
         resources: &Vec::from_iter(resources),
         partitions: &Vec::from_iter(partitions),
         queues: &Vec::from_iter(view.queues.iter().map(String::as_str)),
         state: &view.state,
         facts: &[],
-    };
-    Ok(pre
-        .instantiate(&mut *store)?
-        .heddle_policy_sharing()
-        .call_plan(store, config, view)?
-        .map(lift_plan))
+    })
 }
 
 /// The lists of records that a `lending::Partition` borrows.

@@ -1,6 +1,8 @@
 //! A sharing policy's view and its plan.
 
-use heddle_core::sharing::{DemandView, Grant, LoanView, PartitionView, Plan, View};
+use heddle_core::sharing::{
+    DemandView, Follows, Grant, GrantOrder, LoanView, PartitionView, Plan, Rebalance, View,
+};
 use heddle_core::{DEFAULT, Time, policy::Question};
 use heddle_grammar::did_you_mean;
 use heddle_units::{Quantity, format_duration};
@@ -199,6 +201,11 @@ impl Writer<'_> {
         (name.clone(), number.map_or(json!(text), Json::Number))
     }
 
+    fn weight(&self, (id, weight): (u32, u64)) -> (String, Json) {
+        let name = self.0.partitions.get(id as usize).map_or(id.to_string(), |it| it.name.clone());
+        (name, json!(weight as f64 / Grant::UNIT_WEIGHT as f64))
+    }
+
     fn amounts(&self, amounts: &[u64]) -> Json {
         let used = (0..).zip(amounts.iter().copied()).filter(|(_, units)| *units > 0);
         entries_json(used.map(|entry| self.amount(entry)))
@@ -246,6 +253,21 @@ impl Writer<'_> {
             "wait": format_duration(grant.wait),
             "grace": format_duration(grant.grace),
         });
+        // What 0.2 adds is left out at its default, so that the recordings of 0.1 stay as they are.
+        if grant.rank != 0 {
+            json["rank"] = grant.rank.into();
+        }
+        if let Some(weights) = &grant.weights {
+            json["weights"] = entries_json(weights.iter().map(|weight| self.weight(*weight)));
+        }
+        match grant.rebalance {
+            Rebalance::Always => json["rebalance"] = "always".into(),
+            Rebalance::UpTo(most) => json["rebalance"] = format_duration(most).into(),
+            _ => {}
+        }
+        if grant.group != 0 {
+            json["group"] = grant.group.into();
+        }
         if !grant.options.is_empty() {
             json["options"] = texts_json(&grant.options);
         }
@@ -278,10 +300,17 @@ pub(super) fn plan_json(view: &View, plan: &Plan) -> Json {
         let borrower = it.borrower.map(|id| writer.partition(id));
         json!({"lender": writer.partition(it.lender), "borrower": borrower, "reason": it.reason})
     });
-    json!({
+    let mut json = json!({
         "grants": plan.grants.iter().map(|grant| writer.grant(grant)).collect::<Json>(),
         "refusals": refusals.collect::<Json>(),
         "ask-again": plan.ask_again.map(|time| time.to_string()),
         "state": bytes_json(&plan.state),
-    })
+    });
+    if plan.order == GrantOrder::LeastUsed {
+        json["order"] = "least-used".into();
+    }
+    if plan.follows == Follows::Capacity {
+        json["follows"] = "capacity".into();
+    }
+    json
 }

@@ -36,7 +36,7 @@ impl Table {
         let (top, task): (&[_], &[_]) = match self {
             Self::Nodes => (&["name", "count", "partition", "rack"], &[]),
             Self::Jobs => (
-                &["name", "queue", "user", "submit", "priority", "gang"],
+                &["name", "queue", "user", "submit", "priority", "gang", "checkpoint"],
                 &["count", "duration", "partition", "borrow", "preemptible", "require", "prefer"],
             ),
         };

@@ -14,8 +14,18 @@ use crate::format::json::to_json;
 use crate::value::{Fields, Result, Value};
 use crate::{Diagnostic, Job};
 
-const JOB_KEYS: &[&str] =
-    &["name", "queue", "user", "submit", "priority", "gang", "tags", "tasks", "metadata"];
+const JOB_KEYS: &[&str] = &[
+    "name",
+    "queue",
+    "user",
+    "submit",
+    "priority",
+    "gang",
+    "checkpoint",
+    "tags",
+    "tasks",
+    "metadata",
+];
 const TASK_KEYS: &[&str] = &[
     "name",
     "count",
@@ -102,6 +112,7 @@ impl<'a> Jobs<'a> {
         spec.user = fields.read("user", Value::name)?;
         fields.set("priority", &mut spec.priority, |it| it.integer(i32::MIN, i32::MAX))?;
         fields.set("gang", &mut spec.gang, Value::bool)?;
+        spec.checkpoint = fields.read("checkpoint", Value::duration)?;
         fields.set("tags", &mut spec.tags, Value::names)?;
         let tasks = fields.required("tasks")?.items().iter().map(|task| self.task(task));
         let durations;

@@ -20,6 +20,7 @@ const KEYS: &[&str] = &[
     "order",
     "preempt",
     "preemptible",
+    "min-runtime",
     "max-running-jobs",
     "users",
     "state",
@@ -48,6 +49,7 @@ fn queue(name: &Value, fields: Fields<'_>, names: &Names) -> Result<QueueConfig>
         fields.read("order", |it| it.choice(&[("fifo", Order::Fifo), ("fair", Order::Fair)]))?;
     queue.preempt = fields.read("preempt", Value::bool)?;
     queue.preemptible = fields.read("preemptible", Value::bool)?;
+    queue.min_runtime = fields.read("min-runtime", Value::duration)?;
     queue.max_running_jobs = fields.read("max-running-jobs", |it| it.integer(0, u32::MAX))?;
     queue.users = fields.read("users", Value::names)?;
     fields.set("state", &mut queue.stopped, |it| {

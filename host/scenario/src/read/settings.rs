@@ -16,6 +16,7 @@ const KEYS: &[&str] = &[
     "trust-grace",
     "replan",
     "reserve-after",
+    "half-life",
     "locality",
 ];
 
@@ -37,6 +38,7 @@ pub(super) fn read(value: &Value) -> Result<Settings> {
         "never" => Ok(None),
         _ => after.duration().map(Some),
     })?;
+    settings.half_life = fields.read("half-life", Value::duration)?;
     if let Some(locality) = fields.read("locality", |it| it.fields(&["rack-after", "any-after"]))? {
         locality.set("rack-after", &mut settings.rack_after, Value::duration)?;
         locality.set("any-after", &mut settings.any_after, Value::duration)?;

@@ -62,6 +62,8 @@ pub(super) mod bodies {
         user: Option<String>,
         priority: Option<i32>,
         gang: Option<bool>,
+        /// How often a run saves its work, such as `1h`.
+        checkpoint: Option<String>,
         tags: Option<Vec<String>>,
         /// Up to 64 KiB, which the job's info hands back.
         metadata: Option<BTreeMap<String, Value>>,

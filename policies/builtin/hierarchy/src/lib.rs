@@ -8,10 +8,9 @@ use std::collections::BTreeMap;
 
 use heddle_arena as _;
 use heddle_sdk::config::{Millis, Names};
-use heddle_sdk::{
-    Backlog, Grant, Load, Mentions, Partition, Patience, Plan, SharingPolicy, View, deduct,
-    subtract,
-};
+use heddle_sdk::v0_2::{Follows, Grant, GrantOrder, Plan, Rebalance, SharingPolicy};
+use heddle_sdk::{Mentions, Partition, PartitionId, View};
+use heddle_weights::{PastBorrowing, Weights};
 use serde::Deserialize;
 
 use crate::family::Family;
@@ -22,104 +21,104 @@ struct Hierarchy {
     groups: BTreeMap<String, Names>,
     wait_per_level: Millis,
     grace: Millis,
+    weights: BTreeMap<String, f64>,
+    rebalance: Rebalance,
+    half_life: Option<Millis>,
 }
 
 impl Default for Hierarchy {
     fn default() -> Self {
-        Self { groups: BTreeMap::new(), wait_per_level: Millis(30_000), grace: Millis(15_000) }
-    }
-}
-
-/// One lender's relatives at one distance.
-struct Ring {
-    grant: Grant,
-    /// Their running loans, and the room that their waiting tasks will take.
-    claim: Load,
-    is_growing: bool,
-}
-
-impl Ring {
-    fn grow(&mut self, backlog: &mut Backlog<'_>, mut room: Vec<u64>) -> Vec<u64> {
-        for &borrower in &self.grant.borrowers {
-            let taken = backlog.take(&self.grant, borrower, &room);
-            deduct(&mut room, &taken.amounts);
-            self.is_growing |= taken.tasks > 0;
-            self.claim.add(&taken);
+        Self {
+            groups: BTreeMap::new(),
+            wait_per_level: Millis(30_000),
+            grace: Millis(15_000),
+            weights: BTreeMap::new(),
+            rebalance: Rebalance::Never,
+            half_life: None,
         }
-        room
     }
+}
+
+/// The steps up to the nearest group that holds both partitions. The lender's say who is nearer, and
+/// the borrower's set its wait.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Distance {
+    from_lender: usize,
+    from_borrower: usize,
 }
 
 impl SharingPolicy for Hierarchy {
     fn validate(&self) -> Result<Mentions, String> {
         let partitions = Family::new(&self.groups)?.partitions().map(str::to_owned).collect();
-        Ok(Mentions { partitions, ..Mentions::default() })
+        let mut mentions = Mentions { partitions, ..Mentions::default() };
+        self.weights().validate(&mut mentions)?;
+        Ok(mentions)
     }
 
     fn plan(&self, view: &View) -> Plan {
-        let mut plan = Plan::default();
-        let mut rings = self.rings(view, &mut plan);
-        let mut backlog = Backlog::new(view);
-        let patience = Patience::new(view, rings.iter().map(|ring| &ring.grant));
-
-        // Idle room anywhere comes first, since a recall loses work.
-        let mut idle: Vec<_> = view.partitions.iter().map(Partition::idle).collect();
-        for ring in &mut rings {
-            let idle = &mut idle[ring.grant.lender as usize];
-            *idle = ring.grow(&mut backlog, std::mem::take(idle));
+        let mut plan =
+            Plan { order: GrantOrder::LeastUsed, follows: Follows::Capacity, ..Plan::default() };
+        let Ok(family) = Family::new(&self.groups) else { return plan };
+        let mut past: PastBorrowing = serde_json::from_slice(&view.state).unwrap_or_default();
+        let weights = self.weights().current(view, &mut past, &mut plan);
+        if self.half_life.is_some() {
+            plan.state = serde_json::to_vec(&past).expect("the state has only plain data");
         }
+        // Where the operator has given none, the queues' own weights order the borrowers.
+        let weights = (!self.weights.is_empty() || self.half_life.is_some()).then_some(weights);
 
-        // Then each ring may grow into the room of farther ones, whose limit is what is left.
-        let mut spare: Vec<_> = view.partitions.iter().map(|it| (it.spare(), false)).collect();
-        for mut ring in rings {
-            let (room, nearer_is_growing) = &mut spare[ring.grant.lender as usize];
-            let limit = (*nearer_is_growing && !patience.is_over()).then(|| room.clone());
-            *room = ring.grow(&mut backlog, subtract(room, &ring.claim.amounts));
-            *nearer_is_growing |= ring.is_growing;
-            backlog.watch(&ring.grant, &mut plan);
-            plan.grants.push(ring.grant.limited_to(&limit.unwrap_or_default()));
+        let ancestors = Vec::from_iter(view.partitions.iter().map(|it| family.ancestors(&it.name)));
+        let mut by_distance = BTreeMap::<Distance, Vec<Grant>>::new();
+        for lender in view.lendable() {
+            let reason = match ancestors[lender.id as usize].last() {
+                Some(top) => format!("it lends only within the group `{top}`"),
+                None => "it is in no group".to_owned(),
+            };
+            plan.refuse(lender.id, None, &reason);
+            for ((distance, borrowers), ring) in
+                relatives(view, &ancestors, lender).into_iter().zip(0..)
+            {
+                by_distance.entry(distance).or_default().push(Grant {
+                    wait: self.wait_per_level.0.saturating_mul(distance.from_borrower as u64),
+                    grace: self.grace.0,
+                    rank: -ring,
+                    weights: weights.clone(),
+                    rebalance: self.rebalance,
+                    ..Grant::new(lender.id, borrowers)
+                });
+            }
         }
-        patience.save(plan.grants.iter().any(|grant| !grant.limit.is_empty()), &mut plan);
+        for (grants, group) in by_distance.into_values().zip(0..) {
+            plan.grants.extend(grants.into_iter().map(|grant| Grant { group, ..grant }));
+        }
         plan
     }
 }
 
 impl Hierarchy {
-    /// The rings of every lender, nearest first.
-    fn rings(&self, view: &View, plan: &mut Plan) -> Vec<Ring> {
-        let Ok(family) = Family::new(&self.groups) else { return Vec::new() };
-        let lines: Vec<_> = view.partitions.iter().map(|it| family.ancestors(&it.name)).collect();
-        let mut relatives: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for lender in view.lendable() {
-            let lenders_groups = &lines[lender.id as usize];
-            let reason = match lenders_groups.last() {
-                Some(top) => format!("it lends only within the group `{top}`"),
-                None => "it is in no group".to_owned(),
-            };
-            plan.refuse(lender.id, None, &reason);
-            for borrower in view.others(lender) {
-                let borrowers_groups = &lines[borrower.id as usize];
-                let steps = |from: &[&str], to: &[&str]| from.iter().position(|it| to.contains(it));
-                // The borrower's steps set its wait, but the lender's say who is nearer.
-                let up = steps(borrowers_groups, lenders_groups);
-                if let Some((up, down)) = up.zip(steps(lenders_groups, borrowers_groups)) {
-                    relatives.entry((down, up as u64, lender.id)).or_default().push(borrower.id);
-                }
-            }
-        }
-        let rings = relatives.into_iter().map(|((_, steps, lender), borrowers)| {
-            let mut claim = Load::default();
-            for loan in &view.partitions[lender as usize].loans {
-                if borrowers.contains(&loan.borrower) {
-                    claim.grow(loan.tasks, &loan.amounts);
-                }
-            }
-            let (wait, grace) = (self.wait_per_level.0.saturating_mul(steps), self.grace.0);
-            let grant = Grant { wait, grace, ..Grant::new(lender, borrowers) };
-            Ring { grant, claim, is_growing: false }
-        });
-        rings.collect()
+    fn weights(&self) -> Weights<'_> {
+        Weights { configured: &self.weights, half_life: self.half_life }
     }
 }
 
-heddle_sdk::export_sharing!(Hierarchy);
+/// `ancestors` has the groups of each partition, from its own outwards.
+fn relatives(
+    view: &View,
+    ancestors: &[Vec<&str>],
+    lender: &Partition,
+) -> BTreeMap<Distance, Vec<PartitionId>> {
+    let steps = |from: PartitionId, to: PartitionId| {
+        ancestors[from as usize].iter().position(|group| ancestors[to as usize].contains(group))
+    };
+    let mut relatives = BTreeMap::<_, Vec<_>>::new();
+    for borrower in view.others(lender) {
+        if let Some(from_lender) = steps(lender.id, borrower.id)
+            && let Some(from_borrower) = steps(borrower.id, lender.id)
+        {
+            relatives.entry(Distance { from_lender, from_borrower }).or_default().push(borrower.id);
+        }
+    }
+    relatives
+}
+
+heddle_sdk::export_sharing_0_2!(Hierarchy);

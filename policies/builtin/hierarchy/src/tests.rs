@@ -1,4 +1,5 @@
 use heddle_sdk::testing::Cluster;
+use heddle_sdk::v0_2::{Rebalance, Weight};
 
 use crate::Hierarchy;
 
@@ -8,38 +9,25 @@ fn cluster() -> Cluster {
     Cluster::new(&[("a", 8), ("b", 0), ("c", 0), ("stranger", 8)])
 }
 
-fn grants_of_a(cluster: &Cluster) -> Vec<String> {
-    let mut grants = cluster.describe(&cluster.plan::<Hierarchy>(CONFIG).unwrap());
-    grants.retain(|grant| grant.starts_with("a "));
-    grants
-}
-
 #[test]
-fn a_borrower_waits_for_each_step_up_from_its_own_group() {
-    let cluster = cluster();
-    let plan = cluster.plan::<Hierarchy>(CONFIG).unwrap();
+fn a_borrower_waits_for_each_step_up_from_its_own_group_and_a_nearer_one_has_the_higher_rank() {
+    let mut cluster = cluster().lent("a", "c", 8, 1).waiting("b", 3, 1);
+    let plan = cluster.plan_0_2::<Hierarchy>(CONFIG).unwrap();
     assert_eq!(
-        cluster.describe(&plan),
-        ["a -> b", "b -> a", "c -> a b, wait 30s", "a -> c", "b -> c"]
+        cluster.describe_0_2(&plan),
+        ["a -> b", "b -> a", "c -> a b, wait 30s", "a -> c, rank -1", "b -> c, rank -1"]
     );
 }
 
 #[test]
-fn a_nearer_relative_recalls_only_what_it_can_use() {
-    let config = r#"{"groups": {"lab": ["a", "b"], "shop": ["c"], "org": ["lab", "shop"]}}"#;
-    for (size, far_grant) in [(3, "a -> c, limit 5, wait 30s"), (9, "a -> c, wait 30s")] {
-        let cluster = cluster().lent("a", "c", 8, 1).waiting("b", 1, size);
-        let grants = cluster.describe(&cluster.plan::<Hierarchy>(config).unwrap());
-        assert!(grants.iter().any(|grant| grant == far_grant), "{grants:?}");
-    }
-}
+fn borrowers_have_weights_only_if_the_config_asks() {
+    let plan = cluster().plan_0_2::<Hierarchy>(CONFIG).unwrap();
+    assert_eq!((&plan.grants[0].weights, plan.grants[0].rebalance), (&None, Rebalance::Never));
 
-#[test]
-fn a_sibling_is_nearer_than_an_uncle_though_neither_waits() {
-    let sibling_waits = cluster().lent("a", "c", 8, 1).waiting("b", 3, 1);
-    assert_eq!(grants_of_a(&sibling_waits), ["a -> b", "a -> c, limit 5"]);
-    let uncle_waits = cluster().lent("a", "b", 8, 1).waiting("c", 3, 1);
-    assert_eq!(grants_of_a(&uncle_waits), ["a -> b", "a -> c"]);
+    let config = r#"{"groups": {"lab": ["a", "b"]}, "weights": {"b": 2}, "rebalance": "always"}"#;
+    let grant = cluster().plan_0_2::<Hierarchy>(config).unwrap().grants.remove(0);
+    assert_eq!(grant.weights, Some(vec![Weight { borrower: 1, value: 2.0 }]));
+    assert_eq!(grant.rebalance, Rebalance::Always);
 }
 
 #[test]
@@ -48,7 +36,7 @@ fn groups_must_form_a_tree() {
         (r#"{"x": ["y"], "y": ["x"]}"#, "groups: `x` contains itself"),
         (r#"{"x": ["a"], "y": ["a"]}"#, "groups: `a` is in both `x` and `y`"),
     ] {
-        let error = cluster().plan::<Hierarchy>(&format!(r#"{{"groups": {groups}}}"#));
+        let error = cluster().plan_0_2::<Hierarchy>(&format!(r#"{{"groups": {groups}}}"#));
         assert_eq!(error.unwrap_err(), expected);
     }
 }

@@ -1,28 +1,47 @@
-//! `builtin:tenants`: rules say who lends to whom; borrowers that contend split by weight.
+//! `builtin:tenants`: rules say who lends to whom, and ranks and weights say which borrower comes first.
 
 mod hours;
-mod offer;
+mod keep;
 mod rule;
-mod split;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
 use heddle_arena as _;
-use heddle_sdk::{Backlog, Mentions, Patience, Plan, SharingPolicy, View, subtract};
-use serde::Deserialize;
+use heddle_sdk::config::Millis;
+use heddle_sdk::v0_2::{Follows, Grant, GrantOrder, Plan, Rebalance, SharingPolicy};
+use heddle_sdk::{Mentions, View};
+use heddle_weights::{PastBorrowing, Weights};
+use serde::{Deserialize, Serialize};
 
-use crate::offer::Offer;
+use crate::keep::Peaks;
 use crate::rule::Rule;
-use crate::split::{Holdings, dominant_share};
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Tenants {
     loans: Vec<Rule>,
-    /// By borrowing partition; 1 if absent.
     weights: BTreeMap<String, f64>,
+    rebalance: Rebalance,
+    half_life: Option<Millis>,
+}
+
+impl Default for Tenants {
+    fn default() -> Self {
+        Self {
+            loans: Vec::new(),
+            weights: BTreeMap::new(),
+            rebalance: Rebalance::Always,
+            half_life: None,
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    past: PastBorrowing,
+    peaks: Peaks,
 }
 
 impl SharingPolicy for Tenants {
@@ -31,74 +50,63 @@ impl SharingPolicy for Tenants {
         for (index, rule) in self.loans.iter().enumerate() {
             rule.validate(&mut mentions).map_err(|cause| format!("loans[{index}]: {cause}"))?;
         }
-        for (name, weight) in &self.weights {
-            if !(1e-6..=1e6).contains(weight) {
-                return Err(format!("weights: `{name}` needs a weight from 0.000001 to 1000000"));
-            }
-            mentions.partitions.push(name.clone());
-        }
+        self.weights().validate(&mut mentions)?;
         Ok(mentions)
     }
 
     fn plan(&self, view: &View) -> Plan {
-        let mut plan = Plan::default();
-        let mut offers = self.offers(view, &mut plan);
-        let mut backlog = Backlog::new(view);
-        // Idle room anywhere comes first: a split may recall loans, and that loses work.
-        offer::hand_out_idle_room(view, &mut offers, &mut backlog);
-        let weight = |name| self.weights.get(name).copied().unwrap_or(1.0);
-        let weights = view.partitions.iter().map(|partition| weight(&partition.name)).collect();
-        let mut holdings = Holdings::new(weights, &offers);
-        let patience = Patience::new(view, offers.iter().map(|offer| &offer.grant));
-        for offer in &offers {
-            backlog.watch(&offer.grant, &mut plan);
-            let grants = if patience.is_over() {
-                vec![offer.grant.clone()]
-            } else {
-                holdings.grants(offer, &mut backlog)
-            };
-            plan.grants.extend(grants);
+        // The less of a partition is in use, the longer a loan there is likely to last.
+        let mut plan =
+            Plan { order: GrantOrder::LeastUsed, follows: Follows::Capacity, ..Plan::default() };
+        let mut state: State = serde_json::from_slice(&view.state).unwrap_or_default();
+        let weights = self.weights().current(view, &mut state.past, &mut plan);
+        let mut old_peaks = std::mem::take(&mut state.peaks);
+
+        for (rule, group) in self.loans.iter().zip(0..) {
+            if !rule.is_in_its_hours(view, &mut plan) {
+                continue;
+            }
+            for lender in view.lendable().filter(|lender| rule.lends(lender)) {
+                let weights = Some(weights.clone());
+                let grant =
+                    Grant { weights, rebalance: self.rebalance, group, ..rule.grant(view, lender) };
+                if grant.borrowers.is_empty() {
+                    continue;
+                }
+                let mut limit = rule.max(view, lender);
+                if let Some(keep) = rule.keep(view, lender) {
+                    let mut peak = old_peaks.take(&grant, lender);
+                    peak.narrow(&mut limit, view, &grant, &keep, &mut plan);
+                    state.peaks.remember(&grant, lender, peak);
+                }
+                plan.grants.push(grant.limited_to(&limit));
+            }
         }
-        patience.save(plan.grants.len() > offers.len(), &mut plan);
+        self.explain_unlent(view, &mut plan);
+        if plan.follows == Follows::Everything {
+            plan.state = serde_json::to_vec(&state).expect("the state has only plain data");
+        }
         plan
     }
 }
 
 impl Tenants {
-    /// One offer for each rule in force and each of its lenders.
-    fn offers<'a>(&'a self, view: &'a View, plan: &mut Plan) -> Vec<Offer<'a>> {
-        // The less of its partition an owner uses, the longer a loan there is likely to last.
-        let mut lenders: Vec<_> = view.lendable().collect();
-        lenders.sort_by_cached_key(|lender| {
-            let taken = subtract(&lender.capacity, &lender.idle());
-            dominant_share(&taken, &lender.capacity).to_bits()
-        });
+    fn weights(&self) -> Weights<'_> {
+        Weights { configured: &self.weights, half_life: self.half_life }
+    }
 
-        let mut offers = Vec::new();
-        for rule in &self.loans {
-            let lenders = lenders.iter().filter(|lender| rule.lends(lender));
-            if let Some(hours) = &rule.hours {
-                plan.ask_again_at(hours.next_change(view.now));
-                if !hours.contain(view.now) {
-                    let reason = format!("it lends only in the hours {hours} UTC");
-                    lenders.for_each(|lender| plan.refuse(lender.id, None, &reason));
-                    continue;
-                }
-            }
-            offers.extend(lenders.filter_map(|lender| Offer::new(view, rule, lender)));
-        }
-        for lender in lenders {
+    fn explain_unlent(&self, view: &View, plan: &mut Plan) {
+        for lender in view.lendable() {
             if !self.loans.iter().any(|rule| rule.lends(lender)) {
-                let exclusive = "it is exclusive, and no rule names it";
-                plan.refuse(
-                    lender.id,
-                    None,
-                    if lender.exclusive { exclusive } else { "no rule lends it" },
-                );
+                let reason = if lender.exclusive {
+                    "it is exclusive, and no rule names it"
+                } else {
+                    "no rule lends it"
+                };
+                plan.refuse(lender.id, None, reason);
             }
         }
-        offers
     }
 }
 
-heddle_sdk::export_sharing!(Tenants);
+heddle_sdk::export_sharing_0_2!(Tenants);

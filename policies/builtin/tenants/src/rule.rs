@@ -1,7 +1,8 @@
 //! One entry of `loans`.
 
 use heddle_sdk::config::{Millis, Names, Portion};
-use heddle_sdk::{Grant, Mentions, Partition, View};
+use heddle_sdk::v0_2::{Grant, Plan};
+use heddle_sdk::{Mentions, Partition, View};
 use serde::Deserialize;
 
 use crate::hours::Hours;
@@ -15,11 +16,12 @@ pub(crate) struct Rule {
     from: Names,
     to: Option<Names>,
     queues: Option<Names>,
-    pub(crate) max: Option<Portion>,
-    pub(crate) keep: Option<Portion>,
+    max: Option<Portion>,
+    keep: Option<Portion>,
     wait: Option<Millis>,
     grace: Option<Millis>,
-    pub(crate) hours: Option<Hours>,
+    hours: Option<Hours>,
+    rank: Option<i32>,
 }
 
 impl Rule {
@@ -46,6 +48,34 @@ impl Rule {
         self.from.0.iter().any(|name| *name == lender.name || (name == EVERY && !lender.exclusive))
     }
 
+    /// Outside its hours, it tells `plan` why its lenders do not lend.
+    pub(crate) fn is_in_its_hours(&self, view: &View, plan: &mut Plan) -> bool {
+        let Some(hours) = &self.hours else { return true };
+        plan.ask_again_at(hours.next_change(view.now));
+        if hours.contain(view.now) {
+            return true;
+        }
+        let reason = format!("it lends only in the hours {hours} UTC");
+        for lender in view.lendable().filter(|lender| self.lends(lender)) {
+            plan.refuse(lender.id, None, &reason);
+        }
+        false
+    }
+
+    /// `u64::MAX` for a resource without a limit.
+    pub(crate) fn max(&self, view: &View, lender: &Partition) -> Vec<u64> {
+        match &self.max {
+            Some(max) => max.of(&lender.capacity, view, u64::MAX),
+            None => vec![u64::MAX; view.resources.len()],
+        }
+    }
+
+    /// `None` if the rule keeps nothing of `lender` idle.
+    pub(crate) fn keep(&self, view: &View, lender: &Partition) -> Option<Vec<u64>> {
+        let keep = self.keep.as_ref()?.of(&lender.capacity, view, 0);
+        keep.iter().any(|amount| *amount > 0).then_some(keep)
+    }
+
     /// What the rule grants at `lender`, before any limit.
     pub(crate) fn grant(&self, view: &View, lender: &Partition) -> Grant {
         let borrowers = view.others(lender).filter(|other| {
@@ -57,6 +87,7 @@ impl Rule {
             queues: self.subtrees(),
             wait: self.wait.unwrap_or_default().0,
             grace: self.grace.unwrap_or(DEFAULT_GRACE).0,
+            rank: self.rank.unwrap_or_default(),
             ..Grant::new(lender.id, borrowers.map(|borrower| borrower.id))
         }
     }

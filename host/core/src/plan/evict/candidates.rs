@@ -3,14 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::rights::has_just_won;
-use super::search::{ENOUGH_CHOICES, Harm, Search};
+use super::cost::{Cost, Harm, Loss};
+use super::search::{ENOUGH_CHOICES, Gap, Search, Site};
 use crate::api::EvictionReason;
-use crate::fit::{Deficit, will_pass};
+use crate::fit::will_pass;
 use crate::ids::{CounterId, NodeId, RunId, ValueId};
 use crate::ledger::{Ledger, Stage, Txn, Victim, When};
 use crate::plan::Wait;
 use crate::world::World;
+
+pub(super) struct Candidate {
+    pub(super) victim: Victim,
+    pub(super) cost: Cost,
+}
 
 impl Search<'_> {
     /// `lead` with all that would be evicted with it, if the task may evict that now.
@@ -19,65 +24,59 @@ impl Search<'_> {
         if run.stage != Stage::Staying {
             return None;
         }
-        let reason = self.rights.against(ledger, run, When::Settled)?;
+        let reason = match self.rights.against(ledger, run, When::Settled) {
+            Ok(reason) => reason,
+            Err(denial) => {
+                denial.add_to(&mut self.attempt.waits);
+                return None;
+            }
+        };
         let runs = ledger.evicted_together(lead);
         let is_taken_or_spared =
             |id: &RunId| ledger.run(*id).is_spared || ledger.run(*id).stage != Stage::Staying;
-        if has_just_won(ledger, run, reason) || runs.iter().any(is_taken_or_spared) {
+        if runs.iter().any(is_taken_or_spared) {
             self.attempt.waits.add(Wait::ProtectionToEnd);
             return None;
         }
-        Some(Victim { lead, runs, reason })
+        Some(Victim { lead, runs, reason, short: self.rights.short })
     }
 
     /// Returns false if no eviction can bring the task under its limits.
-    pub(super) fn gather_limit_users(&mut self, txn: &Txn<'_>) -> bool {
-        self.deficits
-            .clone()
-            .into_iter()
-            .all(|deficit| self.gather_users_of(txn.world(), txn, deficit))
+    pub(super) fn gather_limit_users(&mut self, ledger: &Ledger) -> bool {
+        self.limit_gaps.clone().into_iter().all(|gap| self.gather_users_of(ledger, gap))
     }
 
-    fn gather_users_of(&mut self, world: &World, ledger: &Ledger, deficit: Deficit) -> bool {
+    fn gather_users_of(&mut self, ledger: &Ledger, gap: Gap) -> bool {
         let accounts = ledger.accounts();
-        let shape = self.shape();
         let rights = self.rights;
+        let priority = self.shape().needs.priority;
 
-        let has_loans =
-            accounts[deficit.account].borrowed.get(deficit.resource).at(When::Settled) > 0;
-        let loans = ledger
-            .partition(shape.needs.home)
-            .loans
-            .iter()
-            .rev()
-            .copied()
-            .take_while(|_| has_loans);
+        let (has_loans, limited) = match gap.site {
+            Site::Limit(id) => (accounts[id].borrowed.get(gap.resource).at(When::Settled) > 0, id),
+            Site::Grant(_) | Site::Node(_) => (true, self.account),
+        };
+        let loans = ledger.partition(rights.partition()).loans.iter().rev().copied();
         let rival_leaves = rights
-            .rival_leaves(world, ledger, None)
-            .filter(|excess| accounts.is_under(excess.leaf, deficit.account));
+            .rival_leaves(ledger, None)
+            .filter(|excess| accounts.is_under(excess.leaf, limited));
         let of_rivals = rival_leaves.flat_map(|excess| &accounts[excess.leaf].runs);
-        let own_runs = accounts[accounts.of_queue(shape.home_account)].runs.iter();
-        let outranked = own_runs
-            .take_while(|listed| rights.by_priority && listed.priority() < shape.needs.priority);
+        let may_outrank = self.is_at_home() && rights.by_priority();
+        let own_runs = accounts[accounts.of_queue(self.account)].runs.iter();
+        let outranked = own_runs.take_while(|listed| may_outrank && listed.priority() < priority);
         let at_home = of_rivals.chain(outranked).map(|listed| listed.run());
 
-        let units_of = |run: RunId| {
-            let allocation = &ledger.run(run).allocation;
-            if accounts.is_under(allocation.account, deficit.account) {
-                allocation.request().get(deficit.resource)
-            } else {
-                0
-            }
-        };
-        let mut missing = deficit.units;
+        let mut missing = gap.units;
         let mut found = 0;
         let mut gangs = BTreeSet::new();
-        for run in loans.chain(at_home) {
+        for run in loans.take_while(|_| has_loans).chain(at_home) {
             // Whichever of a gang's tasks can be taken frees what all of them use.
             let allocation = &ledger.run(run).allocation;
             let is_in_gang = allocation.shape.needs.is_in_gang;
-            let could_help =
-                if is_in_gang { !gangs.contains(&allocation.task.job) } else { units_of(run) > 0 };
+            let could_help = if is_in_gang {
+                !gangs.contains(&allocation.task.job)
+            } else {
+                gap.site.counts(ledger, allocation) && allocation.request().get(gap.resource) > 0
+            };
             if !could_help {
                 continue;
             }
@@ -85,7 +84,7 @@ impl Search<'_> {
             if is_in_gang {
                 gangs.insert(allocation.task.job);
             }
-            let units: i64 = victim.runs.iter().copied().map(units_of).sum();
+            let units = gap.closed_by(ledger, &victim);
             if units > 0 {
                 self.limit_users.push(run);
                 missing -= units;
@@ -98,29 +97,47 @@ impl Search<'_> {
         missing <= 0
     }
 
-    /// All that could be evicted to place the task on `node`, the least harmful first.
-    pub(super) fn candidates(&mut self, txn: &Txn<'_>, node: NodeId) -> Vec<Victim> {
+    /// All that could be evicted to place the task on `node`: the cheapest first, and then the youngest.
+    pub(super) fn candidates(&mut self, txn: &Txn<'_>, node: NodeId) -> Vec<Candidate> {
         let mut leads = [&txn.node(node).runs[..], &self.limit_users].concat();
         self.add_unwelcome_runs(txn.world(), txn, node, &mut leads);
-        if self.harm == Harm::Loans {
+        if matches!(self.harm, Harm::Loans(_)) {
             leads.retain(|run| txn.run(*run).allocation.is_loan());
         }
         leads.sort_unstable();
         leads.dedup();
 
-        let mut victims = Vec::new();
+        let mut candidates = Vec::new();
         for lead in leads {
-            if let Some(victim) = self.as_victim(txn, lead)
-                && harm_of(txn, &victim).0 <= self.harm
-            {
-                victims.push(victim);
+            let Some(victim) = self.as_victim(txn, lead) else { continue };
+            let harm = self.harm_of(txn, &victim);
+            if harm < self.harm || (harm == self.harm && self.is_within_priorities(txn, &victim)) {
+                candidates.push(Candidate { cost: self.cost_of(txn, &victim), victim });
             }
         }
-        victims.sort_by_key(|victim| (harm_of(txn, victim), Reverse(victim.lead)));
+        candidates.sort_by_key(|it| (it.cost, it.victim.reason, Reverse(it.victim.lead)));
         // Each task of a gang on the node stands for the same victim.
-        let mut seen = BTreeSet::new();
-        victims.retain(|victim| seen.insert(victim.runs[0]));
-        victims
+        let mut gangs = BTreeSet::new();
+        candidates.retain(|it| it.victim.runs.len() == 1 || gangs.insert(it.victim.runs[0]));
+        candidates
+    }
+
+    pub(super) fn harm_of(&self, ledger: &Ledger, victim: &Victim) -> Harm {
+        let run = ledger.run(victim.lead);
+        match victim.reason {
+            EvictionReason::Guarantee => Harm::Guarantee,
+            EvictionReason::Priority => Harm::Priority,
+            // A loan that has notice is on its way out, whatever its rank.
+            _ if run.notice.is_some() => Harm::Loans(i32::MIN),
+            _ => Harm::Loans(self.rights.rank_with_gang(ledger, run)),
+        }
+    }
+
+    pub(super) fn cost_of(&self, ledger: &Ledger, victim: &Victim) -> Cost {
+        let loss = Loss::of(self.rights.world, ledger, victim);
+        let is_worst =
+            self.harm_of(ledger, victim) == self.harm && self.has_highest_priority(ledger, victim);
+        Cost { worst: if is_worst { loss } else { Loss::default() }, all: loss, victims: 1 }
     }
 
     fn add_unwelcome_runs(
@@ -145,16 +162,6 @@ impl Search<'_> {
                 .or_insert_with(|| counted_runs(world, ledger, counter, domain));
             leads.extend_from_slice(runs);
         }
-    }
-}
-
-/// Of victims for a guarantee, the one with the lower priority is the less harmful.
-fn harm_of(ledger: &Ledger, victim: &Victim) -> (Harm, i32) {
-    let priority = ledger.run(victim.lead).allocation.shape.needs.priority;
-    match victim.reason {
-        EvictionReason::Reclaim => (Harm::Loans, 0),
-        EvictionReason::Guarantee => (Harm::Guarantee, priority),
-        _ => (Harm::Priority(priority), 0),
     }
 }
 

@@ -1,105 +1,183 @@
 //! Who may evict whom.
 
-use std::ops::Bound;
-
-use crate::amounts::Amounts;
+use super::Shortfall;
+use super::guarantees::Entitlement;
+use crate::amounts::{Amounts, ResourceSet};
 use crate::api::{EvictionReason, Time};
-use crate::evictions::Evictions;
-use crate::ids::{AccountId, HoldId, NodeId, QueueId, ResourceId, RunId};
-use crate::ledger::{Account, Excess, Ledger, Run, Stage, Txn, Victim, When};
+use crate::ids::{AccountId, PartitionId};
+use crate::ledger::{Ledger, Run, Txn, Victim, When};
+use crate::lending::{GrantId, Lending};
+use crate::plan::{Wait, Waits};
 use crate::work::Shape;
 use crate::world::World;
 
-/// A task's rights at this moment against other work at its home. Against loans it always has them.
+/// What a task's rights rest on.
+pub(super) enum Basis {
+    Home(Entitlement),
+    Loan {
+        grant: GrantId,
+        /// What its unit would add to its home's loans. It is empty for a hold, which is charged already.
+        more: Amounts,
+    },
+}
+
+/// A rule that protects a run from a task which could otherwise take its room.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Waiver {
+    MinRuntime,
+    Rank,
+    Weight,
+    Rebalance,
+    Victory,
+}
+
+/// Why a task may not evict a run.
+pub(super) enum Denial {
+    /// Nothing will change that while the run, the nodes and the grants stay as they are.
+    NoRight,
+    /// The run's queue is not above its guarantee, or the task's is.
+    Guarantee,
+    /// Its `min-runtime` lasts until then, or it will then have little to lose.
+    Until(Time),
+    /// Its borrower would be left with too little.
+    Weight(Shortfall),
+    /// It has beaten the task's queue for this room.
+    Victory,
+}
+
+impl Denial {
+    /// Adds what could lift it. The planner itself waits for a change in the guarantees.
+    pub(super) fn add_to(self, waits: &mut Waits) {
+        match self {
+            Self::NoRight | Self::Guarantee => {}
+            Self::Until(time) => waits.add(Wait::Until(time)),
+            Self::Weight(shortfall) => waits.add_shortfall(shortfall),
+            Self::Victory => waits.add(Wait::ProtectionToEnd),
+        }
+    }
+}
+
+/// A task's rights at this moment, in one partition.
 #[derive(Clone, Copy)]
 pub(super) struct Rights<'a> {
-    shape: &'a Shape,
+    pub(super) world: &'a World,
+    pub(super) lending: &'a Lending,
+    pub(super) shape: &'a Shape,
+    pub(super) basis: &'a Basis,
+    pub(super) waiver: Option<Waiver>,
+    /// What the task lacks on the node in question.
+    pub(super) short: ResourceSet,
     /// The lowest of its queues that stays within its guarantee.
     pub(super) guarantor: Option<AccountId>,
-    pub(super) by_priority: bool,
 }
 
 impl<'a> Rights<'a> {
-    /// `more` is what the task's unit would add to its queues' use.
-    pub(super) fn of(world: &World, ledger: &Ledger, shape: &'a Shape, more: &Amounts) -> Self {
-        if !world.settings().preemption {
-            return Self { shape, guarantor: None, by_priority: false };
+    /// The most that the task could claim on any node.
+    pub(super) fn new(
+        world: &'a World,
+        ledger: &Ledger,
+        lending: &'a Lending,
+        shape: &'a Shape,
+        basis: &'a Basis,
+    ) -> Self {
+        let guarantor = match basis {
+            Basis::Home(entitlement) => entitlement.possible_guarantor(ledger, shape.request()),
+            Basis::Loan { .. } => None,
+        };
+        let short = ResourceSet::default();
+        Self { world, lending, shape, basis, waiver: None, short, guarantor }
+    }
+
+    /// Its rights on a node where it lacks `short`.
+    pub(super) fn when_short_of(self, ledger: &Ledger, short: ResourceSet) -> Self {
+        let Basis::Home(entitlement) = self.basis else { return self };
+        Self {
+            short,
+            guarantor: entitlement.guarantor(ledger, self.shape.request(), short),
+            ..self
         }
-        let guarantor = ledger.accounts().guarantor(shape.home_account, shape.request(), more);
-        Self { shape, guarantor, by_priority: shape.needs.preempts }
+    }
+
+    pub(super) fn partition(&self) -> PartitionId {
+        match self.basis {
+            Basis::Home(_) => self.shape.needs.home,
+            Basis::Loan { grant, .. } => grant.lender,
+        }
+    }
+
+    pub(super) fn by_priority(&self) -> bool {
+        self.shape.needs.preempts && self.world.settings().preemption
     }
 
     pub(super) fn reach_beyond_loans(&self) -> bool {
-        self.guarantor.is_some() || self.by_priority
+        self.guarantor.is_some() || self.by_priority()
+    }
+
+    pub(super) fn waives(&self, rule: Waiver) -> bool {
+        self.waiver == Some(rule)
     }
 
     /// The right to evict a run. `when` says which tasks of the run's queues count as gone already.
-    pub(super) fn against(&self, ledger: &Ledger, run: &Run, when: When) -> Option<EvictionReason> {
-        let own = &self.shape.needs;
-        let other = &run.allocation.shape.needs;
-        if run.allocation.partition != own.home || !other.is_preemptible {
-            return None;
-        }
-        if run.allocation.is_loan() {
-            return Some(EvictionReason::Reclaim);
-        }
-        if own.queue == other.queue {
-            return (self.by_priority && other.priority < own.priority)
-                .then_some(EvictionReason::Priority);
-        }
-        let is_above = |rival: &Account| rival.is_above_guarantee(&other.request, when);
-        self.all_rivals(ledger, run.allocation.account, is_above)
-            .then_some(EvictionReason::Guarantee)
-    }
-
-    /// Whether `test` holds for each queue from `account` up that the guarantor is not in. False if
-    /// there is no guarantor, or `account` is under it: a guarantee is no right against its own work.
-    fn all_rivals(
+    pub(super) fn against(
         &self,
         ledger: &Ledger,
-        account: AccountId,
-        test: impl Fn(&Account) -> bool,
-    ) -> bool {
-        let accounts = ledger.accounts();
-        let Some(guarantor) = self.guarantor else { return false };
-        if accounts.is_under(account, guarantor) {
-            return false;
+        run: &Run,
+        when: When,
+    ) -> Result<EvictionReason, Denial> {
+        let other = &run.allocation.shape.needs;
+        if run.allocation.partition != self.partition() {
+            return Err(Denial::NoRight);
         }
-        let rivals = accounts
-            .chain(accounts.of_queue(account))
-            .take_while(|id| !accounts.is_under(guarantor, *id));
-        rivals.map(|id| &accounts[id]).all(test)
+        let reason = match self.basis {
+            _ if !other.is_preemptible => return Err(Denial::NoRight),
+            Basis::Home(_) if run.allocation.is_loan() => return Ok(EvictionReason::Reclaim),
+            Basis::Home(_) => self.against_home_work(ledger, run, when)?,
+            Basis::Loan { grant, more } => self.against_loan(ledger, run, *grant, more, when)?,
+        };
+        if reason != EvictionReason::Recall && !self.waives(Waiver::MinRuntime) {
+            let safe_until = run.started + self.world.queues()[other.queue].min_runtime();
+            if self.world.now() < safe_until {
+                return Err(Denial::Until(safe_until));
+            }
+        }
+        if ledger.has_beaten(run.id, self.shape) && !self.waives(Waiver::Victory) {
+            return Err(Denial::Victory);
+        }
+        Ok(reason)
     }
 
-    /// The leaves after `last` whose tasks the guarantee might take, the farthest above its own first.
-    pub(super) fn rival_leaves(
-        self,
-        world: &World,
+    fn against_home_work(
+        &self,
         ledger: &Ledger,
-        last: Option<Excess>,
-    ) -> impl Iterator<Item = Excess> {
-        let home = self.shape.needs.home;
-        let capacity = &world.partition(home).capacity;
-        let leaves =
-            ledger.leaves_in_excess(home, last).take_while(move |_| self.guarantor.is_some());
-        leaves.filter(move |excess| {
-            !ledger.accounts()[excess.leaf].runs.is_empty()
-                && self
-                    .all_rivals(ledger, excess.leaf, |rival| rival.may_be_above_guarantee(capacity))
-        })
+        run: &Run,
+        when: When,
+    ) -> Result<EvictionReason, Denial> {
+        if self.outranks_in_queue(run) {
+            Ok(EvictionReason::Priority)
+        } else if self.is_above_guarantees(ledger, run, when) {
+            Ok(EvictionReason::Guarantee)
+        } else {
+            Err(Denial::Guarantee)
+        }
     }
 
-    /// Whether a victim can be taken now, with those that are booked as leaving gone.
-    pub(super) fn allow(&self, ledger: &Ledger, victim: &Victim) -> bool {
-        self.against(ledger, ledger.run(victim.lead), When::Settled).is_some()
+    pub(super) fn outranks_in_queue(&self, run: &Run) -> bool {
+        let own = &self.shape.needs;
+        let other = &run.allocation.shape.needs;
+        self.by_priority() && own.queue == other.queue && other.priority < own.priority
     }
 
-    /// Sorts victims that are booked as leaving so that each one's queues are above their guarantees
-    /// just before it is taken. Returns false if no order does that.
+    /// Succeeds if a victim can be taken now, with those that are booked as leaving gone.
+    pub(super) fn allow(&self, ledger: &Ledger, victim: &Victim) -> Result<(), Denial> {
+        self.against(ledger, ledger.run(victim.lead), When::Settled).map(drop)
+    }
+
+    /// Sorts victims that are booked as leaving so that the task has the right to each just before it
+    /// is taken. Returns false if no order does that.
     pub(super) fn order_legally(&self, txn: &mut Txn<'_>, mut victims: &mut [Victim]) -> bool {
         // This works backwards: it puts back a victim that can be the last, then looks among the rest.
         let mut txn = txn.nested();
-        while !victims.iter().all(|victim| self.allow(&txn, victim)) {
+        while !victims.iter().all(|victim| self.allow(&txn, victim).is_ok()) {
             let Some(last) =
                 victims.iter().rposition(|victim| self.put_back_if_allowed(&mut txn, victim))
             else {
@@ -115,115 +193,10 @@ impl<'a> Rights<'a> {
     fn put_back_if_allowed(&self, txn: &mut Txn<'_>, victim: &Victim) -> bool {
         let mut txn = txn.nested();
         txn.keep_running(&victim.runs);
-        let is_allowed = self.allow(&txn, victim);
+        let is_allowed = self.allow(&txn, victim).is_ok();
         if is_allowed {
             txn.keep();
         }
         is_allowed
-    }
-}
-
-/// Whoever has evicted for a guarantee is safe until there is new input. Each such eviction then makes
-/// one more task safe, so they come to an end. Evictions by priority end by themselves.
-pub(super) fn has_just_won(ledger: &Ledger, run: &Run, reason: EvictionReason) -> bool {
-    reason != EvictionReason::Reclaim && run.won_at == Some(ledger.inputs())
-}
-
-/// The right that a hold has, at this moment, to evict `runs`. Later holds do not count against its
-/// guarantee: they may rest on the room that it frees, and would fall with it.
-pub(crate) fn right_of_hold(
-    txn: &mut Txn<'_>,
-    id: HoldId,
-    runs: &[RunId],
-) -> Option<EvictionReason> {
-    if let Some(reason) = right_as_booked(txn, id, runs) {
-        return Some(reason);
-    }
-    let later = txn.holds().range((Bound::Excluded(id), Bound::Unbounded));
-    let later = Vec::from_iter(later.map(|(id, _)| *id));
-    let mut txn = txn.nested();
-    for hold in later {
-        txn.suppose_uncharged(hold);
-    }
-    right_as_booked(&txn, id, runs)
-}
-
-fn right_as_booked(txn: &Txn<'_>, id: HoldId, runs: &[RunId]) -> Option<EvictionReason> {
-    let mut best = None;
-    for group in txn.hold(id).allocations.chunk_by(|one, other| one.task.group == other.task.group)
-    {
-        // The hold is charged already, so it adds nothing.
-        let rights = Rights::of(txn.world(), txn, &group[0].shape, &Amounts::default());
-        for run in runs.iter().map(|run| txn.run(*run)) {
-            if let Some(reason) = rights.against(txn, run, When::AfterRequests)
-                && !has_just_won(txn, run, reason)
-                && best.is_none_or(|best| reason < best)
-            {
-                best = Some(reason);
-            }
-        }
-    }
-    best
-}
-
-/// A run that the task could evict from a node that suits it, had the driver not refused, with the time
-/// at which the driver may be asked again.
-pub(crate) fn refused_victim(
-    world: &World,
-    ledger: &Ledger,
-    evictions: &Evictions,
-    shape: &Shape,
-) -> Option<(Time, RunId)> {
-    let rights = Rights::of(world, ledger, shape, shape.request());
-    let capable = shape.capable_nodes(world, None);
-    evictions.spared_runs(ledger).find(|(_, id)| {
-        let run = ledger.run(*id);
-        capable.contains(run.allocation.node)
-            && rights.against(ledger, run, When::Settled).is_some()
-    })
-}
-
-/// What bounds a task's [`Rights`], however the queues' use may change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Preemptor {
-    queue: QueueId,
-    /// `None` if its queue does not preempt.
-    priority: Option<i32>,
-    has_guarantee: bool,
-}
-
-impl Preemptor {
-    pub(super) fn of(ledger: &Ledger, shape: &Shape) -> Self {
-        Self {
-            queue: shape.needs.queue,
-            priority: shape.needs.preempts.then_some(shape.needs.priority),
-            has_guarantee: ledger
-                .accounts()
-                .guaranteeing(shape.home_account, shape.request())
-                .next()
-                .is_some(),
-        }
-    }
-
-    /// The room on a node if every task were evicted that this one could ever take.
-    pub(crate) fn clearable(self, ledger: &Ledger, id: NodeId, resource: ResourceId) -> i64 {
-        let node = ledger.node(id);
-        let mut units = node.room.free(resource, When::Later);
-        for run in node.runs.iter().map(|run| ledger.run(*run)) {
-            let other = &run.allocation.shape.needs;
-            let is_outranked = if other.queue == self.queue {
-                Some(other.priority) < self.priority
-            } else {
-                self.has_guarantee
-            };
-            let may_leave_with_a_loan = other.is_in_gang && node.loans > 0;
-            if run.stage == Stage::Staying
-                && other.is_preemptible
-                && (run.allocation.is_loan() || may_leave_with_a_loan || is_outranked)
-            {
-                units += other.request.get(resource);
-            }
-        }
-        units
     }
 }

@@ -1,11 +1,13 @@
-//! The exact search for the fewest evictions on one node: depth first through the sets of each size,
-//! the preferred victims first.
+//! The exact search for the cheapest victims on one node: depth first through the sets of each size,
+//! the cheapest candidates first.
 
 use smallvec::SmallVec;
 
-use super::search::{Search, youth_of};
-use crate::ids::{AccountId, NodeId, ResourceId};
-use crate::ledger::{Allocation, Ledger, Txn, Victim};
+use super::candidates::Candidate;
+use super::cost::Cost;
+use super::search::{Choice, Gap, Search};
+use crate::ids::NodeId;
+use crate::ledger::{Ledger, Txn};
 
 /// The exact search is exponential, so after this many steps the best so far must do.
 const MAX_STEPS: usize = 2000;
@@ -13,38 +15,13 @@ const MAX_STEPS: usize = 2000;
 /// What trying a set in the ledger costs, in steps.
 const TRIAL_STEPS: usize = 30;
 
-/// Something that the task lacks.
-pub(super) struct Gap {
-    /// `None` is on the node.
-    pub(super) under_limit_of: Option<AccountId>,
-    pub(super) resource: ResourceId,
-    pub(super) units: i64,
-}
-
-impl Gap {
-    fn closed_by(&self, ledger: &Ledger, node: NodeId, victim: &Victim) -> i64 {
-        let mut units = 0;
-        for allocation in victim.runs.iter().map(|run| &ledger.run(*run).allocation) {
-            let is_in_the_way = match self.under_limit_of {
-                Some(account) => ledger.accounts().is_under(allocation.account, account),
-                None => allocation.node == node,
-            };
-            if is_in_the_way {
-                units += allocation.request().get(self.resource);
-            }
-        }
-        units
-    }
-}
-
 /// One number for each gap.
 type Units = SmallVec<[i64; 4]>;
 
 pub(super) struct Subsets<'a> {
     node: NodeId,
-    /// Victims that are in every set, and are booked as leaving already.
-    taken: &'a [Victim],
-    candidates: &'a [Victim],
+    /// The cheapest first.
+    candidates: &'a [Candidate],
     gaps: Units,
     /// What each candidate frees.
     frees: Vec<Units>,
@@ -53,8 +30,7 @@ pub(super) struct Subsets<'a> {
     /// The positions of the candidates in the set that is being built.
     picked: Vec<usize>,
     steps: usize,
-    evictions_to_beat: usize,
-    best: Option<(Allocation, Vec<Victim>)>,
+    best: Option<Choice>,
 }
 
 impl<'a> Subsets<'a> {
@@ -63,11 +39,10 @@ impl<'a> Subsets<'a> {
         ledger: &Ledger,
         node: NodeId,
         gaps: &[Gap],
-        taken: &'a [Victim],
-        candidates: &'a [Victim],
+        candidates: &'a [Candidate],
     ) -> Option<Self> {
         let frees_of =
-            |victim| gaps.iter().map(|gap| gap.closed_by(ledger, node, victim)).collect();
+            |it: &Candidate| gaps.iter().map(|gap| gap.closed_by(ledger, &it.victim)).collect();
         let frees: Vec<Units> = candidates.iter().map(frees_of).collect();
         for (index, gap) in gaps.iter().enumerate() {
             if frees.iter().map(|units| units[index]).sum::<i64>() < gap.units {
@@ -83,32 +58,24 @@ impl<'a> Subsets<'a> {
         }
         Some(Self {
             node,
-            taken,
             candidates,
             gaps: gaps.iter().map(|gap| gap.units).collect(),
             frees,
             most_from,
             picked: Vec::new(),
             steps: 0,
-            evictions_to_beat: usize::MAX,
             best: None,
         })
     }
 
-    /// The task's place and all its victims, if some set evicts fewer runs than `evictions_to_beat`.
-    pub(super) fn search(
-        &mut self,
-        search: &mut Search<'_>,
-        txn: &mut Txn<'_>,
-        evictions_to_beat: usize,
-    ) -> Option<(Allocation, Vec<Victim>)> {
-        self.evictions_to_beat = evictions_to_beat;
+    /// The cheapest set that places the task, if that is cheaper than the best on other nodes.
+    pub(super) fn search(&mut self, search: &mut Search<'_>, txn: &mut Txn<'_>) -> Option<Choice> {
         let missing = self.gaps.clone();
         for size in 0..=self.candidates.len() {
-            if size >= self.evictions_to_beat || !self.was_exact() {
+            if !self.could_win(search, self.cheapest(0, size)) || !self.was_exact() {
                 break;
             }
-            self.pick(search, txn, 0, size, &missing);
+            self.pick(search, txn, 0, size, &missing, Cost::default());
         }
         self.best.take()
     }
@@ -118,11 +85,16 @@ impl<'a> Subsets<'a> {
         self.steps < MAX_STEPS
     }
 
-    fn picked(&self) -> impl Iterator<Item = &'a Victim> {
-        self.picked.iter().map(|position| &self.candidates[*position])
+    /// The least that `count` candidates from the position `first` on can cost.
+    fn cheapest(&self, first: usize, count: usize) -> Cost {
+        self.candidates[first..first + count].iter().map(|candidate| candidate.cost).sum()
     }
 
-    /// Picks `count` more candidates, from the position `first` on.
+    fn could_win(&self, search: &Search<'_>, cost: Cost) -> bool {
+        search.would_prefer(cost) && self.best.as_ref().is_none_or(|best| cost < best.cost)
+    }
+
+    /// Picks `count` more candidates, from the position `first` on. `cost` is that of those picked.
     fn pick(
         &mut self,
         search: &mut Search<'_>,
@@ -130,11 +102,11 @@ impl<'a> Subsets<'a> {
         first: usize,
         count: usize,
         missing: &Units,
+        cost: Cost,
     ) {
-        let evictions: usize = self.picked().map(|victim| victim.runs.len()).sum();
         if count == 0 {
-            if evictions < self.evictions_to_beat && missing.iter().all(|units| *units <= 0) {
-                self.try_picked(search, txn, evictions);
+            if missing.iter().all(|units| *units <= 0) {
+                self.try_picked(search, txn, cost);
             }
             return;
         }
@@ -142,7 +114,9 @@ impl<'a> Subsets<'a> {
             let mut bounds = missing.iter().zip(&self.most_from[position]);
             let is_within_reach =
                 bounds.all(|(units, most)| *units <= most.saturating_mul(count as i64));
-            if !is_within_reach || !self.was_exact() || evictions + count >= self.evictions_to_beat
+            if !is_within_reach
+                || !self.was_exact()
+                || !self.could_win(search, cost + self.cheapest(position, count))
             {
                 return;
             }
@@ -152,30 +126,25 @@ impl<'a> Subsets<'a> {
                 .zip(&self.frees[position])
                 .map(|(units, freed)| units - freed)
                 .collect();
+            let with_it = cost + self.candidates[position].cost;
             self.picked.push(position);
-            self.pick(search, txn, position + 1, count - 1, &still_missing);
+            self.pick(search, txn, position + 1, count - 1, &still_missing, with_it);
             self.picked.pop();
         }
     }
 
-    /// For a set that closes every gap. Devices, counts and guarantees may still rule it out.
-    fn try_picked(&mut self, search: &mut Search<'_>, txn: &mut Txn<'_>, evictions: usize) {
-        let could_win = evictions == 0
-            || !self.taken.is_empty()
-            || search.would_prefer(evictions, self.picked.len(), youth_of(self.picked()));
-        if !could_win {
-            return;
-        }
+    /// For a set that closes every gap. Devices, counts, guarantees and weights may still rule it out.
+    fn try_picked(&mut self, search: &mut Search<'_>, txn: &mut Txn<'_>, cost: Cost) {
         self.steps += TRIAL_STEPS;
         let mut txn = txn.nested();
-        let mut victims = self.taken.to_vec();
-        for victim in self.picked() {
+        let mut victims = Vec::new();
+        for &position in &self.picked {
+            let victim = &self.candidates[position].victim;
             txn.evict(&victim.runs);
             victims.push(victim.clone());
         }
         if let Some(allocation) = search.allocation_after(&mut txn, self.node, &mut victims) {
-            self.evictions_to_beat = evictions;
-            self.best = Some((allocation, victims));
+            self.best = Some(Choice { allocation, victims, cost });
         }
     }
 }

@@ -2,8 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::search::{Choice, Harm, Search, deficits_after_evictions, youth_of};
-use super::subsets::{Gap, Subsets};
+use super::candidates::Candidate;
+use super::search::{Choice, Gap, Gaps, Search, Site};
+use super::subsets::Subsets;
+use crate::amounts::Amounts;
 use crate::api::EvictionReason;
 use crate::fit::{Obstacle, Probe, Start, reserved_on};
 use crate::ids::NodeId;
@@ -11,75 +13,26 @@ use crate::ledger::{Allocation, Ledger, Txn, Victim, When};
 use crate::plan::Wait;
 
 impl Search<'_> {
+    /// `None` unless some choice on the node is better than the best so far.
     pub(super) fn choose_victims(
         &mut self,
         txn: &mut Txn<'_>,
         node: NodeId,
-        candidates: Vec<Victim>,
+        candidates: &[Candidate],
     ) -> Option<Choice> {
-        // A cheap victim may be the one neighbour that could have stayed.
-        let needs_second_try = self.shape().wants_neighbours()
-            && candidates.iter().any(|victim| self.is_cheap(txn, victim));
-        let second_try = needs_second_try.then(|| candidates.clone());
-        let (cheap, costly) = candidates.into_iter().partition(|victim| self.is_cheap(txn, victim));
-        let first_choice = self.choose_beyond(txn, node, cheap, costly);
-        first_choice.or_else(|| self.choose_beyond(txn, node, Vec::new(), second_try?))
-    }
-
-    /// Whether a victim adds nothing to [`Choice::evictions`].
-    fn is_cheap(&self, ledger: &Ledger, victim: &Victim) -> bool {
-        match self.harm {
-            Harm::Loans => ledger.run(victim.lead).notice.is_some(),
-            Harm::Guarantee | Harm::Priority(_) => victim.reason == EvictionReason::Reclaim,
-        }
-    }
-
-    /// Takes all of `cheap` to begin with, and the fewest of `costly`. Then it spares whom it can.
-    fn choose_beyond(
-        &mut self,
-        txn: &mut Txn<'_>,
-        node: NodeId,
-        cheap: Vec<Victim>,
-        costly: Vec<Victim>,
-    ) -> Option<Choice> {
-        let mut txn = txn.nested();
-        let mut taken = Vec::new();
-        for victim in cheap {
-            self.take_if_harmless(&mut txn, node, victim, &mut taken);
-        }
-        let mut subsets = Subsets::new(&txn, node, &self.gaps(&txn, node), &taken, &costly)?;
-        let best = subsets.search(self, &mut txn, self.evictions_to_beat(&taken, &costly));
-        let was_exact = subsets.was_exact();
-        let mut victims = match best {
+        let mut subsets = Subsets::new(txn, node, &self.gaps(txn, node), candidates)?;
+        let found = subsets.search(self, txn);
+        if subsets.was_exact() {
             // No victim of an exact search is needless.
-            Some((allocation, victims)) if was_exact && taken.is_empty() => {
-                return Some(self.choice(&txn, allocation, victims));
-            }
-            Some((_, victims)) => victims,
-            None if was_exact => return None,
-            None => self.take_greedily(&mut txn, node, costly, taken)?,
-        };
-        for victim in &victims {
-            txn.evict(&victim.runs);
+            return found;
         }
-        self.spare_the_needless(&mut txn, node, &mut victims);
-        let allocation = self.allocation_after(&mut txn, node, &mut victims)?;
-        Some(self.choice(&txn, allocation, victims))
-    }
-
-    /// A set on this node is of interest only if it evicts fewer runs than this.
-    fn evictions_to_beat(&self, cheap: &[Victim], costly: &[Victim]) -> usize {
-        let Some(best) = &self.best else { return usize::MAX };
-        // Among loans a tie goes to the younger victim.
-        let could_win_a_tie =
-            self.harm != Harm::Loans || youth_of(costly) < best.youth() || !cheap.is_empty();
-        best.evictions + usize::from(could_win_a_tie)
-    }
-
-    fn choice(&self, ledger: &Ledger, allocation: Allocation, victims: Vec<Victim>) -> Choice {
-        let costly = victims.iter().filter(|victim| !self.is_cheap(ledger, victim));
-        let evictions = costly.map(|victim| victim.runs.len()).sum();
-        Choice { allocation, victims, evictions }
+        let greedy = self.take_greedily(&mut txn.nested(), node, candidates);
+        let mut choices = Vec::new();
+        for victims in found.map(|choice| choice.victims).into_iter().chain(greedy) {
+            choices.extend(self.without_the_needless(&mut txn.nested(), node, victims));
+        }
+        choices.retain(|choice| self.would_prefer(choice.cost));
+        choices.into_iter().min_by_key(|choice| choice.cost)
     }
 
     /// The task's place, if it can have it once `victims`, which are booked as leaving, are gone. It
@@ -99,70 +52,78 @@ impl Search<'_> {
                 Err(_) => return None,
             };
         if !self.rights.order_legally(txn, victims) {
+            for denial in victims.iter().filter_map(|victim| self.rights.allow(txn, victim).err()) {
+                denial.add_to(&mut self.attempt.waits);
+            }
+            return None;
+        }
+        if !victims.iter().all(|victim| self.leaves_enough(txn, victim)) {
             return None;
         }
         if breaks_a_hold {
             self.attempt.waits.add(Wait::HoldToEnd);
             return None;
         }
-        Some(Allocation::at_home(self.probe.member, node, devices))
+        Some(self.probe.allocation(txn, node, devices))
+    }
+
+    /// False if the search takes only excess, and a victim that is booked as leaving is more than that.
+    fn leaves_enough(&mut self, ledger: &Ledger, victim: &Victim) -> bool {
+        let is_spared = self.takes_only_excess
+            && victim.reason == EvictionReason::Guarantee
+            && !self.rights.is_all_excess(ledger, ledger.run(victim.lead));
+        self.has_spared_guaranteed_work |= is_spared;
+        !is_spared
     }
 
     /// What the task still lacks on the node and under its limits.
-    fn gaps(&self, txn: &Txn<'_>, node: NodeId) -> SmallVec<[Gap; 4]> {
-        let world = txn.world();
+    fn gaps(&self, txn: &Txn<'_>, node: NodeId) -> Gaps {
         let shape = self.shape();
-        let contender = self.probe.contender;
-        let reserved = reserved_on(world, txn, node, shape, contender);
-        let mut gaps = SmallVec::new();
+        let mut reserved = Amounts::default();
+        if self.is_at_home() {
+            reserved = reserved_on(txn.world(), txn, node, shape, self.probe.contender).amounts;
+        }
+        let mut gaps = Gaps::new();
         for (resource, wanted) in shape.request().iter() {
             let units = (wanted - txn.room(node).free(resource, When::Later))
-                .saturating_add(reserved.amounts.get(resource));
+                .saturating_add(reserved.get(resource));
             if units > 0 {
-                gaps.push(Gap { under_limit_of: None, resource, units });
+                gaps.push(Gap { site: Site::Node(node), resource, units });
             }
         }
-        for deficit in deficits_after_evictions(txn, &self.probe) {
-            gaps.push(Gap {
-                under_limit_of: Some(deficit.account),
-                resource: deficit.resource,
-                units: deficit.units,
-            });
+        if !self.limit_gaps.is_empty() {
+            gaps.append(&mut self.gaps_under_limits(txn));
         }
         gaps
     }
 
-    /// Takes candidates in order, after those that are `taken` already, until the task fits.
+    /// Takes candidates in order until the task fits.
     fn take_greedily(
         &mut self,
         txn: &mut Txn<'_>,
         node: NodeId,
-        candidates: Vec<Victim>,
-        mut taken: Vec<Victim>,
+        candidates: &[Candidate],
     ) -> Option<Vec<Victim>> {
-        for victim in candidates {
-            self.take_if_harmless(txn, node, victim, &mut taken);
-            if self.gaps(txn, node).is_empty() {
-                let mut ordered = taken.clone();
-                if self.allocation_after(txn, node, &mut ordered).is_some() {
-                    return Some(ordered);
-                }
+        let mut taken = Vec::new();
+        for Candidate { victim, .. } in candidates {
+            if !self.take_if_harmless(txn, node, victim) {
+                continue;
+            }
+            taken.push(victim.clone());
+            if self.gaps(txn, node).is_empty()
+                && self.allocation_after(txn, node, &mut taken.clone()).is_some()
+            {
+                return Some(taken);
             }
         }
         None
     }
 
-    /// Takes a victim unless its queue is no longer above its guarantee, or the task needs it as a
-    /// neighbour.
-    fn take_if_harmless(
-        &self,
-        txn: &mut Txn<'_>,
-        node: NodeId,
-        victim: Victim,
-        taken: &mut Vec<Victim>,
-    ) {
-        if !self.rights.allow(txn, &victim) {
-            return;
+    /// Takes a victim unless its queue or borrower has given enough, or the task needs it as a neighbour.
+    fn take_if_harmless(&mut self, txn: &mut Txn<'_>, node: NodeId, victim: &Victim) -> bool {
+        if let Err(denial) = self.rights.allow(txn, victim) {
+            denial.add_to(&mut self.attempt.waits);
+            return false;
         }
         let world = txn.world();
         let with_counts =
@@ -172,14 +133,26 @@ impl Search<'_> {
             .collect();
         let mut txn = txn.nested();
         txn.evict(&victim.runs);
-        if passed.into_iter().all(|condition| txn.passes(world, condition, node, When::Settled)) {
+        let is_harmless = self.leaves_enough(&txn, victim)
+            && passed
+                .into_iter()
+                .all(|condition| txn.passes(world, condition, node, When::Settled));
+        if is_harmless {
             txn.keep();
-            taken.push(victim);
         }
+        is_harmless
     }
 
-    /// Drops each victim without which the task still fits, the most harmful first.
-    fn spare_the_needless(&mut self, txn: &mut Txn<'_>, node: NodeId, victims: &mut Vec<Victim>) {
+    /// Drops each victim without which the task still fits, the last first.
+    fn without_the_needless(
+        &mut self,
+        txn: &mut Txn<'_>,
+        node: NodeId,
+        mut victims: Vec<Victim>,
+    ) -> Option<Choice> {
+        for victim in &victims {
+            txn.evict(&victim.runs);
+        }
         for position in (0..victims.len()).rev() {
             let victim = victims.remove(position);
             let mut txn = txn.nested();
@@ -192,5 +165,8 @@ impl Search<'_> {
                 victims.insert(position, victim);
             }
         }
+        let allocation = self.allocation_after(txn, node, &mut victims)?;
+        let cost = victims.iter().map(|victim| self.cost_of(txn, victim)).sum();
+        Some(Choice { allocation, victims, cost })
     }
 }

@@ -1,0 +1,130 @@
+//! The grants in force, by borrower: the order in which it tries them, and what they let it displace.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::{GrantId, Lending};
+use crate::api::sharing::{GrantOrder, Rebalance};
+use crate::change::{Change, Changes};
+use crate::ids::PartitionId;
+use crate::ledger::{Ledger, When};
+use crate::world::World;
+
+#[derive(Clone, Default)]
+pub(super) struct Borrower {
+    /// As the plans list them.
+    grants: Vec<GrantId>,
+    /// The parts of `grants` that are tried by their lenders' use.
+    by_use: Vec<Range<usize>>,
+    powers: Powers,
+}
+
+/// Bounds on what all of one borrower's grants allow.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Powers {
+    /// Whether some grant has a higher rank than another of its lender.
+    pub(crate) outranks: bool,
+    /// The greatest weight under a grant that rebalances.
+    pub(crate) claiming_weight: Option<u64>,
+    /// The least weight under any grant.
+    pub(crate) defending_weight: Option<u64>,
+}
+
+impl Lending {
+    /// The grants that name a borrower, as the plans list them.
+    pub(crate) fn grants_to(&self, borrower: PartitionId) -> &[GrantId] {
+        self.borrowers.get(borrower.index()).map_or(&[], |borrower| &borrower.grants)
+    }
+
+    /// The same grants in the order in which to try them now.
+    pub(crate) fn preferred_grants(
+        &self,
+        world: &World,
+        ledger: &Ledger,
+        borrower: PartitionId,
+    ) -> SmallVec<[GrantId; 16]> {
+        let Some(borrower) = self.borrowers.get(borrower.index()) else { return SmallVec::new() };
+        let mut grants = SmallVec::<[_; 16]>::from_slice(&borrower.grants);
+        for group in &borrower.by_use {
+            grants[group.clone()].sort_by_cached_key(|id| share_in_use(world, ledger, id.lender));
+        }
+        grants
+    }
+
+    pub(crate) fn powers_of(&self, borrower: PartitionId) -> Powers {
+        self.borrowers.get(borrower.index()).map(|borrower| borrower.powers).unwrap_or_default()
+    }
+
+    /// The cluster's grants come first, so that a tenant's policy cannot draw borrowers from them.
+    pub(super) fn index_grants(&mut self) {
+        let mut borrowers = vec![Borrower::default(); self.lenders.len()];
+        let mut last_groups = vec![None; self.lenders.len()];
+        for (slot, policy) in &self.policies {
+            for &id in &policy.grants {
+                let lender = &self.lenders[id.lender];
+                let is_in_force = self.governor(id.lender) == *slot && lender.is_open;
+                let Some(grant) = lender.grants.get(id.index as usize).filter(|_| is_in_force)
+                else {
+                    continue;
+                };
+                let outranks = self.outranks_another(id);
+                let rebalances = grant.precedence.rebalance != Rebalance::Never;
+                let group = Some((*slot, grant.group));
+                for &home in &grant.terms.borrowers {
+                    let borrower = &mut borrowers[home];
+                    let is_same_group = std::mem::replace(&mut last_groups[home], group) == group;
+                    borrower.add(id, policy.order, is_same_group);
+                    borrower.powers.add(grant.precedence.weight_of(home), outranks, rebalances);
+                }
+            }
+        }
+        self.borrowers = borrowers;
+    }
+
+    /// Gives each borrower its place in line: by the weight in the first of its grants that has any.
+    pub(super) fn weigh_borrowers(&self, world: &World, ledger: &mut Ledger) -> Changes {
+        let mut changes = Changes::default();
+        for home in world.partition_ids() {
+            let mut precedences = self.grants_to(home).iter().map(|id| self.precedence(*id));
+            let weighed = precedences.find(|precedence| precedence.is_weighed());
+            let weight = weighed.map(|precedence| precedence.weight_of(home));
+            if ledger.set_borrower_weight(world, home, weight) {
+                changes.push(Change::Reweighed(home));
+            }
+        }
+        changes
+    }
+}
+
+impl Borrower {
+    fn add(&mut self, id: GrantId, order: GrantOrder, is_in_last_group: bool) {
+        let position = self.grants.len();
+        self.grants.push(id);
+        if order == GrantOrder::AsListed {
+            return;
+        }
+        match self.by_use.last_mut() {
+            Some(group) if is_in_last_group => group.end += 1,
+            _ => self.by_use.push(position..position + 1),
+        }
+    }
+}
+
+impl Powers {
+    fn add(&mut self, weight: u64, outranks: bool, rebalances: bool) {
+        self.outranks |= outranks;
+        if rebalances {
+            self.claiming_weight = self.claiming_weight.max(Some(weight));
+        }
+        self.defending_weight = Some(self.defending_weight.unwrap_or(weight).min(weight));
+    }
+}
+
+fn share_in_use(world: &World, ledger: &Ledger, lender: PartitionId) -> u64 {
+    let account = ledger.accounts().of_partition(lender).map(|id| &ledger.accounts()[id]);
+    world.partition(lender).capacity.dominant_share(|resource| {
+        let scheduled = account.map_or(0, |account| account.used(resource).at(When::Later));
+        scheduled + ledger.partition(lender).occupied.get(resource)
+    })
+}

@@ -1,0 +1,82 @@
+//! What makes one set of victims better than another.
+
+use std::iter::Sum;
+use std::ops::Add;
+
+use crate::ledger::{Ledger, Victim};
+use crate::world::World;
+
+/// The kinds of victim, the first to go first. A search takes a kind only if those before it will not do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Harm {
+    /// With their rank.
+    Loans(i32),
+    Guarantee,
+    Priority,
+}
+
+/// The work that evictions lose, and then how many runs they end.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Loss {
+    /// Each run's size, times the milliseconds since its start or its last checkpoint.
+    work: u128,
+    runs: usize,
+}
+
+impl Loss {
+    /// A victim that has notice already is lost anyway.
+    pub(super) fn of(world: &World, ledger: &Ledger, victim: &Victim) -> Self {
+        let mut loss = Self::default();
+        if ledger.run(victim.lead).notice.is_some() {
+            return loss;
+        }
+        for run in victim.runs.iter().map(|run| ledger.run(*run)) {
+            let size = world.size_of(|resource| run.allocation.request().get(resource));
+            loss = loss + Self { work: size * run.unsaved_at(world.now()).as_millis(), runs: 1 };
+        }
+        loss
+    }
+}
+
+impl Add for Loss {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { work: self.work.saturating_add(other.work), runs: self.runs + other.runs }
+    }
+}
+
+/// The lower is the better.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Cost {
+    /// Of the victims of the most harmful kind that the search allows.
+    pub(super) worst: Loss,
+    /// Of all of them.
+    pub(super) all: Loss,
+    pub(super) victims: usize,
+}
+
+impl Cost {
+    /// Whether it evicts nothing anew.
+    pub(super) fn is_free(self) -> bool {
+        self.all.runs == 0
+    }
+}
+
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            worst: self.worst + other.worst,
+            all: self.all + other.all,
+            victims: self.victims + other.victims,
+        }
+    }
+}
+
+impl Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), Add::add)
+    }
+}

@@ -1,0 +1,136 @@
+//! Lets a unit take room that is held for one with a lesser claim: an owner takes it from a borrower,
+//! and a higher priority from a lower one of its queue.
+
+use super::{FreeRoom, Proposal, Waits, first_without_right, hold_stands};
+use crate::evictions::Evictions;
+use crate::ids::{HoldId, RunId};
+use crate::ledger::{Beaten, Ledger, Stage, Txn};
+use crate::work::Unit;
+
+/// A first trial sets only so many holds aside, so that its cost does not grow with all of them.
+const FEW_HOLDS: usize = 8;
+
+/// A proposal, and the holds that must end for it.
+pub(crate) struct Takeover {
+    pub(crate) proposal: Proposal,
+    pub(crate) overridden: Vec<HoldId>,
+}
+
+impl From<Proposal> for Takeover {
+    fn from(proposal: Proposal) -> Self {
+        Self { proposal, overridden: Vec::new() }
+    }
+}
+
+/// The holds that give way to a unit at its home, the least first.
+pub(crate) fn lesser_at_home<'a>(
+    ledger: &'a Ledger,
+    unit: &'a Unit,
+) -> impl Iterator<Item = HoldId> {
+    let homes = unit.by_home().into_iter().map(|(shape, _)| shape.needs.home);
+    let of_borrowers = homes.flat_map(|home| ledger.partition(home).loan_holds.iter().rev());
+    let shares_a_home = move |id: &HoldId| {
+        let mut held = ledger.hold(*id).allocations.iter();
+        held.any(|it| unit.groups().any(|group| group[0].shape.needs.home == it.partition))
+    };
+    of_borrowers.copied().chain(lower_in_queue(ledger, unit).filter(shares_a_home))
+}
+
+/// The same for a unit that would borrow.
+pub(crate) fn lesser_on_loan<'a>(
+    ledger: &'a Ledger,
+    unit: &'a Unit,
+) -> impl Iterator<Item = HoldId> {
+    lower_in_queue(ledger, unit).filter(|id| ledger.hold(*id).has_loans())
+}
+
+fn lower_in_queue(ledger: &Ledger, unit: &Unit) -> impl Iterator<Item = HoldId> {
+    let needs = &unit.members[0].shape.needs;
+    ledger.holds_below(needs.queue, needs.priority)
+}
+
+pub(crate) struct Overrider<'a> {
+    pub(crate) free_room: FreeRoom<'a>,
+    pub(crate) evictions: &'a Evictions,
+    pub(crate) unit: &'a Unit,
+}
+
+impl Overrider<'_> {
+    /// Asks `plan` with the lesser holds set aside, and failing that, with everything as it is.
+    /// `lesser` lists at most so many of those holds.
+    pub(crate) fn plan(
+        &self,
+        txn: &mut Txn<'_>,
+        lesser: impl Fn(&Ledger, usize) -> Vec<HoldId>,
+        plan: impl Fn(&mut Txn<'_>) -> Result<Proposal, Waits>,
+    ) -> Result<Takeover, Waits> {
+        let mut waits = Waits::default();
+        for most in [FEW_HOLDS, usize::MAX] {
+            let mut holds = lesser(txn, most);
+            let has_more = holds.len() == most;
+            holds.sort_unstable();
+            holds.dedup();
+            if holds.is_empty() {
+                break;
+            }
+            let mut trial = txn.nested();
+            for &hold in &holds {
+                self.set_aside(&mut trial, hold, &[]);
+            }
+            let planned = plan(&mut trial);
+            drop(trial);
+            match planned {
+                Ok(proposal) => return Ok(self.override_the_fewest(txn, proposal, holds)),
+                Err(of_trial) => waits.merge(of_trial),
+            }
+            if !has_more {
+                break;
+            }
+        }
+        plan(txn).map(Takeover::from).map_err(|later| {
+            waits.merge(later);
+            waits
+        })
+    }
+
+    /// Ends a hold, and lets its victims stay, all but those that are `still_wanted`.
+    fn set_aside(&self, txn: &mut Txn<'_>, hold: HoldId, still_wanted: &[RunId]) {
+        txn.release(hold);
+        for runs in self.evictions.victims_of(hold) {
+            if !runs.iter().any(|run| still_wanted.contains(run)) {
+                txn.keep_running(runs);
+            }
+        }
+    }
+
+    /// Of `holds`, which `proposal` has set aside, only those end that cannot stand beside it.
+    fn override_the_fewest(
+        &self,
+        txn: &mut Txn<'_>,
+        proposal: Proposal,
+        holds: Vec<HoldId>,
+    ) -> Takeover {
+        let lending = self.free_room.lending;
+        let wanted = Vec::from_iter(proposal.victims.iter().flat_map(|it| it.runs.iter().copied()));
+        let mut txn = txn.nested();
+        let allocations = proposal.allocations.iter().cloned().collect();
+        let own = txn.hold_room(allocations, &proposal.victims, self.unit.since, Beaten::default());
+        let mut overridden = Vec::new();
+        for &hold in holds.iter().rev() {
+            let unit = txn.hold(hold).unit();
+            if !hold_stands(&mut txn, lending, hold, &unit) {
+                self.set_aside(&mut txn, hold, &wanted);
+                overridden.push(hold);
+            }
+        }
+        // The holds that stay count against the unit's guarantee or weight, which the trial did not see.
+        debug_assert!(wanted.iter().all(|run| txn.run(*run).stage == Stage::Leaving));
+        let victims = proposal.victims.iter().map(|victim| &victim.runs[..]);
+        if !hold_stands(&mut txn, lending, own, self.unit)
+            || first_without_right(&mut txn, lending, own, victims).is_some()
+        {
+            overridden = holds;
+        }
+        Takeover { proposal, overridden }
+    }
+}
