@@ -167,6 +167,10 @@ impl Backlog {
         self.deferred.insert(class);
     }
 
+    pub(crate) fn is_deferred(&self, class: ClassId) -> bool {
+        self.deferred.contains(&class)
+    }
+
     pub(crate) fn has_deferred(&self) -> bool {
         !self.deferred.is_empty()
     }

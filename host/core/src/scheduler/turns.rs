@@ -55,7 +55,8 @@ impl Scheduler {
                 }
                 Err(waits) => waits,
             };
-            if scheduler.may_displace(class) {
+            // A class that may yet evict at home leaves other lenders' guests alone until it has tried.
+            if scheduler.may_displace(class) && !scheduler.backlog.is_deferred(class) {
                 let Err(for_victims) = scheduler.displace_for(arrival, unit) else { return Ok(()) };
                 waits.merge(for_victims);
             }
