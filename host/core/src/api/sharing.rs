@@ -126,7 +126,7 @@ pub enum GrantOrder {
     /// That of the plan.
     #[default]
     AsListed,
-    /// The lender with the least share in use at that moment comes first.
+    /// The lender with the least share in use comes first. The host measures that at most once per `replan`.
     LeastUsed,
 }
 

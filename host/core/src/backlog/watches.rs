@@ -37,6 +37,7 @@ fn watch_for(wait: Wait) -> Watch {
         Wait::Admission(workload) => Watch::any(Topic::Admission(workload)),
         Wait::Balance(partition) => Watch::any(Topic::Balance(partition)),
         Wait::PinToEnd(partition) => Watch::any(Topic::PinEnded(partition)),
+        Wait::RoomOn(node) => Watch::any(Topic::Node(node)),
         Wait::HoldToEnd => Watch::any(Topic::HoldEnded),
         Wait::ProtectionToEnd => Watch::any(Topic::ProtectionEnded),
     }

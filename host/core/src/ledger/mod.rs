@@ -18,6 +18,7 @@ mod jobs;
 mod nodes;
 mod occupants;
 mod past_use;
+mod pauses;
 mod promises;
 mod replace;
 mod reservations;

@@ -4,7 +4,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::pauses::{FIRST_PATIENCE, Pause};
 use super::{Devices, Ledger, Room, When};
 use crate::amounts::{Amounts, DEVICE, GPU};
 use crate::api::{Decision, Time};
@@ -29,6 +31,10 @@ pub(crate) struct Reservation {
     pub(crate) looked_at: Time,
     /// Its nodes may be held up by tasks that never end, so it looks for more each time the wait doubles.
     pub(crate) widens_at: Time,
+    /// How long it keeps nodes that are on loan before it pauses.
+    pub(super) patience: Duration,
+    pub(crate) may_pause_at: Time,
+    pub(crate) pause: Option<Pause>,
 }
 
 /// A reservation's part of one node.
@@ -57,7 +63,7 @@ pub(super) struct Reservations {
 }
 
 impl Reservations {
-    fn of(&mut self, class: ClassId) -> &mut Reservation {
+    pub(super) fn of(&mut self, class: ClassId) -> &mut Reservation {
         self.by_class[class.index()].as_mut().expect("the class has a reservation")
     }
 }
@@ -144,6 +150,9 @@ impl Ledger {
             nodes: Vec::new(),
             accounts: Vec::new(),
             looked_at: world.now(),
+            patience: FIRST_PATIENCE,
+            may_pause_at: world.now(),
+            pause: None,
             widens_at: world.now(),
         }));
     }

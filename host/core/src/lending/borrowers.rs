@@ -5,6 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{GrantId, Lending};
+use crate::api::Time;
 use crate::api::sharing::{GrantOrder, Rebalance};
 use crate::change::{Change, Changes};
 use crate::ids::PartitionId;
@@ -37,19 +38,28 @@ impl Lending {
         self.borrowers.get(borrower.index()).map_or(&[], |borrower| &borrower.grants)
     }
 
-    /// The same grants in the order in which to try them now.
-    pub(crate) fn preferred_grants(
-        &self,
-        world: &World,
-        ledger: &Ledger,
-        borrower: PartitionId,
-    ) -> SmallVec<[GrantId; 16]> {
+    /// The same grants in the order in which to try them.
+    pub(crate) fn preferred_grants(&self, borrower: PartitionId) -> SmallVec<[GrantId; 16]> {
         let Some(borrower) = self.borrowers.get(borrower.index()) else { return SmallVec::new() };
         let mut grants = SmallVec::<[_; 16]>::from_slice(&borrower.grants);
         for group in &borrower.by_use {
-            grants[group.clone()].sort_by_cached_key(|id| share_in_use(world, ledger, id.lender));
+            grants[group.clone()].sort_by_key(|id| self.lenders[id.lender].share_in_use);
         }
         grants
+    }
+
+    /// Measures the lenders' use, at most once per `replan`. Tasks that borrow together so fill one
+    /// lender after another, and do not spread over all, each of which could then end some.
+    pub(crate) fn measure_lenders(&mut self, world: &World, ledger: &Ledger) {
+        if world.now() < self.next_measuring {
+            return;
+        }
+        self.next_measuring = world.now() + world.settings().replan;
+        for (lender, id) in self.lenders.iter_mut().zip(world.partition_ids()) {
+            if !lender.grants.is_empty() {
+                lender.share_in_use = share_in_use(world, ledger, id);
+            }
+        }
     }
 
     pub(crate) fn powers_of(&self, borrower: PartitionId) -> Powers {
@@ -80,6 +90,7 @@ impl Lending {
             }
         }
         self.borrowers = borrowers;
+        self.next_measuring = Time::ZERO;
     }
 
     /// Gives each borrower its place in line: by the weight in the first of its grants that has any.

@@ -104,6 +104,8 @@ pub(super) struct Lender {
     pub(super) is_open: bool,
     /// Whether some loan has no grant, and so must be matched again whatever the next plan says.
     pub(super) has_unmatched_loans: bool,
+    /// As of the last measuring.
+    pub(super) share_in_use: u64,
 }
 
 /// Why a task cannot use a grant that names its home, from the farthest miss to the nearest.
@@ -122,6 +124,10 @@ impl Lending {
     /// Whether a plan is in force for the lender.
     pub(crate) fn is_open(&self, lender: PartitionId) -> bool {
         self.lenders[lender].is_open
+    }
+
+    pub(crate) fn lends(&self, lender: PartitionId) -> bool {
+        !self.lenders[lender].grants.is_empty()
     }
 
     /// Succeeds if a task that has been pending since `since` may start under a grant, beside what

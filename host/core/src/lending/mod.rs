@@ -21,6 +21,7 @@ pub(crate) use self::demand::WaitingClass;
 use self::grants::Lender;
 pub(crate) use self::grants::{GrantId, LoanRefusal};
 use self::policies::Policy;
+use crate::api::Time;
 use crate::api::sharing::Slot;
 use crate::change::Change;
 use crate::ids::PartitionId;
@@ -39,6 +40,7 @@ pub(crate) struct Lending {
     /// The version at which the partitions or their capacity last may have changed.
     capacity_version: u64,
     has_closed_a_lender: bool,
+    next_measuring: Time,
 }
 
 impl Lending {

@@ -43,7 +43,7 @@ impl FreeRoom<'_> {
     /// A gang may have some tasks at home and some on loans.
     pub(crate) fn on_loan(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
         let mut attempt = Attempt::new(unit);
-        let lenders = self.lenders_for(txn, unit);
+        let lenders = self.lenders_for(unit);
         let placed = place_unit(txn, unit, &mut attempt, |txn, member, attempt| {
             let found = if unit.is_gang() {
                 self.find_anywhere(txn, member, &lenders, attempt)
@@ -61,16 +61,16 @@ impl FreeRoom<'_> {
         txn: &mut Txn<'_>,
         unit: &'u Unit,
     ) -> Option<(Proposal, &'u Member)> {
-        let lenders = self.lenders_for(txn, unit);
+        let lenders = self.lenders_for(unit);
         let Pass { placed, unplaced, .. } = one_pass(txn, unit, |txn, member, attempt| {
             self.find_anywhere(txn, member, &lenders, attempt).map(Proposal::from)
         });
         Some((placed, unplaced?))
     }
 
-    pub(super) fn lenders_for(self, txn: &Txn<'_>, unit: &Unit) -> Lenders {
+    pub(super) fn lenders_for(self, unit: &Unit) -> Lenders {
         let homes = unit.by_home().into_iter().map(|(shape, _)| shape.needs.home);
-        let with_grants = |home| (home, self.lending.preferred_grants(txn.world(), txn, home));
+        let with_grants = |home| (home, self.lending.preferred_grants(home));
         Lenders(homes.map(with_grants).collect())
     }
 

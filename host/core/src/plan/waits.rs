@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Preemptor, Shortfall};
 use crate::api::Time;
 use crate::fit::{Obstacle, next_widening};
-use crate::ids::{AccountId, PartitionId, QueueId, ResourceId, Seniority, WorkloadId};
+use crate::ids::{AccountId, NodeId, PartitionId, QueueId, ResourceId, Seniority, WorkloadId};
 use crate::lending::LoanRefusal;
 use crate::work::Shape;
 use crate::world::World;
@@ -37,6 +37,8 @@ pub(crate) enum Wait {
     /// For its turn to reserve room that an older reservation gives up.
     TurnToReserve(Seniority),
     HoldToEnd,
+    /// For any room to be freed on this node.
+    RoomOn(NodeId),
     /// For a pinned task to leave this partition.
     PinToEnd(PartitionId),
     /// For some run to cease to be protected from eviction.

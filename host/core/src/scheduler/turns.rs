@@ -46,6 +46,7 @@ impl Scheduler {
     }
 
     pub(super) fn try_to_borrow(&mut self, class: ClassId) {
+        self.lending.measure_lenders(&self.world, &self.ledger);
         self.take_turn(class, Side::Away, |scheduler, arrival, unit| {
             let free_room = FreeRoom { packing: &scheduler.packing, lending: &scheduler.lending };
             let found = free_room.on_loan(&mut scheduler.ledger.begin(&scheduler.world), unit);
@@ -131,6 +132,7 @@ impl Scheduler {
     }
 
     fn start_on_loan(&mut self, arrival: ArrivalId, unit: &Unit) -> Result<(), Waits> {
+        self.lending.measure_lenders(&self.world, &self.ledger);
         let free_room = FreeRoom { packing: &self.packing, lending: &self.lending };
         let proposal = free_room.on_loan(&mut self.ledger.begin(&self.world), unit)?;
         self.start_unit(arrival, unit, proposal);
@@ -217,7 +219,17 @@ impl Scheduler {
     fn reserve_room(&mut self, class: ClassId, unit: &Unit) -> Waits {
         let limits = plan::room_under_limits(&self.world, &self.ledger, unit);
         let mut changes = self.ledger.reserve_accounts(class, limits.wanted);
+        changes.append(self.ledger.pause_if_lent(&self.world, class));
         let reservation = self.ledger.reserver(class);
+        if let Some(pause) = &reservation.pause {
+            let mut waits = limits.waits;
+            waits.add(Wait::Until(pause.until));
+            for &node in &pause.nodes {
+                waits.add(Wait::RoomOn(node));
+            }
+            self.publish(changes);
+            return waits;
+        }
         if limits.verdict != LimitsVerdict::Clear {
             // Nodes would stand idle for a task that its own limit keeps out.
             changes.append(self.ledger.unreserve_nodes(class));
@@ -234,6 +246,10 @@ impl Scheduler {
         let reservation = self.ledger.reserver(class);
         if reservation.widens_at > self.now() {
             waits.add(Wait::Until(reservation.widens_at));
+        }
+        if reservation.may_pause_at > self.now() && self.lending.lends(reservation.shape.needs.home)
+        {
+            waits.add(Wait::Until(reservation.may_pause_at));
         }
         if limits.verdict != LimitsVerdict::InTheWay && reservation.nodes.is_empty() {
             waits.add(Wait::TurnToReserve(reservation.seniority));

@@ -24,7 +24,7 @@ impl Evictor<'_> {
     pub(crate) fn on_loan(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
         let world = txn.world();
         let request = unit.request();
-        let lenders = self.free_room.lenders_for(txn, unit);
+        let lenders = self.free_room.lenders_for(unit);
         let mut attempt = Attempt::new(unit);
         let placed = place_unit(txn, unit, &mut attempt, |txn, member, attempt| {
             if unit.is_gang()
