@@ -1,5 +1,7 @@
 //! Notices that make room for a hold.
 
+use std::time::Duration;
+
 use super::notice::Claim;
 use super::{Eviction, Evictions, longest_loan_grace};
 use crate::api::EvictionReason;
@@ -42,10 +44,7 @@ impl Evictions {
         hold: HoldId,
     ) {
         debug_assert!(victim.runs.iter().all(|run| ledger.run(*run).stage == Stage::Leaving));
-        let mut grace = longest_loan_grace(ledger, &victim.runs);
-        if matches!(victim.reason, EvictionReason::Guarantee | EvictionReason::Priority) {
-            grace = grace.max(world.settings().grace);
-        }
+        let grace = grace_for(world, ledger, &victim.runs, victim.reason);
         let eviction = Eviction {
             due: self.end_of_grace(world.now(), &victim.runs, grace),
             reason: victim.reason,
@@ -62,9 +61,11 @@ impl Evictions {
         self.claims.remove(&hold).unwrap_or_default()
     }
 
-    /// Makes a victim that its own hold can do without the victim of another.
+    /// Makes the victim of one hold that of another, which has `reason` to evict it. The grace goes on,
+    /// but no longer than a new one would.
     pub(crate) fn hand_over(
         &mut self,
+        world: &World,
         ledger: &Ledger,
         id: NoticeId,
         heir: HoldId,
@@ -72,10 +73,12 @@ impl Evictions {
     ) {
         self.unlist_claim(id);
         self.claims.entry(heir).or_default().push(id);
-        let claim = self.edit(id).claim.as_mut().expect("only a claim is handed over");
-        claim.hold = heir;
-        claim.eviction.reason = reason;
-        claim.eviction.beneficiary = Some(ledger.hold(heir).first_task());
+        let notice = self.edit(id);
+        let latest = world.now() + grace_for(world, ledger, &notice.runs, reason);
+        let claim = notice.claim.as_mut().expect("only a claim is handed over");
+        let beneficiary = Some(ledger.hold(heir).first_task());
+        let eviction = Eviction { due: claim.eviction.due.min(latest), reason, beneficiary };
+        *claim = Claim { hold: heir, eviction };
     }
 
     /// Lets a victim stay, unless its notice has another cause too.
@@ -112,5 +115,15 @@ impl Evictions {
                 self.keep_grace(world, run, claim.eviction.due);
             }
         }
+    }
+}
+
+fn grace_for(world: &World, ledger: &Ledger, runs: &[RunId], reason: EvictionReason) -> Duration {
+    let as_loans = longest_loan_grace(ledger, runs);
+    match reason {
+        EvictionReason::Guarantee | EvictionReason::Priority => {
+            as_loans.max(world.settings().grace)
+        }
+        _ => as_loans,
     }
 }

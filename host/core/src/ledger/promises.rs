@@ -85,9 +85,9 @@ impl Ledger {
                 .chain(shape.home_account)
                 .fold(units, |units, id| accounts.rise_in_need(id, resource, units));
             let needed = accounts[root].promised.get(resource) + rise;
-            // Where the nodes lack the room anyway, that is the better reason.
-            let in_use = self.partition(shape.needs.home).pinned.get(resource) + units;
-            rise > 0 && needed > capacity.get(resource) && in_use <= capacity.get(resource)
+            // If pinned tasks are all that is needed, no guarantee is at stake, and the nodes decide.
+            let pinned = self.partition(shape.needs.home).pinned.get(resource) + units;
+            rise > 0 && needed > capacity.get(resource) && needed > pinned
         };
         request.iter().find(is_taken_from_others).map(|(resource, _)| resource)
     }

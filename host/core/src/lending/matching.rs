@@ -67,12 +67,7 @@ impl Lending {
                 ledger.forget_victories_on(id);
             }
             let is_new = !has_same_terms || !has_same_precedence || !lender.is_open;
-            if is_new {
-                must_index = true;
-                for borrower in plan.grants.iter().flat_map(|grant| &grant.terms.borrowers) {
-                    changes.push(Change::NewGrants(*borrower));
-                }
-            }
+            must_index |= is_new;
             lender.is_open = true;
             lender.grants = plan.grants;
             lender.refusals = plan.refusals;
@@ -84,9 +79,13 @@ impl Lending {
             if has_moved_loans || !has_same_limits {
                 changes.push(Change::GrantRoom(id));
             }
-            if has_moved_loans {
-                // A loan under another grant may have another rank or weight.
-                changes.push(Change::ProtectionEnded);
+            // A loan that has moved to another grant may have another rank or weight.
+            let grants = &self.lenders[id].grants;
+            let has_precedence = grants.iter().any(|grant| grant.precedence.is_weighed());
+            if is_new || (has_moved_loans && (has_precedence || self.has_ranks(id))) {
+                for borrower in grants.iter().flat_map(|grant| &grant.terms.borrowers) {
+                    changes.push(Change::NewGrants(*borrower));
+                }
             }
             if is_new || has_moved_loans || !has_same_limits {
                 for &hold in &ledger.partition(id).loan_holds {

@@ -47,7 +47,13 @@ impl Scheduler {
             match self.evictions.claim_on(&self.ledger, victim.lead) {
                 None => self.evictions.give_notice(&self.world, &mut self.ledger, victim, hold),
                 Some((notice, owner)) if replaces.contains(&owner) => {
-                    self.evictions.hand_over(&self.ledger, notice, hold, victim.reason);
+                    self.evictions.hand_over(
+                        &self.world,
+                        &self.ledger,
+                        notice,
+                        hold,
+                        victim.reason,
+                    );
                 }
                 // A hold that stays has claimed it, and this one counts on what it leaves over.
                 Some(_) => {}
@@ -131,7 +137,7 @@ impl Scheduler {
                     self.backlog.hold_also_waits(&self.world, &mut self.ledger, hold, waits)
                 }
                 Some(Review::HandOver(heir, reason)) => {
-                    self.evictions.hand_over(&self.ledger, notice, heir, reason);
+                    self.evictions.hand_over(&self.world, &self.ledger, notice, heir, reason);
                     // The heir must now wait for whatever would let this victim stay.
                     self.publish_one(Change::HoldInDoubt(heir));
                 }

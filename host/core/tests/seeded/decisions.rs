@@ -6,6 +6,7 @@ use heddle_core::trust::AdmissionRequest;
 use heddle_core::{Decision, EvictionReason, Outcome, Placed, RunId, TaskId, Time};
 
 use crate::model::{Allocation, Model, Run, Task};
+use crate::rights::{Proof, shortages};
 use crate::trust::Answer;
 
 fn key(task: TaskId) -> Task {
@@ -24,10 +25,15 @@ impl Model {
             Decision::Evict { run, reason, beneficiary, .. } => {
                 self.evict(run, reason, beneficiary.map(key))
             }
-            Decision::Held { task, node, ref gpus, .. } => {
-                let allocation = self.allocation(key(task), node.index(), gpus.clone());
+            Decision::Held { task, node, ref gpus, grant, .. } => {
+                let mut allocation = self.allocation(key(task), node.index(), gpus.clone());
+                allocation.held_under = grant.map(|index| index as usize);
+                assert_eq!(grant.is_some(), self.is_loan(&allocation));
+                self.check_pin(&allocation);
                 assert!(self.has_job_slot(&allocation), "law 1: a hold beyond max-running-jobs");
-                self.check_no_loan_comes_first(&allocation);
+                if grant.is_none() {
+                    self.check_no_loan_comes_first(&allocation);
+                }
                 self.held.push(allocation);
             }
             Decision::Released { task, .. } => {
@@ -69,14 +75,21 @@ impl Model {
         assert!(self.has_waited_enough_for(&allocation), "law 2: locality has relaxed too soon");
         assert_eq!(placed.borrowed, self.is_loan(&allocation));
 
-        let grant = placed.borrowed.then(|| {
-            self.new_loan(&allocation)
-                .expect("laws 1 and 5: no grant in force has room for this loan")
-        });
-        assert!(
-            grant.is_none() || !self.held.iter().any(|it| it.task == allocation.task),
-            "a held task has taken a loan"
-        );
+        let was_held = self.released.contains(&allocation.task);
+        if !was_held {
+            self.check_pin(&allocation);
+        }
+        let grant = placed.grant.map(|index| index as usize);
+        assert_eq!(grant.is_some(), placed.borrowed);
+        if let Some(grant) = grant {
+            assert!(
+                self.open_grants(&allocation).contains(&grant)
+                    && self.is_within_grant(&allocation, grant, &running),
+                "laws 1 and 5: no grant in force has room for this loan"
+            );
+            let first = self.new_loan(&allocation);
+            assert!(was_held || first.is_none_or(|first| grant <= first), "a later grant is used");
+        }
         assert_eq!(self.pending.remove(&allocation.task), Some(placed.pending_since));
         let run = Run {
             grace: grant.map_or(Duration::MAX, |grant| {
@@ -93,12 +106,20 @@ impl Model {
             kept_grace: None,
             evicted_for: None,
             spared_until: None,
-            may_be_shielded: self.released.contains(&allocation.task),
+            may_be_shielded: was_held,
+            handovers: if was_held { self.most_handovers } else { 0 },
             distrust: Default::default(),
             allocation,
         };
         assert!(self.runs.keys().all(|earlier| *earlier < placed.run), "an id is used again");
         self.runs.insert(placed.run, run);
+    }
+
+    fn check_pin(&self, allocation: &Allocation) {
+        assert!(
+            !self.pins_others_room(&[allocation], allocation.home),
+            "a task pins room that is guaranteed to others"
+        );
     }
 
     fn end(&mut self, id: RunId, outcome: Outcome) {
@@ -145,6 +166,7 @@ impl Model {
         self.check_kept_grace(run, due, reason);
         assert!(
             reason != EvictionReason::Recall
+                || beneficiary.is_some()
                 || self.companions(run).any(|it| self.is_uncovered(it)),
             "law 5: notice of a recall that no plan has made"
         );
@@ -185,7 +207,7 @@ impl Model {
             };
             assert!(is_retry || run.noticed_at + owed <= self.now, "a loan has not had its grace");
         }
-        if reason == EvictionReason::Recall {
+        if reason == EvictionReason::Recall && beneficiary.is_none() {
             assert!(
                 companions.iter().any(|it| self.is_uncovered(it)),
                 "law 5: a recall of a loan that has a grant"
@@ -211,18 +233,28 @@ impl Model {
             let stays = |run: &Run| !run.is_requested() && run.notice.is_none();
             let later: Vec<_> = self.running(stays).into_iter().chain(holds).collect();
             let standing = self.running(|run| !run.is_requested());
-            let mut rights =
-                self.held.iter().filter(|allocation| allocation.task.0 == beneficiary.0).flat_map(
-                    |claimant| {
-                        companions.iter().map(|victim| {
-                            self.right(claimant, &later, &victim.allocation, &standing)
-                        })
-                    },
-                );
+            let has_right = |claimant: &Allocation, victim: &Run| {
+                let (own, theirs) = ((claimant, &later[..]), (victim, &standing[..]));
+                if self.is_loan(claimant) {
+                    return self.rights_on_loan(own, theirs, Proof::MayHave).contains(&reason);
+                }
+                // A gang's victims may be for what another member lacks.
+                let request = if claimant.job.gang { [1; 3] } else { claimant.request };
+                shortages(request)
+                    .any(|short| self.right_at_home(own, theirs, short) == Some(reason))
+            };
+            let mut claimants = self.held.iter().filter(|allocation| is_own(allocation));
             assert!(
-                rights.any(|right| right == Some(reason)),
+                claimants.any(|claimant| companions.iter().any(|it| has_right(claimant, it))),
                 "an eviction for {reason:?} without the right"
             );
+            let claimant = self.allocation(beneficiary, 0, Vec::new());
+            let changes_hands = companions.iter().any(|it| {
+                (it.allocation.home, it.allocation.queue) != (claimant.home, claimant.queue)
+            });
+            if reason != EvictionReason::Reclaim && (changes_hands || claimant.job.gang) {
+                self.most_handovers = self.most_handovers.max(run.handovers + 1);
+            }
         }
         let run = self.run(id);
         (run.notice, run.evicted_for) = (None, Some(reason));

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use heddle_core::sharing::{RequestId, Slot};
 use heddle_core::trust::{AdmissionRequest, AppraisalRequest, State};
-use heddle_core::{Decision, EvictionReason, NodeId, Outcome, Reason, RunId, Scheduler, Time};
+use heddle_core::{
+    Decision, EvictionReason, NodeId, Outcome, Reason, Resources, RunId, Scheduler, Time,
+};
 
 use crate::disruptions::Disruptions;
 use crate::generate::{Generator, chance, pick};
@@ -20,6 +22,10 @@ pub(crate) const MUST_HAPPEN: &[&str] = &[
     "loan",
     "reclaim",
     "recall",
+    "displacement",
+    "priority on a loan",
+    "takeover",
+    "eviction after unrelated input",
     "guarantee",
     "priority",
     "gang",
@@ -72,10 +78,19 @@ pub(crate) const MUST_HAPPEN: &[&str] = &[
     "vacated",
 ];
 
+/// A grant's wait may be endless, and a reservation looks for nodes each time its wait doubles.
+const HORIZON: Duration = Duration::from_secs(24 * 3600);
+
 const INPUTS: usize = 40;
 
 /// Far more than any seed needs, once its input has ended.
 const MAX_STEPS_TO_SETTLE: usize = 2000;
+
+/// A borrower that waits for a loan's next checkpoint looks again at each, so timers need not end.
+const MAX_IDLE_STEPS: usize = 60;
+
+/// Far more than any seed needs to stop evicting, while input that changes nothing keeps coming.
+const MAX_UNRELATED_INPUTS: usize = 40;
 
 /// Far more than any seed needs within one instant.
 const MAX_DECISIONS_AT_ONCE: usize = 10_000;
@@ -163,17 +178,51 @@ pub(crate) fn run(
         }
     }
     driver.is_calm = true;
+    driver.settle_amid_unrelated_input(!explains);
+    let mut idle_steps = 0;
     for _ in 0..MAX_STEPS_TO_SETTLE {
-        let Some(next) = driver.next_time() else {
+        let Some(next) = driver.next_time().filter(|_| idle_steps < MAX_IDLE_STEPS) else {
             driver.model.check_at_end();
             return (driver.history, driver.coverage);
         };
+        let decided = driver.history.len();
         driver.step(next, |_| (), !explains);
+        idle_steps = if driver.history.len() == decided { idle_steps + 1 } else { 0 };
     }
     panic!("law 4: evictions go on although input and grants have stopped changing");
 }
 
 impl Driver {
+    /// On a live cluster some input always comes, and evictions must end all the same.
+    fn settle_amid_unrelated_input(&mut self, checks_rest: bool) {
+        let evictions = |driver: &Self| {
+            driver.history.iter().filter(|(_, it)| matches!(it, Decision::Evict { .. })).count()
+        };
+        for round in 0..MAX_UNRELATED_INPUTS {
+            let before = evictions(self);
+            let end = self.model.now + Duration::from_secs(100);
+            self.step(self.model.now, Self::unrelated_input, checks_rest);
+            while let Some(next) = self.next_time().filter(|next| *next <= end) {
+                self.step(next, |_| (), checks_rest);
+            }
+            if evictions(self) == before && self.model.held.is_empty() {
+                return;
+            }
+            if round > 1 && evictions(self) > before {
+                self.note("eviction after unrelated input");
+            }
+        }
+        panic!("law 4: evictions go on for as long as any input comes");
+    }
+
+    /// Work of another scheduler that takes no room comes and goes.
+    fn unrelated_input(&mut self) {
+        let Some(node) = self.model.nodes.iter().position(|node| node.is_up) else { return };
+        let occupant = self.scheduler.occupy(self.node_id(node), &Resources::new(), &[]);
+        self.scheduler.vacate(occupant.unwrap());
+        self.model.end_shields();
+    }
+
     pub(crate) fn say(&self, text: impl FnOnce(&Self) -> String) {
         if self.is_verbose {
             println!("{}: {}", self.model.now, text(self));
@@ -227,8 +276,7 @@ impl Driver {
     }
 
     fn next_time(&self) -> Option<Time> {
-        // A grant's wait may be endless.
-        let wake = self.scheduler.next_wake().filter(|time| time.as_millis() < 1 << 60);
+        let wake = self.scheduler.next_wake().filter(|time| *time < Time::ZERO + HORIZON);
         self.agenda.keys().next().map(|(time, _)| *time).into_iter().chain(wake).min()
     }
 
@@ -256,7 +304,7 @@ impl Driver {
             if let Some(input) = input.take() {
                 input(self);
             }
-            let decisions = self.decide();
+            let decisions = self.scheduler.decide();
             if self.generator.has_trust {
                 self.model.show_trust();
                 // Questions of trust are answered before any run is judged.
@@ -266,6 +314,7 @@ impl Driver {
             }
             if decisions.is_empty() && self.agenda.keys().all(|(time, _)| *time > now) {
                 if checks_rest {
+                    self.scheduler.audit().unwrap();
                     self.check_shown_trust();
                     self.model.check_at_rest();
                 }
@@ -275,13 +324,6 @@ impl Driver {
             self.model.released.clear();
         }
         panic!("law 4: one instant never ends");
-    }
-
-    /// The only caller of `Scheduler::decide`, and so the place for checks of the scheduler's own state.
-    fn decide(&mut self) -> Vec<Decision> {
-        let decisions = self.scheduler.decide();
-        self.scheduler.audit().unwrap();
-        decisions
     }
 
     pub(crate) fn take_consequences(&mut self) {
@@ -309,7 +351,26 @@ impl Driver {
                     self.after(&[0, 3, 10, 30, 90], Due::Finish(placed.run));
                 }
             }
-            Decision::Evict { run, .. } => {
+            Decision::Held { task, .. }
+                if self
+                    .model
+                    .released
+                    .iter()
+                    .any(|other| other.0 != task.job && self.model.pending.contains_key(other))
+                    && matches!(
+                        self.history[self.history.len() - 2].1,
+                        Decision::Released { .. }
+                    ) =>
+            {
+                self.note("takeover")
+            }
+            Decision::Evict { run, reason, beneficiary, .. } => {
+                let is_loan = self.model.is_loan(&self.model.runs[&run].allocation);
+                match reason {
+                    EvictionReason::Recall if beneficiary.is_some() => self.note("displacement"),
+                    EvictionReason::Priority if is_loan => self.note("priority on a loan"),
+                    _ => {}
+                }
                 let delays: &[u64] = if self.is_unreliable() { &[2, 25] } else { &[0] };
                 self.after(delays, Due::Release(run));
             }

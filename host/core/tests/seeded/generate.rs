@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use heddle_core::sharing::{Grant, Plan};
+use heddle_core::sharing::{Follows, Grant, GrantOrder, Plan, Rebalance};
 use heddle_core::{
     Allowance, Borrowing, Config, JobSpec, NodeSpec, Order, PartitionConfig, Placement, Portion,
     QueueConfig, Reclaim, Resources, TaskSpec,
@@ -74,6 +74,13 @@ pub(crate) struct Generator {
     gangs: u32,
     limits: u32,
     oddities: u32,
+    /// Draws ranks, weights, checkpoints, `min-runtime` and `half-life`, so that they shift no other draw.
+    contest_rng: Rng,
+    /// How often a grant has a rank, and how often weights.
+    ranks: u32,
+    weights: u32,
+    /// How often a job has a checkpoint, and a queue a `min-runtime`.
+    timings: u32,
 }
 
 impl Generator {
@@ -91,7 +98,13 @@ impl Generator {
             Some(3) => (Reclaim::First, Some(Reclaim::Last)),
             _ => (Reclaim::First, None),
         };
+        let mut contest_rng = Rng::with_seed(seed.rotate_left(32) ^ 1);
+        let [ranks, weights] = [(); 2].map(|()| pick(&mut contest_rng, &[0, 50, 100]));
         Self {
+            timings: pick(&mut contest_rng, &[0, 0, 40]),
+            contest_rng,
+            ranks,
+            weights,
             rng,
             reclaim,
             has_trust,
@@ -123,6 +136,8 @@ impl Generator {
         settings.grace = seconds(rng, &[0, 5, 15]);
         settings.max_grace = seconds(rng, &[10, 60]);
         settings.reserve_after = chance(rng, 50).then(|| seconds(rng, &[0, 20, 100]));
+        let contest_rng = &mut self.contest_rng;
+        settings.half_life = chance(contest_rng, 30).then(|| seconds(contest_rng, &[1, 60, 3600]));
         if self.has_trust {
             settings.trust_grace = seconds(rng, &[0, 0, 7, 30]);
         }
@@ -162,6 +177,10 @@ impl Generator {
         queue.preempt = Some(rng.bool());
         queue.preemptible = Some(!chance(rng, self.oddities / 4));
         queue.max_running_jobs = chance(rng, self.limits / 2).then(|| rng.u32(1..4));
+        let rng = &mut self.contest_rng;
+        queue.min_runtime = Some(seconds(rng, &[5, 40])).filter(|_| chance(rng, self.timings));
+        // Each queue has a value of its own, so the model need not follow what is inherited.
+        queue.min_runtime.get_or_insert_default();
         queue
     }
 
@@ -189,6 +208,8 @@ impl Generator {
         job.priority = rng.i32(0..3);
         job.gang = chance(rng, self.gangs);
         job.tags.extend(rng.bool().then(|| "hot".into()));
+        let rng = &mut self.contest_rng;
+        job.checkpoint = chance(rng, self.timings).then(|| seconds(rng, &[7, 45]));
         job
     }
 
@@ -245,7 +266,34 @@ impl Generator {
             grant.grace = seconds(rng, &[0, 5, 30, u64::MAX]);
             plan.grants.push(grant);
         }
+        self.add_precedence(&mut plan);
         plan
+    }
+
+    /// Nothing makes the ranks and weights of one lender agree with those of another.
+    fn add_precedence(&mut self, plan: &mut Plan) {
+        let rng = &mut self.contest_rng;
+        for grant in &mut plan.grants {
+            if chance(rng, self.ranks) {
+                grant.rank = pick(rng, &[i32::MIN, -1, 0, 1, 1, i32::MAX]);
+            }
+            if chance(rng, self.weights) {
+                let unit = Grant::UNIT_WEIGHT;
+                let weight = |id| (id, pick(rng, &[1, unit, unit, unit, 3 * unit, unit * unit]));
+                grant.weights = Some((0..3).map(weight).collect());
+                let limited = Rebalance::UpTo(seconds(rng, &[0, 20]));
+                let always = Rebalance::Always;
+                grant.rebalance = pick(rng, &[Rebalance::Never, limited, always, always, always]);
+                if chance(rng, 2) {
+                    grant.weights = Some(vec![(0, 0)]);
+                }
+            }
+            grant.group = rng.u32(0..2);
+        }
+        if chance(rng, self.weights / 2) {
+            plan.order = GrantOrder::LeastUsed;
+            plan.follows = pick(rng, &[Follows::Everything, Follows::Capacity]);
+        }
     }
 }
 

@@ -5,10 +5,11 @@
 //! and other schedulers' work comes and goes.
 //!
 //! `HEDDLE_SEEDS=0..100000` runs both variants of any range, and `HEDDLE_SEEDS=7` those of one seed with
-//! their whole histories.
+//! their whole histories. `HEDDLE_VARIANT=plain` or `disrupted` leaves the other variant out.
 
 mod backlog;
 mod bitmaps;
+mod claims;
 mod decisions;
 mod disruptions;
 mod driver;
@@ -25,6 +26,7 @@ mod reconcile;
 mod reentry;
 mod rest;
 mod resume;
+mod rights;
 mod sharing_driver;
 mod trust;
 mod trust_driver;
@@ -42,8 +44,8 @@ const FIRST_LIVE_SEED: u64 = 1_000_000;
 
 /// Seeds beyond the usual range that have each found a fault, real or planted.
 const PAST_FAULTS: &[u64] = &[
-    515, 1550, 1802, 2234, 2882, 35_846, 36_540, 39_406, 41_444, 48_298, 52_695, 74_693, 76_818,
-    79_256, 81_326, 97_086, 126_138, 147_652, 149_486, 166_056,
+    515, 935, 1550, 1802, 2234, 2882, 35_846, 36_540, 39_406, 41_444, 48_298, 52_695, 74_693,
+    76_818, 79_256, 81_326, 97_086, 126_138, 147_652, 149_486, 166_056, 1_000_863,
 ];
 
 /// The same for the disrupted variant.
@@ -70,11 +72,17 @@ fn default_cases() -> Vec<Case> {
     cases
 }
 
-fn both_variants(seeds: Range<u64>) -> Vec<Case> {
+fn chosen_cases(seeds: Range<u64>) -> Vec<Case> {
     let mut cases = Vec::new();
     for seed in seeds {
         cases.push(Case { seed, is_disrupted: false });
         cases.push(Case { seed, is_disrupted: true });
+    }
+    match std::env::var("HEDDLE_VARIANT").as_deref() {
+        Ok("plain") => cases.retain(|case| !case.is_disrupted),
+        Ok("disrupted") => cases.retain(|case| case.is_disrupted),
+        Ok(other) => panic!("HEDDLE_VARIANT is `plain` or `disrupted`, not `{other}`"),
+        Err(_) => {}
     }
     cases
 }
@@ -94,7 +102,7 @@ fn the_laws_hold() {
     let seeds = chosen_seeds();
     let is_verbose = seeds.as_ref().is_some_and(|seeds| seeds.end - seeds.start == 1);
     let (mut coverage, mut failures) = (Coverage::new(), 0);
-    for case in seeds.clone().map_or_else(default_cases, both_variants) {
+    for case in seeds.clone().map_or_else(default_cases, chosen_cases) {
         let Case { seed, is_disrupted } = case;
         let variant = if is_disrupted { "disrupted" } else { "plain" };
         if is_verbose {

@@ -76,6 +76,8 @@ pub(crate) struct Allocation {
     pub(crate) request: Units,
     pub(crate) node: usize,
     pub(crate) gpus: Vec<u16>,
+    /// For a loan that has room held, or is being tried: its grant.
+    pub(crate) held_under: Option<usize>,
 }
 
 impl Allocation {
@@ -109,6 +111,8 @@ pub(crate) struct Run {
     pub(crate) spared_until: Option<Time>,
     /// Whether it started from a hold since the last input.
     pub(crate) may_be_shielded: bool,
+    /// The most times that its room can have passed from one queue or borrower to another by eviction.
+    pub(crate) handovers: u32,
     pub(crate) distrust: Distrust,
 }
 
@@ -119,7 +123,7 @@ impl Run {
 
     /// Whether it has notice of an eviction that is for nobody's sake.
     pub(crate) fn is_called_away(&self) -> bool {
-        matches!(self.notice, Some((_, EvictionReason::Recall | EvictionReason::Trust)))
+        self.notice.is_some() && self.beneficiary.is_none()
     }
 
     pub(crate) fn is_leaving(&self) -> bool {
@@ -146,6 +150,8 @@ pub(crate) struct Model {
     pub(crate) admissions: Admissions,
     /// Until then no verdict's expiry evicts anything.
     pub(crate) protected_until: Time,
+    /// The most [`Run::handovers`] that any hold can have.
+    pub(crate) most_handovers: u32,
 }
 
 impl Model {
@@ -156,7 +162,8 @@ impl Model {
             position(&QUEUES, &job.queue),
             position(&PARTITIONS, spec.partition.as_ref().unwrap()),
         );
-        Allocation { task, queue, home, request: units(&spec.resources, 0), job, node, gpus }
+        let request = units(&spec.resources, 0);
+        Allocation { task, queue, home, request, job, node, gpus, held_under: None }
     }
 
     pub(crate) fn partition(&self, node: usize) -> usize {
@@ -229,7 +236,7 @@ impl Model {
         }
     }
 
-    fn guarantee(&self, queue: usize, partition: usize) -> Units {
+    pub(crate) fn guarantee(&self, queue: usize, partition: usize) -> Units {
         let capacity = self.capacity(partition);
         let guarantee = chain(queue)
             .iter()
@@ -376,50 +383,5 @@ impl Model {
 
     pub(crate) fn run(&mut self, id: RunId) -> &mut Run {
         self.runs.get_mut(&id).expect("the decision is about a live run")
-    }
-
-    /// Whether `claimant` may evict `victim` from its home. `own` holds the claimant and what its
-    /// queues will run; `theirs` what the victim's still do.
-    pub(crate) fn right(
-        &self,
-        claimant: &Allocation,
-        own: &[&Allocation],
-        victim: &Allocation,
-        theirs: &[&Allocation],
-    ) -> Option<EvictionReason> {
-        let home = claimant.home;
-        if self.partition(victim.node) != home || !self.is_preemptible(victim) {
-            return None;
-        }
-        if self.is_loan(victim) {
-            return Some(EvictionReason::Reclaim);
-        }
-        if claimant.queue == victim.queue {
-            let outranks = self.queue(claimant.queue).preempt == Some(true)
-                && claimant.job.priority > victim.job.priority;
-            return (self.config.settings.preemption && outranks)
-                .then_some(EvictionReason::Priority);
-        }
-        let is_within = |queue: usize, allocation: &Allocation, all: &[&Allocation]| {
-            let guarantee = self.guarantee(queue, home);
-            let is_idle_victim = allocation.request == [0; 3] && allocation.task == victim.task;
-            (0..3).any(|r| guarantee[r] > 0 && (allocation.request[r] > 0 || is_idle_victim)) && {
-                let used = sum(all
-                    .iter()
-                    .copied()
-                    .filter(|it| it.home == home && !self.is_loan(it) && it.is_under(queue)));
-                (0..3).all(|r| guarantee[r] == 0 || used[r] <= guarantee[r])
-            }
-        };
-        let is_owed = chain(claimant.queue)
-            .iter()
-            .any(|it| !victim.is_under(*it) && is_within(*it, claimant, own));
-        let is_above = || {
-            chain(victim.queue)
-                .iter()
-                .all(|it| claimant.is_under(*it) || !is_within(*it, victim, theirs))
-        };
-        (self.config.settings.preemption && is_owed && is_above())
-            .then_some(EvictionReason::Guarantee)
     }
 }

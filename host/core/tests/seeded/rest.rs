@@ -1,6 +1,8 @@
 //! What must be true whenever the scheduler has nothing more to decide.
 
-use heddle_core::{EvictionReason, Reclaim};
+use std::time::Duration;
+
+use heddle_core::Reclaim;
 use heddle_grammar::Expr;
 
 use crate::model::{Allocation, Model, Run, Task, chain};
@@ -9,7 +11,7 @@ use crate::trust::Distrust;
 /// How many groups of waiting tasks are examined at one moment.
 const SAMPLE: usize = 6;
 
-fn has_counts(allocation: &Allocation) -> bool {
+pub(crate) fn has_counts(allocation: &Allocation) -> bool {
     allocation
         .spec()
         .require
@@ -60,7 +62,7 @@ impl Model {
             .concat()
     }
 
-    fn is_spared(&self, run: &Run) -> bool {
+    pub(crate) fn is_spared(&self, run: &Run) -> bool {
         run.spared_until.is_some_and(|until| until > self.now)
     }
 
@@ -101,7 +103,12 @@ impl Model {
                 .collect();
             let with_others: Vec<_> =
                 earlier.iter().copied().chain(self.held.iter().filter(|it| !is_own(it))).collect();
-            self.has_room(allocation, &with_others)
+            let has_grant = allocation.held_under.is_none_or(|grant| {
+                self.open_grants(allocation).contains(&grant)
+                    && self.is_within_grant(allocation, grant, &with_others)
+            });
+            has_grant
+                && self.has_room(allocation, &with_others)
                 && self.is_within_limits(allocation, &with_others)
                 && self.meets_constraints(allocation, &earlier)
                 && self.meets_constraints(allocation, &with_others)
@@ -109,7 +116,7 @@ impl Model {
     }
 
     /// A run that is both recalled and claimed shows only the earlier of the two.
-    fn has_unclear_victims(&self) -> bool {
+    pub(crate) fn has_unclear_victims(&self) -> bool {
         !self.held.is_empty() && self.runs.values().any(Run::is_called_away)
     }
 
@@ -146,7 +153,11 @@ impl Model {
     }
 
     /// The allocation with some devices that have room beside each of `worlds`.
-    fn with_devices(&self, allocation: &Allocation, worlds: &[&[&Allocation]]) -> Allocation {
+    pub(crate) fn with_devices(
+        &self,
+        allocation: &Allocation,
+        worlds: &[&[&Allocation]],
+    ) -> Allocation {
         if allocation.request[2] == 0 {
             return allocation.clone();
         }
@@ -188,7 +199,7 @@ impl Model {
         }) && self.meets_constraints(allocation, now)
     }
 
-    fn can_start_after(&self, allocation: &Allocation, victims: &[Task]) -> bool {
+    pub(crate) fn can_start_after(&self, allocation: &Allocation, victims: &[Task]) -> bool {
         let is_open = |run: &Run| !self.is_spared(run) && !run.is_leaving();
         let is_gone = |run: &Run| {
             self.companions(run).any(|it| victims.contains(&it.allocation.task))
@@ -231,6 +242,12 @@ impl Model {
         if !self.has_job_slot(&own) || self.held.iter().any(has_counts) {
             return;
         }
+        let unit =
+            self.pending.keys().filter(|it| **it == task || (own.job.gang && it.0 == task.0));
+        let unit = Vec::from_iter(unit.map(|it| self.allocation(*it, 0, Vec::new())));
+        if self.pins_others_room(&Vec::from_iter(&unit), own.home) {
+            return;
+        }
         let may_face_reserved_limit = self.may_face_reserved_limit(&own);
         let is_reserved = |allocation: &Allocation| {
             self.reserved.iter().any(|(owner, node)| *node == allocation.node && *owner != task)
@@ -261,12 +278,13 @@ impl Model {
             self.check_claims(&home);
             self.check_reservation(&home);
         }
+        self.check_displacement(&away);
     }
 
     /// For a task that is about to evict. One whose plan is only being made anew takes no loan.
     pub(crate) fn check_no_loan_comes_first(&self, own: &Allocation) {
         let home = &self.config.partitions[self.partition(own.node)];
-        let is_plain = !own.job.gang && self.held.is_empty() && !self.released.contains(&own.task);
+        let is_plain = !own.job.gang && self.held.is_empty() && self.released.is_empty();
         if home.reclaim.unwrap_or(self.config.settings.reclaim) == Reclaim::Last && is_plain {
             let now = self.running(|_| true);
             for allocation in (0..self.nodes.len()).map(|node| Allocation { node, ..own.clone() }) {
@@ -283,57 +301,6 @@ impl Model {
         }
     }
 
-    /// `allocations` are one task's, on the nodes of its home.
-    fn check_claims(&self, allocations: &[Allocation]) {
-        if self.has_unclear_victims() {
-            return;
-        }
-        let (own, theirs) = (
-            [self.later(|_| false), vec![&allocations[0]]].concat(),
-            self.running(|run| !run.is_leaving()),
-        );
-        let rights = self.runs.values().filter_map(|run| {
-            let right = self.right(&allocations[0], &own, &run.allocation, &theirs)?;
-            (right == EvictionReason::Reclaim || !run.may_be_shielded)
-                .then_some((&run.allocation, right))
-        });
-        let rights: Vec<_> = rights.collect();
-        for allocation in allocations
-            .iter()
-            .filter(|allocation| !rights.is_empty() && !self.can_start_after(allocation, &[]))
-        {
-            let (task, node) = (allocation.task, allocation.node);
-            let is_relevant = |victim: &Allocation| {
-                victim.node == node
-                    || (!victim.job.gang && (has_counts(allocation) || self.is_limited(allocation)))
-            };
-            let victims = |reason| -> Vec<_> {
-                rights
-                    .iter()
-                    .filter(|(victim, right)| *right == reason && is_relevant(victim))
-                    .map(|(victim, _)| victim.task)
-                    .collect()
-            };
-            let (loans, outranked) =
-                (victims(EvictionReason::Reclaim), victims(EvictionReason::Priority));
-            assert!(
-                loans.is_empty() || !self.can_start_after(allocation, &loans),
-                "law 3: {task:?} could run on n{node} but for loans"
-            );
-            assert!(
-                outranked.is_empty()
-                    || !self.can_start_after(allocation, &[loans, outranked].concat()),
-                "{task:?} could evict on n{node} by priority"
-            );
-            for victim in victims(EvictionReason::Guarantee) {
-                assert!(
-                    !self.can_start_after(allocation, &[victim]),
-                    "{task:?} could evict {victim:?} for its guarantee on n{node}"
-                );
-            }
-        }
-    }
-
     fn check_reservation(&self, allocations: &[Allocation]) {
         let own = &allocations[0];
         let is_overdue = self
@@ -341,7 +308,13 @@ impl Model {
             .settings
             .reserve_after
             .is_some_and(|after| self.pending[&own.task] + after <= self.now);
+        // After an hour a reservation whose room is on loan may have paused.
+        let may_have_paused = self.pending.iter().any(|(task, since)| {
+            self.jobs[&task.0].queue == own.job.queue
+                && self.now - *since >= Duration::from_secs(3600)
+        });
         if is_overdue
+            && !may_have_paused
             && !has_counts(own)
             && !self.is_limited(own)
             && allocations.iter().any(|allocation| self.meets_constraints(allocation, &[]))

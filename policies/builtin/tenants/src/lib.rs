@@ -6,6 +6,7 @@ mod rule;
 #[cfg(test)]
 mod tests;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use heddle_arena as _;
@@ -62,7 +63,10 @@ impl SharingPolicy for Tenants {
         let weights = self.weights().current(view, &mut state.past, &mut plan);
         let mut old_peaks = std::mem::take(&mut state.peaks);
 
-        for (rule, group) in self.loans.iter().zip(0..) {
+        // A loan has the rank of the first grant that covers it, which should be the best that it can have.
+        let mut rules = Vec::from_iter(self.loans.iter().zip(0..));
+        rules.sort_by_key(|(rule, _)| Reverse(rule.rank));
+        for (rule, group) in rules {
             if !rule.is_in_its_hours(view, &mut plan) {
                 continue;
             }

@@ -21,7 +21,8 @@ pub(crate) struct Rule {
     wait: Option<Millis>,
     grace: Option<Millis>,
     hours: Option<Hours>,
-    rank: Option<i32>,
+    #[serde(default)]
+    pub(crate) rank: i32,
 }
 
 impl Rule {
@@ -87,7 +88,7 @@ impl Rule {
             queues: self.subtrees(),
             wait: self.wait.unwrap_or_default().0,
             grace: self.grace.unwrap_or(DEFAULT_GRACE).0,
-            rank: self.rank.unwrap_or_default(),
+            rank: self.rank,
             ..Grant::new(lender.id, borrowers.map(|borrower| borrower.id))
         }
     }

@@ -45,7 +45,7 @@ fn hours_open_and_close_across_midnight() {
 
 #[test]
 fn contention_narrows_no_grant() {
-    let config = r#"{"loans": [{"from": "pool", "to": "a", "rank": 2}, {"from": "pool"}],
+    let config = r#"{"loans": [{"from": "pool"}, {"from": "pool", "to": "a", "rank": 2}],
         "weights": {"a": 3}, "rebalance": "1h"}"#;
     let mut cluster = pool(8).lent("pool", "b", 8, 1).waiting("a", 9, 1);
     let plan = cluster.plan_0_2::<Tenants>(config).unwrap();
