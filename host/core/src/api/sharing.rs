@@ -126,7 +126,7 @@ pub enum GrantOrder {
     /// That of the plan.
     #[default]
     AsListed,
-    /// The lender with the least share in use comes first. The host measures that at most once per `replan`.
+    /// The lender of which its owner uses the least share comes first, and of equals the smaller.
     LeastUsed,
 }
 

@@ -178,21 +178,24 @@ impl Ledger {
         all
     }
 
-    /// Enters an account's past use as of `at`. What runs now is taken to have run since.
-    pub(crate) fn resume_past_use(&mut self, world: &World, past: &api::PastUse, at: Time) {
+    /// Enters the past use as of `at`. What runs now is taken to have run since.
+    pub(crate) fn resume_past_use(&mut self, world: &World, all: &[api::PastUse], at: Time) {
         let Some(fading) = Fading::of(world) else { return };
-        let Some(id) = self.account_of_past_use(world, past) else { return };
-        let account = &mut self.books.accounts.all[id];
-        account.past.by_resource.clear();
-        account.past.by_resource.resize(world.resources().count(), Entry::default());
-        for (name, units) in &past.mean {
-            if let Some(resource) = world.resources().id(name) {
-                let units = units.min(MAX_UNITS as f64);
-                account.past.by_resource[resource.index()].mean = (units * WHOLE as f64) as u128;
+        for past in all {
+            let Some(id) = self.account_of_past_use(world, past) else { continue };
+            let mut entries = vec![Entry::default(); world.resources().count()];
+            for (name, units) in &past.mean {
+                if let Some(resource) = world.resources().id(name) {
+                    let units = units.min(MAX_UNITS as f64);
+                    entries[resource.index()].mean = (units * WHOLE as f64) as u128;
+                }
             }
+            self.books.accounts.all[id].past.by_resource = entries;
         }
-        account.past.until = at.min(world.now()).as_millis();
-        account.fade(world, fading);
+        for account in &mut self.books.accounts.all {
+            account.past.until = at.min(world.now()).as_millis();
+            account.fade(world, fading);
+        }
     }
 
     /// `None` if the config has no place for it any more.

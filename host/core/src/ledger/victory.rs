@@ -79,6 +79,10 @@ impl Ledger {
         }
     }
 
+    pub(crate) fn hold_has_beaten(&self, hold: HoldId, claimant: &Shape) -> bool {
+        self.hold(hold).beaten.defeats_of(self.party_of(claimant)) > 0
+    }
+
     /// For a lender whose policy has changed its ranks or weights, so that the contest is a new one.
     pub(crate) fn forget_victories_on(&mut self, lender: PartitionId) {
         for &run in &self.books.partitions[lender].loans {

@@ -43,13 +43,12 @@ impl Lending {
         let Some(borrower) = self.borrowers.get(borrower.index()) else { return SmallVec::new() };
         let mut grants = SmallVec::<[_; 16]>::from_slice(&borrower.grants);
         for group in &borrower.by_use {
-            grants[group.clone()].sort_by_key(|id| self.lenders[id.lender].share_in_use);
+            grants[group.clone()].sort_by_key(|id| self.lenders[id.lender].appeal);
         }
         grants
     }
 
-    /// Measures the lenders' use, at most once per `replan`. Tasks that borrow together so fill one
-    /// lender after another, and do not spread over all, each of which could then end some.
+    /// This visits every lender, so it is done at most once per `replan`.
     pub(crate) fn measure_lenders(&mut self, world: &World, ledger: &Ledger) {
         if world.now() < self.next_measuring {
             return;
@@ -57,7 +56,7 @@ impl Lending {
         self.next_measuring = world.now() + world.settings().replan;
         for (lender, id) in self.lenders.iter_mut().zip(world.partition_ids()) {
             if !lender.grants.is_empty() {
-                lender.share_in_use = share_in_use(world, ledger, id);
+                lender.appeal = Appeal::of(world, ledger, id);
             }
         }
     }
@@ -132,10 +131,22 @@ impl Powers {
     }
 }
 
-fn share_in_use(world: &World, ledger: &Ledger, lender: PartitionId) -> u64 {
-    let account = ledger.accounts().of_partition(lender).map(|id| &ledger.accounts()[id]);
-    world.partition(lender).capacity.dominant_share(|resource| {
-        let scheduled = account.map_or(0, |account| account.used(resource).at(When::Later));
-        scheduled + ledger.partition(lender).occupied.get(resource)
-    })
+/// The lender that a loan is likely to keep for longest comes first: the one of which the owner's work
+/// uses the least share. Of equals the smaller does, which leaves the larger whole for gangs.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Appeal {
+    owners_share: u64,
+    size: u128,
+}
+
+impl Appeal {
+    fn of(world: &World, ledger: &Ledger, lender: PartitionId) -> Self {
+        let account = ledger.accounts().of_partition(lender).map(|id| &ledger.accounts()[id]);
+        let capacity = &world.partition(lender).capacity;
+        let owners_share = capacity.dominant_share(|resource| {
+            let own = account.map_or(0, |account| account.home.get(resource).at(When::Later));
+            own + ledger.partition(lender).occupied.get(resource)
+        });
+        Self { owners_share, size: world.size_of(|resource| capacity.get(resource)) }
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Lending;
+use super::borrowers::Appeal;
 use super::precedence::Precedence;
 use crate::amounts::{Amounts, MAX_UNITS};
 use crate::api::Time;
@@ -105,7 +106,7 @@ pub(super) struct Lender {
     /// Whether some loan has no grant, and so must be matched again whatever the next plan says.
     pub(super) has_unmatched_loans: bool,
     /// As of the last measuring.
-    pub(super) share_in_use: u64,
+    pub(super) appeal: Appeal,
 }
 
 /// Why a task cannot use a grant that names its home, from the farthest miss to the nearest.

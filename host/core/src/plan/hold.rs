@@ -1,6 +1,7 @@
 //! Whether a unit for which room is held can start, and whether its plan still stands.
 
-use super::{FreeRoom, Proposal, Reach, Wait, Waits};
+use super::{FreeRoom, Proposal, Reach, Review, Wait, Waits, review_victim};
+use crate::evictions::Evictions;
 use crate::fit::{Contender, Probe, Start, Tiers, hold_will_pass};
 use crate::ids::HoldId;
 use crate::ledger::{Allocation, Ledger, Txn, When};
@@ -8,9 +9,39 @@ use crate::lending::{GrantId, Lending};
 use crate::work::Unit;
 use crate::world::World;
 
-/// Where a held unit can start now: in the room that is held for it, or else anywhere at home.
-/// One that displaces borrowers takes any loan too.
+/// Where a held unit can start now.
 pub(crate) fn start_hold(
+    free_room: FreeRoom<'_>,
+    txn: &mut Txn<'_>,
+    evictions: &Evictions,
+    id: HoldId,
+    unit: &Unit,
+) -> Result<Proposal, Waits> {
+    let proposal = find_room(free_room, txn, id, unit)?;
+    if evictions.claims_of(id).is_empty() {
+        return Ok(proposal);
+    }
+    // The free room may be what another hold has evicted for. Starting there leaves that hold to count
+    // on this one's victims, to which it may have no right.
+    let mut txn = txn.nested();
+    txn.release(id);
+    for allocation in &proposal.allocations {
+        txn.suppose_running(allocation);
+    }
+    for &notice in evictions.claims_of(id) {
+        if let Some(Review::Withdraw(dependants)) =
+            review_victim(&mut txn, free_room.lending, evictions, notice)
+            && dependants.iter().any(|other| *other < id)
+        {
+            return Err(Wait::HoldToEnd.into());
+        }
+    }
+    Ok(proposal)
+}
+
+/// In the room that is held for the unit, or else anywhere at home. One that displaces borrowers takes
+/// any loan too.
+fn find_room(
     free_room: FreeRoom<'_>,
     txn: &mut Txn<'_>,
     id: HoldId,

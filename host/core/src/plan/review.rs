@@ -129,5 +129,11 @@ fn needs_gone(txn: &mut Txn<'_>, lending: &Lending, id: HoldId, runs: &[RunId]) 
         }
         is_counted |= txn.holds_counting(txn.world(), allocation).contains(&id);
     }
-    is_counted && !hold_will_pass(txn, id)
+    if !is_counted || hold_will_pass(txn, id) {
+        return false;
+    }
+    // The hold may rather need them to stay, along with others that are leaving.
+    let mut txn = txn.nested();
+    txn.suppose_requested(runs);
+    hold_will_pass(&mut txn, id)
 }

@@ -44,9 +44,12 @@ pub(crate) fn lesser_on_loan<'a>(
     lower_in_queue(ledger, unit).filter(|id| ledger.hold(*id).has_loans())
 }
 
-fn lower_in_queue(ledger: &Ledger, unit: &Unit) -> impl Iterator<Item = HoldId> {
+/// A task may not undo its own eviction by taking over the hold that has evicted it.
+fn lower_in_queue<'a>(ledger: &'a Ledger, unit: &'a Unit) -> impl Iterator<Item = HoldId> {
     let needs = &unit.members[0].shape.needs;
-    ledger.holds_below(needs.queue, needs.priority)
+    let has_lost_to =
+        move |hold| unit.groups().any(|group| ledger.hold_has_beaten(hold, &group[0].shape));
+    ledger.holds_below(needs.queue, needs.priority).filter(move |hold| !has_lost_to(*hold))
 }
 
 pub(crate) struct Overrider<'a> {

@@ -70,7 +70,7 @@ impl Scheduler {
         let unit = self.ledger.hold(id).unit();
         let free_room = FreeRoom { packing: &self.packing, lending: &self.lending };
         let mut txn = self.ledger.begin(&self.world);
-        let waits = match plan::start_hold(free_room, &mut txn, id, &unit) {
+        let waits = match plan::start_hold(free_room, &mut txn, &self.evictions, id, &unit) {
             Ok(proposal) => {
                 let victory = txn.victory_of(id);
                 txn.release(id);

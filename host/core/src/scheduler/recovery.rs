@@ -163,13 +163,11 @@ impl Recovery<'_> {
         Ok(self.scheduler.resume_run(task, run))
     }
 
-    /// What [`Scheduler::past_use`] gave at `at`. Enter it after the runs, which are taken to have
+    /// What [`Scheduler::past_use`] gave at `at`. Enter it once, after the runs, which are taken to have
     /// gone on since then. Entries for which the config has no place are dropped.
     pub fn past_use(&mut self, all: &[PastUse], at: Time) {
         let scheduler = &mut *self.scheduler;
-        for past in all {
-            scheduler.ledger.resume_past_use(&scheduler.world, past, at);
-        }
+        scheduler.ledger.resume_past_use(&scheduler.world, all, at);
     }
 
     /// Puts the waiting tasks in line. What the driver has told it is not told back as decisions.

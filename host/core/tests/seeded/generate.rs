@@ -81,6 +81,8 @@ pub(crate) struct Generator {
     weights: u32,
     /// How often a job has a checkpoint, and a queue a `min-runtime`.
     timings: u32,
+    /// Whether the last partition has most of the nodes and lends freely, so that borrowers contend.
+    is_contested: bool,
 }
 
 impl Generator {
@@ -100,7 +102,11 @@ impl Generator {
         };
         let mut contest_rng = Rng::with_seed(seed.rotate_left(32) ^ 1);
         let [ranks, weights] = [(); 2].map(|()| pick(&mut contest_rng, &[0, 50, 100]));
+        let is_contested = ranks + weights > 0 && chance(&mut contest_rng, 50);
+        let (partitions, nodes) =
+            if is_contested { (3, nodes.min(5)) } else { (partitions, nodes) };
         Self {
+            is_contested,
             timings: pick(&mut contest_rng, &[0, 0, 40]),
             contest_rng,
             ranks,
@@ -187,6 +193,9 @@ impl Generator {
     pub(crate) fn node(&mut self, index: usize) -> NodeSpec {
         let mut node = NodeSpec::new(format!("n{index}"));
         node.partition = self.partition().into();
+        if self.is_contested && chance(&mut self.contest_rng, 70) {
+            node.partition = PARTITIONS[2].into();
+        }
         let rng = &mut self.rng;
         node.rack = chance(rng, 90).then(|| format!("r{}", rng.u32(0..3)));
         node.attributes.insert("ssd".into(), rng.bool().to_string());
@@ -196,7 +205,10 @@ impl Generator {
     }
 
     pub(crate) fn job(&mut self, index: usize) -> JobSpec {
-        let home = self.partition();
+        let mut home = self.partition();
+        if self.is_contested && chance(&mut self.contest_rng, 70) {
+            home = pick(&mut self.contest_rng, &PARTITIONS[..2]);
+        }
         let names = pick(&mut self.rng, &[&["w"][..], &["w"], &["v"], &["w", "v"]]);
         let mut job = JobSpec::new(
             format!("j{index}"),
@@ -266,8 +278,26 @@ impl Generator {
             grant.grace = seconds(rng, &[0, 5, 30, u64::MAX]);
             plan.grants.push(grant);
         }
+        if self.is_contested {
+            self.add_open_grants(&mut plan);
+        }
         self.add_precedence(&mut plan);
         plan
+    }
+
+    /// Each partition lends to each other, under a grant of its own or one for both.
+    fn add_open_grants(&mut self, plan: &mut Plan) {
+        let rng = &mut self.contest_rng;
+        plan.grants.truncate(1);
+        for lender in 0..3 {
+            let others = Vec::from_iter((0..3).filter(|other| *other != lender));
+            for borrowers in others.chunks(rng.usize(1..=2)) {
+                let mut grant = Grant::new(lender, borrowers.to_vec());
+                grant.limit.extend(chance(rng, 20).then(|| (0, pick(rng, &[5000, 9000]))));
+                grant.grace = seconds(rng, &[0, 5, 30]);
+                plan.grants.push(grant);
+            }
+        }
     }
 
     /// Nothing makes the ranks and weights of one lender agree with those of another.

@@ -44,12 +44,13 @@ const FIRST_LIVE_SEED: u64 = 1_000_000;
 
 /// Seeds beyond the usual range that have each found a fault, real or planted.
 const PAST_FAULTS: &[u64] = &[
-    515, 935, 1550, 1802, 2234, 2882, 35_846, 36_540, 39_406, 41_444, 48_298, 52_695, 74_693,
-    76_818, 79_256, 81_326, 97_086, 126_138, 147_652, 149_486, 166_056, 1_000_863,
+    189, 515, 935, 1550, 1802, 2234, 2882, 7752, 35_846, 36_540, 39_406, 41_444, 48_298, 52_695,
+    74_693, 76_818, 79_256, 81_326, 97_086, 126_138, 147_652, 149_486, 166_056, 1_000_863,
 ];
 
 /// The same for the disrupted variant.
-const PAST_DISRUPTED_FAULTS: &[u64] = &[323, 505, 673, 875, 1_000_071, 10_948];
+const PAST_DISRUPTED_FAULTS: &[u64] =
+    &[323, 505, 673, 793, 875, 1_000_071, 10_948, 1_002_087, 1_002_480, 1_005_398];
 
 fn chosen_seeds() -> Option<Range<u64>> {
     let text = std::env::var("HEDDLE_SEEDS").ok()?;

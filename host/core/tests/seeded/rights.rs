@@ -1,7 +1,5 @@
 //! The model's side of who may evict whom, and of the room that a task may pin.
 
-use std::time::Duration;
-
 use heddle_core::EvictionReason;
 use heddle_core::sharing::{Grant, Rebalance};
 
@@ -147,13 +145,12 @@ impl Model {
         let Rebalance::UpTo(most) = grant.rebalance else {
             return grant.rebalance == Rebalance::Always;
         };
-        let would_lose_little = |after: Duration| {
-            let age = (self.now + after - run.started).as_millis();
-            let period = run.allocation.job.checkpoint;
-            period.map_or(age, |period| age % period.as_millis()) <= most.as_millis()
-        };
-        would_lose_little(run.grace)
-            || (proof == Proof::MayHave && would_lose_little(Duration::ZERO))
+        let period = run.allocation.job.checkpoint.map_or(u128::MAX, |it| it.as_millis());
+        let age = (self.now - run.started).as_millis();
+        let age_when_due = age + run.grace.as_millis();
+        let saves_in_grace = age / period < age_when_due / period;
+        age_when_due % period <= most.as_millis()
+            || (proof == Proof::MayHave && (saves_in_grace || age % period <= most.as_millis()))
     }
 
     fn is_pinned(&self, allocation: &Allocation) -> bool {

@@ -106,15 +106,17 @@ impl Rights<'_> {
         age
     }
 
-    /// A plan looks ahead to the end of the grace. A hold may be judged at either end of it.
+    /// A plan looks ahead to the end of the grace. A hold may be judged at any time within it.
     fn would_lose_at_most(&self, run: &Run, most: Duration, is_held: bool) -> Result<(), Denial> {
         let now = self.world.now();
         let grace = run.allocation.loan.map(|loan| loan.grace).unwrap_or_default();
+        let checkpoint = run.allocation.shape.needs.checkpoint;
         let unsaved = run.unsaved_at(now + grace);
-        if unsaved <= most || (is_held && run.unsaved_at(now) <= most) {
+        let saves_in_grace = checkpoint.is_some() && unsaved < grace;
+        if unsaved <= most || (is_held && (saves_in_grace || run.unsaved_at(now) <= most)) {
             return Ok(());
         }
-        match run.allocation.shape.needs.checkpoint {
+        match checkpoint {
             Some(period) => Err(Denial::Until(now + (period - unsaved))),
             None => Err(Denial::NoRight),
         }
