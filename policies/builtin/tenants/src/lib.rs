@@ -56,7 +56,7 @@ impl SharingPolicy for Tenants {
     }
 
     fn plan(&self, view: &View) -> Plan {
-        // The less of a partition is in use, the longer a loan there is likely to last.
+        // The less of its partition an owner uses, the longer a loan there is likely to last.
         let mut plan =
             Plan { order: GrantOrder::LeastUsed, follows: Follows::Capacity, ..Plan::default() };
         let mut state: State = serde_json::from_slice(&view.state).unwrap_or_default();
