@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::model::{Job, Model, Node, Run, SlotName, Task};
+use crate::model::{Job, Model, Node, PAST_USE, Run, SlotName, StoredUse, Task};
 
 pub(crate) struct Cluster {
     pub(crate) scheduler: Scheduler,
@@ -82,7 +82,7 @@ impl Cluster {
                 is_current,
             ))
         });
-        self.resume_jobs(jobs, evidence.collect(), amnesty)
+        self.resume_jobs(jobs, evidence.collect(), model.past_use.get(PAST_USE), amnesty)
     }
 
     /// Enters jobs with their runs.
@@ -90,6 +90,7 @@ impl Cluster {
         &mut self,
         jobs: Vec<(&Arc<str>, &Job)>,
         evidence: Vec<Evidence>,
+        past_use: Option<&StoredUse>,
         amnesty: Time,
     ) -> Result<()> {
         let mut runs = Vec::new();
@@ -123,6 +124,9 @@ impl Cluster {
             let run = recovery.run(task, &run)?;
             self.tasks.insert(run, task);
             self.runs.insert(task, run);
+        }
+        if let Some(stored) = past_use {
+            recovery.past_use(&stored.entries(), stored.at());
         }
         recovery.finish();
         Ok(())

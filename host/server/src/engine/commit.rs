@@ -78,6 +78,7 @@ impl Engine {
     }
 
     pub(super) fn rebuild(&mut self) -> Result<()> {
+        self.copy_past_use();
         let cluster = Cluster::build(&self.files, &self.model, self.now(), self.amnesty)?;
         self.adopt(cluster);
         Ok(())
@@ -92,6 +93,7 @@ impl Engine {
         self.overdue.clear();
         self.unconfirmed = (Default::default(), self.now() + ResumedRun::TIME_TO_CONFIRM);
         self.label_churn = 0;
+        self.use_copy.is_outdated = true;
         let gone =
             self.model.standings.keys().filter(|name| self.cluster.scheduler.node(name).is_none());
         Vec::from_iter(gone.cloned()).iter().for_each(|name| self.drop_evidence(name));

@@ -13,6 +13,7 @@ mod info;
 mod jobs;
 mod limits;
 mod nodes;
+mod past_use;
 mod reports;
 mod tokens;
 mod upkeep;
@@ -32,6 +33,7 @@ pub use self::driven::{Books, News};
 pub(crate) use self::handle::{Handle, Shared};
 use self::handle::{Message, Reply};
 pub(crate) use self::jobs::{JobFilter, Report};
+use self::past_use::UseCopy;
 pub(crate) use self::reports::Overview;
 pub(crate) use self::tokens::TokenReport;
 use crate::api::{AuditEntry, Counts, Event};
@@ -84,6 +86,7 @@ pub(crate) struct Engine {
     /// Runs whose eviction an earlier `cluster` has announced, and until when this one may confirm it.
     unconfirmed: (BTreeSet<RunId>, Time),
     next_upkeep: Time,
+    use_copy: UseCopy,
     driven: Option<Driven>,
 }
 
@@ -120,6 +123,7 @@ impl Engine {
             overdue: BTreeSet::new(),
             unconfirmed: Default::default(),
             next_upkeep: now,
+            use_copy: UseCopy::default(),
             driven: is_driven.then(Driven::default),
         };
         engine.changed_tokens.extend(engine.model.tokens.keys().map(|name| (name.clone(), None)));
@@ -158,6 +162,7 @@ impl Engine {
             self.keep_up();
             self.let_driver_enter();
             self.decide();
+            self.keep_past_use(last.is_some());
             let outcome = self.commit();
             self.let_driver_carry_out();
             replies.into_iter().for_each(|reply| reply(&mut self, outcome.clone()));

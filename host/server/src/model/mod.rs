@@ -5,6 +5,7 @@
 mod evidence;
 mod job;
 mod node;
+mod past_use;
 mod policy;
 mod table;
 
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::evidence::{Enrolment, Judgement, Standing, StoredClaims, StoredTrust};
 pub(crate) use self::job::{Eviction, Job, JobRecord, Run, Task, size_of_names};
 pub(crate) use self::node::{Layer, Layers, Node, Occupant};
+pub(crate) use self::past_use::{PAST_USE, StoredUse};
 pub(crate) use self::policy::{History, SlotName, Version};
 pub(crate) use self::table::{Records, Table};
 use crate::access::Token;
@@ -34,11 +36,13 @@ pub(crate) struct Model {
     pub(crate) policies: Table<History>,
     pub(crate) policy_states: Table<Bytes>,
     pub(crate) tokens: Table<Token>,
+    /// One record, [`PAST_USE`], and only under `scheduler.half-life`.
+    pub(crate) past_use: Table<StoredUse>,
 }
 
 impl Model {
     /// With the names under which they are stored.
-    pub(crate) fn tables(&mut self) -> [(&'static str, &mut dyn Records); 7] {
+    pub(crate) fn tables(&mut self) -> [(&'static str, &mut dyn Records); 8] {
         [
             ("node", &mut self.nodes),
             ("claims", &mut self.claims),
@@ -47,6 +51,7 @@ impl Model {
             ("policy", &mut self.policies),
             ("policy-state", &mut self.policy_states),
             ("token", &mut self.tokens),
+            ("past-use", &mut self.past_use),
         ]
     }
 

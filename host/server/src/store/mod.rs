@@ -14,7 +14,8 @@ pub(crate) use self::write::{Batch, Logged};
 use crate::error::{Error, Result};
 
 /// Of the schema and of the JSON in it. A change to either needs a new version and a migration.
-pub(crate) const VERSION: i32 = 1;
+/// Version 2 only adds: the `past-use` record, and a job's `checkpoint`.
+pub(crate) const VERSION: i32 = 2;
 
 /// `Hddl`, which tells our file from another program's.
 const APPLICATION: i32 = 0x4864_646c;
@@ -43,9 +44,10 @@ impl Store {
         match found {
             _ if is_new => {}
             (APPLICATION, VERSION) => {}
+            (APPLICATION, 1) => db.pragma_update(None, "user_version", VERSION)?,
             (APPLICATION, other) => {
                 return Err(Error::storage(format!(
-                    "it has format {other}, and this Heddle reads format {VERSION}; upgrade Heddle"
+                    "it has format {other}, and this Heddle reads formats up to {VERSION}; upgrade Heddle"
                 )));
             }
             _ => {

@@ -116,7 +116,7 @@ impl Engine {
         let mut books = Books(self);
         driver.enter(&mut books);
         books.driven().driver = Some(driver);
-        self.restore_evidence_and_states(records)
+        self.restore_evidence_states_and_use(records)
     }
 
     fn with_driver(&mut self, call: impl FnOnce(&mut dyn Driver, &mut Books<'_>)) {

@@ -1,4 +1,5 @@
-//! What a driver keeps for the server: each node's enrolment and evidence, tokens, and policies' state.
+//! What a driver keeps for the server: each node's enrolment and evidence, tokens, policies' state
+//! and past use.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -10,18 +11,19 @@ use super::Books;
 use crate::access::Token;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::model::{Bytes, Enrolment, Model, Records, Standing, StoredClaims, Version};
+use crate::model::{Bytes, Enrolment, Model, Records, Standing, StoredClaims, StoredUse, Version};
 
 /// Of [`Record`] and the model's forms in it. A change to either needs a new one and a migration.
-const FORMAT: u32 = 1;
+/// Format 2 only adds `past_use`.
+const FORMAT: u32 = 2;
 /// How often evidence is saved that only repeats the last. An older copy can only expire sooner.
 const SAVE_RENEWALS_EVERY: Duration = Duration::from_secs(300);
 
-/// More would not leave the enrolment room in a Secret.
-const MAX_EVIDENCE: usize = 1_000_000;
+/// The bytes of evidence or of past use. More would not leave the rest room in a Secret.
+const MAX_PART: usize = 1_000_000;
 
-/// Its name is `node/NAME`, `token/NAME` or `policy/SLOT`. A node's parts are saved together, so
-/// that old claims can never meet a new age.
+/// Its name is `node/NAME`, `token/NAME`, `policy/SLOT` or `use/all`. A node's parts are saved
+/// together, so that old claims can never meet a new age.
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
     format: u32,
@@ -34,6 +36,8 @@ struct Record {
     /// With the identity of the version that wrote it.
     #[serde(skip_serializing_if = "Option::is_none")]
     state: Option<(String, Bytes)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    past_use: Option<StoredUse>,
 }
 
 #[derive(Default)]
@@ -49,9 +53,9 @@ fn read(records: &BTreeMap<String, String>) -> Result<Vec<(&str, Record)>> {
         format: u32,
     }
     let read = |json: &str| match serde_json::from_str(json).map_err(Error::invalid)? {
-        Header { format: FORMAT } => serde_json::from_str(json).map_err(Error::invalid),
+        Header { format: 1..=FORMAT } => serde_json::from_str(json).map_err(Error::invalid),
         Header { format } => Err(Error::invalid(format!(
-            "it has format {format}, and this Heddle reads format {FORMAT}; upgrade Heddle"
+            "it has format {format}, and this Heddle reads formats up to {FORMAT}; upgrade Heddle"
         ))),
     };
     let each = records.iter().map(|(name, json)| {
@@ -69,10 +73,11 @@ impl Record {
                 record.enrolment = model.enrolments.get(node).cloned();
                 record.evidence =
                     model.claims.get(node).cloned().zip(model.standings.get(node).cloned());
-                record.evidence.take_if(|it| crate::to_json(it).len() > MAX_EVIDENCE);
+                record.evidence.take_if(|it| crate::to_json(it).len() > MAX_PART);
                 (record.enrolment.is_some() || record.evidence.is_some()).then_some(())?;
             }
             ("token", token) => record.token = Some(model.tokens.get(token)?.clone()),
+            ("use", name) => record.past_use = Some(model.past_use.get(name)?.within(MAX_PART)),
             (_, slot) => {
                 let identity = model.policies.get(slot)?.live()?.identity();
                 record.state = Some((identity, model.policy_states.get(slot)?.clone()));
@@ -96,11 +101,12 @@ impl Engine {
         Ok(())
     }
 
-    pub(super) fn restore_evidence_and_states(
+    pub(super) fn restore_evidence_states_and_use(
         &mut self,
         records: &BTreeMap<String, String>,
     ) -> Result<()> {
-        for (name, Record { evidence, state, .. }) in read(records)? {
+        for (name, Record { evidence, state, past_use, .. }) in read(records)? {
+            past_use.into_iter().for_each(|it| self.model.past_use.load(name, it));
             if let Some((claims, mut standing)) = evidence {
                 // Versions count from one at each start, so the policy in force judges it again.
                 standing.judgement.iter_mut().for_each(|it| it.version = 0);
@@ -129,6 +135,7 @@ impl Books<'_> {
                 "enrolment" | "claims" => ("node", &mut *urgent),
                 "standing" => ("node", &mut *renewed),
                 "token" => ("token", &mut *urgent),
+                "past-use" => ("use", &mut *urgent),
                 "policy-state" => ("policy", &mut *urgent),
                 _ => {
                     Records::take_changed_names(table);
