@@ -69,6 +69,10 @@ fn jobs_and_events() {
             "expect: [{at: 1s}]",
             "scheduler: {placement: spred}",
             "scheduler: {replan: 0s}",
+            "scheduler: {half-life: 0s}",
+            "scheduler: {half-life: 24}",
+            "jobs: [{name: j, checkpoint: 0s, tasks: [{}]}]",
+            "jobs: [{name: j, checkpoint: hourly, tasks: [{}]}]",
         ]
     ));
 }
@@ -89,6 +93,7 @@ fn queues() {
             "queues: {a: {weight: 0}}",
             "queues: {a.b: {}}",
             "queues: {a: {borrow-from: [acel]}}",
+            "queues: {a: {min-runtime: -5m}}",
         ]
     ));
 }
@@ -104,6 +109,13 @@ fn policies() {
             "policies: {sharing: {module: 'builtin:yarn', config: {grase: 1s}}}",
             "policies: {sharing: {module: 'builtin:tenants', config: {loans: [{from: acel}]}}}",
             "policies: {sharing: {module: 'builtin:tenants', config: {loans: [{from: accel, max: 150%}]}}}",
+            "policies: {sharing: {module: 'builtin:tenants', config: {loans: [{from: accel, rank: high}]}}}",
+            "policies: {sharing: {module: 'builtin:tenants', config: {loans: [{from: accel, rank: 3000000000}]}}}",
+            "policies: {sharing: {module: 'builtin:tenants', config: {rebalance: sometimes}}}",
+            "policies: {sharing: {module: 'builtin:tenants', config: {rebalance: false}}}",
+            "policies: {sharing: {module: 'builtin:tenants', config: {half-life: 0s}}}",
+            "policies: {sharing: {module: 'builtin:hierarchy', config: {half-life: 7}}}",
+            "policies: {sharing: {module: 'builtin:hierarchy', config: {weights: {accel: 0}}}}",
             "events: [{at: 1h, policies: {sharing: {module: 'builtin:yarn', config: {wait: soon}}}}]",
         ]
     ));

@@ -103,7 +103,7 @@ fn what_cannot_load_is_refused_with_a_way_to_mend_it() {
         component("loop")[..200].to_vec(),
         text("(component)"),
         component("trust-allow"),
-        exporting("0.2.0", &["validate", "plan"], ""),
+        exporting("0.3.0", &["validate", "plan"], ""),
         exporting("0.1.0", &["validate"], ""),
         importing("wasi:keyvalue/store@0.2.0"),
         importing("heddle:policy/host@0.1.9"),

@@ -75,3 +75,48 @@ fn lending_cuts_the_delay_on_helios() {
     assert_eq!(alone.round(), 22_887.0);
     assert!(first <= 0.30 * alone && last <= 0.03 * alone);
 }
+
+/// A run of philly, with lending if there is a `rebalance`: its summary, and its reclaims and recalls.
+fn philly(rebalance: Option<&str>) -> (Value, [usize; 2]) {
+    let mut lend = String::from("{}");
+    if let Some(rebalance) = rebalance {
+        lend = fs::read_to_string(shared("philly/lend.yaml")).unwrap();
+        assert!(lend.contains("config:"));
+        lend = lend.replace("config:", &format!("config:\n      rebalance: {rebalance}"));
+    }
+    let folder = folder_with(&[("lend.yaml", lend)]);
+    let cluster = shared("philly/cluster.yaml");
+    let arguments = ["simulate", &cluster, "lend.yaml", "--format", "json", "--events", "events"];
+    let summary = heddle_in(&folder, &arguments).json();
+    assert_eq!(summary["total"]["tasks"]["finished"], summary["total"]["tasks"]["submitted"]);
+
+    let events = fs::read_to_string(folder.path().join("events")).unwrap();
+    let evictions = || events.lines().filter(|line| line.contains(r#""event":"evicted""#));
+    let count = |reason| evictions().filter(|line| line.contains(reason)).count();
+    (summary, [r#""reason":"reclaim""#, r#""reason":"recall""#].map(count))
+}
+
+fn delay(figures: &Value) -> f64 {
+    gpu(figures, "waiting_hours") + gpu(figures, "lost_hours")
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn lending_cuts_the_delay_of_every_tenant_on_philly() {
+    let (alone, _) = philly(None);
+    assert_eq!(delay(&alone["total"]).round(), 35_700_408.0);
+    for (rebalance, target) in [("always", 93.0), ("1h", 95.0)] {
+        let (lending, [reclaims, recalls]) = philly(Some(rebalance));
+        let total = &lending["total"];
+        let cut = 100.0 * (1.0 - delay(total) / delay(&alone["total"]));
+        println!(
+            "rebalance {rebalance}: {:.0} GPU-hours of waiting, {:.0} lost, a cut of {cut:.2}%, {reclaims} reclaims, {recalls} recalls",
+            gpu(total, "waiting_hours"),
+            gpu(total, "lost_hours")
+        );
+        assert!(cut >= target && (1..=reclaims).contains(&recalls));
+        for (tenant, figures) in lending["partitions"].as_object().unwrap() {
+            assert!(delay(figures) <= delay(&alone["partitions"][tenant]), "{tenant} is worse off");
+        }
+    }
+}

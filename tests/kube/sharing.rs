@@ -182,3 +182,49 @@ kubernetes: {namespaces: {default: [owners, '*']}}";
     cluster.patch("shunner", json!({"metadata": {"labels": {"heddle/queue": "closed"}}}));
     cluster.expect_reason("shunner", "the queue `closed` does not take jobs from this user");
 }
+
+const WITH_PAST_USE: &str =
+    "{queues: {heavy: {}, light: {}, default: {}}, scheduler: {half-life: 3650d}}";
+
+/// The older pod is of `heavy`, so only that queue's past use puts the other first.
+fn expect_that_light_goes_first(cluster: &mut Cluster) {
+    cluster.create(pod("a-heavy", 1, "queue=heavy"));
+    cluster.create(pod("b-light", 1, "queue=light"));
+    cluster.start(&[]);
+    cluster.expect("a-heavy@ b-light@n");
+}
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn past_use_passes_to_the_next_leader() {
+    let mut cluster = Cluster::new(&WITH_PAST_USE.replace("3650d", "24h"), "n=1");
+    cluster.create(pod("first", 1, "queue=heavy"));
+    cluster.expect("first@n");
+    cluster.remove("first");
+    cluster.signal(rustix::process::Signal::TERM);
+    assert!(cluster.heddle.take().unwrap().0.wait().unwrap().success());
+    expect_that_light_goes_first(&mut cluster);
+}
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn records_of_format_2_are_read() {
+    let mut cluster = Cluster::prepare(WITH_PAST_USE, "n=1");
+    let fixture = format!("{}/tests/fixtures/records-2.json", crate::ROOT);
+    cluster.kubectl(&["--kubeconfig=heddle.conf", "create", "-f", &fixture]);
+    expect_that_light_goes_first(&mut cluster);
+}
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn zz_make() {
+    let mut cluster = Cluster::new(WITH_PAST_USE, "n=1");
+    cluster.create(pod("first", 1, "queue=heavy"));
+    cluster.expect("first@n");
+    std::thread::sleep(std::time::Duration::from_secs(65));
+    cluster.remove("first");
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    cluster.signal(rustix::process::Signal::TERM);
+    assert!(cluster.heddle.take().unwrap().0.wait().unwrap().success());
+    std::fs::write("/tmp/rec2.json", cluster.kubectl(&["get", "secrets", "-o", "json"])).unwrap();
+}

@@ -147,7 +147,7 @@ fn records_of_format_1_are_read_and_a_later_format_is_refused() {
         !cluster.kubectl(&["get", "secrets"]).contains("heddle-record-node-a")
     });
 
-    let later = json!({"metadata": {"name": "later", "labels": {"heddle/record": "heddle"}}, "stringData": {"name": "node/b", "json": r#"{"format": 2}"#}});
+    let later = json!({"metadata": {"name": "later", "labels": {"heddle/record": "heddle"}}, "stringData": {"name": "node/b", "json": r#"{"format": 99}"#}});
     let heddle = cluster.user("writer", cluster.kubectl(&["create", "token", "heddle"]).trim());
     assert_eq!(
         cluster
@@ -161,6 +161,6 @@ fn records_of_format_1_are_read_and_a_later_format_is_refused() {
     assert!(
         cluster
             .read("heddle.log")
-            .contains("`node/b`: it has format 2, and this Heddle reads format 1")
+            .contains("`node/b`: it has format 99, and this Heddle reads formats up to 2")
     );
 }

@@ -247,11 +247,11 @@ fn files_that_have_no_place_for_stored_work_do_not_start() {
     assert_eq!(server.tasks("j", "node"), "home");
 }
 
-/// The fixture is a dump of a real server's database. It is never made again.
-#[test]
-fn data_of_format_1_opens_whole() {
-    let fixture =
-        |name| std::fs::read_to_string(format!("{ROOT}/tests/fixtures/data-1/{name}")).unwrap();
+/// Starts a server on a fixture, which is a dump of a real server's database and is never made again.
+fn open_whole(format: u32) -> (Server, rusqlite::Connection) {
+    let fixture = |name| {
+        std::fs::read_to_string(format!("{ROOT}/tests/fixtures/data-{format}/{name}")).unwrap()
+    };
     let mut server = Server::prepare(&fixture("cluster.yaml"));
     std::fs::create_dir(server.path("data")).unwrap();
     let database = rusqlite::Connection::open(server.path("data/heddle.db")).unwrap();
@@ -263,10 +263,23 @@ fn data_of_format_1_opens_whole() {
         let found = server.get(&target);
         assert!(contains(&found, &answer), "{target}: {found}\nlacks some of {answer}");
     }
+    (server, database)
+}
 
+#[test]
+fn data_of_format_1_opens_whole() {
+    let (mut server, database) = open_whole(1);
     server.kill();
     database.pragma_update(None, "user_version", 99).unwrap();
     assert!(server.try_start().unwrap_err().contains("it has format 99"));
+}
+
+#[test]
+fn data_of_format_2_opens_whole() {
+    let (server, _) = open_whole(2);
+    // Only the stored past use puts it before the older job of the other queue.
+    server.send("POST", "jobs/blocker/tasks/main/0/finish", "");
+    assert_eq!(server.tasks("light-2", "state"), "running");
 }
 
 /// Later versions may add keys, and the start adds to the ends of lists.

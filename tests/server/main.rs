@@ -9,6 +9,7 @@ mod dashboard;
 mod durability;
 mod info;
 mod jobs;
+mod past_use;
 mod policies;
 mod released;
 mod roles;

@@ -12,13 +12,14 @@ use crate::work::Unit;
 use crate::world::World;
 
 /// The rules to set aside in turn, each with whether the unit would then borrow.
-const TRIALS: [(Waiver, bool); 7] = [
+const TRIALS: [(Waiver, bool); 8] = [
     (Waiver::MinRuntime, false),
     (Waiver::Victory, false),
     (Waiver::MinRuntime, true),
     (Waiver::Victory, true),
     (Waiver::Rebalance, true),
     (Waiver::Weight, true),
+    (Waiver::WeightAndRebalance, true),
     (Waiver::Rank, true),
 ];
 
@@ -76,6 +77,10 @@ impl Protection<'_> {
                 Waiver::Rank if is_recall => self.rank(own, run),
                 Waiver::Weight if is_recall => self.weight(own, run),
                 Waiver::Rebalance if is_recall => self.rebalance(own, run),
+                Waiver::WeightAndRebalance if is_recall => {
+                    let (reason, words, change) = self.weight(own, run)?;
+                    Some((reason, words, format!("{change}, and rebalance further")))
+                }
                 _ => None,
             }
         })

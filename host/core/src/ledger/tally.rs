@@ -30,6 +30,8 @@ pub(crate) enum When {
     Settled,
     /// After those victims have left whose eviction can no longer be called off.
     AfterRequests,
+    /// If the tasks that have room held start, and yet no victim leaves.
+    AtMost,
 }
 
 /// Whether something enters the books or leaves them.
@@ -77,6 +79,7 @@ impl Columns {
             When::Throughout => running + (held - leaving).max(0),
             When::Settled => running - leaving,
             When::AfterRequests => running - requested,
+            When::AtMost => running + held,
         }
     }
 

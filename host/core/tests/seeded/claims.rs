@@ -128,7 +128,8 @@ impl Model {
         for allocation in allocations {
             for grant in self.open_grants(allocation) {
                 let claimant = Allocation { held_under: Some(grant), ..allocation.clone() };
-                let own = [self.later(|_| false), vec![&claimant]].concat();
+                let mut own = self.running(|_| true);
+                own.extend(self.held.iter().chain([&claimant]));
                 for run in self.runs.values().filter(|run| run.allocation.node == allocation.node) {
                     let victim = run.allocation.task;
                     let is_open =

@@ -185,7 +185,7 @@ impl Lead {
             return true;
         }
         let Some(weight) = powers.claiming_weight else { return false };
-        let has = borrowed_by(ledger, home, When::Later);
+        let has = borrowed_by(ledger, home, When::AtMost);
         let after = weighted(world, weight, |resource| has(resource) + more.get(resource));
         self.0.iter().any(|&(share, rival)| rival.is_some_and(|it| it != home) && share >= after)
     }

@@ -28,7 +28,19 @@ pub(crate) enum Waiver {
     Rank,
     Weight,
     Rebalance,
+    WeightAndRebalance,
     Victory,
+}
+
+impl Waiver {
+    /// A victory goes with the rank or the weight that has won it, since new ones undo it.
+    fn covers(self, rule: Self) -> bool {
+        match self {
+            Self::Rank | Self::Weight => rule == self || rule == Self::Victory,
+            Self::WeightAndRebalance => rule == Self::Rebalance || Self::Weight.covers(rule),
+            Self::MinRuntime | Self::Rebalance | Self::Victory => rule == self,
+        }
+    }
 }
 
 /// Why a task may not evict a run.
@@ -114,7 +126,7 @@ impl<'a> Rights<'a> {
     }
 
     pub(super) fn waives(&self, rule: Waiver) -> bool {
-        self.waiver == Some(rule)
+        self.waiver.is_some_and(|waiver| waiver.covers(rule))
     }
 
     /// The right to evict a run. `when` says which tasks of the run's queues count as gone already.

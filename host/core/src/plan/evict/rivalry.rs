@@ -26,7 +26,8 @@ impl Contest {
     ) -> u128 {
         let (own, own_weight) = self.own;
         let (rival, rival_weight) = self.rival;
-        let has = borrowed_by(ledger, own, When::Later);
+        // Its own loans count until they are gone: this very plan could have one of them reprieved.
+        let has = borrowed_by(ledger, own, When::AtMost);
         let rival_has = borrowed_by(ledger, rival, when);
         let own_after = weighted(world, own_weight, |id| has(id) + more.get(id));
         let rival_after = weighted(world, rival_weight, |id| rival_has(id) - lost.get(id));
@@ -80,7 +81,7 @@ impl Rivalry {
         };
         Self {
             shortfall,
-            own_had: amounts(shortfall.contest.own, When::Later),
+            own_had: amounts(shortfall.contest.own, When::AtMost),
             rival_had: amounts(shortfall.contest.rival, When::Settled),
         }
     }
@@ -93,7 +94,7 @@ impl Rivalry {
     pub(crate) fn gap(&self, world: &World, ledger: &Ledger) -> u128 {
         let (own, own_weight) = self.shortfall.contest.own;
         let (rival, rival_weight) = self.shortfall.contest.rival;
-        let has = borrowed_by(ledger, own, When::Later);
+        let has = borrowed_by(ledger, own, When::AtMost);
         let rival_has = borrowed_by(ledger, rival, When::Settled);
         let fall = weighted(world, own_weight, |id| self.own_had.get(id) - has(id));
         let rise = weighted(world, rival_weight, |id| rival_has(id) - self.rival_had.get(id));
