@@ -81,8 +81,8 @@ fn philly(rebalance: Option<&str>) -> (Value, [usize; 2]) {
     let mut lend = String::from("{}");
     if let Some(rebalance) = rebalance {
         lend = fs::read_to_string(shared("philly/lend.yaml")).unwrap();
-        assert!(lend.contains("config:"));
-        lend = lend.replace("config:", &format!("config:\n      rebalance: {rebalance}"));
+        assert!(lend.contains("config: {"));
+        lend = lend.replace("config: {", &format!("config: {{rebalance: {rebalance}, "));
     }
     let folder = folder_with(&[("lend.yaml", lend)]);
     let cluster = shared("philly/cluster.yaml");
