@@ -22,7 +22,7 @@ pub(crate) fn start_hold(
         return Ok(proposal);
     }
     // The free room may be what another hold has evicted for. Starting there leaves that hold to count
-    // on this one's victims, to which it may have no right.
+    // on this one's victims, to which it may have no right. Only a younger one that has cost nothing may fall.
     let mut txn = txn.nested();
     txn.release(id);
     for allocation in &proposal.allocations {
@@ -31,7 +31,7 @@ pub(crate) fn start_hold(
     for &notice in evictions.claims_of(id) {
         if let Some(Review::Withdraw(dependants)) =
             review_victim(&mut txn, free_room.lending, evictions, notice)
-            && dependants.iter().any(|other| *other < id)
+            && dependants.iter().any(|other| *other < id || txn.hold(*other).has_evicted)
         {
             return Err(Wait::HoldToEnd.into());
         }

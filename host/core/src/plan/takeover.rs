@@ -131,9 +131,18 @@ impl Overrider<'_> {
         let victims = proposal.victims.iter().map(|victim| &victim.runs[..]);
         if !hold_stands(&mut txn, lending, own, self.unit)
             || first_without_right(&mut txn, lending, own, victims).is_some()
+            || self.pins_too_much(&mut txn, own)
         {
             overridden = holds;
         }
         Takeover { proposal, overridden }
+    }
+
+    /// Whether the unit's hold would pin room that is guaranteed to others, beside the holds that stay.
+    fn pins_too_much(&self, txn: &mut Txn<'_>, own: HoldId) -> bool {
+        let mut txn = txn.nested();
+        txn.release(own);
+        let mut homes = self.unit.by_home().into_iter();
+        homes.any(|(shape, total)| txn.guaranteed_to_others(txn.world(), shape, &total).is_some())
     }
 }

@@ -176,7 +176,8 @@ impl Scheduler {
         }
         match self.judge_claim(notice, hold) {
             Ok(reason) => {
-                if reason != EvictionReason::Reclaim {
+                // A gang that reclaims for one member can be displaced through another's loan.
+                if reason != EvictionReason::Reclaim || self.ledger.hold(hold).has_loans() {
                     let (_, runs) = self.evictions.claimed_runs(notice).expect("it is claimed");
                     self.ledger.note_victory(hold, runs[0]);
                 }

@@ -245,7 +245,7 @@ impl Model {
         let unit =
             self.pending.keys().filter(|it| **it == task || (own.job.gang && it.0 == task.0));
         let unit = Vec::from_iter(unit.map(|it| self.allocation(*it, 0, Vec::new())));
-        if self.pins_others_room(&Vec::from_iter(&unit), own.home) {
+        if self.waits_for_a_pin(&Vec::from_iter(&unit), own.home) {
             return;
         }
         let may_face_reserved_limit = self.may_face_reserved_limit(&own);

@@ -159,6 +159,22 @@ impl Model {
 
     /// Whether `new` tasks of one job would pin room at `home` that is guaranteed to other queues.
     pub(crate) fn pins_others_room(&self, new: &[&Allocation], home: usize) -> bool {
+        self.outgrows_home(new, home, |needed, pinned| needed > pinned)
+    }
+
+    /// Whether only the end of another pinned task could let `new` in.
+    pub(crate) fn waits_for_a_pin(&self, new: &[&Allocation], home: usize) -> bool {
+        let has_guarantees = (0..5).any(|queue| self.guarantee(queue, home) != Units::default());
+        self.outgrows_home(new, home, |_, _| has_guarantees)
+    }
+
+    /// Whether pinning `new` takes the queues' needs beyond the capacity, in a resource that `matters`.
+    fn outgrows_home(
+        &self,
+        new: &[&Allocation],
+        home: usize,
+        matters: impl Fn(i64, i64) -> bool,
+    ) -> bool {
         if !self.config.settings.preemption || !self.is_pinned(new[0]) {
             return false;
         }
@@ -176,6 +192,8 @@ impl Model {
             (add(add(leaf(0), leaf(1)), need(2, add(leaf(3), leaf(4)))), sum(pinned.clone()))
         };
         let ((before, _), (after, pinned)) = (needed(&[]), needed(new));
-        (0..3).any(|r| after[r] > before[r].max(self.capacity(home)[r]).max(pinned[r]))
+        (0..3).any(|r| {
+            after[r] > before[r].max(self.capacity(home)[r]) && matters(after[r], pinned[r])
+        })
     }
 }
