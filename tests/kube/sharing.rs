@@ -214,17 +214,3 @@ fn records_of_format_2_are_read() {
     cluster.kubectl(&["--kubeconfig=heddle.conf", "create", "-f", &fixture]);
     expect_that_light_goes_first(&mut cluster);
 }
-
-#[test]
-#[ignore = "needs etcd and Kubernetes"]
-fn zz_make() {
-    let mut cluster = Cluster::new(WITH_PAST_USE, "n=1");
-    cluster.create(pod("first", 1, "queue=heavy"));
-    cluster.expect("first@n");
-    std::thread::sleep(std::time::Duration::from_secs(65));
-    cluster.remove("first");
-    std::thread::sleep(std::time::Duration::from_secs(2));
-    cluster.signal(rustix::process::Signal::TERM);
-    assert!(cluster.heddle.take().unwrap().0.wait().unwrap().success());
-    std::fs::write("/tmp/rec2.json", cluster.kubectl(&["get", "secrets", "-o", "json"])).unwrap();
-}
