@@ -18,25 +18,52 @@ pub(crate) fn start_hold(
     unit: &Unit,
 ) -> Result<Proposal, Waits> {
     let proposal = find_room(free_room, txn, id, unit)?;
-    if evictions.claims_of(id).is_empty() {
+    if evictions.claims_of(id).is_empty()
+        || !would_rob_another(txn, free_room.lending, evictions, id, &proposal)
+    {
         return Ok(proposal);
     }
-    // The free room may be what another hold has evicted for. Starting there leaves that hold to count
-    // on this one's victims, to which it may have no right. Only a younger one that has cost nothing may fall.
+    Err(Wait::HoldToEnd.into())
+}
+
+/// The free room of `proposal` may be what another hold has evicted for. Starting there leaves that hold
+/// to wait for this one's victims, or to fall if it has no right to them. Only a younger hold that has cost
+/// nothing may be treated so.
+fn would_rob_another(
+    txn: &mut Txn<'_>,
+    lending: &Lending,
+    evictions: &Evictions,
+    id: HoldId,
+    proposal: &Proposal,
+) -> bool {
     let mut txn = txn.nested();
     txn.release(id);
-    for allocation in &proposal.allocations {
-        txn.suppose_running(allocation);
-    }
     for &notice in evictions.claims_of(id) {
-        if let Some(Review::Withdraw(dependants)) =
-            review_victim(&mut txn, free_room.lending, evictions, notice)
-            && dependants.iter().any(|other| *other < id || txn.hold(*other).has_evicted)
-        {
-            return Err(Wait::HoldToEnd.into());
+        let mut started = txn.nested();
+        for allocation in &proposal.allocations {
+            started.suppose_running(allocation);
+        }
+        let review = review_victim(&mut started, lending, evictions, notice);
+        drop(started);
+        let losers = match review {
+            Some(Review::Withdraw(dependants)) => dependants,
+            // An heir loses nothing if it has counted on this victim all along.
+            Some(Review::HandOver(heir, _))
+                if !is_heir(review_victim(&mut txn, lending, evictions, notice), heir) =>
+            {
+                vec![heir]
+            }
+            _ => continue,
+        };
+        if losers.iter().any(|other| *other < id || txn.hold(*other).has_evicted) {
+            return true;
         }
     }
-    Ok(proposal)
+    false
+}
+
+fn is_heir(review: Option<Review>, hold: HoldId) -> bool {
+    matches!(review, Some(Review::HandOver(heir, _)) if heir == hold)
 }
 
 /// In the room that is held for the unit, or else anywhere at home. One that displaces borrowers takes

@@ -37,7 +37,12 @@ pub(crate) fn review_victim(
             return Some(Review::HandOver(hold, reason));
         }
     }
-    if owner_is_live && needs_gone_without(&mut txn, lending, evictions, owner, runs, &dependants) {
+    // A hold that has evicted already would have done so for nothing, and could plan the same again.
+    let would_waste_evictions = dependants.iter().any(|hold| txn.hold(*hold).has_evicted);
+    if owner_is_live
+        && (would_waste_evictions
+            || needs_gone_without(&mut txn, lending, evictions, owner, runs, &dependants))
+    {
         return Some(Review::Keep(owner, limits_in_the_way(&txn, lending, runs)));
     }
     Some(Review::Withdraw(dependants))

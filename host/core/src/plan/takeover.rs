@@ -115,33 +115,36 @@ impl Overrider<'_> {
     ) -> Takeover {
         let lending = self.free_room.lending;
         let wanted = Vec::from_iter(proposal.victims.iter().flat_map(|it| it.runs.iter().copied()));
-        let mut txn = txn.nested();
+        let mut trial = txn.nested();
         let allocations = proposal.allocations.iter().cloned().collect();
-        let own = txn.hold_room(allocations, &proposal.victims, self.unit.since, Beaten::default());
+        let own =
+            trial.hold_room(allocations, &proposal.victims, self.unit.since, Beaten::default());
         let mut overridden = Vec::new();
         for &hold in holds.iter().rev() {
-            let unit = txn.hold(hold).unit();
-            if !hold_stands(&mut txn, lending, hold, &unit) {
-                self.set_aside(&mut txn, hold, &wanted);
+            let unit = trial.hold(hold).unit();
+            if !hold_stands(&mut trial, lending, hold, &unit) {
+                self.set_aside(&mut trial, hold, &wanted);
                 overridden.push(hold);
             }
         }
-        // The holds that stay count against the unit's guarantee or weight, which the trial did not see.
-        debug_assert!(wanted.iter().all(|run| txn.run(*run).stage == Stage::Leaving));
+        // The holds that stay count against the unit's guarantee or weight, which the plan did not see.
+        debug_assert!(wanted.iter().all(|run| trial.run(*run).stage == Stage::Leaving));
         let victims = proposal.victims.iter().map(|victim| &victim.runs[..]);
-        if !hold_stands(&mut txn, lending, own, self.unit)
-            || first_without_right(&mut txn, lending, own, victims).is_some()
-            || self.pins_too_much(&mut txn, own)
-        {
+        let stands = hold_stands(&mut trial, lending, own, self.unit)
+            && first_without_right(&mut trial, lending, own, victims).is_none();
+        drop(trial);
+        if !stands || self.pins_too_much(txn, &overridden) {
             overridden = holds;
         }
         Takeover { proposal, overridden }
     }
 
-    /// Whether the unit's hold would pin room that is guaranteed to others, beside the holds that stay.
-    fn pins_too_much(&self, txn: &mut Txn<'_>, own: HoldId) -> bool {
+    /// Whether the unit would pin room that is guaranteed to others, if only `overridden` end.
+    fn pins_too_much(&self, txn: &mut Txn<'_>, overridden: &[HoldId]) -> bool {
         let mut txn = txn.nested();
-        txn.release(own);
+        for &hold in overridden {
+            txn.release(hold);
+        }
         let mut homes = self.unit.by_home().into_iter();
         homes.any(|(shape, total)| txn.guaranteed_to_others(txn.world(), shape, &total).is_some())
     }
