@@ -122,6 +122,19 @@ impl Lines {
         line.classes.first().map(|(_, class)| *class)
     }
 
+    /// The classes that stand in one tree, each with its leaf.
+    fn all_in(&self, tree: Tree) -> Vec<(ClassId, AccountId)> {
+        let roots = self.busy.iter().filter(|(busy, _)| *busy == tree);
+        let mut accounts = Vec::from_iter(roots.map(|(_, root)| *root));
+        let mut classes = Vec::new();
+        while let Some(account) = accounts.pop() {
+            let line = &self.by_account[account];
+            classes.extend(line.classes.iter().map(|(_, class)| (*class, account)));
+            accounts.extend(line.children.iter().map(|(_, child)| *child));
+        }
+        classes
+    }
+
     fn set_busy(&mut self, tree: Tree, root: AccountId, is_busy: bool) {
         if std::mem::replace(&mut self.of(root).is_busy_root, is_busy) == is_busy {
             return;
@@ -194,6 +207,22 @@ impl Backlog {
             && rank != class.first().0
         {
             self.line_up_in(world, ledger, id, leaf);
+        }
+    }
+
+    /// Moves the classes of `home` that await their turn to borrow, if it has gained or lost a weight.
+    pub(super) fn line_up_borrowers_again(
+        &mut self,
+        world: &World,
+        ledger: &Ledger,
+        home: PartitionId,
+    ) {
+        for (class, old_leaf) in self.lines.all_in(Tree::Away) {
+            let shape = self.classes[class].shape();
+            let leaf = Side::Away.leaf_of(world, ledger, shape);
+            if shape.needs.home == home && leaf != old_leaf {
+                self.line_up_in(world, ledger, class, leaf);
+            }
         }
     }
 

@@ -81,6 +81,7 @@ impl Backlog {
             Change::Reweighed(borrower) => {
                 // Its classes may now stand elsewhere among the borrowers.
                 self.sleepers.wake_topic(Topic::NewGrants(*borrower));
+                self.line_up_borrowers_again(world, ledger, *borrower);
                 if let Some(account) = ledger.accounts().of_borrower(*borrower) {
                     self.reorder_queue(world, ledger, account);
                 }
