@@ -50,6 +50,22 @@ jobs:
 }
 
 #[test]
+fn work_that_a_checkpoint_has_kept_is_not_lost() {
+    let scenario = "
+partitions: {pool: {exclusive: false}}
+nodes: [{name: p, partition: pool, resources: {gpu: 2}}]
+policies: {sharing: {module: 'builtin:yarn', config: {wait: 0s, grace: 0s}}}
+jobs:
+  - {name: guest, checkpoint: 1h, tasks: [{resources: {gpu: 2}, duration: 3h}]}
+  - {name: owner, submit: 2h30m, tasks: [{partition: pool, resources: {gpu: 1}, duration: 1h}]}";
+    let folder = folder_with(&[("s.yaml", scenario)]);
+    let summary = heddle_in(folder, &["simulate", "s.yaml", "--format", "json"]).json();
+    // The guest loses half an hour on two GPUs, and runs its last hour from 3h30m.
+    assert_eq!(summary["total"]["resources"]["gpu"]["lost_hours"], 1.0);
+    assert_eq!(summary["end"], 4.5 * 3600.0);
+}
+
+#[test]
 fn events_are_json_lines_and_the_same_on_every_run() {
     let log = heddle(&["simulate", LENDING, "--events", "-"]).success();
     assert_eq!(log, heddle(&["simulate", LENDING, "--events", "-"]).success());

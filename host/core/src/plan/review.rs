@@ -1,6 +1,8 @@
 //! Whether a victim that has notice is still needed, and by whom.
 
-use super::{Wait, Waits, right_of_hold};
+use std::collections::BTreeSet;
+
+use super::{Wait, Waits, first_without_right, right_of_hold};
 use crate::api::EvictionReason;
 use crate::evictions::Evictions;
 use crate::fit::hold_will_pass;
@@ -37,12 +39,7 @@ pub(crate) fn review_victim(
             return Some(Review::HandOver(hold, reason));
         }
     }
-    // A hold that has evicted already would have done so for nothing, and could plan the same again.
-    let would_waste_evictions = dependants.iter().any(|hold| txn.hold(*hold).has_evicted);
-    if owner_is_live
-        && (would_waste_evictions
-            || needs_gone_without(&mut txn, lending, evictions, owner, runs, &dependants))
-    {
+    if owner_is_live && is_kept_for_others(&mut txn, lending, evictions, owner, runs, &dependants) {
         return Some(Review::Keep(owner, limits_in_the_way(&txn, lending, runs)));
     }
     Some(Review::Withdraw(dependants))
@@ -84,6 +81,47 @@ fn dependants(txn: &mut Txn<'_>, lending: &Lending, runs: &[RunId]) -> Vec<HoldI
     holds.sort_unstable();
     holds.dedup();
     holds.retain(|hold| needs_gone(txn, lending, *hold, runs));
+    holds
+}
+
+/// Whether `runs`, which their own hold could spare, must go because of the holds that would fall.
+fn is_kept_for_others(
+    txn: &mut Txn<'_>,
+    lending: &Lending,
+    evictions: &Evictions,
+    id: HoldId,
+    runs: &[RunId],
+    dependants: &[HoldId],
+) -> bool {
+    // Such a hold would have evicted for nothing, and could plan the same again.
+    if dependants.iter().any(|hold| txn.hold(*hold).has_evicted) {
+        return true;
+    }
+    let mut falling = neighbours_without_right(txn, lending, evictions, id);
+    falling.retain(|hold| !dependants.contains(hold));
+    falling.extend(dependants);
+    needs_gone_without(txn, lending, evictions, id, runs, &falling)
+}
+
+/// The other holds that have victims on a hold's nodes, but no right to evict all of theirs. A run that
+/// stays counts against its queue's guarantee, and so can void the right of a hold in that queue.
+fn neighbours_without_right(
+    txn: &mut Txn<'_>,
+    lending: &Lending,
+    evictions: &Evictions,
+    id: HoldId,
+) -> Vec<HoldId> {
+    let nodes = BTreeSet::from_iter(txn.hold(id).allocations.iter().map(|held| held.node));
+    let runs = nodes.into_iter().flat_map(|node| &txn.node(node).runs);
+    let claims = runs.filter_map(|run| evictions.claim_on(txn, *run));
+    let mut holds = Vec::from_iter(claims.map(|(_, hold)| hold));
+    holds.sort_unstable();
+    holds.dedup();
+    holds.retain(|&hold| {
+        hold != id
+            && txn.holds().contains_key(&hold)
+            && first_without_right(txn, lending, hold, evictions.victims_of(hold)).is_some()
+    });
     holds
 }
 

@@ -102,6 +102,7 @@ impl Model {
             awaits_plan: false,
             notice: None,
             noticed_at: Time::ZERO,
+            due_with_ended_companions: Time::ZERO,
             beneficiary: None,
             kept_grace: None,
             evicted_for: None,
@@ -137,6 +138,12 @@ impl Model {
             self.pending.insert(run.allocation.task, self.now);
         }
         if run.allocation.job.gang {
+            let due = self.now + self.own_grace(&run, EvictionReason::Recall);
+            for other in self.runs.values_mut() {
+                if other.allocation.task.0 == run.allocation.task.0 {
+                    other.due_with_ended_companions = other.due_with_ended_companions.max(due);
+                }
+            }
             // A gang is pending from when the last of it has left.
             self.pending
                 .iter_mut()
@@ -172,7 +179,9 @@ impl Model {
         );
         if run.notice.is_none() {
             assert!(
-                reason == EvictionReason::Trust || due <= now + self.grace(run, reason),
+                reason == EvictionReason::Trust
+                    || due <= now + self.grace(run, reason)
+                    || (beneficiary.is_none() && due <= run.due_with_ended_companions),
                 "law 3: the eviction is due after the grace"
             );
             self.run(id).noticed_at = run.kept_grace_at(now).map_or(now, |kept| kept.noticed_at);

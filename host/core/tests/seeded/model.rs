@@ -103,6 +103,8 @@ pub(crate) struct Run {
     pub(crate) awaits_plan: bool,
     pub(crate) notice: Option<(Time, EvictionReason)>,
     pub(crate) noticed_at: Time,
+    /// A task of its gang can end between a recall and its notice, and has then set the grace.
+    pub(crate) due_with_ended_companions: Time,
     /// The task that its last notice has named.
     pub(crate) beneficiary: Option<Task>,
     pub(crate) kept_grace: Option<KeptGrace>,
