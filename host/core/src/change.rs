@@ -56,6 +56,8 @@ pub(crate) enum Change {
     NewGrants(PartitionId),
     /// This borrower has a new weight, or has begun or ceased to have one.
     Reweighed(PartitionId),
+    /// This gang runs on without a task that has finished, so it may be easier to displace.
+    GangShrank(JobId),
     /// A grant of this lender may have more room.
     GrantRoom(PartitionId),
     /// The trust policy has admitted this workload to more nodes.

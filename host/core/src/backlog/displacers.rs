@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Backlog, Side};
 use crate::bitmap::NodeStack;
 use crate::change::Footprint;
-use crate::ids::{ClassId, NodeId, PartitionId};
-use crate::ledger::Ledger;
+use crate::ids::{ClassId, JobId, NodeId, PartitionId};
+use crate::ledger::{Job, Ledger};
 use crate::lending::{GrantId, Lending};
 use crate::plan::{Lead, Rivalry, Shortfall, Waits, could_displace_on, least_to_borrow};
 use crate::work::Shape;
@@ -39,6 +39,8 @@ pub(super) struct Displacers {
     all: BTreeMap<ClassId, Displacer>,
     /// Those on which room has been freed, or a loan has started, since the last test.
     changed_nodes: NodeStack,
+    /// Since the last test. The rest of each may have a lower rank now, or cost its borrower less.
+    shrunk_gangs: BTreeSet<JobId>,
     /// By rank: the classes that have found free room, and let borrowers of a higher rank go first.
     outranked: BTreeSet<(i32, ClassId)>,
     /// In this round, the ranks from this one up have had their turns.
@@ -60,6 +62,23 @@ impl Displacers {
         if footprint.loan_accounts.is_some() {
             self.observe(footprint.node);
         }
+    }
+
+    pub(super) fn observe_gang(&mut self, job: JobId) {
+        if !self.all.is_empty() {
+            self.shrunk_gangs.insert(job);
+        }
+    }
+
+    fn take_changed_nodes(&mut self, ledger: &Ledger) -> Vec<NodeId> {
+        let gangs = std::mem::take(&mut self.shrunk_gangs);
+        for run in gangs.into_iter().filter_map(|job| ledger.find_job(job)).flat_map(Job::runs) {
+            let allocation = &ledger.run(run).allocation;
+            if allocation.is_loan() {
+                self.changed_nodes.push(allocation.node);
+            }
+        }
+        std::iter::from_fn(|| self.changed_nodes.pop()).collect()
     }
 
     pub(super) fn begin_round(&mut self) {
@@ -110,7 +129,7 @@ impl Backlog {
         if is_tested && self.lines.first(Side::Away).is_some() {
             return;
         }
-        let nodes = Vec::from_iter(std::iter::from_fn(|| self.displacers.changed_nodes.pop()));
+        let nodes = self.displacers.take_changed_nodes(ledger);
         if nodes.is_empty() {
             return;
         }

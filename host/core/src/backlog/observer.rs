@@ -86,6 +86,7 @@ impl Backlog {
                     self.reorder_queue(world, ledger, account);
                 }
             }
+            Change::GangShrank(job) => self.displacers.observe_gang(*job),
             Change::GrantRoom(lender) => self.sleepers.wake_topic(Topic::GrantRoom(*lender)),
             Change::Admitted(workload) => self.sleepers.wake_topic(Topic::Admission(*workload)),
 

@@ -75,6 +75,8 @@ impl Scheduler {
             self.evictions.note_broken_gang(task.job);
         } else if waits_again {
             self.enqueue(vec![task], self.now());
+        } else if job.is_gang {
+            self.publish_one(Change::GangShrank(task.job));
         }
     }
 
