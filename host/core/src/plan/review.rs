@@ -97,31 +97,36 @@ fn is_kept_for_others(
     if dependants.iter().any(|hold| txn.hold(*hold).has_evicted) {
         return true;
     }
-    let mut falling = neighbours_without_right(txn, lending, evictions, id);
+    let mut falling = neighbours_losing_right(txn, lending, evictions, id, runs);
     falling.retain(|hold| !dependants.contains(hold));
     falling.extend(dependants);
     needs_gone_without(txn, lending, evictions, id, runs, &falling)
 }
 
-/// The other holds that have victims on a hold's nodes, but no right to evict all of theirs. A run that
-/// stays counts against its queue's guarantee, and so can void the right of a hold in that queue.
-fn neighbours_without_right(
+/// The other holds that have victims on a hold's nodes, and a right to them only if `runs` leave. A run
+/// that stays counts against its queue's guarantee, and so can void the right of a hold in that queue.
+fn neighbours_losing_right(
     txn: &mut Txn<'_>,
     lending: &Lending,
     evictions: &Evictions,
     id: HoldId,
+    runs: &[RunId],
 ) -> Vec<HoldId> {
     let nodes = BTreeSet::from_iter(txn.hold(id).allocations.iter().map(|held| held.node));
-    let runs = nodes.into_iter().flat_map(|node| &txn.node(node).runs);
-    let claims = runs.filter_map(|run| evictions.claim_on(txn, *run));
+    let nearby = nodes.into_iter().flat_map(|node| &txn.node(node).runs);
+    let claims = nearby.filter_map(|run| evictions.claim_on(txn, *run));
     let mut holds = Vec::from_iter(claims.map(|(_, hold)| hold));
     holds.sort_unstable();
     holds.dedup();
-    holds.retain(|&hold| {
-        hold != id
-            && txn.holds().contains_key(&hold)
-            && first_without_right(txn, lending, hold, evictions.victims_of(hold)).is_some()
-    });
+    holds.retain(|hold| *hold != id && txn.holds().contains_key(hold));
+
+    let has_right = |txn: &mut Txn<'_>, hold| {
+        first_without_right(txn, lending, hold, evictions.victims_of(hold)).is_none()
+    };
+    holds.retain(|hold| !has_right(txn, *hold));
+    let mut txn = txn.nested();
+    txn.suppose_requested(runs);
+    holds.retain(|hold| has_right(&mut txn, *hold));
     holds
 }
 

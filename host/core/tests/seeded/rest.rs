@@ -135,7 +135,7 @@ impl Model {
         for run in self.runs.values().filter(|run| run.is_leaving() && !run.is_requested()) {
             let staying: Vec<_> = self.companions(run).map(|it| it.allocation.task).collect();
             assert!(
-                !self.holds_stand(&staying),
+                !self.holds_stand(&staying) || self.would_void_a_guarantee(&staying),
                 "law 4: the victim {:?} can be dropped from its plan",
                 run.allocation.task
             );

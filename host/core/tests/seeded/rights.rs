@@ -3,7 +3,7 @@
 use heddle_core::EvictionReason;
 use heddle_core::sharing::{Grant, Rebalance};
 
-use crate::model::{Allocation, Model, Run, Units, add, chain, sum};
+use crate::model::{Allocation, Model, Run, Task, Units, add, chain, sum};
 
 /// For each resource, whether a task lacks it.
 pub(crate) type Short = [bool; 3];
@@ -67,6 +67,25 @@ impl Model {
             .all(|it| claimant.is_under(*it) || !is_within(*it, victim, theirs));
         (self.config.settings.preemption && is_owed && is_above && self.has_run_enough(run))
             .then_some(EvictionReason::Guarantee)
+    }
+
+    /// Whether a held task is within its guarantee, and so may evict, only if `staying` leave its queue.
+    pub(crate) fn would_void_a_guarantee(&self, staying: &[Task]) -> bool {
+        let stays = |run: &Run| staying.contains(&run.allocation.task);
+        let is_claimed = |run: &&Run| matches!(run.notice, Some((_, EvictionReason::Guarantee)));
+        let victims = Vec::from_iter(self.runs.values().filter(is_claimed).filter(|it| !stays(it)));
+        let theirs = self.running(|run| !run.is_requested());
+        self.held.iter().enumerate().any(|(at, claimant)| {
+            let has_right = |victim: &Run, short: Short, with_staying: bool| {
+                let mut own = self.running(|run| !run.is_leaving() || (with_staying && stays(run)));
+                own.extend(&self.held[..=at]);
+                self.right_at_home((claimant, &own), (victim, &theirs), short).is_some()
+            };
+            victims.iter().any(|victim| {
+                shortages(claimant.request)
+                    .any(|short| has_right(victim, short, false) && !has_right(victim, short, true))
+            })
+        })
     }
 
     fn has_run_enough(&self, run: &Run) -> bool {
