@@ -40,7 +40,13 @@ pub(crate) fn review_victim(
         }
     }
     if owner_is_live && is_kept_for_others(&mut txn, lending, evictions, owner, runs, &dependants) {
-        return Some(Review::Keep(owner, limits_in_the_way(&txn, lending, runs)));
+        // The other holds may end, or lose their rights whether these runs stay or not.
+        let mut waits = limits_in_the_way(&txn, lending, runs);
+        waits.add(Wait::HoldToEnd);
+        for &run in runs {
+            waits.add(Wait::Balance(txn.run(run).allocation.partition));
+        }
+        return Some(Review::Keep(owner, waits));
     }
     Some(Review::Withdraw(dependants))
 }
