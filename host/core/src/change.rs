@@ -21,8 +21,8 @@ pub(crate) enum Change {
     RoomTaken(Footprint),
     /// A run or a hold has ended, or a run has been chosen for eviction.
     RoomFreed(Footprint),
-    /// Another scheduler's work has arrived, and raised these counts.
-    Occupied(CounterIds),
+    /// Another scheduler's work has arrived on this node, and raised these counts.
+    Occupied(NodeId, CounterIds),
     /// Another scheduler's work has left this node, and lowered these counts.
     Vacated(NodeId, CounterIds),
     /// Nodes have come, gone or changed, and every limit and guarantee is worked out anew.

@@ -48,11 +48,15 @@ impl Backlog {
                 self.observe_freed(ledger, footprint);
                 self.observe_use(world, ledger, footprint);
             }
-            Change::Occupied(counters) => self.wake_for_risen(counters),
+            Change::Occupied(node, counters) => {
+                self.wake_for_risen(counters);
+                self.observe_rights(world, world.node(*node).partition);
+            }
             Change::Vacated(node, counters) => {
                 self.news.fallen_counters.extend(counters);
                 self.news.freed_nodes.push(*node);
                 self.displacers.observe(*node);
+                self.observe_rights(world, world.node(*node).partition);
             }
             Change::NodesChanged => self.sleepers.wake_all(),
             Change::PastUseFaded => self.reorder_all(world, ledger),
@@ -135,8 +139,13 @@ impl Backlog {
             return;
         }
         self.reorder_queue(world, ledger, footprint.account);
+        self.observe_rights(world, footprint.partition);
+    }
+
+    /// Who may evict whom depends on what queues use, and on which resources a node is short of.
+    fn observe_rights(&mut self, world: &World, partition: PartitionId) {
         if world.queues().can_preempt() {
-            self.news.rebalanced.insert(footprint.partition);
+            self.news.rebalanced.insert(partition);
         }
     }
 

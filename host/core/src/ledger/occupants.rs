@@ -47,7 +47,7 @@ impl Ledger {
         self.books.nodes[node].occupants.push(id);
         let counters = self.book_occupant(world, id, Direction::In);
         let mut changes = self.doubt_holds_near(node, &counters);
-        changes.push(Change::Occupied(counters));
+        changes.push(Change::Occupied(node, counters));
         Ok((id, changes))
     }
 

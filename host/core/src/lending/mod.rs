@@ -58,7 +58,7 @@ impl Lending {
         match change {
             Change::RoomTaken(_)
             | Change::RoomFreed(_)
-            | Change::Occupied(_)
+            | Change::Occupied(..)
             | Change::Vacated(..) => self.version += 1,
             Change::NodesChanged => {
                 self.version += 1;
