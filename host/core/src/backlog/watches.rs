@@ -7,7 +7,7 @@ use crate::plan::{NoNode, Reach, Wait, Waits};
 use crate::work::Condition;
 use crate::world::World;
 
-/// A shape whose clauses leave no more nodes than this watches each of them.
+/// A shape that suits no more nodes than this watches each of them.
 const FEW_NODES: usize = 8;
 
 /// How many nodes tell which of a shape's resources is the scarcest.
@@ -68,8 +68,12 @@ fn watch_for_a_node(
             }
         }
     }
-    let is_choosy = no_node.shape.own_conditions().next().is_some();
-    if (is_choosy || no_node.shape.request().is_empty()) && capable.len() <= FEW_NODES {
+    // A borrower that takes any node would wake at every change of each small lender.
+    let shape = &no_node.shape;
+    let borrows_any_node = no_node.partition != shape.needs.home
+        && shape.own_conditions().next().is_none()
+        && !shape.request().is_empty();
+    if capable.len() <= FEW_NODES && !borrows_any_node {
         watches.extend(capable.iter().map(|node| Watch::any(Topic::Node(*node))));
     } else {
         watches.extend(room_watch(world, ledger, no_node, &capable));
