@@ -1,7 +1,9 @@
 //! Lets a unit take room that is held for one with a lesser claim: an owner takes it from a borrower,
 //! and a higher priority from a lower one of its queue.
 
-use super::{FreeRoom, Proposal, Waits, first_without_right, hold_stands};
+use super::{
+    FreeRoom, Proposal, Review, Wait, Waits, first_without_right, hold_stands, review_victim,
+};
 use crate::evictions::Evictions;
 use crate::ids::{HoldId, RunId};
 use crate::ledger::{Beaten, Ledger, Stage, Txn};
@@ -82,8 +84,9 @@ impl Overrider<'_> {
             }
             let planned = plan(&mut trial);
             drop(trial);
-            match planned {
-                Ok(proposal) => return Ok(self.override_the_fewest(txn, proposal, holds)),
+            match planned.map(|proposal| self.override_the_fewest(txn, proposal, holds)) {
+                Ok(takeover) if self.would_fall(txn, &takeover) => waits.add(Wait::HoldToEnd),
+                Ok(takeover) => return Ok(takeover),
                 Err(of_trial) => waits.merge(of_trial),
             }
             if !has_more {
@@ -137,6 +140,41 @@ impl Overrider<'_> {
             overridden = holds;
         }
         Takeover { proposal, overridden }
+    }
+
+    /// Whether the unit counts on what a third hold leaves over, which in turn falls with those that
+    /// are overridden. All three would then plan the same again, for ever.
+    fn would_fall(&self, txn: &mut Txn<'_>, takeover: &Takeover) -> bool {
+        let Takeover { proposal, overridden } = takeover;
+        let mut trial = txn.nested();
+        for &hold in overridden {
+            trial.release(hold);
+        }
+        let allocations = proposal.allocations.iter().cloned().collect();
+        let own =
+            trial.hold_room(allocations, &proposal.victims, self.unit.since, Beaten::default());
+
+        let mut fallen = overridden.clone();
+        while let Some(hold) = fallen.pop() {
+            for &notice in self.evictions.claims_of(hold) {
+                let Some((_, runs)) = self.evictions.claimed_runs(notice) else { continue };
+                if proposal.victims.iter().any(|victim| runs.contains(&victim.lead)) {
+                    continue;
+                }
+                let review =
+                    review_victim(&mut trial, self.free_room.lending, self.evictions, notice);
+                let Some(Review::Withdraw(dependants)) = review else { continue };
+                if dependants.contains(&own) {
+                    return true;
+                }
+                trial.keep_running(runs);
+                for dependant in dependants {
+                    trial.release(dependant);
+                    fallen.push(dependant);
+                }
+            }
+        }
+        false
     }
 
     /// Whether the unit would pin room that is guaranteed to others, if only `overridden` end.

@@ -51,8 +51,10 @@ const PAST_FAULTS: &[u64] = &[
 ];
 
 /// The same for the disrupted variant.
-const PAST_DISRUPTED_FAULTS: &[u64] =
-    &[323, 505, 673, 793, 875, 6422, 1_000_071, 10_948, 14_198, 1_002_087, 1_002_480, 1_005_398];
+const PAST_DISRUPTED_FAULTS: &[u64] = &[
+    323, 505, 673, 793, 875, 6422, 1_000_071, 10_948, 14_198, 27_014, 1_002_087, 1_002_480,
+    1_005_398,
+];
 
 fn chosen_seeds() -> Option<Range<u64>> {
     let text = std::env::var("HEDDLE_SEEDS").ok()?;
