@@ -126,6 +126,12 @@ impl Room {
             || self.free_by_device(when).any(|(free, _)| free < 0)
     }
 
+    /// The same, in a resource that `request` has.
+    pub(crate) fn is_overdrawn_for(&self, request: &Amounts, when: When) -> bool {
+        request.iter().any(|(resource, units)| units > 0 && self.free(resource, when) < 0)
+            || (request.get(GPU) > 0 && self.free_by_device(when).any(|(free, _)| free < 0))
+    }
+
     /// A resource of which `capacity` has too little for what runs here.
     pub(crate) fn lacks_under(&self, capacity: &Amounts) -> Option<ResourceId> {
         for (resource, units) in self.running().iter() {

@@ -146,7 +146,7 @@ pub(crate) fn hold_stands(txn: &mut Txn<'_>, lending: &Lending, id: HoldId, unit
             shape.needs.may_borrow && lending.check_terms(world, grant, shape, unit.since).is_ok()
         });
         has_grant
-            && !txn.room(allocation.node).is_overdrawn(When::Later)
+            && !txn.room(allocation.node).is_overdrawn_for(allocation.request(), When::Later)
             && txn.accounts().overdrawn_limits(allocation, When::Later).next().is_none()
             && lending.overdrawn_limit(txn, allocation).next().is_none()
             && suits(world, txn, unit, allocation, Start::Held)

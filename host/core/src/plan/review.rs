@@ -165,8 +165,9 @@ fn needs_gone(txn: &mut Txn<'_>, lending: &Lending, id: HoldId, runs: &[RunId]) 
     let mut is_counted = false;
     for &run in runs {
         let allocation = &txn.run(run).allocation;
-        let node = txn.node(allocation.node);
-        if node.holds.contains(&id) && node.room.is_overdrawn(When::Later) {
+        let room = txn.room(allocation.node);
+        let mut held_here = held.iter().filter(|own| own.node == allocation.node);
+        if held_here.any(|own| room.is_overdrawn_for(own.request(), When::Later)) {
             return true;
         }
         let overdrawn = |allocation| txn.accounts().overdrawn_limits(allocation, When::Later);
