@@ -118,11 +118,12 @@ impl Evictions {
     }
 
     /// A claim that a recall has hidden may end later than the graces that its runs were told of.
-    pub(super) fn honour_kept_graces(&mut self, world: &World, ledger: &Ledger, id: NoticeId) {
+    pub(super) fn honour_kept_graces(&mut self, world: &World, id: NoticeId) {
         let notice = &self.notices[&id];
         let Some(mut claim) = notice.claim else { return };
-        let grace = grace_for(world, ledger, &notice.runs, claim.eviction.reason);
-        let kept_due = self.end_of_grace(world.now(), &notice.runs, grace);
+        // The grace is not worked out anew, since the gang's loans may be yet to join.
+        let rest = claim.eviction.due - world.now();
+        let kept_due = self.end_of_grace(world.now(), &notice.runs, rest);
         claim.eviction.due = claim.eviction.due.min(kept_due);
         self.edit(id).claim = Some(claim);
     }

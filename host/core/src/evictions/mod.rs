@@ -116,7 +116,7 @@ impl Evictions {
             return Changes::default();
         };
         let id = self.share_notice(world, ledger, &[member, run]);
-        self.honour_kept_graces(world, ledger, id);
+        self.honour_kept_graces(world, id);
         let notice = self.edit(id);
         notice.newcomers.push(run);
         let mut txn = ledger.begin(world);
