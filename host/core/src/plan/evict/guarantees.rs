@@ -52,6 +52,12 @@ impl Entitlement {
         };
         self.0.iter().find(could_be_within).map(|(id, _)| *id)
     }
+
+    /// The part of `request` that is beyond every one of the guarantees. It has to be free already.
+    pub(super) fn beyond_all(&self, request: &Amounts) -> Amounts {
+        let is_beyond_all = |resource| self.0.iter().all(|(_, beyond)| beyond.contains(resource));
+        request.iter().filter(|(resource, _)| is_beyond_all(*resource)).collect()
+    }
 }
 
 impl Rights<'_> {

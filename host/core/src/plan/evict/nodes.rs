@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Bound;
 
 use super::cost::Harm;
+use super::rights::Basis;
 use super::search::{Choice, ENOUGH_CHOICES, Search};
 use crate::bitmap::{NodeSet, NodeSets, intersection};
 use crate::ids::AccountId;
@@ -96,7 +97,11 @@ impl Search<'_> {
         if next.is_none() {
             return;
         }
-        let nodes = self.begin(txn, tier);
+        let mut nodes = self.begin(txn, tier);
+        self.retain_claimable(txn, &mut nodes);
+        if nodes.iter().next().is_none() {
+            return;
+        }
         let mut compared_leaves = 0;
         while let Some(excess) = next
             && compared_leaves < ENOUGH_LEAVES
@@ -107,6 +112,26 @@ impl Search<'_> {
             next = rights.rival_leaves(txn, next).next();
         }
         self.search_remaining(txn, &nodes);
+    }
+
+    /// A queue that is over in cores and under in memory has a claim only where cores are not short.
+    /// On a busy cluster that is nowhere, and this finds it out without a look at any run.
+    fn retain_claimable(&self, txn: &mut Txn<'_>, nodes: &mut NodeSet) {
+        let rights = self.widest_rights;
+        let Basis::Home(entitlement) = rights.basis else { return };
+        let beyond = entitlement.beyond_all(self.shape().request());
+        if beyond.is_empty() {
+            return;
+        }
+        txn.prepare_reclaim(rights.partition(), &beyond);
+        let without_loans = txn.reclaim_index(RECLAIM_DEPTHS.len() - 1);
+        without_loans.retain_roomy(nodes, &beyond);
+        // The index knows nothing of reservations and limits.
+        for node in nodes.clone().iter() {
+            if self.rights_on(txn, node).guarantor.is_none() {
+                nodes.remove(node);
+            }
+        }
     }
 
     /// Tries the nodes of a leaf's runs at home: the lowest priority first, and then the youngest.

@@ -293,7 +293,7 @@ impl<'a> Search<'a> {
     pub(super) fn consider(&mut self, txn: &mut Txn<'_>, node: NodeId) {
         self.visited.insert(node);
         if self.widest_rights.guarantor.is_some() && !matches!(self.harm, Harm::Loans(_)) {
-            self.rights = self.widest_rights.when_short_of(txn, self.shortage_on(txn, node));
+            self.rights = self.rights_on(txn, node);
         }
         let candidates = self.candidates(txn, node);
         if let Some(choice) = self.choose_victims(txn, node, &candidates) {
@@ -302,6 +302,10 @@ impl<'a> Search<'a> {
         if self.best.is_some() {
             self.compared += 1;
         }
+    }
+
+    pub(super) fn rights_on(&self, txn: &Txn<'_>, node: NodeId) -> Rights<'a> {
+        self.widest_rights.when_short_of(txn, self.shortage_on(txn, node))
     }
 
     /// What the task would lack on a node at home, or under a limit, even with the node's loans gone.
