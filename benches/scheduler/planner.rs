@@ -35,10 +35,11 @@ impl Cluster {
     /// Each node has 16 processors, and one in twenty has a GPU. `owner` lends to `default`.
     fn new() -> Self {
         let mut config = Config::default();
-        config.queues = ["default", "limited", "guaranteed"].map(QueueConfig::new).into();
+        config.queues = ["default", "limited", "guaranteed", "pinned"].map(QueueConfig::new).into();
         config.queues[1].limit.everywhere =
             Some(Portion::Resources([("cpu".into(), 1.into())].into()));
         config.queues[2].guarantee.everywhere = Some(Portion::Share("50%".parse().unwrap()));
+        config.queues[3].preemptible = Some(false);
         let mut scheduler = Scheduler::new(&config).unwrap();
         for id in 0..NODES {
             let mut node = NodeSpec::new(format!("n{id}"));
@@ -135,9 +136,10 @@ fn half_full(has_stuck_tasks: bool) -> Cluster {
     let mut cluster = Cluster::new();
     cluster.submit(NODES / 20, 0, |job| {
         job.tasks[0].resources.insert("gpu".into(), 1.into());
-        job.tasks[0].preemptible = false;
+        job.queue = "pinned".into();
     });
     cluster.settle(Duration::ZERO);
+    assert_eq!(cluster.placed.len() as u32, NODES / 20, "every GPU is taken");
     cluster.placed.clear();
     cluster.submit(NODES * 4, 2000, |_| ());
     if has_stuck_tasks {
