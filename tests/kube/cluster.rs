@@ -100,6 +100,16 @@ impl Cluster {
         self.send("POST", "/api/v1/nodes", &node);
     }
 
+    /// The API server admits pods by a cache of the classes, so this waits until that has the new one.
+    pub(crate) fn add_priority_class(&self, name: &str, value: i32, policy: &str) {
+        let class = json!({"metadata": {"name": name}, "value": value, "preemptionPolicy": policy});
+        self.send("POST", "/apis/scheduling.k8s.io/v1/priorityclasses", &class);
+        let probe = merged(pod("probe", 1, ""), json!({"spec": {"priorityClassName": name}}));
+        until("the class is known", || {
+            self.call("POST", &format!("{PODS}?dryRun=All"), &probe).0 == 200
+        });
+    }
+
     #[track_caller]
     pub(crate) fn create(&self, pod: Value) {
         self.send("POST", PODS, &pod);

@@ -46,8 +46,7 @@ fn a_standby_takes_over_and_a_leader_that_was_frozen_writes_nothing_more() {
     until("it stands by", || cluster.read("standby.log").contains("standing by"));
     cluster.signal(Signal::STOP);
     assert!(bound(&cluster) < 40);
-    let urgent = json!({"metadata": {"name": "urgent"}, "value": 1, "preemptionPolicy": "Never"});
-    cluster.send("POST", "/apis/scheduling.k8s.io/v1/priorityclasses", &urgent);
+    cluster.add_priority_class("urgent", 1, "Never");
     let mut large = pod("large", 20, "");
     large["spec"]["priorityClassName"] = "urgent".into();
     cluster.create(large);

@@ -94,10 +94,8 @@ fn each_pod_that_cannot_be_placed_says_why_and_holds_up_no_other() {
 #[ignore = "needs etcd and Kubernetes"]
 fn every_schedulers_pods_take_room_until_they_are_gone_and_priorities_go_first() {
     let cluster = Cluster::new("kubernetes:", "a=4");
-    for (name, value, policy) in [("high", 10, "PreemptLowerPriority"), ("polite", 20, "Never")] {
-        let class = json!({"metadata": {"name": name}, "value": value, "preemptionPolicy": policy});
-        cluster.send("POST", "/apis/scheduling.k8s.io/v1/priorityclasses", &class);
-    }
+    cluster.add_priority_class("high", 10, "PreemptLowerPriority");
+    cluster.add_priority_class("polite", 20, "Never");
     cluster.write("cluster.yaml", "scheduler: {grace: 0s}");
     cluster.cli(&["reload"]);
     let ranked = |name, cpu, class| {
