@@ -178,8 +178,11 @@ impl Model {
             "law 5: notice of a recall that no plan has made"
         );
         if run.notice.is_none() {
+            // A kept grace may have been set by a task of the gang that has ended since.
+            let is_kept = run.kept_grace_at(now).is_some_and(|kept| kept.due == Some(due));
             assert!(
                 reason == EvictionReason::Trust
+                    || is_kept
                     || due <= now + self.grace(run, reason)
                     || (beneficiary.is_none() && due <= run.due_with_ended_companions),
                 "law 3: the eviction is due after the grace"
