@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::grants::ActiveGrant;
 use super::{GrantId, Lending};
 use crate::amounts::Amounts;
-use crate::api::sharing::{Grant, GrantOrder, Refusal, Slot};
+use crate::api::sharing::{Plan, Refusal, Slot};
 use crate::change::{Change, Changes};
 use crate::evictions::Evictions;
 use crate::ids::PartitionId;
@@ -21,17 +21,16 @@ struct LenderPlan {
 }
 
 impl Lending {
-    /// `grants` are the valid ones, by preference.
+    /// The plan must have no invalid grant left.
     pub(super) fn adopt_plan(
         &mut self,
         world: &World,
         ledger: &mut Ledger,
         evictions: &mut Evictions,
         slot: Slot,
-        grants: Vec<Grant>,
-        refusals: Vec<Refusal>,
-        order: GrantOrder,
+        plan: Plan,
     ) -> Changes {
+        let Plan { grants, refusals, order, .. } = plan;
         let mut plans = BTreeMap::new();
         for lender in self.governed_by(slot) {
             plans.insert(lender, LenderPlan::default());

@@ -153,12 +153,12 @@ impl Lending {
         let checked = answer.and_then(|plan| Ok((self.check_plan(world, slot, &plan)?, plan)));
         let policy = self.policies.get_mut(&slot).expect("the policy has been asked");
         policy.asked = None;
-        let (invalid, plan) = match checked {
+        let (invalid, mut plan) = match checked {
             Ok(checked) => checked,
             Err(cause) => return self.fail(world, slot, cause),
         };
         policy.ask_again = plan.ask_again;
-        policy.state = plan.state;
+        policy.state = std::mem::take(&mut plan.state);
         policy.faults_in_a_row = 0;
         policy.fault = None;
 
@@ -168,18 +168,19 @@ impl Lending {
                 valid.push(grant);
             }
         }
+        plan.grants = valid;
         let mut changes = Changes::default();
         if !invalid.is_empty() {
             changes.decide(Decision::GrantsDropped { slot, grants: invalid });
         }
-        let Plan { refusals, order, .. } = plan;
-        changes.append(self.adopt_plan(world, ledger, evictions, slot, valid, refusals, order));
+        let follows = plan.follows;
+        changes.append(self.adopt_plan(world, ledger, evictions, slot, plan));
 
         // Only a new plan can call a recall off, as it should once other loans have ended.
         let is_recalling =
             self.governed_by(slot).into_iter().any(|id| self.lenders[id].has_unmatched_loans);
         let policy = self.policies.get_mut(&slot).expect("the policy has just answered");
-        policy.follows = if is_recalling { Follows::Everything } else { plan.follows };
+        policy.follows = if is_recalling { Follows::Everything } else { follows };
         changes
     }
 

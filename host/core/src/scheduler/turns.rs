@@ -52,7 +52,8 @@ impl Scheduler {
             let found = free_room.on_loan(&mut scheduler.ledger.begin(&scheduler.world), unit);
             let mut waits = match found {
                 Ok(proposal) => {
-                    return Ok(scheduler.start_unless_outranked(arrival, unit, proposal));
+                    scheduler.start_unless_outranked(arrival, unit, proposal);
+                    return Ok(());
                 }
                 Err(waits) => waits,
             };
