@@ -24,6 +24,8 @@ pub(crate) struct Hold {
     pub(crate) shortages: Vec<ResourceSet>,
     /// Whether the driver has been told to stop some victim for it.
     pub(crate) has_evicted: bool,
+    /// Whether that is so for it, or was for a hold that it has replaced.
+    pub(crate) has_cost_work: bool,
     /// Whom it has evicted so far.
     pub(crate) beaten: Beaten,
     /// The count of inputs when it was planned.
@@ -127,7 +129,14 @@ impl Ledger {
     }
 
     pub(crate) fn note_eviction_for(&mut self, id: HoldId) {
-        self.holds.all.get_mut(&id).expect("the hold evicts").has_evicted = true;
+        let hold = self.holds.all.get_mut(&id).expect("the hold evicts");
+        hold.has_evicted = true;
+        hold.has_cost_work = true;
+    }
+
+    /// For a hold that replaces one for which work has been stopped.
+    pub(crate) fn note_inherited_cost(&mut self, id: HoldId) {
+        self.holds.all.get_mut(&id).expect("the hold has just been made").has_cost_work = true;
     }
 
     pub(super) fn insert_hold(&mut self, world: &World, id: HoldId, hold: Hold) {

@@ -109,7 +109,15 @@ impl<'a> Txn<'a> {
             }
         }
         let planned_at = self.inputs();
-        let hold = Hold { allocations, since, shortages, has_evicted: false, beaten, planned_at };
+        let hold = Hold {
+            allocations,
+            since,
+            shortages,
+            has_evicted: false,
+            has_cost_work: false,
+            beaten,
+            planned_at,
+        };
         self.ledger.insert_hold(self.world, id, hold);
         self.ledger.steps.push(Step::Held(id));
         for victim in victims {

@@ -55,7 +55,7 @@ fn would_rob_another(
             }
             _ => continue,
         };
-        if losers.iter().any(|other| *other < id || txn.hold(*other).has_evicted) {
+        if losers.iter().any(|other| *other < id || txn.hold(*other).has_cost_work) {
             return true;
         }
     }

@@ -100,7 +100,7 @@ fn is_kept_for_others(
     dependants: &[HoldId],
 ) -> bool {
     // Such a hold would have evicted for nothing, and could plan the same again.
-    if dependants.iter().any(|hold| txn.hold(*hold).has_evicted) {
+    if dependants.iter().any(|hold| txn.hold(*hold).has_cost_work) {
         return true;
     }
     let mut falling = neighbours_losing_right(txn, lending, evictions, id, runs);

@@ -32,6 +32,7 @@ impl Scheduler {
             unit.members.len(),
             "law 4: evictions place a whole unit"
         );
+        let has_cost_work = replaces.iter().any(|old| self.ledger.hold(*old).has_cost_work);
         let mut txn = self.ledger.begin(&self.world);
         let mut beaten = Beaten::default();
         for &old in replaces {
@@ -41,6 +42,9 @@ impl Scheduler {
         let allocations = proposal.allocations.into_vec().into();
         let hold = txn.hold_room(allocations, &proposal.victims, unit.since, beaten);
         let changes = txn.commit();
+        if has_cost_work {
+            self.ledger.note_inherited_cost(hold);
+        }
         self.publish(changes);
 
         for victim in &proposal.victims {
