@@ -43,6 +43,10 @@ impl Backlog {
                 self.wake_for_risen(&footprint.counters);
                 self.displacers.observe_taken(footprint);
                 self.observe_use(world, ledger, footprint);
+                // Room that is held for a loan can make a resource short, and so give a claim.
+                if !ledger.node(footprint.node).holds.is_empty() {
+                    self.observe_rights(world, footprint.partition);
+                }
             }
             Change::RoomFreed(footprint) => {
                 self.observe_freed(ledger, footprint);
