@@ -13,8 +13,8 @@ pub(crate) const MAX_STACK: usize = 512 << 10;
 /// Over all of an instance's tables. CPython needs about 6,000.
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 
-/// What the host allocates for one answer. A guest's lists can alias one small buffer, so its own
-/// memory limit does not bound this.
+/// What the host copies for one answer. A guest's lists can alias one small buffer, so its own
+/// memory limit does not bound this. `shared_lists` has a limit on what it adds to the copy.
 const MAX_ANSWER: usize = 8 << 20;
 
 pub(crate) struct Guest {

@@ -8,6 +8,7 @@ mod component;
 mod guest;
 mod log;
 mod policy;
+mod shared_lists;
 mod v0_1;
 mod v0_2;
 mod wasi;

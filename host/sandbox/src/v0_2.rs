@@ -8,10 +8,10 @@ use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Result, Store};
 
 use self::bindings::heddle::policy::{host, lending};
-use crate::Mentions;
 use crate::guest::Guest;
 use crate::v0_1::sharing::with_lowered;
 use crate::v0_1::{lift_entries, lift_mentions};
+use crate::{Mentions, shared_lists};
 
 mod bindings {
     include!(concat!(env!("OUT_DIR"), "/v0_2_sharing.rs"));
@@ -47,12 +47,16 @@ pub(crate) fn plan(
 ) -> Result<Result<Plan, String>> {
     let guest = pre.instantiate(&mut *store)?;
     let sharing = guest.heddle_policy_sharing();
-    Ok(with_lowered(view, |view| sharing.call_plan(store, config, view))?.map(lift_plan))
+    match with_lowered(view, |view| sharing.call_plan(store, config, view))? {
+        Ok(answer) => Ok(Ok(lift_plan(answer)?)),
+        Err(words) => Ok(Err(words)),
+    }
 }
 
-fn lift_plan(answer: lending::Plan) -> Plan {
+fn lift_plan(answer: lending::Plan) -> Result<Plan> {
     let mut plan = Plan::default();
     plan.grants = answer.grants.into_iter().map(lift_grant).collect();
+    shared_lists::write_out(&mut plan.grants, &lift_entries(answer.options))?;
     plan.order = match answer.order {
         lending::GrantOrder::AsListed => GrantOrder::AsListed,
         lending::GrantOrder::LeastUsed => GrantOrder::LeastUsed,
@@ -66,7 +70,7 @@ fn lift_plan(answer: lending::Plan) -> Plan {
     };
     plan.ask_again = answer.ask_again.map(Time::from_millis);
     plan.state = answer.state;
-    plan
+    Ok(plan)
 }
 
 fn lift_grant(answer: lending::Grant) -> Grant {

@@ -30,6 +30,7 @@ mod backlog;
 pub mod config;
 mod load;
 mod patience;
+mod shared_lists;
 mod sharing;
 pub mod testing;
 pub mod trust;

@@ -122,7 +122,8 @@ impl Cluster {
     pub fn describe_0_2(&self, plan: &v0_2::Plan) -> Vec<String> {
         let lines = plan.grants.iter().map(|grant| {
             let limit = grant.limit.iter().map(|cap| cap.amount);
-            let mut line = self.describe_grant(grant.lender, &grant.borrowers, limit, grant.wait);
+            let borrowers = plan.borrowers_of(grant);
+            let mut line = self.describe_grant(grant.lender, &borrowers, limit, grant.wait);
             line.extend((grant.rank != 0).then(|| format!(", rank {}", grant.rank)));
             line
         });

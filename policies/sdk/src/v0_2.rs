@@ -35,6 +35,7 @@ use self::bindings::exports::heddle::policy::sharing::Guest;
 pub use self::bindings::heddle::policy::lending::{
     Cap, Follows, Grant, GrantOrder, Plan, Rebalance, Refusal, Weight,
 };
+pub use crate::shared_lists::SetId;
 use crate::{Mentions, PartitionId, View, config};
 
 #[doc(hidden)]

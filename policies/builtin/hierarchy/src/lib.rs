@@ -1,6 +1,7 @@
 //! `builtin:hierarchy`: partitions lend to their relatives in a tree of groups, nearest first.
 
 mod family;
+mod generations;
 #[cfg(test)]
 mod tests;
 
@@ -9,11 +10,12 @@ use std::collections::BTreeMap;
 use heddle_arena as _;
 use heddle_sdk::config::{Millis, Names};
 use heddle_sdk::v0_2::{Follows, Grant, GrantOrder, Plan, Rebalance, SharingPolicy};
-use heddle_sdk::{Mentions, Partition, PartitionId, View};
+use heddle_sdk::{Mentions, View};
 use heddle_weights::{PastBorrowing, Weights};
 use serde::Deserialize;
 
 use crate::family::Family;
+use crate::generations::{Distance, Generations};
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -39,14 +41,6 @@ impl Default for Hierarchy {
     }
 }
 
-/// The steps up to the nearest group that holds both partitions. The lender's say who is nearer, and
-/// the borrower's set its wait.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Distance {
-    from_lender: usize,
-    from_borrower: usize,
-}
-
 impl SharingPolicy for Hierarchy {
     fn validate(&self) -> Result<Mentions, String> {
         let partitions = Family::new(&self.groups)?.partitions().map(str::to_owned).collect();
@@ -64,32 +58,34 @@ impl SharingPolicy for Hierarchy {
         if self.half_life.is_some() {
             plan.state = serde_json::to_vec(&past).expect("the state has only plain data");
         }
-        // Where the operator has given none, the queues' own weights order the borrowers.
-        let weights = (!self.weights.is_empty() || self.half_life.is_some()).then_some(weights);
 
         let ancestors = Vec::from_iter(view.partitions.iter().map(|it| family.ancestors(&it.name)));
+        let generations = Generations::define(&ancestors, &mut plan);
         let mut by_distance = BTreeMap::<Distance, Vec<Grant>>::new();
         for lender in view.lendable() {
-            let reason = match ancestors[lender.id as usize].last() {
+            let groups = &ancestors[lender.id as usize];
+            let reason = match groups.last() {
                 Some(top) => format!("it lends only within the group `{top}`"),
                 None => "it is in no group".to_owned(),
             };
             plan.refuse(lender.id, None, &reason);
-            for ((distance, borrowers), ring) in
-                relatives(view, &ancestors, lender).into_iter().zip(0..)
-            {
+            let grants = generations.grants_to_relatives(lender.id, groups);
+            for ((distance, grant), ring) in grants.into_iter().zip(0..) {
                 by_distance.entry(distance).or_default().push(Grant {
                     wait: self.wait_per_level.0.saturating_mul(distance.from_borrower as u64),
                     grace: self.grace.0,
                     rank: -ring,
-                    weights: weights.clone(),
                     rebalance: self.rebalance,
-                    ..Grant::new(lender.id, borrowers)
+                    ..grant
                 });
             }
         }
         for (grants, group) in by_distance.into_values().zip(0..) {
             plan.grants.extend(grants.into_iter().map(|grant| Grant { group, ..grant }));
+        }
+        // Where the operator has given none, the queues' own weights order the borrowers.
+        if !self.weights.is_empty() || self.half_life.is_some() {
+            plan.weigh_all_grants(weights);
         }
         plan
     }
@@ -99,26 +95,6 @@ impl Hierarchy {
     fn weights(&self) -> Weights<'_> {
         Weights { configured: &self.weights, half_life: self.half_life }
     }
-}
-
-/// `ancestors` has the groups of each partition, from its own outwards.
-fn relatives(
-    view: &View,
-    ancestors: &[Vec<&str>],
-    lender: &Partition,
-) -> BTreeMap<Distance, Vec<PartitionId>> {
-    let steps = |from: PartitionId, to: PartitionId| {
-        ancestors[from as usize].iter().position(|group| ancestors[to as usize].contains(group))
-    };
-    let mut relatives = BTreeMap::<_, Vec<_>>::new();
-    for borrower in view.others(lender) {
-        if let Some(from_lender) = steps(lender.id, borrower.id)
-            && let Some(from_borrower) = steps(borrower.id, lender.id)
-        {
-            relatives.entry(Distance { from_lender, from_borrower }).or_default().push(borrower.id);
-        }
-    }
-    relatives
 }
 
 heddle_sdk::export_sharing_0_2!(Hierarchy);

@@ -10,6 +10,8 @@ use heddle_sdk::v0_2::{Follows, Grant, Plan};
 use heddle_sdk::{Partition, View};
 use serde::{Deserialize, Serialize};
 
+use crate::partitions::Borrowers;
+
 const MINUTE: u64 = 60_000;
 
 /// The least time for which a peak is held.
@@ -20,6 +22,12 @@ const LONGEST_DIP: u64 = 240 * MINUTE;
 
 /// Only so many peaks are remembered, so that the state stays within its limit.
 const MAX_REMEMBERED: usize = 150;
+
+/// A grant, with the borrowers of the set that it names.
+pub(crate) struct Offer<'a> {
+    pub(crate) grant: Grant,
+    pub(crate) borrowers: &'a Borrowers,
+}
 
 /// By rule and lender.
 #[derive(Default, Serialize, Deserialize)]
@@ -60,22 +68,23 @@ pub(crate) struct Peak {
 }
 
 impl Peak {
-    /// Lowers `limit` so that `keep` stays idle. `plan` has the grants of the earlier rules.
+    /// Lowers `limit` so that `keep` stays idle. `earlier` has the earlier rules' offers at this lender.
     pub(crate) fn narrow(
         &mut self,
         limit: &mut [u64],
         view: &View,
-        grant: &Grant,
+        offer: &Offer,
+        earlier: &[Offer],
         keep: &[u64],
         plan: &mut Plan,
     ) {
-        let lender = &view.partitions[grant.lender as usize];
+        let lender = &view.partitions[offer.grant.lender as usize];
         let kept = Vec::from_iter((0..keep.len()).filter(|resource| keep[*resource] > 0));
         let (taken, lent): (Vec<_>, Vec<_>) = kept
             .iter()
             .map(|&resource| {
-                let (earlier, own) = lent_under(view, &plan.grants, grant, resource);
-                (lender.used[resource] + earlier, own)
+                let (under_earlier, under_own) = lent_under(view, earlier, offer, resource);
+                (lender.used[resource] + under_earlier, under_own)
             })
             .unzip();
 
@@ -131,16 +140,16 @@ impl Peak {
     }
 }
 
-/// How much of a resource the lender of `own` has lent under the `earlier` grants, and then under `own`.
+/// How much of a resource the lender of `own` has lent under the `earlier` offers, and then under `own`.
 /// Like the host, it charges a loan to the first grant that covers it and has room.
-fn lent_under(view: &View, earlier: &[Grant], own: &Grant, resource: usize) -> (u64, u64) {
-    let loans = &view.partitions[own.lender as usize].loans;
+fn lent_under(view: &View, earlier: &[Offer], own: &Offer, resource: usize) -> (u64, u64) {
+    let loans = &view.partitions[own.grant.lender as usize].loans;
     let mut uncharged = Vec::from_iter(loans.iter().map(|loan| loan.amounts[resource]));
-    let mut charge = |grant: &Grant| {
+    let mut charge = |Offer { grant, borrowers }: &Offer| {
         let cap = grant.limit.iter().find(|cap| cap.kind as usize == resource);
         let mut charged = 0;
         for (loan, amount) in loans.iter().zip(&mut uncharged) {
-            if grant.borrowers.contains(&loan.borrower) && view.covers(&grant.queues, loan.queue) {
+            if borrowers.contains(loan.borrower) && view.covers(&grant.queues, loan.queue) {
                 let part = cap.map_or(*amount, |cap| (cap.amount - charged).min(*amount));
                 *amount -= part;
                 charged += part;
@@ -148,6 +157,6 @@ fn lent_under(view: &View, earlier: &[Grant], own: &Grant, resource: usize) -> (
         }
         charged
     };
-    let under_earlier = earlier.iter().filter(|it| it.lender == own.lender).map(&mut charge).sum();
+    let under_earlier = earlier.iter().map(&mut charge).sum();
     (under_earlier, charge(own))
 }

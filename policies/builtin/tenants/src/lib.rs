@@ -2,6 +2,7 @@
 
 mod hours;
 mod keep;
+mod partitions;
 mod rule;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,8 @@ use heddle_sdk::{Mentions, View};
 use heddle_weights::{PastBorrowing, Weights};
 use serde::{Deserialize, Serialize};
 
-use crate::keep::Peaks;
+use crate::keep::{Offer, Peaks};
+use crate::partitions::{Borrowers, Directory};
 use crate::rule::Rule;
 
 #[derive(Deserialize)]
@@ -63,30 +65,45 @@ impl SharingPolicy for Tenants {
         let weights = self.weights().current(view, &mut state.past, &mut plan);
         let mut old_peaks = std::mem::take(&mut state.peaks);
 
+        let directory = Directory::new(view);
+        let borrowers_by_rule =
+            Vec::from_iter(self.loans.iter().map(|it| it.borrowers(&directory)));
+        let everyone = plan.define_set(view.partitions.iter().map(|it| it.id));
+        let mut offers_by_lender = Vec::from_iter(view.partitions.iter().map(|_| Vec::new()));
+
         // A loan has the rank of the first grant that covers it, which should be the best that it can have.
         let mut rules = Vec::from_iter(self.loans.iter().zip(0..));
         rules.sort_by_key(|(rule, _)| Reverse(rule.rank));
         for (rule, group) in rules {
-            if !rule.is_in_its_hours(view, &mut plan) {
+            let lenders = rule.lenders(view, &directory);
+            if !rule.is_in_its_hours(view, &lenders, &mut plan) {
                 continue;
             }
-            for lender in view.lendable().filter(|lender| rule.lends(lender)) {
-                let weights = Some(weights.clone());
-                let grant =
-                    Grant { weights, rebalance: self.rebalance, group, ..rule.grant(view, lender) };
-                if grant.borrowers.is_empty() {
+            let borrowers = &borrowers_by_rule[group as usize];
+            let set = match borrowers {
+                Borrowers::Everyone => everyone,
+                Borrowers::Named(ids) => plan.define_set(ids.iter().copied()),
+            };
+            for lender in lenders {
+                if !borrowers.has_other_than(lender.id, view) {
                     continue;
                 }
+                let grant = Grant { rebalance: self.rebalance, group, ..rule.grant(lender, set) };
+                let offer = Offer { grant, borrowers };
+                let earlier = &mut offers_by_lender[lender.id as usize];
                 let mut limit = rule.max(view, lender);
                 if let Some(keep) = rule.keep(view, lender) {
-                    let mut peak = old_peaks.take(&grant, lender);
-                    peak.narrow(&mut limit, view, &grant, &keep, &mut plan);
-                    state.peaks.remember(&grant, lender, peak);
+                    let mut peak = old_peaks.take(&offer.grant, lender);
+                    peak.narrow(&mut limit, view, &offer, earlier, &keep, &mut plan);
+                    state.peaks.remember(&offer.grant, lender, peak);
                 }
-                plan.grants.push(grant.limited_to(&limit));
+                let grant = offer.grant.limited_to(&limit);
+                plan.grants.push(grant.clone());
+                earlier.push(Offer { grant, borrowers });
             }
         }
-        self.explain_unlent(view, &mut plan);
+        plan.weigh_all_grants(weights);
+        self.explain_unlent(view, &directory, &mut plan);
         if plan.follows == Follows::Everything {
             plan.state = serde_json::to_vec(&state).expect("the state has only plain data");
         }
@@ -99,9 +116,13 @@ impl Tenants {
         Weights { configured: &self.weights, half_life: self.half_life }
     }
 
-    fn explain_unlent(&self, view: &View, plan: &mut Plan) {
+    fn explain_unlent(&self, view: &View, directory: &Directory, plan: &mut Plan) {
+        let mut has_rule = vec![false; view.partitions.len()];
+        for lender in self.loans.iter().flat_map(|rule| rule.lenders(view, directory)) {
+            has_rule[lender.id as usize] = true;
+        }
         for lender in view.lendable() {
-            if !self.loans.iter().any(|rule| rule.lends(lender)) {
+            if !has_rule[lender.id as usize] {
                 let reason = if lender.exclusive {
                     "it is exclusive, and no rule names it"
                 } else {

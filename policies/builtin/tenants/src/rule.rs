@@ -1,11 +1,12 @@
 //! One entry of `loans`.
 
 use heddle_sdk::config::{Millis, Names, Portion};
-use heddle_sdk::v0_2::{Grant, Plan};
+use heddle_sdk::v0_2::{Grant, Plan, SetId};
 use heddle_sdk::{Mentions, Partition, View};
 use serde::Deserialize;
 
 use crate::hours::Hours;
+use crate::partitions::{Borrowers, Directory};
 
 const EVERY: &str = "*";
 const DEFAULT_GRACE: Millis = Millis(15_000);
@@ -44,20 +45,36 @@ impl Rule {
         Ok(())
     }
 
-    /// `*` follows the hint; a name overrides it.
-    pub(crate) fn lends(&self, lender: &Partition) -> bool {
-        self.from.0.iter().any(|name| *name == lender.name || (name == EVERY && !lender.exclusive))
+    /// In the order of their ids. `*` follows the hint; a name overrides it.
+    pub(crate) fn lenders<'a>(&self, view: &'a View, directory: &Directory) -> Vec<&'a Partition> {
+        let named = directory.ids(&self.from);
+        if has_every(&self.from) {
+            return view.lendable().filter(|it| !it.exclusive || named.contains(&it.id)).collect();
+        }
+        named.into_iter().map(|id| &view.partitions[id as usize]).filter(|it| it.lendable).collect()
+    }
+
+    pub(crate) fn borrowers(&self, directory: &Directory) -> Borrowers {
+        match &self.to {
+            Some(names) if !has_every(names) => Borrowers::Named(directory.ids(names)),
+            _ => Borrowers::Everyone,
+        }
     }
 
     /// Outside its hours, it tells `plan` why its lenders do not lend.
-    pub(crate) fn is_in_its_hours(&self, view: &View, plan: &mut Plan) -> bool {
+    pub(crate) fn is_in_its_hours(
+        &self,
+        view: &View,
+        lenders: &[&Partition],
+        plan: &mut Plan,
+    ) -> bool {
         let Some(hours) = &self.hours else { return true };
         plan.ask_again_at(hours.next_change(view.now));
         if hours.contain(view.now) {
             return true;
         }
         let reason = format!("it lends only in the hours {hours} UTC");
-        for lender in view.lendable().filter(|lender| self.lends(lender)) {
+        for lender in lenders {
             plan.refuse(lender.id, None, &reason);
         }
         false
@@ -78,23 +95,22 @@ impl Rule {
     }
 
     /// What the rule grants at `lender`, before any limit.
-    pub(crate) fn grant(&self, view: &View, lender: &Partition) -> Grant {
-        let borrowers = view.others(lender).filter(|other| {
-            self.to
-                .as_ref()
-                .is_none_or(|to| to.0.iter().any(|name| name == EVERY || *name == other.name))
-        });
+    pub(crate) fn grant(&self, lender: &Partition, borrowers: SetId) -> Grant {
         Grant {
             queues: self.subtrees(),
             wait: self.wait.unwrap_or_default().0,
             grace: self.grace.unwrap_or(DEFAULT_GRACE).0,
             rank: self.rank,
-            ..Grant::new(lender.id, borrowers.map(|borrower| borrower.id))
+            ..Grant::to_set(lender.id, borrowers)
         }
     }
 
     fn subtrees(&self) -> Vec<String> {
-        let named = self.queues.as_ref().filter(|names| names.0.iter().all(|name| name != EVERY));
+        let named = self.queues.as_ref().filter(|names| !has_every(names));
         named.map_or_else(Vec::new, |names| names.0.clone())
     }
+}
+
+fn has_every(names: &Names) -> bool {
+    names.0.iter().any(|name| name == EVERY)
 }
