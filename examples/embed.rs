@@ -46,6 +46,7 @@ fn settle(scheduler: &mut Scheduler, policy: &SharingPolicy, log: &mut Vec<Strin
                 }
                 // These are news, and ask nothing of a driver.
                 Decision::Ended { .. }
+                | Decision::Dropped { .. }
                 | Decision::Notice { .. }
                 | Decision::Reprieved { .. }
                 | Decision::Held { .. }

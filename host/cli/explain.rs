@@ -54,6 +54,11 @@ pub(crate) fn run(
         field(&report, "at"),
         field(&report, "summary")
     )?;
+    for eviction in items(&report["evictions"]) {
+        let [task, reason, summary] = ["task", "reason", "summary"].map(|key| field(eviction, key));
+        let tasks = count(number(eviction, "count"), "task");
+        writeln!(out, "\n{task}, {tasks} evicting\n{reason}: {summary}")?;
+    }
     Ok(items(&report["waiting"]).iter().try_for_each(|report| print_report(report, out))?)
 }
 
@@ -67,6 +72,7 @@ fn simulate(arguments: &Arguments) -> Result<Value, Failure> {
     let (state, explanation) = simulation.explain(&arguments.job, arguments.node.as_deref())?;
 
     let waiting = explanation.as_ref().map_or(&[][..], |it| &it.waiting);
+    let evictions = explanation.as_ref().map_or(&[][..], |it| &it.evictions);
     let (code, words) = describe(&state, explanation.as_ref());
     let reason = match state {
         JobState::Rejected(Error::QueueStopped(_)) => Some("queue-stopped"),
@@ -80,6 +86,7 @@ fn simulate(arguments: &Arguments) -> Result<Value, Failure> {
         "summary": words,
         "reason": reason,
         "waiting": heddle_scenario::reports_json(waiting),
+        "evictions": heddle_scenario::evictions_json(evictions),
     }))
 }
 
@@ -97,6 +104,7 @@ fn describe(state: &JobState, explanation: Option<&Explanation>) -> (&'static st
         }
         (JobState::Rejected(error), _) => ("rejected", format!("it was rejected: {error}")),
         (JobState::Cancelled, _) => ("cancelled", "it was cancelled".to_owned()),
+        (JobState::TimedOut, _) => ("timed-out", "it has reached its time limit".to_owned()),
         _ => ("finished", "it has finished".to_owned()),
     }
 }
@@ -113,6 +121,18 @@ fn print_report(report: &Value, out: &mut impl Write) -> io::Result<()> {
         "\n{task}, {} pending since {since}\n{reason}: {summary}",
         count(number(report, "count"), "task")
     )?;
+    match number(report, "ahead") {
+        0 => {}
+        1 => writeln!(out, "1 task is ahead of it in its queue.")?,
+        ahead => writeln!(out, "{ahead} tasks are ahead of it in its queue.")?,
+    }
+    if !report["estimated_start"].is_null() {
+        writeln!(
+            out,
+            "Its estimated start, by time limits, is at {}.",
+            field(report, "estimated_start")
+        )?;
+    }
     let (partitions, remedies) = (items(&report["partitions"]), items(&report["remedies"]));
     partitions.iter().try_for_each(|partition| print_partition(partition, out))?;
     if !remedies.is_empty() {

@@ -4,10 +4,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use heddle_core::Scheduler;
+use heddle_scenario::{Diagnostic, Scenario};
 use heddle_sim::{Event, Exchange, Observer, Simulation};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::files::{self, Output};
+use crate::output::Level;
 use crate::{Failure, Format, output, summary};
 
 /// A run that is over sooner shows no progress bar.
@@ -70,8 +73,13 @@ pub(crate) fn run(
     format: Format,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
-    let scenario = crate::load(&arguments.files)?;
+    let mut scenario = Scenario::load_compact(&arguments.files)?;
+    for warning in &scenario.warnings {
+        output::report(Level::Warning, warning);
+    }
     let policies = crate::sandbox::policies(&scenario)?;
+    // Every name has been checked, so the nodes of this cluster can make room for the simulation's.
+    scenario.cluster = Scheduler::new(&scenario.config).map_err(Diagnostic::new)?;
     let prints_events = arguments.events.as_deref() == Some(Path::new("-"));
     let path = arguments.events.as_deref().filter(|_| !prints_events);
     let paths = [path, arguments.record.as_deref(), arguments.report.as_deref()];

@@ -23,10 +23,12 @@ pub(crate) fn print(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
         tasks.running,
         tasks.pending
     )?;
-    for (number, what) in [(tasks.cancelled, "cancelled"), (tasks.rejected, "rejected")]
-        .into_iter()
-        .filter(|(number, _)| *number > 0)
-    {
+    let rare = [
+        (tasks.timed_out, "timed out"),
+        (tasks.cancelled, "cancelled"),
+        (tasks.rejected, "rejected"),
+    ];
+    for (number, what) in rare.into_iter().filter(|(number, _)| *number > 0) {
         write!(out, ", {number} {what}")?;
     }
     writeln!(out, ".")?;

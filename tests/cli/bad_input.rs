@@ -78,6 +78,26 @@ fn jobs_and_events() {
 }
 
 #[test]
+fn gangs_and_time() {
+    assert_snapshot!(refusals(
+        NODE,
+        &[
+            "jobs: [{name: j, gang: true, tasks: [{count: 2, min-count: 3}]}]",
+            "jobs: [{name: j, gang: true, tasks: [{count: 2, min-count: 0}]}]",
+            "jobs: [{name: j, tasks: [{count: 2, min-count: 1}]}]",
+            "jobs: [{name: j, gang: true, within: zone, tasks: [{}]}]",
+            "jobs: [{name: j, gang: true, within: [node, rak], tasks: [{}]}]",
+            "jobs: [{name: j, within: node, tasks: [{}]}]",
+            "jobs: [{name: j, time-limit: 0s, tasks: [{}]}]",
+            "jobs: [{name: j, time-limit: 90, tasks: [{}]}]",
+            "scheduler: {reserve-for: 0s}",
+            "events: [{at: 1s, node-drain: aa}]",
+            "events: [{at: 1h, node-drain: {node: a, deadline: 10m}}]",
+        ]
+    ));
+}
+
+#[test]
 fn queues() {
     assert_snapshot!(refusals(
         NODE,

@@ -6,6 +6,7 @@ mod bad_input;
 mod cache;
 mod commands;
 mod comparing;
+mod explanations;
 mod files;
 mod guests;
 mod harness;

@@ -21,7 +21,7 @@ fn a_gang_starts_whole_on_a_loan_and_is_evicted_whole() {
     cluster.expect_reason("w0", "gang: its gang needs 3 pods, and only 2 can be placed so far");
     assert!(cluster.cli(&["explain", "default/train"]).contains("its gang needs 3 pods"));
     cluster.create(member("w2", 3));
-    cluster.expect_reason("w2", "of the gang's 3 tasks fit");
+    cluster.expect_reason("w2", "too-large: the gang needs 3 cpu");
     assert!(cluster.cli(&["explain", "default/train"]).contains("3 pending"));
     cluster.expect("w0@ w1@ w2@");
     cluster.add_node("c=1");

@@ -282,6 +282,15 @@ fn data_of_format_2_opens_whole() {
     assert_eq!(server.tasks("light-2", "state"), "running");
 }
 
+#[test]
+fn data_of_format_3_opens_whole() {
+    let (server, _) = open_whole(3);
+    // Only the stored deadline lets work start on the draining node.
+    server
+        .submit(json!({"name": "brief", "time-limit": "1h", "tasks": [{"require": "node == b"}]}));
+    assert_eq!(server.tasks("brief", "node"), "b");
+}
+
 /// Later versions may add keys, and the start adds to the ends of lists.
 fn contains(found: &Value, expected: &Value) -> bool {
     match expected {

@@ -85,7 +85,7 @@ fn a_job_is_resized_and_steered_and_stays_so() {
     let resize =
         |count| server.call("PATCH", "jobs/g", json!({"tasks": {"main": {"count": count}}}));
     assert_eq!(resize(3).1["running"], 3);
-    assert_eq!(resize(4).0, 409);
+    assert_eq!(resize(4).1["running"], 4);
 }
 
 #[test]

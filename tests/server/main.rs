@@ -7,6 +7,7 @@ mod bad_input;
 mod commands;
 mod dashboard;
 mod durability;
+mod gangs;
 mod info;
 mod jobs;
 mod past_use;

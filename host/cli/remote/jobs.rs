@@ -20,7 +20,7 @@ pub(crate) enum Command {
     /// List jobs.
     List {
         /// The default is both pending and running.
-        #[arg(long, value_parser = ["pending", "running", "finished", "cancelled"])]
+        #[arg(long, value_parser = ["pending", "running", "finished", "cancelled", "timed-out"])]
         state: Option<String>,
         /// Only those in this queue and below it.
         #[arg(long)]
@@ -85,6 +85,7 @@ fn standing(job: &Value) -> String {
     match field(job, "state").as_str() {
         "finished" => "has finished".into(),
         "cancelled" => "is cancelled".into(),
+        "timed-out" => "has reached its time limit".into(),
         _ => format!("has {} running and {} pending", job["running"], job["pending"]),
     }
 }

@@ -32,8 +32,13 @@ pub(crate) enum Command {
         #[arg(required = true, value_name = "KEY=VALUE", value_parser = label)]
         labels: Vec<(String, Option<String>)>,
     },
-    /// Close a node to new work. What runs there stays.
-    Drain { node: String },
+    /// Close a node to new work. Without a deadline, what runs there stays.
+    Drain {
+        node: String,
+        /// A time from now, such as 2h. Work that ends by then still starts; then the rest is evicted.
+        #[arg(long, value_name = "T")]
+        deadline: Option<String>,
+    },
     /// Open a drained node again.
     Resume { node: String },
     /// Remove a node.
@@ -116,7 +121,9 @@ pub(super) fn run(command: Command, client: &Client, out: &mut Printer<'_>) -> R
         Command::Label { node, labels } => client
             .request("PATCH", &["nodes", &node, "labels"])
             .json(json!(BTreeMap::from_iter(labels))),
-        Command::Drain { node } => client.request("POST", &["nodes", &node, "drain"]),
+        Command::Drain { node, deadline } => {
+            client.request("POST", &["nodes", &node, "drain"]).query("deadline", deadline)
+        }
         Command::Resume { node } => client.request("DELETE", &["nodes", &node, "drain"]),
     };
     let node = request.send()?;

@@ -11,8 +11,18 @@ use crate::output::{self, count};
 use crate::{Failure, Format};
 
 /// The keys whose numbers are times.
-const TIMES: [&str; 8] =
-    ["at", "due", "since", "submitted", "ended", "created", "heard", "expires"];
+const TIMES: [&str; 10] = [
+    "at",
+    "due",
+    "since",
+    "submitted",
+    "ended",
+    "created",
+    "heard",
+    "expires",
+    "deadline",
+    "estimated_start",
+];
 
 pub(crate) struct Printer<'a> {
     pub(crate) format: Format,

@@ -47,6 +47,9 @@ struct Task {
     index: u32,
     state: String,
     address: Option<String>,
+    /// Whether it is pending, and its gang runs without it for now.
+    #[serde(default)]
+    joining: bool,
 }
 
 impl Task {
@@ -111,7 +114,10 @@ impl InfoSync {
                     self.job, info.state
                 )));
             }
-            is_held_back &= info.tasks.iter().any(|task| task.state == "pending");
+            // `TF_CONFIG` has no way to leave a task out.
+            let is_awaited =
+                |task: &Task| task.state == "pending" && (!task.joining || self.tf_task.is_some());
+            is_held_back &= info.tasks.iter().any(is_awaited);
             if revision.replace(info.revision) != revision && !is_held_back {
                 self.write(&info, &json)?;
                 if self.is_once || has_ended {
@@ -188,10 +194,11 @@ impl InfoSync {
     }
 }
 
-/// Each host once, with a slot for each task. `None` while one is pending.
+/// Each host once, with a slot for each task. `None` while one is pending that the job cannot do without.
 fn hostfile(tasks: &[Task]) -> Result<Option<String>, Error> {
     let mut slots = Map::new();
-    for task in tasks.iter().filter(|task| task.state != "finished") {
+    let has_ended = |task: &Task| matches!(&*task.state, "finished" | "timed-out");
+    for task in tasks.iter().filter(|task| !has_ended(task) && !task.joining) {
         let Some(host) = task.host()? else { return Ok(None) };
         let count = slots.entry(host).or_insert(0.into());
         *count = (count.as_u64().unwrap_or(0) + 1).into();

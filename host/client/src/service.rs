@@ -11,6 +11,7 @@ pub(crate) fn describe(info: &Value) -> Value {
     let state = match info["state"].as_str() {
         Some("finished") => "SUCCEEDED",
         Some("cancelled") => "STOPPED",
+        Some("timed-out") => "FAILED",
         Some("pending") => "ACCEPTED",
         _ if components.iter().any(|it| it["state"] == "FLEXING") => "STARTED",
         _ => "STABLE",

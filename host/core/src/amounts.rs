@@ -64,10 +64,14 @@ impl Amounts {
         }
     }
 
-    pub(crate) fn halve(&mut self) {
-        for (_, units) in &mut self.0 {
-            *units /= 2;
+    pub(crate) fn update(&mut self, new_units: impl Fn(ResourceId, i64) -> i64) {
+        for (resource, units) in &mut self.0 {
+            *units = new_units(*resource, *units);
         }
+    }
+
+    pub(crate) fn halve(&mut self) {
+        self.update(|_, units| units / 2);
     }
 
     pub(crate) fn without_zeros(mut self) -> Self {

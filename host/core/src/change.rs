@@ -47,10 +47,14 @@ pub(crate) enum Change {
     /// Some run that could not be evicted now can.
     ProtectionEnded,
 
-    /// A reservation has left this node.
+    /// A reservation has left this node, or lets more work backfill there.
     NodeUnreserved(NodeId),
-    /// A reservation has left the room under this account's limit.
+    /// The same for the room under this account's limit.
     AccountUnreserved(AccountId),
+    /// A run has ended, on this node and in this account, that a reservation may have taken for lasting.
+    BlockerEnded(NodeId, AccountId),
+    /// This class's reservation has lost its nodes.
+    ReservationInDoubt(ClassId),
 
     /// This borrower has grants with new terms.
     NewGrants(PartitionId),

@@ -30,6 +30,8 @@ mod amounts;
 
 mod bitmap;
 
+mod min_tree;
+
 mod change;
 
 mod world;
@@ -71,8 +73,8 @@ pub use api::spec::{JobSpec, Locality, NodeSpec, Places, TaskSpec};
 pub use api::time::Time;
 pub use api::{DEFAULT, MAX_NODES, MAX_TASKS, policy, sharing};
 pub use explain::{
-    Explanation, PartitionReport, QueueBounds, QueueReport, Reason, Remedy, Step, TaskReport,
-    VerdictReport,
+    EvictionReport, Explanation, PartitionReport, QueueBounds, QueueReport, Reason, Remedy, Step,
+    TaskReport, VerdictReport,
 };
 pub use ids::{JobId, NodeId, OccupantId, PartitionId, RequestId, RunId, TaskId};
 pub use scheduler::{Recovery, Scheduler};

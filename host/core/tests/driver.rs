@@ -169,3 +169,16 @@ fn a_refused_job_uses_up_no_resource_name() {
     assert!(scheduler.reconcile(&job, |_, _| TaskStatus::Finished).is_err());
     assert_eq!(Vec::from_iter(scheduler.resource_names()), ["cpu", "memory", "gpu"]);
 }
+
+#[test]
+fn the_timers_of_a_task_that_can_never_start_come_to_an_end() {
+    let (mut scheduler, _) = one_node(1);
+    scheduler.add_node(&NodeSpec::new("b")).unwrap();
+    submit(&mut scheduler, "job", "default", 2);
+    for _ in 0..200 {
+        scheduler.decide();
+        let Some(time) = scheduler.next_wake() else { return };
+        scheduler.advance(time);
+    }
+    panic!("it still asks to be woken, at {}", scheduler.now());
+}

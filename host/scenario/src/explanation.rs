@@ -1,11 +1,25 @@
 //! Why tasks wait, as the command line and the API give it.
 
-use heddle_core::{Remedy, Step, TaskReport, Time};
+use heddle_core::{EvictionReport, Remedy, Step, TaskReport, Time};
 use serde_json::{Value, json};
 
 /// The reports of an explanation, as a JSON list.
 pub fn reports_json(reports: &[TaskReport]) -> Value {
     reports.iter().map(report_json).collect()
+}
+
+/// The evictions of an explanation, as a JSON list.
+pub fn evictions_json(reports: &[EvictionReport]) -> Value {
+    let each = reports.iter().map(|it| {
+        json!({
+            "task": it.task,
+            "count": it.count,
+            "reason": it.reason.code(),
+            "due": it.due.map(seconds),
+            "summary": it.summary,
+        })
+    });
+    each.collect()
 }
 
 fn seconds(time: Time) -> f64 {
@@ -43,6 +57,8 @@ fn report_json(report: &TaskReport) -> Value {
         "since": seconds(report.since),
         "reason": report.reason.code(),
         "summary": report.summary,
+        "ahead": report.ahead,
+        "estimated_start": report.estimated_start.map(seconds),
         "partitions": partitions.collect::<Value>(),
         "remedies": remedies.collect::<Value>(),
     })

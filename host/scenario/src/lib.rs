@@ -9,6 +9,7 @@
 //! ```
 
 pub mod calls;
+mod compact;
 mod diagnostic;
 mod explanation;
 mod format;
@@ -28,8 +29,11 @@ use heddle_core::policy::{Budget, Kind};
 use heddle_core::sharing::Slot;
 use heddle_core::{Config, JobSpec, NodeSpec, Reason, Scheduler, Time};
 
+#[doc(hidden)]
+pub use crate::compact::JobRef;
+use crate::compact::{CompactJob, CompactNode};
 pub use crate::diagnostic::{Diagnostic, Excerpt, printable};
-pub use crate::explanation::reports_json;
+pub use crate::explanation::{evictions_json, reports_json};
 use crate::format::Source;
 pub use crate::import::Import;
 pub use crate::read::kubernetes::KubernetesSettings;
@@ -67,11 +71,22 @@ pub struct Scenario {
     /// A scheduler with every node that the scenario ever has and no job, to check names against.
     pub cluster: Scheduler,
     is_open: bool,
+    /// What a compact scenario has in place of `nodes`.
+    compact_nodes: Vec<CompactNode>,
+    /// What a compact scenario has in place of `jobs`.
+    compact_jobs: Vec<CompactJob>,
 }
 
 impl Scenario {
     /// Reads and merges YAML or JSON files, and the CSV files that they name.
     pub fn load(paths: &[impl AsRef<Path>]) -> Result<Self, Diagnostic> {
+        Self::load_compact(paths).map(Self::expanded)
+    }
+
+    /// The same for a scenario that will only be simulated, in far less memory. `nodes` and `jobs`
+    /// stay empty; [`Self::node_specs`] and [`Self::job_refs`] have their content.
+    #[doc(hidden)]
+    pub fn load_compact(paths: &[impl AsRef<Path>]) -> Result<Self, Diagnostic> {
         let sources = paths.iter().map(|path| Source::read(path.as_ref(), None));
         Self::read(sources.collect::<Result<_, _>>()?, false)
     }
@@ -82,7 +97,7 @@ impl Scenario {
             return Self::parse("", "server:");
         }
         let sources = paths.iter().map(|path| Source::read(path.as_ref(), None));
-        Self::read(sources.collect::<Result<_, _>>()?, true)
+        Self::read(sources.collect::<Result<_, _>>()?, true).map(Self::expanded)
     }
 
     fn read(sources: Vec<Arc<Source>>, is_live: bool) -> Result<Self, Diagnostic> {
@@ -107,7 +122,8 @@ impl Scenario {
 
     /// Reads `text` as if it were the file at `path`.
     pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Self, Diagnostic> {
-        read::scenario(format::merge(vec![Source::new(path.as_ref(), text)])?, false)
+        let root = format::merge(vec![Source::new(path.as_ref(), text)])?;
+        read::scenario(root, false).map(Self::expanded)
     }
 }
 
@@ -149,6 +165,8 @@ pub enum Event {
     Cancel(String),
     /// A queue stops taking jobs, or with `false`, takes them again.
     QueueStopped(String, bool),
+    /// A node takes no new work, or with a deadline, only work that ends by then.
+    NodeDrain(String, Option<Time>),
 }
 
 /// A policy and its config.

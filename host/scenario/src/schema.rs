@@ -143,6 +143,11 @@ fn cluster() -> [(&'static str, Value); 7] {
             "When room is reserved for a task that others overtake.",
         ),
         (
+            "reserve-for",
+            the("duration"),
+            "How long a reservation that comes no nearer keeps room idle.",
+        ),
+        (
             "half-life",
             the("duration"),
             "With one, past use counts in the order of queues and users.",
@@ -212,6 +217,12 @@ fn work() -> [(&'static str, Value); 5] {
         ("submit", the("duration"), "When, from time 0."),
         ("priority", the("integer"), "Higher goes first, within the queue."),
         ("gang", the("flag"), "Whether it starts whole and is evicted whole."),
+        (
+            "within",
+            the("names"),
+            "Keys such as `rack`: a gang keeps to one value of the first that can hold it.",
+        ),
+        ("time-limit", the("duration"), "A run ends there, and does not wait again."),
         ("checkpoint", the("duration"), "How often a run saves its work, which an eviction keeps."),
         ("tags", the("names"), "For `job-tag/` in constraints."),
         ("tasks", list(the("task")), "Its groups of like tasks."),
@@ -221,6 +232,7 @@ fn work() -> [(&'static str, Value); 5] {
     let task = [
         ("name", the("name"), "The default is `main`."),
         ("count", the("integer"), "How many such tasks there are."),
+        ("min-count", the("integer"), "The fewest with which a gang starts and goes on."),
         ("resources", the("resources"), "Of each."),
         ("duration", the("duration"), "Without one it runs for ever."),
         ("partition", the("name"), "Its home."),
@@ -256,12 +268,13 @@ fn work() -> [(&'static str, Value); 5] {
     ]
 }
 
-fn timeline() -> [(&'static str, Value); 5] {
+fn timeline() -> [(&'static str, Value); 6] {
     let event = [
         ("at", the("duration"), "When. An event has exactly one other key."),
         ("node-add", the("node"), "Nodes join."),
         ("node-down", the("name"), "A node fails."),
-        ("node-up", the("name"), "It comes back."),
+        ("node-drain", either([the("name"), the("drain")]), "A node takes no new work."),
+        ("node-up", the("name"), "It comes back, or its drain ends."),
         ("attributes", the("relabelling"), "A node's attributes change."),
         ("evidence", the("proof"), "A node proves something."),
         ("policies", the("swap"), "Policies are replaced."),
@@ -272,6 +285,11 @@ fn timeline() -> [(&'static str, Value); 5] {
     let node = || ("node", the("name"), "By name.");
     let reboot =
         ("reboot", the("flag"), "Whether it has restarted, which voids its earlier evidence.");
+    let deadline = (
+        "deadline",
+        the("duration"),
+        "From time 0. Until then work that ends in time starts there; then the rest is evicted.",
+    );
     let own = ("partitions", map(the("policy")), "Their own policies, or null for none.");
     let counts = [
         ("running", "Tasks that run then."),
@@ -293,6 +311,7 @@ fn timeline() -> [(&'static str, Value); 5] {
     ];
     [
         ("event", object(&["at"], event)),
+        ("drain", object(&["node"], [node(), deadline])),
         (
             "relabelling",
             object(&["node", "set"], [node(), ("set", map(the("name")), "Null removes one.")]),
@@ -428,6 +447,7 @@ mod tests {
         locality jobs: {name: a, tasks: {locality: ?}}
         places jobs: {name: a, tasks: {avoid: ?}}
         event events: ?
+        drain events: {at: 1s, node-drain: ?}
         relabelling events: {at: 1s, attributes: ?}
         proof events: {at: 1s, evidence: ?}
         swap events: {at: 1s, policies: ?}

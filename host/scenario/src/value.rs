@@ -1,5 +1,8 @@
 //! The tree that every format is read into, and typed access to it.
 
+mod map;
+mod packed;
+
 use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -9,8 +12,9 @@ use std::time::Duration;
 
 use heddle_core::Time;
 use heddle_grammar::did_you_mean;
-use indexmap::IndexMap;
 
+pub(crate) use self::map::Map;
+use self::packed::Packed;
 use crate::Diagnostic;
 use crate::format::Source;
 
@@ -18,9 +22,6 @@ use crate::format::Source;
 const MAX_NAME: usize = 1024;
 
 pub(crate) type Result<T> = std::result::Result<T, Diagnostic>;
-
-/// By key: the key as a value, which has a place, and the value.
-pub(crate) type Map = IndexMap<Arc<str>, (Value, Value)>;
 
 /// Cheap to clone, which makes a YAML alias cheap.
 #[derive(Clone)]
@@ -43,6 +44,8 @@ pub(crate) enum Kind {
     },
     List(Arc<Vec<Value>>),
     Map(Arc<Map>),
+    /// A row of `nodes` or `jobs`, which must be [unpacked](Value::unpacked) to be read.
+    Packed(Arc<Packed>),
 }
 
 impl Value {
@@ -66,7 +69,7 @@ impl Value {
 
     /// An error at the last key or scalar in this value that is `culprit`, or else at the value.
     pub(crate) fn blame(&self, culprit: &str, message: impl Display) -> Diagnostic {
-        self.find(&|text| text == culprit).unwrap_or(self).error(message)
+        self.find(&|text| text == culprit).as_ref().unwrap_or(self).error(message)
     }
 
     /// Places an error of the scheduler's.
@@ -76,6 +79,7 @@ impl Value {
                 let exact = self.find(&|text| text == culprit);
                 exact
                     .or_else(|| self.find(&|text| text.contains(culprit)))
+                    .as_ref()
                     .unwrap_or(self)
                     .error(error)
             }
@@ -83,20 +87,22 @@ impl Value {
         }
     }
 
-    fn find(&self, is_it: &dyn Fn(&str) -> bool) -> Option<&Self> {
+    fn find(&self, is_it: &dyn Fn(&str) -> bool) -> Option<Self> {
         match &self.kind {
             Kind::Null => None,
-            Kind::Text { text, .. } => is_it(text).then_some(self),
+            Kind::Text { text, .. } => is_it(text).then(|| self.clone()),
             Kind::List(items) => items.iter().rev().find_map(|item| item.find(is_it)),
             Kind::Map(map) => map
-                .values()
+                .entries()
+                .iter()
                 .rev()
                 .find_map(|(key, value)| value.find(is_it).or_else(|| key.find(is_it))),
+            Kind::Packed(_) => self.unpacked().find(is_it),
         }
     }
 
     pub(crate) fn with_kind(&self, kind: Kind) -> Self {
-        Self { kind, ..self.clone() }
+        Self { kind, source: self.source.clone(), line: self.line, column: self.column }
     }
 
     pub(crate) fn is_null(&self) -> bool {
@@ -115,7 +121,7 @@ impl Value {
             Kind::Null => "nothing".to_owned(),
             Kind::Text { text, .. } => format!("`{text}`"),
             Kind::List(_) => "a list".to_owned(),
-            Kind::Map(_) => "a map".to_owned(),
+            Kind::Map(_) | Kind::Packed(_) => "a map".to_owned(),
         };
         self.error(format!("expected {what}, found {found}"))
     }
@@ -154,6 +160,17 @@ impl Value {
             Kind::Null => &[],
             Kind::List(items) => items,
             _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// Takes the [items](Self::items) under a map's `key`, and leaves nothing there.
+    pub(crate) fn take_items(&mut self, key: &str) -> Vec<Self> {
+        let Kind::Map(map) = &mut self.kind else { return Vec::new() };
+        let Some(value) = Arc::make_mut(map).value_mut(key) else { return Vec::new() };
+        match std::mem::replace(&mut value.kind, Kind::Null) {
+            Kind::Null => Vec::new(),
+            Kind::List(items) => Arc::unwrap_or_clone(items),
+            single => vec![value.with_kind(single)],
         }
     }
 
@@ -200,12 +217,12 @@ impl Value {
 
     /// A map's keys and values. Nothing stands for an empty map.
     pub(crate) fn entries(&self) -> Result<impl Iterator<Item = (&Self, &Self)> + Clone> {
-        let map = match &self.kind {
-            Kind::Map(map) => Some(map.values()),
-            Kind::Null => None,
+        let entries = match &self.kind {
+            Kind::Map(map) => map.entries(),
+            Kind::Null => &[],
             _ => return Err(self.expected("a map")),
         };
-        Ok(map.into_iter().flatten().map(|(key, value)| (key, value)))
+        Ok(entries.iter().map(|(key, value)| (key, value)))
     }
 
     /// The value as a map that has no keys but `known`.

@@ -108,10 +108,12 @@ impl Cluster {
         }
         let mut ids = Vec::new();
         for (name, job) in jobs {
-            let id = recovery.job(&job.spec, |group, index| match job.task(group, index)? {
-                Task::Pending(since) => Some(*since),
-                Task::Running(run) => Some(run.started),
-                Task::Finished => None,
+            let id = recovery.job(&job.spec_to_resume(), |group, index| {
+                match job.task(group, index)? {
+                    Task::Pending(since) => Some(*since),
+                    Task::Running(run) => Some(run.started),
+                    Task::Finished | Task::TimedOut => None,
+                }
             });
             let id = id.map_err(|it| {
                 Error::conflict(it).about(format!("the live job `{name}` would have no place"))
@@ -148,7 +150,7 @@ impl Cluster {
                     resumed.id = run_ids.get(&(group, index)).copied();
                     TaskStatus::Running(resumed)
                 }
-                Task::Finished => TaskStatus::Finished,
+                Task::Finished | Task::TimedOut => TaskStatus::Finished,
             };
             statuses.insert((group, index), status);
         }
@@ -167,7 +169,9 @@ impl Cluster {
         resumed.has_moved = run.has_moved || run.partition != self.partition_of(node);
         resumed.evicted_for = run.eviction.filter(|it| it.is_final).map(|it| it.reason);
         // A notice for trust is no grace: it follows from the verdict, and from the amnesty.
-        resumed.due = run.eviction.filter(|it| it.reason != EvictionReason::Trust).map(|it| it.due);
+        // Nor is one for a drain.
+        let has_grace = |reason| !matches!(reason, EvictionReason::Trust | EvictionReason::Drain);
+        resumed.due = run.eviction.filter(|it| has_grace(it.reason)).map(|it| it.due);
         resumed.trust = run.trust.as_ref().map(|it| it.trust().into());
         Ok(resumed)
     }
@@ -179,6 +183,9 @@ impl Cluster {
     pub(crate) fn set_state(&mut self, id: NodeId, node: &Node) {
         match node {
             Node { is_lost: true, .. } => self.scheduler.node_down(id),
+            Node { deadline: Some(millis), .. } => {
+                self.scheduler.drain_node_by(id, Time::from_millis(*millis))
+            }
             Node { is_draining: true, .. } => self.scheduler.drain_node(id),
             _ => self.scheduler.node_up(id),
         }

@@ -21,14 +21,11 @@ pub(crate) struct Agenda {
 
 impl Agenda {
     pub(crate) fn new(scenario: &Scenario) -> Self {
-        let longest_task = scenario
-            .jobs
-            .iter()
-            .flat_map(|job| &job.durations)
-            .flatten()
-            .max()
-            .copied()
-            .unwrap_or_default();
+        let mut longest_task = Duration::ZERO;
+        for job in scenario.job_refs() {
+            let ends = job.durations().iter().filter_map(|duration| duration.or(job.time_limit()));
+            longest_task = ends.fold(longest_task, Duration::max);
+        }
         Self { finishes: BTreeMap::new(), longest_task, progressed_at: Time::ZERO, idle_steps: 0 }
     }
 

@@ -1,11 +1,13 @@
 //! What each task has done, kept from the scheduler's decisions alone.
 
+use std::borrow::Cow;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use heddle_core::{
     Error, JobId, NodeId, Outcome, PartitionId, Placed, Resources, RunId, Scheduler, TaskId, Time,
 };
-use heddle_scenario::{Job, Scenario};
+use heddle_scenario::{JobRef, Scenario};
 use rustc_hash::FxHashMap;
 
 /// Where a job stands.
@@ -22,22 +24,85 @@ pub enum JobState {
     Finished,
     /// An event has cancelled it.
     Cancelled,
+    /// It has ended, and some of its tasks have reached its time limit.
+    TimedOut,
+}
+
+/// A [`JobState`] in a third of the room, since every job has one.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Stage {
+    NotSubmitted,
+    Rejected(Box<Error>),
+    Live,
+    Finished,
+    /// Its tasks ceased to wait at this time.
+    Cancelled(Time),
+    TimedOut,
 }
 
 pub(crate) struct JobRecord<'a> {
-    pub(crate) job: &'a Job,
-    pub(crate) state: JobState,
-    /// Empty until it is submitted.
-    pub(crate) groups: Vec<Group>,
+    pub(crate) job: JobRef<'a>,
+    pub(crate) stage: Stage,
     pub(crate) counts: Counts,
-    /// When its tasks ceased to wait because it was cancelled.
-    pub(crate) cancelled_at: Option<Time>,
+    /// When the scheduler took it.
+    admitted_at: Option<Time>,
+    /// Empty until one of its tasks stops waiting, which keeps a long backlog small.
+    groups: Box<[Group]>,
 }
 
 impl JobRecord<'_> {
+    pub(crate) fn state(&self) -> JobState {
+        match &self.stage {
+            Stage::NotSubmitted => JobState::NotSubmitted(self.job.submit()),
+            Stage::Rejected(error) => JobState::Rejected(Error::clone(error)),
+            Stage::Live => JobState::Live,
+            Stage::Finished => JobState::Finished,
+            Stage::Cancelled(_) => JobState::Cancelled,
+            Stage::TimedOut => JobState::TimedOut,
+        }
+    }
+
+    /// Empty unless the scheduler has taken the job.
+    pub(crate) fn groups(&self) -> Cow<'_, [Group]> {
+        if self.groups.is_empty() {
+            Cow::Owned(self.waiting_groups())
+        } else {
+            Cow::Borrowed(&self.groups)
+        }
+    }
+
+    /// The groups as they are when the scheduler takes the job.
+    fn waiting_groups(&self) -> Vec<Group> {
+        let Some(since) = self.admitted_at else { return Vec::new() };
+        let waiting = TaskRecord { waited: 0, phase: Phase::Waiting(since), has_run: false };
+        let groups = self.job.tasks().iter().map(|task| vec![waiting; task.count as usize]);
+        groups.map(|tasks| Group { tasks: tasks.into(), ..Group::default() }).collect()
+    }
+
+    fn task_mut(&mut self, task: TaskId) -> &mut TaskRecord {
+        if self.groups.is_empty() {
+            self.groups = self.waiting_groups().into();
+        }
+        &mut self.groups[task.group as usize].tasks[task.index as usize]
+    }
+
+    /// How many of its tasks have never been placed.
+    pub(crate) fn never_ran(&self) -> u64 {
+        let all: u64 = self.job.tasks().iter().map(|task| u64::from(task.count)).sum();
+        let tasks = self.groups.iter().flat_map(|group| &group.tasks);
+        all - tasks.filter(|task| task.has_run).count() as u64
+    }
+
     pub(crate) fn pending(&self) -> u64 {
-        let Counts { submitted, running, finished, .. } = self.counts;
-        if self.state == JobState::Live { submitted - running - finished } else { 0 }
+        let Counts { submitted, running, finished, timed_out, .. } = self.counts;
+        if self.stage == Stage::Live { submitted - running - finished - timed_out } else { 0 }
+    }
+
+    fn end_if_done(&mut self) {
+        let Counts { submitted, finished, timed_out, .. } = self.counts;
+        if finished + timed_out == submitted {
+            self.stage = if timed_out > 0 { Stage::TimedOut } else { Stage::Finished };
+        }
     }
 }
 
@@ -48,13 +113,14 @@ pub(crate) struct Counts {
     pub(crate) running: u64,
     pub(crate) borrowed: u64,
     pub(crate) finished: u64,
+    pub(crate) timed_out: u64,
     pub(crate) evicted: u64,
     pub(crate) lost: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Group {
-    pub(crate) tasks: Vec<TaskRecord>,
+    pub(crate) tasks: Box<[TaskRecord]>,
     pub(crate) evictions: u64,
     /// Milliseconds of runs that were evicted or lost, since their last checkpoints.
     pub(crate) wasted: u128,
@@ -70,11 +136,20 @@ pub(crate) struct TaskRecord {
     pub(crate) has_run: bool,
 }
 
+impl TaskRecord {
+    fn stop_waiting(&mut self, phase: Phase, now: Time) {
+        if let Phase::Waiting(since) = std::mem::replace(&mut self.phase, phase) {
+            self.waited += (now - since).as_millis() as u64;
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
     Waiting(Time),
     Running,
     Finished,
+    TimedOut,
     Cancelled,
 }
 
@@ -107,21 +182,23 @@ pub(crate) struct Ledger<'a> {
     /// The running time that checkpoints have kept, of the tasks that have any.
     saved: FxHashMap<TaskId, Duration>,
     by_id: FxHashMap<JobId, usize>,
-    by_name: FxHashMap<&'a str, usize>,
+    /// Built on first use, since most runs look up no job by its name.
+    /// It owns the names, or the cell would make `Simulation` invariant in its lifetime.
+    by_name: OnceLock<FxHashMap<Box<str>, usize>>,
 }
 
 impl<'a> Ledger<'a> {
     pub(crate) fn new(scenario: &'a Scenario, scheduler: &Scheduler) -> Self {
-        let record = |job: &'a Job| JobRecord {
+        let record = |job: JobRef<'a>| JobRecord {
             job,
-            state: JobState::NotSubmitted(job.submit),
-            groups: Vec::new(),
+            stage: Stage::NotSubmitted,
             counts: Counts::default(),
-            cancelled_at: None,
+            admitted_at: None,
+            groups: Box::default(),
         };
-        let groups = scenario.jobs.iter().flat_map(|job| job.spec.tasks.iter().zip(&job.durations));
+        let groups = scenario.job_refs().flat_map(|job| job.tasks().iter().zip(job.durations()));
         Self {
-            jobs: scenario.jobs.iter().map(record).collect(),
+            jobs: scenario.job_refs().map(record).collect(),
             runs: Vec::new(),
             capacities: scheduler
                 .partitions()
@@ -133,17 +210,18 @@ impl<'a> Ledger<'a> {
             steps_done: 0,
             saved: FxHashMap::default(),
             by_id: FxHashMap::default(),
-            by_name: scenario
-                .jobs
-                .iter()
-                .zip(0..)
-                .map(|(job, index)| (&*job.spec.name, index))
-                .collect(),
+            by_name: OnceLock::new(),
         }
     }
 
+    fn by_name(&self) -> &FxHashMap<Box<str>, usize> {
+        self.by_name.get_or_init(|| {
+            self.jobs.iter().map(|record| record.job.name().into()).zip(0..).collect()
+        })
+    }
+
     pub(crate) fn job(&self, name: &str) -> Option<&JobRecord<'a>> {
-        self.by_name.get(name).map(|index| &self.jobs[*index])
+        self.by_name().get(name).map(|index| &self.jobs[*index])
     }
 
     pub(crate) fn job_of(&self, task: TaskId) -> &JobRecord<'a> {
@@ -152,8 +230,8 @@ impl<'a> Ledger<'a> {
 
     /// The names of the job and the task.
     pub(crate) fn names(&self, task: TaskId) -> (&'a str, &'a str) {
-        let spec = &self.job_of(task).job.spec;
-        (&spec.name, &spec.tasks[task.group as usize].name)
+        let job = self.job_of(task).job;
+        (job.name(), &job.tasks()[task.group as usize].name)
     }
 
     pub(crate) fn is_live(&self, run: RunId) -> bool {
@@ -182,33 +260,30 @@ impl<'a> Ledger<'a> {
 
     pub(crate) fn admit(&mut self, index: usize, id: JobId, now: Time) {
         let record = &mut self.jobs[index];
-        let waiting = TaskRecord { waited: 0, phase: Phase::Waiting(now), has_run: false };
-        let groups = record.job.spec.tasks.iter().map(|task| vec![waiting; task.count as usize]);
-        record.groups = groups.map(|tasks| Group { tasks, ..Group::default() }).collect();
-        record.counts.submitted = record.groups.iter().map(|group| group.tasks.len() as u64).sum();
-        record.state = JobState::Live;
+        record.admitted_at = Some(now);
+        record.counts.submitted = record.job.tasks().iter().map(|task| u64::from(task.count)).sum();
+        record.stage = Stage::Live;
         self.steps_done += record.counts.submitted;
         self.by_id.insert(id, index);
     }
 
     pub(crate) fn reject(&mut self, index: usize, error: Error) {
-        self.jobs[index].state = JobState::Rejected(error);
+        self.jobs[index].stage = Stage::Rejected(error.into());
     }
 
     pub(crate) fn cancel(&mut self, name: &str, now: Time) {
-        let record = &mut self.jobs[self.by_name[name]];
-        if matches!(record.state, JobState::NotSubmitted(_) | JobState::Live) {
-            (record.state, record.cancelled_at) = (JobState::Cancelled, Some(now));
+        let index = self.by_name()[name];
+        let record = &mut self.jobs[index];
+        if matches!(record.stage, Stage::NotSubmitted | Stage::Live) {
+            record.stage = Stage::Cancelled(now);
         }
     }
 
     /// Returns how long the run will take.
     pub(crate) fn start(&mut self, placed: &Placed, now: Time) -> Option<Duration> {
         let (task, record) = (placed.task, &mut self.jobs[self.by_id[&placed.task.job]]);
-        let own = &mut record.groups[task.group as usize].tasks[task.index as usize];
-        if let Phase::Waiting(since) = std::mem::replace(&mut own.phase, Phase::Running) {
-            own.waited += (now - since).as_millis() as u64;
-        }
+        let own = record.task_mut(task);
+        own.stop_waiting(Phase::Running, now);
         own.has_run = true;
         record.counts.running += 1;
         record.counts.borrowed += u64::from(placed.borrowed);
@@ -217,7 +292,7 @@ impl<'a> Ledger<'a> {
         self.runs.resize_with(self.runs.len().max(id.slot() + 1), || None);
         self.runs[id.slot()] =
             Some(Run { id, task, node: placed.node, place, started: now, in_place_since: now });
-        let duration = record.job.durations[task.group as usize]?;
+        let duration = record.job.durations()[task.group as usize]?;
         Some(duration.saturating_sub(self.saved.get(&task).copied().unwrap_or_default()))
     }
 
@@ -251,6 +326,12 @@ impl<'a> Ledger<'a> {
                 self.steps_done += 1;
                 Phase::Finished
             }
+            Outcome::TimedOut => {
+                counts.timed_out += 1;
+                self.steps_done +=
+                    u64::from(record.job.durations()[run.task.group as usize].is_some());
+                Phase::TimedOut
+            }
             Outcome::Evicted(_) | Outcome::Lost => {
                 let is_eviction = u64::from(outcome != Outcome::Lost);
                 counts.evicted += is_eviction;
@@ -258,7 +339,7 @@ impl<'a> Ledger<'a> {
                 group.evictions += is_eviction;
                 let ran = (now - run.started).as_millis();
                 let unsaved =
-                    record.job.spec.checkpoint.map_or(ran, |period| ran % period.as_millis());
+                    record.job.checkpoint().map_or(ran, |period| ran % period.as_millis());
                 group.wasted += unsaved;
                 if unsaved < ran {
                     *self.saved.entry(run.task).or_default() +=
@@ -268,9 +349,16 @@ impl<'a> Ledger<'a> {
             }
             _ => unreachable!("the simulation does not count {outcome:?}"),
         };
-        if counts.finished == counts.submitted {
-            record.state = JobState::Finished;
-        }
+        record.end_if_done();
+    }
+
+    /// For a waiting task whose gang has reached its time limit.
+    pub(crate) fn drop_task(&mut self, task: TaskId, now: Time) {
+        let record = &mut self.jobs[self.by_id[&task.job]];
+        let own = record.task_mut(task);
+        own.stop_waiting(Phase::TimedOut, now);
+        record.counts.timed_out += 1;
+        record.end_if_done();
     }
 
     /// Credits the runs that have not ended with their time up to `end`.
@@ -286,7 +374,11 @@ impl Group {
         let millis = (until - run.in_place_since).as_millis();
         match self.ran.binary_search_by_key(&run.place, |(place, _)| *place) {
             Ok(at) => self.ran[at].1 += millis,
-            Err(at) => self.ran.insert(at, (run.place, millis)),
+            Err(at) => {
+                // Most groups run in one place, and `insert` alone would take room for four.
+                self.ran.reserve_exact(1);
+                self.ran.insert(at, (run.place, millis));
+            }
         }
     }
 }

@@ -48,6 +48,7 @@ impl Policies {
                 // This cluster runs no work, and none of these bears on a node's trust.
                 Decision::Placed(_)
                 | Decision::Ended { .. }
+                | Decision::Dropped { .. }
                 | Decision::Notice { .. }
                 | Decision::Reprieved { .. }
                 | Decision::Evict { .. }

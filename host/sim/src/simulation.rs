@@ -5,11 +5,11 @@ use std::io;
 
 use heddle_core::policy::Question;
 use heddle_core::{Decision, Explanation, Outcome, RunId, Scheduler, TaskId, Time};
-use heddle_scenario::{Diagnostic, Scenario};
+use heddle_scenario::{Diagnostic, JobRef, Scenario};
 
 use crate::agenda::Agenda;
 use crate::asking::Slots;
-use crate::ledger::{JobState, Ledger};
+use crate::ledger::{JobRecord, JobState, Ledger, Stage};
 use crate::policies::submit_first_evidence;
 use crate::tracking::Tracker;
 use crate::{Event, Observer, Policies, PolicyCounts, Summary};
@@ -42,7 +42,9 @@ impl<'a> Simulation<'a> {
     /// Stands before time 0. `policies` must have been loaded from `scenario`.
     pub fn new(scenario: &'a Scenario, policies: &'a Policies) -> Self {
         let mut scheduler = Scheduler::new(&scenario.config).expect(CHECKED);
-        scenario.nodes.iter().for_each(|node| _ = scheduler.add_node(node).expect(CHECKED));
+        for node in scenario.node_specs() {
+            scheduler.add_node(&node).expect(CHECKED);
+        }
         let mut simulation = Self {
             scenario,
             ledger: Ledger::new(scenario, &scheduler),
@@ -71,7 +73,7 @@ impl<'a> Simulation<'a> {
     #[must_use]
     pub fn with_timeline(mut self) -> Self {
         self.tracker = Some(Tracker::default());
-        self.track_nodes(self.scenario.nodes.len());
+        self.track_nodes(self.scenario.node_count());
         self
     }
 
@@ -108,11 +110,9 @@ impl<'a> Simulation<'a> {
         job: &str,
         node: Option<&str>,
     ) -> Result<(JobState, Option<Explanation>), Diagnostic> {
-        let state = self.ledger.job(job).map(|record| record.state.clone()).ok_or_else(|| {
-            let hint = heddle_grammar::did_you_mean(
-                job,
-                self.scenario.jobs.iter().map(|job| &*job.spec.name),
-            );
+        let state = self.ledger.job(job).map(JobRecord::state).ok_or_else(|| {
+            let hint =
+                heddle_grammar::did_you_mean(job, self.scenario.job_refs().map(JobRef::name));
             Diagnostic::new(format!("there is no job `{job}`{hint}"))
         })?;
         let node =
@@ -120,12 +120,13 @@ impl<'a> Simulation<'a> {
         Ok((state, self.scheduler.job(job).and_then(|id| self.scheduler.explain(id, node))))
     }
 
+    fn next_submission(&self) -> Option<Time> {
+        self.ledger.jobs.get(self.next_job).map(|record| record.job.submit())
+    }
+
     fn next_time(&mut self, has_end: bool) -> Option<Time> {
-        let Scenario { events, jobs, expectations, .. } = self.scenario;
-        let input = [
-            events.get(self.next_event).map(|(at, _)| *at),
-            jobs.get(self.next_job).map(|job| job.submit),
-        ];
+        let Scenario { events, expectations, .. } = self.scenario;
+        let input = [events.get(self.next_event).map(|(at, _)| *at), self.next_submission()];
         let input = input.into_iter().flatten().min();
         let finish = self.agenda.next_finish(|run| self.ledger.is_live(run));
         if input.is_none() && finish.is_none() && self.scheduler.is_at_rest() {
@@ -175,7 +176,7 @@ impl<'a> Simulation<'a> {
             self.ledger.set_capacities(&self.scheduler, now);
             self.track_nodes(added);
         }
-        while self.scenario.jobs.get(self.next_job).is_some_and(|job| job.submit <= now) {
+        while self.next_submission().is_some_and(|at| at <= now) {
             has_progressed = true;
             self.submit(self.next_job, observer)?;
             self.next_job += 1;
@@ -194,11 +195,11 @@ impl<'a> Simulation<'a> {
     }
 
     fn submit(&mut self, index: usize, observer: &mut dyn Observer) -> io::Result<()> {
-        let spec = &self.scenario.jobs[index].spec;
-        if self.ledger.jobs[index].state == JobState::Cancelled {
+        if let Stage::Cancelled(_) = self.ledger.jobs[index].stage {
             return Ok(());
         }
-        match self.scheduler.submit(spec) {
+        let spec = self.ledger.jobs[index].job.spec();
+        match self.scheduler.submit(&spec) {
             Ok(id) => self.ledger.admit(index, id, self.now),
             Err(error) => {
                 let reason = error.to_string();
@@ -242,6 +243,7 @@ impl<'a> Simulation<'a> {
                     Outcome::Evicted(reason) => ("evicted", Some(reason.code())),
                     Outcome::Cancelled => ("cancelled", None),
                     Outcome::Lost => ("lost", None),
+                    Outcome::TimedOut => ("timed-out", None),
                     _ => unreachable!("the simulation has no event for {outcome:?}"),
                 };
                 if observer.wants_events() {
@@ -250,6 +252,11 @@ impl<'a> Simulation<'a> {
                 let task = self.ledger.run(run).task;
                 self.track_end(run, outcome);
                 self.ledger.end(run, outcome, self.now);
+                self.track_waiting_of(task);
+            }
+            Decision::Dropped { task, .. } => {
+                observer.event(&self.task_event("timed-out", task))?;
+                self.ledger.drop_task(task, self.now);
                 self.track_waiting_of(task);
             }
             Decision::Notice { run, due, reason, beneficiary, .. } => {

@@ -7,7 +7,7 @@ use heddle_scenario::Diagnostic;
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
-use crate::ledger::{Group, JobState, Phase};
+use crate::ledger::{Group, JobRecord, Ledger, Phase, Stage};
 use crate::{Simulation, Timeline};
 
 /// Explaining a job visits every node, so only so many of those that never ran get a reason.
@@ -65,7 +65,7 @@ pub struct Row {
 #[derive(Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct TaskCounts {
-    /// The sum of the next five.
+    /// The sum of the next six.
     pub submitted: u64,
     /// Done.
     pub finished: u64,
@@ -75,6 +75,8 @@ pub struct TaskCounts {
     pub pending: u64,
     /// Cancelled with their job.
     pub cancelled: u64,
+    /// Stopped at their job's time limit.
+    pub timed_out: u64,
     /// Refused by their queue.
     pub rejected: u64,
     /// Those of any kind that were never placed.
@@ -123,7 +125,7 @@ pub struct NeverRan {
     pub job: String,
     /// How many of its tasks.
     pub tasks: u64,
-    /// A code of `heddle explain`, `rejected` or `cancelled`. Only the first hundred jobs have one.
+    /// A code of `heddle explain`, `rejected`, `cancelled` or `timed-out`. Only the first hundred jobs have one.
     pub reason: Option<&'static str>,
     /// The same in words.
     pub detail: Option<String>,
@@ -163,21 +165,16 @@ impl Row {
     }
 
     /// Adds what belongs to the tasks' owner, wherever they ran.
-    fn add_tasks(
-        &mut self,
-        task: &TaskSpec,
-        group: Option<&Group>,
-        state: &JobState,
-        waits_end: Time,
-    ) {
+    fn add_tasks(&mut self, task: &TaskSpec, group: Option<&Group>, stage: &Stage, end: Time) {
+        let (is_cancelled, waits_end) = match stage {
+            Stage::Cancelled(at) => (true, *at),
+            _ => (false, end),
+        };
         let counts = &mut self.tasks;
         counts.submitted += u64::from(task.count);
         let Some(group) = group else {
-            *(if *state == JobState::Cancelled {
-                &mut counts.cancelled
-            } else {
-                &mut counts.rejected
-            }) += u64::from(task.count);
+            *(if is_cancelled { &mut counts.cancelled } else { &mut counts.rejected }) +=
+                u64::from(task.count);
             counts.never_ran += u64::from(task.count);
             return;
         };
@@ -187,14 +184,11 @@ impl Row {
             *match task.phase {
                 Phase::Running => &mut counts.running,
                 Phase::Finished => &mut counts.finished,
+                Phase::TimedOut => &mut counts.timed_out,
                 Phase::Cancelled => &mut counts.cancelled,
                 Phase::Waiting(since) => {
                     wait += (waits_end - since).as_millis() as u64;
-                    if *state == JobState::Cancelled {
-                        &mut counts.cancelled
-                    } else {
-                        &mut counts.pending
-                    }
+                    if is_cancelled { &mut counts.cancelled } else { &mut counts.pending }
                 }
             } += 1;
             counts.never_ran += u64::from(!task.has_run);
@@ -238,14 +232,18 @@ impl Simulation<'_> {
             total: Row::default(),
             partitions: names.map(|name| (name, Row::default())).collect(),
             queues: BTreeMap::new(),
-            never_ran: self.never_ran(),
+            never_ran: Vec::new(),
             policies: self.policy_counts,
             expectations: self.scenario.expectations.len(),
             failures: std::mem::take(&mut self.failures),
             timeline: self.tracker.take().map(|it| it.recorder.finish(end)).unwrap_or_default(),
         };
+        let reasons = self.reasons_for_not_running();
         self.add_capacities(&mut summary, end);
         self.add_work(&mut summary, end);
+        // With a long backlog both the scheduler and this list are large, so one makes room for the other.
+        drop(self.scheduler);
+        summary.never_ran = never_ran(&self.ledger, self.now, reasons);
 
         let Summary { total, partitions, queues, .. } = &mut summary;
         for (name, figures) in queues.values_mut().flat_map(|row| &mut row.resources) {
@@ -271,18 +269,19 @@ impl Simulation<'_> {
     }
 
     fn add_work(&self, Summary { total, partitions, queues, .. }: &mut Summary, end: Time) {
-        let submitted = self.ledger.jobs.iter().filter(|record| record.job.submit <= self.now);
-        for (record, spec) in submitted.map(|record| (record, &record.job.spec)) {
-            let queue = queues.entry(spec.queue.clone()).or_default();
-            for (index, task) in spec.tasks.iter().enumerate() {
-                let group = record.groups.get(index);
+        let submitted = self.ledger.jobs.iter().filter(|record| record.job.submit() <= self.now);
+        for record in submitted {
+            let (job, groups) = (record.job, record.groups());
+            let queue = queues.entry(job.queue().to_owned()).or_default();
+            for (index, task) in job.tasks().iter().enumerate() {
+                let group = groups.get(index);
                 let home = self
                     .scheduler
-                    .home_of(&spec.queue, task)
+                    .home_of(job.queue(), task)
                     .ok()
                     .and_then(|home| partitions.get_mut(home));
                 for row in [&mut *total, &mut *queue].into_iter().chain(home) {
-                    row.add_tasks(task, group, &record.state, record.cancelled_at.unwrap_or(end));
+                    row.add_tasks(task, group, &record.stage, end);
                 }
                 for &((partition, is_loan), millis) in group.iter().flat_map(|group| &group.ran) {
                     let lent = if is_loan { hours(millis) } else { 0.0 };
@@ -295,48 +294,58 @@ impl Simulation<'_> {
             }
         }
         for run in self.ledger.runs() {
-            let spec = &self.ledger.job_of(run.task).job.spec;
+            let job = self.ledger.job_of(run.task).job;
             for row in [&mut *total, &mut partitions[run.place.0.index()]]
                 .into_iter()
-                .chain(queues.get_mut(&spec.queue))
+                .chain(queues.get_mut(job.queue()))
             {
-                row.add(&spec.tasks[run.task.group as usize].resources, 1.0, |it| {
+                row.add(&job.tasks()[run.task.group as usize].resources, 1.0, |it| {
                     &mut it.allocated
                 });
             }
         }
     }
 
-    fn never_ran(&mut self) -> Vec<NeverRan> {
-        let mut jobs = Vec::new();
-        for record in self.ledger.jobs.iter().filter(|record| record.job.submit <= self.now) {
-            let spec = &record.job.spec;
-            let have_run = record
-                .groups
-                .iter()
-                .flat_map(|group| &group.tasks)
-                .filter(|task| task.has_run)
-                .count();
-            let tasks =
-                spec.tasks.iter().map(|task| u64::from(task.count)).sum::<u64>() - have_run as u64;
-            let why = match &record.state {
-                _ if tasks == 0 => continue,
-                _ if jobs.len() >= MAX_EXPLAINED => None,
-                JobState::Rejected(error) => Some(("rejected", error.to_string())),
-                JobState::Cancelled => Some(("cancelled", "it was cancelled first".to_owned())),
+    /// For the first jobs that [`never_ran`] lists.
+    fn reasons_for_not_running(&mut self) -> Vec<Option<Why>> {
+        let mut reasons = Vec::new();
+        for record in with_tasks_that_never_ran(&self.ledger, self.now).take(MAX_EXPLAINED) {
+            reasons.push(match &record.stage {
+                Stage::Rejected(error) => Some(("rejected", error.to_string())),
+                Stage::TimedOut => Some(("timed-out", "its gang's time was up first".to_owned())),
+                Stage::Cancelled(_) => Some(("cancelled", "it was cancelled first".to_owned())),
                 _ => {
                     let explanation = self
                         .scheduler
-                        .job(&spec.name)
+                        .job(record.job.name())
                         .and_then(|id| self.scheduler.explain(id, None));
                     explanation
                         .and_then(|it| it.waiting.into_iter().next())
                         .map(|it| (it.reason.code(), it.summary))
                 }
-            };
-            let (reason, detail) = why.unzip();
-            jobs.push(NeverRan { job: spec.name.clone(), tasks, reason, detail });
+            });
         }
-        jobs
+        reasons
     }
+}
+
+/// A [`NeverRan::reason`] and its [`NeverRan::detail`].
+type Why = (&'static str, String);
+
+fn with_tasks_that_never_ran<'a>(
+    ledger: &'a Ledger<'a>,
+    now: Time,
+) -> impl Iterator<Item = &'a JobRecord<'a>> {
+    ledger.jobs.iter().filter(move |record| record.job.submit() <= now && record.never_ran() > 0)
+}
+
+fn never_ran(ledger: &Ledger<'_>, now: Time, reasons: Vec<Option<Why>>) -> Vec<NeverRan> {
+    let mut jobs = Vec::with_capacity(with_tasks_that_never_ran(ledger, now).count());
+    let mut reasons = reasons.into_iter();
+    for record in with_tasks_that_never_ran(ledger, now) {
+        let (reason, detail) = reasons.next().flatten().unzip();
+        let job = record.job.name().to_owned();
+        jobs.push(NeverRan { job, tasks: record.never_ran(), reason, detail });
+    }
+    jobs
 }

@@ -21,10 +21,10 @@ impl<'a> Simulation<'a> {
     pub(crate) fn track_run(&mut self, run: RunId, sign: f64) {
         let Some(tracker) = &mut self.tracker else { return };
         let run = self.ledger.run(run);
-        let (job, (partition, is_loan)) = (&self.ledger.job_of(run.task).job.spec, run.place);
+        let (job, (partition, is_loan)) = (self.ledger.job_of(run.task).job, run.place);
         let (task, here) =
-            (&job.tasks[run.task.group as usize], self.scheduler.partition_name(partition));
-        let home = self.scheduler.home_of(&job.queue, task).unwrap_or(here);
+            (&job.tasks()[run.task.group as usize], self.scheduler.partition_name(partition));
+        let home = self.scheduler.home_of(job.queue(), task).unwrap_or(here);
         for (resource, quantity) in &task.resources {
             let mut add = |measured: fn(String, String) -> Measured, partition: &str| {
                 *tracker.recorder.level(measured(partition.into(), resource.clone()), self.now) +=
@@ -53,8 +53,8 @@ impl<'a> Simulation<'a> {
     pub(crate) fn track_waiting(&mut self, job: &str) {
         let Some(tracker) = &mut self.tracker else { return };
         let Some(record @ JobRecord { job, .. }) = self.ledger.job(job) else { return };
-        let before = tracker.waiting.insert(&job.spec.name, record.pending()).unwrap_or(0);
-        let level = tracker.recorder.level(Measured::Waiting(job.spec.queue.clone()), self.now);
+        let before = tracker.waiting.insert(job.name(), record.pending()).unwrap_or(0);
+        let level = tracker.recorder.level(Measured::Waiting(job.queue().to_owned()), self.now);
         *level += record.pending() as f64 - before as f64;
     }
 

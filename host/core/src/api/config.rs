@@ -93,6 +93,8 @@ pub struct Settings {
     pub replan: Duration,
     /// How long a task may be overtaken before room is reserved for it. `None` is for ever.
     pub reserve_after: Option<Duration>,
+    /// How long a reservation that comes no nearer may keep room idle.
+    pub reserve_for: Duration,
     /// How long a task waits for its preferred nodes before it accepts their racks.
     pub rack_after: Duration,
     /// How long it waits before it accepts any node.
@@ -114,6 +116,7 @@ impl Default for Settings {
             trust_grace: Duration::ZERO,
             replan: Duration::from_secs(1),
             reserve_after: Some(Duration::from_secs(300)),
+            reserve_for: Duration::from_secs(3600),
             rack_after: Duration::from_secs(3),
             any_after: Duration::from_secs(6),
             half_life: None,

@@ -18,6 +18,9 @@ pub enum Decision {
     /// A run is over, and its room is free.
     #[non_exhaustive]
     Ended { run: RunId, outcome: Outcome },
+    /// A task that waited will not run, since its gang has reached its time limit.
+    #[non_exhaustive]
+    Dropped { task: TaskId },
     /// A run's grace has begun, and will end at `due`. A later notice replaces this one.
     #[non_exhaustive]
     Notice { run: RunId, due: Time, reason: EvictionReason, beneficiary: Option<TaskId> },
@@ -100,6 +103,8 @@ pub enum Outcome {
     Lost,
     /// Its job was cancelled, or has shrunk.
     Cancelled,
+    /// It was stopped at its job's time limit. The task does not wait again.
+    TimedOut,
 }
 
 /// Why a run is evicted.
@@ -119,12 +124,24 @@ pub enum EvictionReason {
     Priority,
     /// Another task of its gang was lost.
     Gang,
+    /// Its node's drain has reached its deadline.
+    Drain,
+    /// It has reached its job's time limit. It gets no notice, and ends as [`Outcome::TimedOut`].
+    TimeLimit,
 }
 
 impl EvictionReason {
     /// Every reason.
-    pub const ALL: &[Self] =
-        &[Self::Trust, Self::Reclaim, Self::Recall, Self::Guarantee, Self::Priority, Self::Gang];
+    pub const ALL: &[Self] = &[
+        Self::Trust,
+        Self::Reclaim,
+        Self::Recall,
+        Self::Guarantee,
+        Self::Priority,
+        Self::Gang,
+        Self::Drain,
+        Self::TimeLimit,
+    ];
 
     /// A stable name.
     pub fn code(self) -> &'static str {
@@ -135,6 +152,8 @@ impl EvictionReason {
             Self::Guarantee => "guarantee",
             Self::Priority => "priority",
             Self::Gang => "gang",
+            Self::Drain => "drain",
+            Self::TimeLimit => "time-limit",
         }
     }
 }

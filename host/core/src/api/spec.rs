@@ -57,8 +57,16 @@ pub struct JobSpec {
     /// Whether it completes a job that runs. Its queue then takes it even if it is stopped, and
     /// does not count it against `max_running_jobs`.
     pub is_sequel: bool,
-    /// Whether it starts whole and is evicted whole.
+    /// Whether it starts whole and is evicted whole, or as far as each [`TaskSpec::min_count`] says.
     pub gang: bool,
+    /// For a gang: attribute keys, such as `rack`. All its tasks run on nodes with one value of the
+    /// first key that can hold them.
+    pub within: Vec<String>,
+    /// For a gang that is entered with runs: whether its waiting tasks were added while it ran, and so
+    /// are to join it. Otherwise it has lost them, and its runs are evicted.
+    pub is_growing: bool,
+    /// How long each run may last. A task that reaches it is stopped, and does not wait again.
+    pub time_limit: Option<Duration>,
     /// How often each run saves its work. An eviction loses only what was done since the last time.
     pub checkpoint: Option<Duration>,
     /// What `job-tag/` in a constraint selects.
@@ -79,10 +87,18 @@ impl JobSpec {
             created: Time::ZERO,
             is_sequel: false,
             gang: false,
+            within: Vec::new(),
+            is_growing: false,
+            time_limit: None,
             checkpoint: None,
             tags: Vec::new(),
             tasks,
         }
+    }
+
+    /// Whether it is a gang whose tasks can be evicted one by one.
+    pub(crate) fn is_elastic(&self) -> bool {
+        self.tasks.iter().any(|task| task.min_count.is_some())
     }
 
     /// The ids that its tasks have in the job `job`, in their order.
@@ -102,6 +118,8 @@ pub struct TaskSpec {
     pub name: String,
     /// How many tasks.
     pub count: u32,
+    /// In a gang: the fewest with which it starts and goes on. `None` is all.
+    pub min_count: Option<u32>,
     /// What each uses. `gpu` is part of one device, or whole devices.
     pub resources: Resources,
     /// Its home. `None` is the queue's default.
@@ -129,6 +147,7 @@ impl TaskSpec {
         Self {
             name: name.into(),
             count,
+            min_count: None,
             resources: Resources::new(),
             partition: None,
             borrow: true,

@@ -16,6 +16,9 @@ impl Time {
     /// The first moment.
     pub const ZERO: Self = Self(0);
 
+    /// Later than any other.
+    pub(crate) const NEVER: Self = Self(i64::MAX);
+
     /// The moment this many milliseconds after [`Self::ZERO`].
     pub fn from_millis(millis: u64) -> Self {
         Self(millis.try_into().unwrap_or(i64::MAX))

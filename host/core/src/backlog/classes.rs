@@ -29,7 +29,7 @@ pub(super) struct Rank {
     pub(super) since: Time,
 }
 
-/// Tasks of one job that became pending together: part of one group, or a whole gang.
+/// Tasks of one job that became pending together: part of one group, or a gang's core.
 pub(crate) struct Arrival {
     pub(crate) tasks: VecDeque<TaskId>,
     pub(crate) class: ClassId,
@@ -46,6 +46,8 @@ impl Arrival {
 pub(super) struct ClassKey {
     members: SmallVec<[(ShapeId, u32); 1]>,
     pub(super) is_gang: bool,
+    /// Set for tasks that would join a running gang, whose nodes bear on theirs.
+    joins: Option<JobId>,
     pub(super) needs_job_slot: bool,
 }
 
@@ -57,8 +59,8 @@ pub(super) struct Class {
     members: Members,
     /// How many units wait.
     waiting: u64,
-    by_rank: BTreeSet<(Rank, ArrivalId)>,
-    by_age: BTreeSet<(Time, ArrivalId)>,
+    pub(super) by_rank: BTreeSet<(Rank, ArrivalId)>,
+    pub(super) by_age: BTreeSet<(Time, ArrivalId)>,
     /// Where it stands in line, while it is awake.
     pub(super) in_line: Option<(AccountId, Rank)>,
     /// When it last placed something at home.
@@ -67,6 +69,8 @@ pub(super) struct Class {
     pub(super) offers_seen: [i64; 2],
     /// Under `reclaim: last`: the last round in which it has had its turn to borrow.
     pub(super) borrowed_in: u64,
+    /// After a costly search has failed: the times between which it makes no other.
+    pub(super) rest: Option<(Time, Time)>,
 }
 
 impl Class {
@@ -96,7 +100,7 @@ impl Class {
         *self.by_age.first().expect("an empty class is removed")
     }
 
-    fn units_in(&self, arrival: &Arrival) -> u64 {
+    pub(super) fn units_in(&self, arrival: &Arrival) -> u64 {
         if self.key.is_gang { 1 } else { arrival.tasks.len() as u64 }
     }
 }
@@ -132,7 +136,7 @@ impl Backlog {
         }
     }
 
-    /// Adds waiting tasks: some of one group, or all that is left of a gang, in the order of their ids.
+    /// Adds waiting tasks: some of one group, or a gang's core, in the order of their ids.
     pub(crate) fn enqueue(
         &mut self,
         world: &World,
@@ -152,9 +156,10 @@ impl Backlog {
             group: first.group,
             since,
         };
+        let is_gang = job.lacks_core();
         let mut changes = Changes::default();
         if let Some(&last) = self.arrivals_of(first.job).last()
-            && !job.is_gang
+            && !is_gang
             && self.arrivals[last].rank == rank
         {
             let arrival = &mut self.arrivals[last];
@@ -164,12 +169,17 @@ impl Backlog {
             return changes;
         }
 
-        let is_gang = job.is_gang;
         let unit = if is_gang { &tasks[..] } else { &tasks[..1] };
         let groups = unit.chunk_by(|one, other| one.group == other.group);
-        let members =
+        let members: Members =
             groups.map(|group| (job.shape(group[0]).clone(), group.len() as u32)).collect();
-        let class = self.class_for(world, ledger, members, is_gang, order.needs_job_slot);
+        let key = ClassKey {
+            members: members.iter().map(|(shape, count)| (shape.id, *count)).collect(),
+            is_gang,
+            joins: (job.is_gang && (job.running() > 0 || !is_gang)).then_some(first.job),
+            needs_job_slot: order.needs_job_slot,
+        };
+        let class = self.class_for(world, ledger, key, members);
         let id = ArrivalId::at(self.arrivals.insert(Arrival { tasks: tasks.into(), class, rank }));
         self.arrivals_by_job.entry(first.job).or_default().push(id);
         self.join_class(world, ledger, id, &mut changes);
@@ -183,7 +193,7 @@ impl Backlog {
         ledger: &mut Ledger,
         mut waiting: Vec<(TaskId, Time)>,
     ) -> Changes {
-        let is_gang = waiting.first().is_some_and(|(task, _)| ledger.job(task.job).is_gang);
+        let is_gang = waiting.first().is_some_and(|(task, _)| ledger.job(task.job).lacks_core());
         let arrival_of = |(task, since): &(TaskId, Time)| {
             if is_gang { None } else { Some((task.group, *since)) }
         };
@@ -292,11 +302,10 @@ impl Backlog {
                 continue;
             }
             let members = class.members.clone();
-            let is_gang = class.key.is_gang;
+            let key = ClassKey { needs_job_slot: order.needs_job_slot, ..class.key.clone() };
             changes.append(self.end_reservation_of_job(ledger, class_id, order.job));
             self.leave_class(world, ledger, id, &mut changes);
-            self.arrivals[id].class =
-                self.class_for(world, ledger, members, is_gang, order.needs_job_slot);
+            self.arrivals[id].class = self.class_for(world, ledger, key, members);
             self.arrivals[id].rank = rank;
             self.join_class(world, ledger, id, &mut changes);
         }
@@ -307,12 +316,9 @@ impl Backlog {
         &mut self,
         world: &World,
         ledger: &mut Ledger,
+        key: ClassKey,
         members: Members,
-        is_gang: bool,
-        needs_job_slot: bool,
     ) -> ClassId {
-        let shape_ids = members.iter().map(|(shape, count)| (shape.id, *count)).collect();
-        let key = ClassKey { members: shape_ids, is_gang, needs_job_slot };
         *self.class_ids.entry(key).or_insert_with_key(|key| {
             for (shape, _) in &members {
                 ledger.begin_waiting(world, shape);
@@ -328,6 +334,7 @@ impl Backlog {
                 served_at: Time::ZERO,
                 offers_seen: [0; 2],
                 borrowed_in: 0,
+                rest: None,
             }))
         })
     }

@@ -10,16 +10,19 @@ use smallvec::SmallVec;
 
 use super::classes::Rank;
 use super::line::{Tree, Turn};
-use super::min_tree::{Measures, MinTree};
 use crate::ids::{AccountId, ClassId};
 use crate::ledger::Ledger;
+use crate::min_tree::MinTree;
 use crate::world::World;
+
+/// What a class needs of freed room, in numbers that must each be low enough.
+pub(super) type Measures = [i64; 7];
 
 /// One account's part of a tree.
 #[derive(Default)]
 struct DormantLine {
-    classes: MinTree<(Rank, ClassId)>,
-    children: MinTree<(Turn, AccountId)>,
+    classes: MinTree<(Rank, ClassId), 7>,
+    children: MinTree<(Turn, AccountId), 7>,
     /// Its entry in the parent's `children`.
     turn: Option<Turn>,
 }
@@ -118,9 +121,9 @@ impl Dormant {
         accept: &impl Fn(ClassId) -> bool,
     ) -> Option<ClassId> {
         let line = self.lines.get(&account)?;
-        let own = line.classes.find(is_low, &|(_, class)| accept(class).then_some(class));
+        let own = line.classes.find(is_low, &mut |(_, class)| accept(class).then_some(class));
         own.or_else(|| {
-            line.children.find(is_low, &|(_, child)| self.foremost_below(child, is_low, accept))
+            line.children.find(is_low, &mut |(_, child)| self.foremost_below(child, is_low, accept))
         })
     }
 }

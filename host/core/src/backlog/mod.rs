@@ -8,9 +8,9 @@ mod classes;
 mod displacers;
 mod dormant;
 mod line;
-mod min_tree;
 mod observer;
 mod offers;
+mod places;
 mod reservations;
 mod sleepers;
 #[cfg(test)]

@@ -7,7 +7,7 @@ use super::reservations::Site;
 use super::sleepers::{RoomTopic, Sleeper, Topic};
 use crate::bitmap::NodeStack;
 use crate::change::{Change, Changes, Footprint};
-use crate::ids::{AccountId, CounterId, NodeId, PartitionId, ResourceId, Seniority};
+use crate::ids::{AccountId, CounterId, JobId, NodeId, PartitionId, ResourceId, Seniority};
 use crate::ledger::{Column, Ledger, When};
 use crate::plan::Reach;
 use crate::work::Shape;
@@ -22,6 +22,8 @@ pub(super) struct News {
     freed_nodes: NodeStack,
     /// Freed nodes whose room has yet to be offered to holds.
     nodes_for_holds: NodeStack,
+    /// And to classes. Those wait for the holds, which take most of it.
+    nodes_for_classes: NodeStack,
     fallen_accounts: BTreeSet<AccountId>,
     fallen_counters: BTreeSet<CounterId>,
     rebalanced: BTreeSet<PartitionId>,
@@ -59,6 +61,7 @@ impl Backlog {
             Change::Vacated(node, counters) => {
                 self.news.fallen_counters.extend(counters);
                 self.news.freed_nodes.push(*node);
+                self.news.unreserved.insert(Site::Node(*node), Seniority::FIRST);
                 self.displacers.observe(*node);
                 self.observe_rights(world, world.node(*node).partition);
             }
@@ -79,11 +82,23 @@ impl Backlog {
             Change::NodeUnreserved(node) => {
                 self.news.freed_nodes.push(*node);
                 self.news.unreserved.insert(Site::Node(*node), Seniority::FIRST);
+                self.displacers.observe(*node);
             }
             Change::AccountUnreserved(account) => {
                 self.news.fallen_accounts.insert(*account);
                 self.news.unreserved.insert(Site::Account(*account), Seniority::FIRST);
             }
+            Change::BlockerEnded(node, account) => {
+                self.news.unreserved.insert(Site::Node(*node), Seniority::FIRST);
+                for id in ledger
+                    .accounts()
+                    .chain(*account)
+                    .filter(|id| !ledger.accounts()[*id].limit.is_empty())
+                {
+                    self.news.unreserved.insert(Site::Account(id), Seniority::FIRST);
+                }
+            }
+            Change::ReservationInDoubt(class) => self.sleepers.wake(Sleeper::Class(*class)),
 
             Change::NewGrants(borrower) => self.sleepers.wake_topic(Topic::NewGrants(*borrower)),
             Change::Reweighed(borrower) => {
@@ -94,7 +109,10 @@ impl Backlog {
                     self.reorder_queue(world, ledger, account);
                 }
             }
-            Change::GangShrank(job) => self.displacers.observe_gang(*job),
+            Change::GangShrank(job) => {
+                self.displacers.observe_gang(*job);
+                self.wake_newcomers(ledger, *job);
+            }
             Change::GrantRoom(lender) => self.sleepers.wake_topic(Topic::GrantRoom(*lender)),
             Change::Admitted(workload) => self.sleepers.wake_topic(Topic::Admission(*workload)),
 
@@ -105,6 +123,15 @@ impl Backlog {
             | Change::ClassClosed(_) => {}
         }
         Changes::default()
+    }
+
+    /// The tasks that would join a gang must keep to its domain, which may be wider now.
+    fn wake_newcomers(&mut self, ledger: &Ledger, job: JobId) {
+        if !ledger.job(job).groups[0].shape.needs.within.is_empty() {
+            for arrival in self.arrivals_of(job).to_vec() {
+                self.sleepers.wake(Sleeper::Class(self.arrivals[arrival].class));
+            }
+        }
     }
 
     fn wake_for_risen(&mut self, counters: &[CounterId]) {
@@ -171,7 +198,12 @@ impl Backlog {
             }
         }
         while let Some(node) = self.news.freed_nodes.pop() {
-            self.wake_for_node(world, ledger, node);
+            for &hold in &ledger.node(node).holds {
+                self.sleepers.wake(Sleeper::Hold(hold));
+            }
+            self.sleepers.wake_topic(Topic::Node(node));
+            self.news.nodes_for_holds.push(node);
+            self.news.nodes_for_classes.push(node);
         }
         while let Some(id) = self.news.fallen_accounts.pop_first() {
             let account = &ledger.accounts()[id];
@@ -187,13 +219,15 @@ impl Backlog {
         if !self.sleepers.has_woken_hold() {
             self.wake_next_hold(world, ledger);
         }
+        while !self.sleepers.has_woken_hold()
+            && let Some(node) = self.news.nodes_for_classes.pop()
+        {
+            self.wake_for_node(world, ledger, node);
+        }
     }
 
     fn wake_for_node(&mut self, world: &World, ledger: &Ledger, node: NodeId) {
-        for &hold in &ledger.node(node).holds {
-            self.sleepers.wake(Sleeper::Hold(hold));
-        }
-        self.sleepers.wake_topic(Topic::Node(node));
+        self.sleepers.wake_for_totals(world, ledger, node);
 
         let partition = world.node(node).partition;
         let dormant_topics = self.sleepers.room_topics(partition).filter(|topic| topic.is_dormant);
@@ -207,19 +241,26 @@ impl Backlog {
             if topic.is_dormant && is_offered {
                 break;
             }
-            if topic.reach == Reach::Elsewhere {
-                self.news.nodes_for_holds.push(node);
-            } else {
-                helped.extend(self.helped_by(world, ledger, node, topic));
+            if topic.reach != Reach::Elsewhere {
+                helped
+                    .extend(self.helped_by(world, ledger, node, topic).map(|it| (it, topic.reach)));
             }
         }
-        for sleeper in helped {
-            self.sleepers.wake(sleeper);
+        for (sleeper, reach) in helped {
+            match sleeper {
+                // One that waits for its turn to borrow must not lose that.
+                Sleeper::Class(class)
+                    if self.classes[class].in_line.is_none() || self.sleepers.is_nudged(class) =>
+                {
+                    self.sleepers.nudge(class, node, reach)
+                }
+                _ => self.sleepers.wake(sleeper),
+            }
         }
     }
 
     /// Wakes one hold that could start on freed room. Many wait for the same kind of room, and it is
-    /// soon gone, so they are not all woken at once.
+    /// soon gone, so they are not all woken at once. The largest goes first, which spares the most victims.
     fn wake_next_hold(&mut self, world: &World, ledger: &Ledger) {
         while let Some(node) = self.news.nodes_for_holds.pop() {
             let topics = self.sleepers.room_topics(world.node(node).partition);
@@ -248,7 +289,7 @@ impl Backlog {
                 .is_none_or(|selection| world.selections().nodes(selection).contains(node));
         let room =
             is_watched.then(|| room_within(world, ledger, node, topic.resource, topic.reach));
-        room.into_iter().flat_map(move |room| self.sleepers.up_to(Topic::Room(topic), room))
+        room.into_iter().flat_map(move |room| self.sleepers.down_from(Topic::Room(topic), room))
     }
 
     fn helped_by(
@@ -272,8 +313,12 @@ impl Backlog {
     ) -> bool {
         let has_room =
             |(resource, units)| units <= room_within(world, ledger, node, resource, reach);
-        let might_take =
-            |shape: &Shape| shape.request().iter().all(has_room) && shape.selects(world, node);
+        let deadline = world.node(node).deadline;
+        let might_take = |shape: &Shape| {
+            shape.request().iter().all(has_room)
+                && shape.selects(world, node)
+                && deadline.is_none_or(|deadline| shape.needs.ends_by(world.now(), deadline))
+        };
         match sleeper {
             Sleeper::Class(class) => self.classes[class].shapes().any(might_take),
             Sleeper::Hold(hold) => {

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Backlog;
+use super::dormant::Measures;
 use super::line::{Side, Tree};
-use super::min_tree::Measures;
 use super::observer::room_within;
 use super::sleepers::Sleeper;
 use crate::amounts::{Amounts, GPU, ratio};
@@ -222,7 +222,8 @@ fn ceilings(world: &World, ledger: &Ledger, offer: Offer, side: Side) -> SmallVe
             .request
             .iter()
             .all(|(resource, units)| units <= room.largest_fit(resource, When::Later));
-        if reservation.starves_at <= world.now() && !fits {
+        let binds_all = reserved.loan_rank.is_none() && reservation.backfill_until <= world.now();
+        if binds_all && reservation.starves_at <= world.now() && !fits {
             left.subtract_all(&reserved.amounts);
             reserved_devices.extend_from_slice(&reserved.devices);
             youngest = youngest.max(reservation.seniority);

@@ -2,9 +2,11 @@
 
 use super::Backlog;
 use super::sleepers::{Sleeper, Topic};
+use crate::api::Time;
 use crate::change::Changes;
-use crate::ids::{AccountId, ArrivalId, ClassId, JobId, NodeId, Seniority};
-use crate::ledger::Ledger;
+use crate::ids::{AccountId, ArrivalId, ClassId, JobId, NodeId, PartitionId, Seniority};
+use crate::ledger::{Drain, Ledger};
+use crate::plan::MAX_OFFERS;
 use crate::work::{Shape, Unit};
 use crate::world::World;
 
@@ -16,28 +18,49 @@ pub(super) enum Site {
 }
 
 impl Site {
+    fn partition(self, world: &World, ledger: &Ledger) -> Option<PartitionId> {
+        match self {
+            Self::Node(node) => Some(world.node(node).partition),
+            Self::Account(account) => ledger.accounts()[account].partition(),
+        }
+    }
+
     fn could_be_reserved(
         self,
         world: &World,
         ledger: &Ledger,
         shape: &Shape,
-        seniority: Seniority,
+        drain: Drain,
     ) -> bool {
+        let is_home = self.partition(world, ledger) == Some(shape.needs.home);
         match self {
             Self::Node(node) => {
-                world.node(node).partition == shape.needs.home
+                let loan_rank = (!is_home).then_some(0);
+                ledger.room_if_drained(node, drain, loan_rank).covers(shape.request())
                     && shape.selects(world, node)
-                    && ledger.node_has_unreserved(node, shape.request(), seniority)
             }
             Self::Account(account) => {
-                ledger.accounts().is_under(shape.home_account, account)
-                    && ledger.account_has_unreserved(account, shape.request(), seniority)
+                (!is_home || ledger.accounts().is_under(shape.home_account, account))
+                    && ledger.limits_would_drain(account, shape.request(), drain)
             }
         }
     }
 }
 
 impl Backlog {
+    /// For a class that sleeps. `unit` has the reservation's seniority.
+    pub(crate) fn open_reservation(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        class: ClassId,
+        unit: &Unit,
+        starves_at: Time,
+    ) {
+        ledger.open_reservation(world, class, unit, starves_at);
+        self.sleepers.set_seniority(Sleeper::Class(class), unit.seniority);
+    }
+
     /// Ends a class's reservation, if it has one. The class is woken, to reserve anew if need be.
     pub(crate) fn end_reservation(&mut self, ledger: &mut Ledger, class: ClassId) -> Changes {
         if ledger.reservation(class).is_none() {
@@ -112,14 +135,23 @@ impl Backlog {
     /// Wakes the next class, by seniority, that could reserve what another has given up.
     pub(super) fn offer_unreserved_room(&mut self, world: &World, ledger: &Ledger) {
         while let Some((site, offered_up_to)) = self.news.unreserved.pop_first() {
-            let could_reserve = |&(level, sleeper): &(i64, Sleeper)| {
+            let Some(partition) = site.partition(world, ledger) else { continue };
+            let could_reserve = |&(_, sleeper): &(i64, Sleeper)| {
                 let Sleeper::Class(class) = sleeper else { return false };
+                let drain = ledger.drain_for(class);
                 self.classes[class]
                     .shapes()
-                    .any(|shape| site.could_be_reserved(world, ledger, shape, Seniority(level)))
+                    .any(|it| site.could_be_reserved(world, ledger, it, drain))
             };
-            let next =
-                self.sleepers.above(Topic::TurnToReserve, offered_up_to.0).find(could_reserve);
+            // Those behind a single task that must queue for a node would have to as well.
+            let has_turn = |&(_, sleeper): &(i64, Sleeper)| {
+                let Sleeper::Class(class) = sleeper else { return false };
+                matches!(site, Site::Account(_))
+                    || self.classes[class].key.is_gang
+                    || !ledger.is_at_full_depth(partition, ledger.drain_for(class))
+            };
+            let in_line = self.sleepers.above(Topic::TurnToReserve(partition), offered_up_to.0);
+            let next = in_line.take(MAX_OFFERS).take_while(has_turn).find(could_reserve);
             if let Some((level, sleeper)) = next {
                 self.news.unreserved.insert(site, Seniority(level));
                 self.sleepers.wake(sleeper);

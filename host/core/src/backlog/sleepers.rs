@@ -1,21 +1,29 @@
 //! What sleeping classes and holds are waiting for, indexed by what can happen.
 
 use std::collections::BTreeSet;
+use std::iter::successors;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::api::Time;
 use crate::ids::{
     AccountId, ClassId, CounterId, HoldId, NodeId, PartitionId, QueueId, ResourceId, SelectionId,
-    WorkloadId,
+    Seniority, WorkloadId,
 };
-use crate::plan::Reach;
+use crate::ledger::Ledger;
+use crate::plan::{Census, Reach};
+use crate::world::World;
 
 /// Holds come first, since their room is already paid for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Sleeper {
     Hold(HoldId),
     Class(ClassId),
+}
+
+impl Sleeper {
+    const FIRST: Self = Self::Hold(HoldId(0));
 }
 
 /// Room on the nodes of one selection, measured in one resource.
@@ -36,6 +44,8 @@ pub(super) enum Topic {
     Alarm,
     /// The level is the room on a node where some was freed.
     Room(RoomTopic),
+    /// Room was freed in this partition, which the sleeper's censuses must see.
+    Totals(PartitionId),
     /// Room was freed on this node.
     Node(NodeId),
     /// The level is the room under a limit.
@@ -50,7 +60,7 @@ pub(super) enum Topic {
     Admission(WorkloadId),
     Balance(PartitionId),
     /// The level is the sleeper's own seniority, since seniors go first.
-    TurnToReserve,
+    TurnToReserve(PartitionId),
     HoldEnded,
     PinEnded(PartitionId),
     ProtectionEnded,
@@ -76,6 +86,10 @@ pub(super) struct Sleepers {
     room_topics: FxHashMap<PartitionId, BTreeSet<RoomTopic>>,
     /// Every sleeper has an entry, even one that watches nothing.
     watches: FxHashMap<Sleeper, Vec<Watch>>,
+    /// The totals that each sleeping gang lacks.
+    shortages: FxHashMap<Sleeper, Vec<Census>>,
+    /// The classes that are woken but keep their watches, with the nodes that could help each.
+    nudged: FxHashMap<Sleeper, SmallVec<[(NodeId, Reach); 2]>>,
     woken: BTreeSet<Sleeper>,
 }
 
@@ -96,9 +110,41 @@ impl Sleepers {
         }
     }
 
+    pub(super) fn await_totals(&mut self, sleeper: Sleeper, census: Census) {
+        self.sleep(sleeper, census.partitions().map(|it| Watch::any(Topic::Totals(it))).collect());
+        let shortages = self.shortages.entry(sleeper).or_default();
+        shortages.retain(|old| !census.covers(old));
+        shortages.push(census);
+    }
+
+    pub(super) fn set_seniority(&mut self, sleeper: Sleeper, seniority: Seniority) {
+        for census in self.shortages.get_mut(&sleeper).into_iter().flatten() {
+            census.set_seniority(seniority);
+        }
+    }
+
+    /// Wakes the gangs for which the room on a node completes their totals.
+    pub(super) fn wake_for_totals(&mut self, world: &World, ledger: &Ledger, node: NodeId) {
+        let Some(watchers) = self.by_topic.get(&Topic::Totals(world.node(node).partition)) else {
+            return;
+        };
+        let mut helped = Vec::new();
+        for (_, sleeper) in watchers {
+            let mut shortages = self.shortages.get_mut(sleeper).into_iter().flatten();
+            if shortages.any(|census| census.follow(world, ledger, node)) {
+                helped.push(*sleeper);
+            }
+        }
+        for sleeper in helped {
+            self.wake(sleeper);
+        }
+    }
+
     /// After this a sleeper is neither asleep nor woken.
     pub(super) fn forget(&mut self, sleeper: Sleeper) {
         self.woken.remove(&sleeper);
+        self.shortages.remove(&sleeper);
+        self.nudged.remove(&sleeper);
         for Watch { topic, level } in self.watches.remove(&sleeper).unwrap_or_default() {
             let watchers =
                 self.by_topic.get_mut(&topic).expect("every watch is listed under its topic");
@@ -118,6 +164,21 @@ impl Sleepers {
         self.woken.insert(sleeper);
     }
 
+    /// Wakes a class for the room on one node. If others have taken that by its turn, it sleeps on.
+    pub(super) fn nudge(&mut self, class: ClassId, node: NodeId, reach: Reach) {
+        self.nudged.entry(Sleeper::Class(class)).or_default().push((node, reach));
+        self.woken.insert(Sleeper::Class(class));
+    }
+
+    /// Whether the class has been woken by nudges alone.
+    pub(super) fn is_nudged(&self, class: ClassId) -> bool {
+        self.nudged.contains_key(&Sleeper::Class(class))
+    }
+
+    pub(super) fn take_nudges(&mut self, class: ClassId) -> Option<SmallVec<[(NodeId, Reach); 2]>> {
+        self.nudged.remove(&Sleeper::Class(class))
+    }
+
     pub(super) fn wake_topic(&mut self, topic: Topic) {
         self.wake_up_to(topic, i64::MAX);
     }
@@ -133,6 +194,8 @@ impl Sleepers {
     pub(super) fn wake_all(&mut self) {
         self.woken.extend(self.watches.drain().map(|(sleeper, _)| sleeper));
         self.by_topic.clear();
+        self.shortages.clear();
+        self.nudged.clear();
         self.room_topics.clear();
     }
 
@@ -148,15 +211,21 @@ impl Sleepers {
         !self.woken.is_empty()
     }
 
-    /// Those whom `level` would wake.
-    pub(super) fn up_to(&self, topic: Topic, level: i64) -> impl Iterator<Item = Sleeper> {
-        let watchers = self.by_topic.get(&topic).into_iter().flatten();
-        watchers.take_while(move |(needed, _)| *needed <= level).map(|(_, sleeper)| *sleeper)
+    /// Those that a topic would wake at `level`, the highest first. Those of one level keep their order.
+    pub(super) fn down_from(&self, topic: Topic, level: i64) -> impl Iterator<Item = Sleeper> {
+        self.by_topic.get(&topic).into_iter().flat_map(move |watchers| {
+            let below = move |level| Some(watchers.range(..(level, Sleeper::FIRST)).next_back()?.0);
+            let levels = successors(below(level + 1), move |level| below(*level));
+            levels.flat_map(move |level| {
+                let of_level = watchers.range((level, Sleeper::FIRST)..(level + 1, Sleeper::FIRST));
+                of_level.map(|(_, sleeper)| *sleeper)
+            })
+        })
     }
 
     /// The others, with their levels, the lowest first.
     pub(super) fn above(&self, topic: Topic, level: i64) -> impl Iterator<Item = (i64, Sleeper)> {
-        let first = (level + 1, Sleeper::Hold(HoldId(0)));
+        let first = (level + 1, Sleeper::FIRST);
         self.by_topic
             .get(&topic)
             .into_iter()

@@ -1,5 +1,7 @@
 //! What the scheduler's loop asks of the backlog: who is next, and what became of their turn.
 
+use std::time::Duration;
+
 use super::sleepers::{Sleeper, Topic, Watch};
 use super::watches::watches_for;
 use super::{Backlog, Side};
@@ -11,15 +13,23 @@ use crate::plan::Waits;
 use crate::work::Shape;
 use crate::world::World;
 
+/// A search that fails within so many steps earns no rest.
+const FREE_STEPS: usize = 256;
+
+const REST_PER_STEP: Duration = Duration::from_millis(10);
+
+const MAX_REST: Duration = Duration::from_secs(60);
+
 impl Backlog {
     /// When some sleeper is next woken by the clock.
     pub(crate) fn next_time(&self) -> Option<Time> {
         self.sleepers.next_alarm()
     }
 
-    /// For each call of the driver for decisions.
-    pub(crate) fn begin_round(&mut self, now: Time) {
-        self.round += 1;
+    /// For each call of the driver for decisions. One that `resumes` a call which has run out of effort
+    /// does not take back the turns that classes have had.
+    pub(crate) fn begin_round(&mut self, now: Time, resumes: bool) {
+        self.round += u64::from(!resumes);
         self.tended.clear();
         self.displacers.begin_round();
         self.sleepers.wake_up_to(Topic::Alarm, now.as_level());
@@ -44,8 +54,21 @@ impl Backlog {
         ledger: &Ledger,
         side: Side,
     ) -> Option<ClassId> {
-        self.call_dormant(world, ledger, side);
-        self.lines.first(side)
+        loop {
+            self.call_dormant(world, ledger, side);
+            let class = self.lines.first(side)?;
+            let sleeper = Sleeper::Class(class);
+            let Some(nudges) = self.sleepers.take_nudges(class) else { return Some(class) };
+            if nudges
+                .iter()
+                .any(|&(node, reach)| self.might_help(world, ledger, sleeper, node, reach))
+            {
+                self.sleepers.forget(sleeper);
+                return Some(class);
+            }
+            self.leave_line(world, ledger, class);
+            self.dormant.mark_class_tried(class);
+        }
     }
 
     /// Wakes those for whom a count, the balance between queues or a reservation has changed, and
@@ -76,6 +99,11 @@ impl Backlog {
         self.classes[class].oldest().1
     }
 
+    /// When each of its arrivals became pending, the oldest first.
+    pub(crate) fn ages(&self, class: ClassId) -> impl Iterator<Item = Time> {
+        self.classes[class].by_age.iter().map(|(since, _)| *since)
+    }
+
     /// When the class last placed something at home.
     pub(crate) fn served_at(&self, class: ClassId) -> Time {
         self.classes[class].served_at
@@ -83,6 +111,40 @@ impl Backlog {
 
     pub(crate) fn note_served(&mut self, class: ClassId, now: Time) {
         self.classes[class].served_at = now;
+    }
+
+    /// For a gang whose search has failed after `steps`. Any freed node could wake it to fail again, so
+    /// a costly search earns a rest in proportion.
+    pub(crate) fn rest_after(&mut self, class: ClassId, steps: usize, now: Time) {
+        if steps > FREE_STEPS {
+            let rest = REST_PER_STEP.saturating_mul(steps as u32).min(MAX_REST);
+            self.classes[class].rest = Some((now, now + rest));
+        }
+    }
+
+    /// Puts a class that rests back to sleep until that is over, or its reservation lapses.
+    /// Returns whether it has.
+    pub(crate) fn sleep_if_resting(
+        &mut self,
+        world: &World,
+        ledger: &Ledger,
+        class: ClassId,
+    ) -> bool {
+        let now = world.now();
+        let Some((_, until)) =
+            self.classes[class].rest.filter(|(from, until)| *from < now && now < *until)
+        else {
+            return false;
+        };
+        let lapse = ledger.reservation(class).and_then(|_| ledger.lapses_at(world, class));
+        let until = lapse.map_or(until, |lapse| lapse.min(until));
+        if until <= now {
+            return false;
+        }
+        self.leave_line(world, ledger, class);
+        let alarm = Watch { topic: Topic::Alarm, level: until.as_level() };
+        self.sleepers.sleep(Sleeper::Class(class), vec![alarm]);
+        true
     }
 
     /// A queue whose `max-running-jobs` keeps the class from starting.
@@ -140,7 +202,7 @@ impl Backlog {
         class: ClassId,
         waits: Waits,
     ) {
-        self.sleepers.sleep(Sleeper::Class(class), watches_for(world, ledger, waits));
+        self.put_to_sleep(world, ledger, Sleeper::Class(class), waits);
     }
 
     /// For a class that has failed at home. It sleeps for room there while it awaits its turn to borrow.
@@ -204,7 +266,20 @@ impl Backlog {
         hold: HoldId,
         waits: Waits,
     ) {
-        self.sleepers.sleep(Sleeper::Hold(hold), watches_for(world, ledger, waits));
+        self.put_to_sleep(world, ledger, Sleeper::Hold(hold), waits);
+    }
+
+    fn put_to_sleep(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        sleeper: Sleeper,
+        mut waits: Waits,
+    ) {
+        for census in std::mem::take(&mut waits.shortages) {
+            self.sleepers.await_totals(sleeper, census);
+        }
+        self.sleepers.sleep(sleeper, watches_for(world, ledger, waits));
     }
 
     /// Whether a hold has tried to start in this round.

@@ -11,7 +11,7 @@ use crate::world::World;
 const FEW_NODES: usize = 8;
 
 /// How many nodes tell which of a shape's resources is the scarcest.
-const SAMPLE: usize = 64;
+const SAMPLE: usize = 16;
 
 pub(super) fn watches_for(world: &World, ledger: &mut Ledger, waits: Waits) -> Vec<Watch> {
     let mut watches = Vec::from_iter(waits.events.into_iter().map(watch_for));
@@ -30,14 +30,15 @@ fn watch_for(wait: Wait) -> Watch {
         Wait::Guarantee { account, resource, units } => {
             Watch { topic: Topic::Guarantee(account, resource), level: units }
         }
-        Wait::TurnToReserve(seniority) => Watch { topic: Topic::TurnToReserve, level: seniority.0 },
+        Wait::TurnToReserve(partition, seniority) => {
+            Watch { topic: Topic::TurnToReserve(partition), level: seniority.0 }
+        }
         Wait::NewGrants(borrower) => Watch::any(Topic::NewGrants(borrower)),
         Wait::GrantRoom(lender) => Watch::any(Topic::GrantRoom(lender)),
         Wait::JobSlot(queue) => Watch::any(Topic::JobSlot(queue)),
         Wait::Admission(workload) => Watch::any(Topic::Admission(workload)),
         Wait::Balance(partition) => Watch::any(Topic::Balance(partition)),
         Wait::PinToEnd(partition) => Watch::any(Topic::PinEnded(partition)),
-        Wait::RoomOn(node) => Watch::any(Topic::Node(node)),
         Wait::HoldToEnd => Watch::any(Topic::HoldEnded),
         Wait::ProtectionToEnd => Watch::any(Topic::ProtectionEnded),
     }
@@ -68,12 +69,10 @@ fn watch_for_a_node(
             }
         }
     }
-    // A borrower that takes any node would wake at every change of each small lender.
+    // A task that takes any node would wake at every change of a small partition.
     let shape = &no_node.shape;
-    let borrows_any_node = no_node.partition != shape.needs.home
-        && shape.own_conditions().next().is_none()
-        && !shape.request().is_empty();
-    if capable.len() <= FEW_NODES && !borrows_any_node {
+    let takes_any_node = shape.own_conditions().next().is_none() && !shape.request().is_empty();
+    if capable.len() <= FEW_NODES && !takes_any_node {
         watches.extend(capable.iter().map(|node| Watch::any(Topic::Node(*node))));
     } else {
         watches.extend(room_watch(world, ledger, no_node, &capable));

@@ -102,6 +102,10 @@ impl NodeSet {
         self.0.iter().map(Block::len).sum()
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.iter().all(|block| *block == Block::Empty)
+    }
+
     pub(crate) fn contains(&self, node: NodeId) -> bool {
         let (block, word, bit) = position(node);
         self.0.get(block).is_some_and(|block| block.words()[word] & bit != 0)

@@ -54,7 +54,7 @@ impl Evictions {
         due.into_iter().chain(retry).min()
     }
 
-    fn eviction_of(&self, ledger: &Ledger, run: RunId) -> Option<Eviction> {
+    pub(crate) fn eviction_of(&self, ledger: &Ledger, run: RunId) -> Option<Eviction> {
         self.notices.get(&ledger.run(run).notice?)?.eviction()
     }
 
@@ -237,7 +237,7 @@ impl Evictions {
 }
 
 /// The grace of runs that are evicted together, as far as it comes from their loans.
-fn longest_loan_grace(ledger: &Ledger, runs: &[RunId]) -> Duration {
+pub(crate) fn longest_loan_grace(ledger: &Ledger, runs: &[RunId]) -> Duration {
     let loans = runs.iter().filter_map(|run| ledger.run(*run).allocation.loan);
     loans.map(|loan| loan.grace).max().unwrap_or_default()
 }

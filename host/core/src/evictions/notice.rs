@@ -3,7 +3,7 @@
 use crate::api::{Decision, EvictionReason, Time};
 use crate::ids::{HoldId, RunId, TaskId};
 
-/// It can have three causes at once, and each can be called off by itself.
+/// It can have four causes at once, and each can be called off by itself.
 #[derive(Default)]
 pub(super) struct Notice {
     pub(super) runs: Vec<RunId>,
@@ -11,6 +11,8 @@ pub(super) struct Notice {
     pub(super) recall: Option<Time>,
     /// When the run must have left a node that lacks the trust that it needs.
     pub(super) distrust: Option<Time>,
+    /// The deadline of its node's drain.
+    pub(super) drain: Option<Time>,
     pub(super) claim: Option<Claim>,
     /// What the driver was last told.
     pub(super) announced: Option<Eviction>,
@@ -58,6 +60,7 @@ impl Notice {
         let causes = [
             for_nobody(self.distrust, EvictionReason::Trust),
             for_nobody(self.recall, EvictionReason::Recall),
+            for_nobody(self.drain, EvictionReason::Drain),
             self.claim.map(|claim| claim.eviction),
         ];
         causes.into_iter().flatten().min()
@@ -71,7 +74,8 @@ impl Notice {
             Some(Claim { hold, eviction }) if eviction.due <= now => {
                 Due::Claimed { hold, beneficiary: eviction.beneficiary }
             }
-            _ => Due::Outright(EvictionReason::Recall),
+            _ if self.recall.is_some_and(|due| due <= now) => Due::Outright(EvictionReason::Recall),
+            _ => Due::Outright(EvictionReason::Drain),
         }
     }
 }

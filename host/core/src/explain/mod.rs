@@ -1,5 +1,8 @@
 //! Why a job waits. Every obstacle here comes from the checks that the loop itself runs.
 
+mod evictions;
+mod forecast;
+mod gangs;
 mod protections;
 mod queues;
 mod remedies;
@@ -12,9 +15,10 @@ use std::collections::BTreeMap;
 pub use self::queues::{QueueBounds, QueueReport};
 pub(crate) use self::queues::{Scrutiny, check_guarantees, report_queues};
 pub use self::report::{
-    Explanation, PartitionReport, Reason, Remedy, Step, TaskReport, VerdictReport,
+    EvictionReport, Explanation, PartitionReport, Reason, Remedy, Step, TaskReport, VerdictReport,
 };
 use self::survey::Survey;
+use self::wording::Wording;
 use crate::amounts::Amounts;
 use crate::backlog::Backlog;
 use crate::evictions::Evictions;
@@ -23,7 +27,7 @@ use crate::ids::{ArrivalId, JobId, NodeId};
 use crate::ledger::{Job, Ledger, Txn};
 use crate::plan::{FreeRoom, Proposal, refused_victim};
 use crate::trust::TrustKeeper;
-use crate::work::Shape;
+use crate::work::{Shape, Unit};
 use crate::world::World;
 
 pub(crate) struct Explainer<'a> {
@@ -39,11 +43,13 @@ impl Explainer<'_> {
     /// `None` if the job has ended.
     pub(crate) fn explain(&self, txn: &mut Txn<'_>, id: JobId) -> Option<Explanation> {
         let job = txn.find_job(id)?;
-        let running = job.runs().count();
+        let running = job.running();
         let finished =
             job.groups.iter().map(|group| group.tasks.len()).sum::<usize>() - job.unfinished;
         let mut waiting = self.report_holds(txn.world(), txn, job);
-        if job.is_gang && running > 0 && running < job.unfinished {
+        let evictions = self.report_evictions(txn.world(), txn, job);
+        let of_gang = job.lacks_core().then_some(job.unfinished - running);
+        if job.is_broken() {
             let summary = format!(
                 "{running} of the gang's tasks are still being evicted; it then waits whole"
             );
@@ -67,7 +73,11 @@ impl Explainer<'_> {
                 arrivals.into_iter().min_by_key(|id| (self.backlog.arrival(*id).since(), *id))?;
             waiting.push(self.report_arrival(txn, oldest, count));
         }
-        Some(Explanation { running, finished, waiting })
+        // The tasks that an elastic gang can do without wait with its core.
+        if let (Some(count), [report]) = (of_gang, &mut waiting[..]) {
+            report.count = count;
+        }
+        Some(Explanation { running, finished, waiting, evictions })
     }
 
     /// One report for each group that has room held.
@@ -95,8 +105,12 @@ impl Explainer<'_> {
     fn report_arrival(&self, txn: &mut Txn<'_>, arrival: ArrivalId, count: usize) -> TaskReport {
         let world = txn.world();
         let unit = self.backlog.next_unit(txn, arrival);
+        let domain = gangs::nearest_domain(world, txn, &unit);
         // A gang is explained where it gets stuck: with the members that do fit in their places.
-        let stuck = if unit.is_gang() { self.free_room.where_it_sticks(txn, &unit) } else { None };
+        let mut stuck = None;
+        if unit.is_gang() {
+            stuck = self.free_room.where_it_sticks(txn, &unit, domain.as_ref());
+        }
         let (placed, member) = stuck.unwrap_or((Proposal::default(), &unit.members[0]));
         let placed = placed.allocations;
         let mut unplaced = Amounts::default();
@@ -116,15 +130,23 @@ impl Explainer<'_> {
             contender: Contender::of(&unit),
             full_queue: self.backlog.full_queue(world, &trial, self.backlog.arrival(arrival).class),
             unplaced: &unplaced,
+            domain: domain.as_ref(),
         };
         let mut report = survey.report(&mut trial, self.node, count);
+        let mut in_the_way = None;
+        if unit.is_gang()
+            && self.node.is_none()
+            && matches!(report.reason, Reason::Capacity | Reason::Fragmented)
+        {
+            in_the_way = gangs::in_the_way(world, &trial, member, domain.as_ref());
+        }
         drop(trial);
 
         if unit.members.len() > placed.len() + 1 {
             // Room for one more task would not start the gang.
-            report
-                .remedies
-                .retain(|remedy| !matches!(remedy.reason, Reason::Capacity | Reason::TooLarge));
+            report.remedies.retain(|remedy| {
+                !matches!(remedy.reason, Reason::Capacity | Reason::TooLarge | Reason::Within)
+            });
         }
         if !placed.is_empty() {
             report.reason = Reason::Gang;
@@ -134,13 +156,48 @@ impl Explainer<'_> {
                 report.summary
             );
         }
-        if self.node.is_none() {
-            if survey.full_queue.is_none() {
-                self.report_protection(txn, &unit, &mut report);
-            }
-            self.report_refused_eviction(world, txn, &member.shape, &mut report);
+        if let Some(words) = in_the_way {
+            report.summary += &format!("; {words}");
         }
+        if self.node.is_some() {
+            return report;
+        }
+        let is_a_gang = unit.is_gang() || domain.is_some();
+        if is_a_gang && let Some(words) = gangs::too_large(world, &unit) {
+            report.reason = Reason::TooLarge;
+            report.summary = words;
+            report.remedies.retain(|remedy| !Wording::frees_room(remedy));
+            return report;
+        }
+        if survey.full_queue.is_none() {
+            self.report_protection(txn, &unit, &mut report);
+        }
+        self.report_refused_eviction(world, txn, &member.shape, &mut report);
+        self.report_place_in_line(txn, arrival, &unit, &mut report);
         report
+    }
+
+    fn report_place_in_line(
+        &self,
+        txn: &mut Txn<'_>,
+        arrival: ArrivalId,
+        unit: &Unit,
+        report: &mut TaskReport,
+    ) {
+        let rivals = self.backlog.rivals_of(txn.world(), txn, arrival);
+        report.ahead = rivals.ahead.iter().map(|id| self.backlog.arrival(*id).tasks.len()).sum();
+        if report.ahead > 0 || rivals.in_other_queues {
+            report.remedies.retain(|remedy| !Wording::frees_room(remedy));
+        }
+        if txn.next_time_limit().is_none() || report.reason == Reason::JobLimit {
+            return;
+        }
+        let reservers = rivals.reservers.iter().map(|id| self.backlog.next_unit(txn, *id));
+        let in_its_queue = rivals.ahead.iter().flat_map(|id| self.backlog.units_of(txn, *id));
+        let ahead = Vec::from_iter(reservers.chain(in_its_queue).take(forecast::MAX_AHEAD + 1));
+        if ahead.len() <= forecast::MAX_AHEAD {
+            report.estimated_start = forecast::estimate_start(txn, self.free_room, ahead, unit);
+        }
     }
 
     fn report_refused_eviction(

@@ -4,11 +4,13 @@ use heddle_units::format_duration;
 
 use super::wording::Wording;
 use super::{Reason, Remedy};
-use crate::amounts::Amounts;
+use crate::amounts::{Amounts, DEVICE, GPU};
 use crate::fit::Obstacle;
 use crate::ids::{NodeId, ResourceId};
 use crate::ledger::When;
 use crate::lending::LoanRefusal;
+
+const FREE: &str = "free";
 
 impl Wording<'_> {
     /// For `nodes` on which `obstacle` is the only one. A limit must make room for all that is `unplaced`.
@@ -18,10 +20,11 @@ impl Wording<'_> {
         mut nodes: Vec<NodeId>,
         unplaced: &Amounts,
     ) -> Remedy {
-        let (reason, detail) = self.describe(obstacle, false);
+        let (reason, detail) = self.describe(obstacle, &nodes, false);
         let change = match obstacle {
             Obstacle::Down => "bring a node back up".into(),
             Obstacle::Draining => "end a node's drain".into(),
+            Obstacle::Deadline => self.end_in_time(&mut nodes),
             Obstacle::Clause(index) if self.shape.clauses[index].reads_trust => {
                 format!("have a node attest so that `{detail}` holds")
             }
@@ -31,6 +34,7 @@ impl Wording<'_> {
             Obstacle::Clause(_) if reason == Reason::Avoid => "drop `avoid`".into(),
             Obstacle::Clause(_) => "drop `locality`, or let it relax".into(),
             Obstacle::NotYetRelaxed => "drop `locality`, or wait for it to relax".into(),
+            Obstacle::OtherDomain => "drop `within`, or add a wider key to it".into(),
             Obstacle::Trust(_) if reason == Reason::Trust => {
                 "give a node the trust that the policy asks of this work".into()
             }
@@ -39,8 +43,8 @@ impl Wording<'_> {
                 self.make_it_fit(obstacle, resource, &mut nodes)
             }
             Obstacle::Held | Obstacle::BreaksHold => "wait for the evictions under way".into(),
-            Obstacle::Reserved | Obstacle::LimitReserved(..) => {
-                "cancel the task that has the reservation, or let it start".into()
+            Obstacle::Reserved | Obstacle::LimitReserved(..) | Obstacle::GrantReserved => {
+                format!("cancel {}, or let that start", self.reservers(obstacle, &nodes))
             }
             Obstacle::Limit(account, resource) => {
                 let used = self.ledger.accounts()[account].used(resource).at(When::Throughout);
@@ -66,6 +70,19 @@ impl Wording<'_> {
         }
     }
 
+    /// Whether the remedy is to free room, which would go to whoever is first in line.
+    pub(super) fn frees_room(remedy: &Remedy) -> bool {
+        remedy.change.starts_with(FREE)
+    }
+
+    /// The longest limit is for those of `nodes` that close last, so only those are kept.
+    fn end_in_time(&self, nodes: &mut Vec<NodeId>) -> String {
+        let deadline = |node: &NodeId| self.world.node(*node).deadline.unwrap_or_default();
+        let last = nodes.iter().map(deadline).max().unwrap_or_default();
+        nodes.retain(|node| deadline(node) == last);
+        format!("set a `time-limit` of less than {}", format_duration(last - self.world.now()))
+    }
+
     /// The smallest change is for the roomiest of `nodes`, so only those are kept.
     fn make_it_fit(
         &self,
@@ -74,14 +91,22 @@ impl Wording<'_> {
         nodes: &mut Vec<NodeId>,
     ) -> String {
         let names = self.world.resources();
-        let room = |node: &NodeId| self.ledger.room(*node).largest_fit(resource, When::Throughout);
+        let room = |node: &NodeId| {
+            let reserved = self.probe.reserved_on(self.world, self.ledger, *node);
+            let room = self.ledger.room(*node);
+            let unreserved = match resource {
+                GPU => room.capacity().get(GPU) - DEVICE * reserved.devices.len() as i64,
+                _ => room.free(resource, When::Throughout) - reserved.amounts.get(resource),
+            };
+            room.largest_fit(resource, When::Throughout).min(unreserved).max(0)
+        };
         let most = nodes.iter().map(room).max().unwrap_or(0);
         nodes.retain(|node| room(node) == most);
         if most > 0 {
             format!("request at most {}", names.describe(resource, most))
         } else if let Obstacle::Short(_) = obstacle {
             format!(
-                "free {} on a node",
+                "{FREE} {} on a node",
                 names.describe(resource, self.shape.request().get(resource))
             )
         } else {

@@ -1,6 +1,6 @@
 //! What `explain` returns.
 
-use crate::api::Time;
+use crate::api::{EvictionReason, Time};
 use crate::trust::Trust;
 
 /// The state of a job, and what keeps its waiting tasks from running.
@@ -13,6 +13,24 @@ pub struct Explanation {
     pub finished: usize,
     /// One report for each group that has waiting tasks. A gang has one in all.
     pub waiting: Vec<TaskReport>,
+    /// Its running tasks that have notice or have been told to stop, the earliest first.
+    pub evictions: Vec<EvictionReport>,
+}
+
+/// Tasks of one group that are to be evicted at the same time, for the same reason.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EvictionReport {
+    /// The name of the group.
+    pub task: String,
+    /// How many tasks.
+    pub count: usize,
+    /// Why.
+    pub reason: EvictionReason,
+    /// When their grace ends. `None` if they have been told to stop.
+    pub due: Option<Time>,
+    /// The same in words.
+    pub summary: String,
 }
 
 /// Why some tasks wait.
@@ -33,6 +51,11 @@ pub struct TaskReport {
     pub partitions: Vec<PartitionReport>,
     /// Changes, each of which would by itself let the task be placed.
     pub remedies: Vec<Remedy>,
+    /// How many tasks stand before it in its queue, and could use the same nodes.
+    pub ahead: usize,
+    /// When it would start at home if all work ran to its time limit, and none arrived that goes first.
+    /// `None` where work without a limit is in the way.
+    pub estimated_start: Option<Time>,
 }
 
 /// What becomes of one partition's nodes.
@@ -175,6 +198,8 @@ reasons! {
     Weight = "weight",
     /// The grant's `rebalance` protects the loans in the way.
     Rebalance = "rebalance",
+    /// The node is outside the domain to which its gang's `within` keeps the task.
+    Within = "within",
 }
 
 impl TaskReport {
@@ -194,6 +219,8 @@ impl TaskReport {
             summary,
             partitions: Vec::new(),
             remedies: Vec::new(),
+            ahead: 0,
+            estimated_start: None,
         }
     }
 }

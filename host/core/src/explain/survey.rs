@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use super::wording::{Wording, summary};
 use super::{PartitionReport, Reason, Remedy, Step, TaskReport};
 use crate::amounts::{Amounts, CPU};
+use crate::bitmap::NodeSet;
 use crate::fit::{Contender, Destination, Obstacle, Probe, Tiers};
 use crate::ids::{NodeId, PartitionId, QueueId};
 use crate::ledger::{Txn, When};
-use crate::lending::Lending;
+use crate::lending::{Lending, LoanRefusal};
 use crate::trust::TrustKeeper;
 use crate::work::{Member, Origin};
 
@@ -24,6 +25,8 @@ pub(super) struct Survey<'a> {
     pub(super) full_queue: Option<QueueId>,
     /// What the task requests, with the rest of its gang that has no place yet.
     pub(super) unplaced: &'a Amounts,
+    /// The nodes to which its gang's `within` keeps it.
+    pub(super) domain: Option<&'a NodeSet>,
 }
 
 /// A node, and all its obstacles in the order of reporting.
@@ -50,8 +53,13 @@ impl Survey<'_> {
             let partition = world.node(node).partition;
             home_first.entry((partition != home, partition)).or_default().push(node);
         }
-        for ((_, partition), nodes) in home_first {
-            let findings = self.findings(txn, partition, &nodes);
+        let tiers = Tiers::new(world, shape, self.contender.since);
+        let mut is_hopeless_at_home = false;
+        for ((is_loan, partition), nodes) in home_first {
+            let destination =
+                if is_loan { self.best_loan(txn, partition) } else { Destination::Home };
+            let probe = Probe { destination, ..Probe::new(self.member, self.contender, &tiers) };
+            let findings = self.findings(txn, &probe, &nodes);
             let wording = Wording {
                 world,
                 ledger: txn,
@@ -59,6 +67,7 @@ impl Survey<'_> {
                 trust: self.trust,
                 shape,
                 partition,
+                probe: &probe,
             };
             let steps = steps(&wording, &findings);
             if partition == home || only.is_some() {
@@ -67,6 +76,18 @@ impl Survey<'_> {
                 report.reason = last.map_or(Reason::Fits, |step| step.reason);
                 report.summary =
                     last.map_or_else(|| "nothing is in its way here".to_owned(), summary);
+                is_hopeless_at_home =
+                    only.is_none() && !findings.iter().any(could_clear_by_waiting);
+            } else if is_hopeless_at_home
+                && findings.iter().any(could_clear_by_waiting)
+                && let Some(last) = steps.iter().find(|step| step.left == 0)
+            {
+                // What it really waits for is this lender.
+                is_hopeless_at_home = false;
+                let lender = world.partition_name(partition);
+                report.reason = last.reason;
+                report.summary =
+                    format!("in `{lender}` {}; at home {}", summary(last), report.summary);
             }
             self.add_remedies(&wording, &findings, &mut report.remedies);
             report.partitions.push(PartitionReport {
@@ -83,17 +104,9 @@ impl Survey<'_> {
         report
     }
 
-    fn findings(
-        &self,
-        txn: &mut Txn<'_>,
-        partition: PartitionId,
-        nodes: &[NodeId],
-    ) -> Vec<Finding> {
+    fn findings(&self, txn: &mut Txn<'_>, probe: &Probe<'_>, nodes: &[NodeId]) -> Vec<Finding> {
         let shape = &self.member.shape;
-        let is_loan = partition != shape.needs.home;
-        let tiers = Tiers::new(txn.world(), shape, self.contender.since);
-        let destination = if is_loan { self.best_loan(txn, partition) } else { Destination::Home };
-        let probe = Probe { destination, ..Probe::new(self.member, self.contender, &tiers) };
+        let is_loan = probe.loan_rank().is_some();
         let mut findings =
             Vec::from_iter(nodes.iter().copied().zip(probe.all_obstacles(txn, nodes)));
 
@@ -117,6 +130,9 @@ impl Survey<'_> {
                     }
                     _ => {}
                 }
+            }
+            if self.domain.is_some_and(|domain| !domain.contains(*node)) {
+                obstacles.push(Obstacle::OtherDomain);
             }
             obstacles.extend(self.full_queue.map(Obstacle::JobLimit));
             obstacles.sort_unstable();
@@ -169,6 +185,26 @@ impl Survey<'_> {
     }
 }
 
+/// False if the node is too small or of the wrong kind, or is not lent to the task.
+fn could_clear_by_waiting((_, obstacles): &Finding) -> bool {
+    !obstacles.iter().any(|obstacle| {
+        matches!(
+            obstacle,
+            Obstacle::Clause(_)
+                | Obstacle::Trust(_)
+                | Obstacle::TooSmall(_)
+                | Obstacle::NoBorrow
+                | Obstacle::NoGrant
+                | Obstacle::Loan(
+                    LoanRefusal::Closed
+                        | LoanRefusal::OtherQueues
+                        | LoanRefusal::LenderNotAccepted
+                        | LoanRefusal::GraceTooShort(_)
+                )
+        )
+    })
+}
+
 /// Charges each node to the first check that it fails. Every clause is listed, even one that stops none.
 fn steps(wording: &Wording<'_>, findings: &[Finding]) -> Vec<Step> {
     let mut stopped_by = BTreeMap::new();
@@ -195,7 +231,7 @@ fn steps(wording: &Wording<'_>, findings: &[Finding]) -> Vec<Step> {
             break;
         }
         left -= nodes.len();
-        let (reason, detail) = wording.describe(obstacle, is_fragmented);
+        let (reason, detail) = wording.describe(obstacle, &nodes, is_fragmented);
         steps.push(Step { reason, detail, left, verdicts: wording.verdicts(obstacle, &nodes) });
     }
     steps

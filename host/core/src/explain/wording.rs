@@ -4,12 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use heddle_units::format_duration;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 
 use super::{Reason, Step, VerdictReport};
 use crate::api::one_line;
-use crate::fit::Obstacle;
-use crate::ids::{AccountId, NodeId, PartitionId, QueueId, ResourceId, TrustId};
-use crate::ledger::{Ledger, When};
+use crate::fit::{Obstacle, Probe, binding_rooms};
+use crate::ids::{AccountId, JobId, NodeId, PartitionId, QueueId, ResourceId, TrustId};
+use crate::ledger::{Ledger, Limit, When};
 use crate::lending::{Lending, LoanRefusal};
 use crate::trust::{AdmissionState, Trust, TrustKeeper};
 use crate::work::{Origin, Shape};
@@ -32,6 +34,19 @@ pub(super) fn summary(step: &Step) -> String {
     }
 }
 
+/// Names the first of some jobs, and counts the others.
+pub(super) fn list_jobs(ledger: &Ledger, jobs: impl Iterator<Item = JobId>) -> String {
+    let jobs = IndexSet::<_, FxBuildHasher>::from_iter(jobs);
+    let Some(first) = jobs.first().map(|job| &ledger.job(*job).name) else {
+        return "other work".into();
+    };
+    match jobs.len() - 1 {
+        0 => format!("`{first}`"),
+        1 => format!("`{first}` and 1 other job"),
+        others => format!("`{first}` and {others} other jobs"),
+    }
+}
+
 /// Words for the obstacles to one shape in one partition.
 pub(super) struct Wording<'a> {
     pub(super) world: &'a World,
@@ -40,20 +55,39 @@ pub(super) struct Wording<'a> {
     pub(super) trust: &'a TrustKeeper,
     pub(super) shape: &'a Shape,
     pub(super) partition: PartitionId,
+    pub(super) probe: &'a Probe<'a>,
 }
 
 impl Wording<'_> {
-    /// `is_fragmented` says that the nodes which are short of room have enough together.
-    pub(super) fn describe(&self, obstacle: Obstacle, is_fragmented: bool) -> (Reason, String) {
+    /// For an obstacle on `nodes`. `is_fragmented` says that those which are short of room have enough
+    /// together.
+    pub(super) fn describe(
+        &self,
+        obstacle: Obstacle,
+        nodes: &[NodeId],
+        is_fragmented: bool,
+    ) -> (Reason, String) {
         let needs = &self.shape.needs;
         match obstacle {
             Obstacle::Down => (Reason::NodeDown, "the node is down".into()),
             Obstacle::Draining => (Reason::NodeDraining, "the node is draining".into()),
+            Obstacle::Deadline => (
+                Reason::NodeDraining,
+                "the node is draining, and takes only work whose `time-limit` ends by its deadline"
+                    .into(),
+            ),
             Obstacle::Clause(index) => self.clause(index),
             Obstacle::NotYetRelaxed => (
                 Reason::Locality,
                 format!("it still waits for a place near {}", needs.locality.places.to_expr()),
             ),
+            Obstacle::OtherDomain => {
+                let keys = needs.within.iter().map(|key| self.world.attributes().key_name(*key));
+                (
+                    Reason::Within,
+                    format!("its gang keeps to one {}", Vec::from_iter(keys).join(" or ")),
+                )
+            }
             Obstacle::Trust(class) => self.admission(class),
             Obstacle::TooSmall(resource) => (
                 Reason::TooLarge,
@@ -69,12 +103,18 @@ impl Wording<'_> {
             Obstacle::Held | Obstacle::BreaksHold => {
                 (Reason::Held, "the room is held for a task that waits for evictions".into())
             }
-            Obstacle::Reserved => {
-                (Reason::Reserved, "the room is reserved for a task that has waited long".into())
-            }
-            Obstacle::LimitReserved(account, _) => {
-                let room = format!("the room under the limit of {}", self.holder(account));
-                (Reason::Reserved, format!("{room} is reserved for a task that has waited long"))
+            Obstacle::Reserved | Obstacle::LimitReserved(..) | Obstacle::GrantReserved => {
+                let room = match obstacle {
+                    Obstacle::LimitReserved(account, _) => {
+                        format!("room under the limit of {}", self.holder(account))
+                    }
+                    Obstacle::GrantReserved => "room under the grant's limit".to_owned(),
+                    _ => "room".to_owned(),
+                };
+                (
+                    Reason::Reserved,
+                    format!("the {room} is reserved for {}", self.reservers(obstacle, nodes)),
+                )
             }
             Obstacle::Limit(account, resource) => self.limit(account, resource),
             Obstacle::GuaranteedToOthers(resource) => (
@@ -94,6 +134,27 @@ impl Wording<'_> {
             Obstacle::NoGrant => (Reason::NotLent, self.no_grant()),
             Obstacle::Loan(refusal) => self.loan_refusal(refusal),
         }
+    }
+
+    /// Such as "`train` and 2 other jobs". The oldest reservation is the one that is named.
+    pub(super) fn reservers(&self, obstacle: Obstacle, nodes: &[NodeId]) -> String {
+        let Self { world, ledger, shape, probe, .. } = *self;
+        let under = |limit| ledger.shares_under(limit).iter().map(|share| share.class).collect();
+        let classes: Vec<_> = match obstacle {
+            Obstacle::LimitReserved(account, _) => under(Limit::Account(account)),
+            Obstacle::GrantReserved => under(Limit::Grants(self.partition)),
+            _ => {
+                let rooms = |node: &NodeId| {
+                    binding_rooms(world, ledger, *node, shape, probe.contender, probe.loan_rank())
+                };
+                nodes.iter().flat_map(rooms).map(|room| room.class).collect()
+            }
+        };
+        let mut reservations =
+            Vec::from_iter(classes.into_iter().map(|class| ledger.reserver(class)));
+        reservations.retain(|reservation| reservation.seniority < probe.contender.seniority);
+        reservations.sort_by_key(|reservation| reservation.seniority);
+        list_jobs(ledger, reservations.iter().map(|reservation| reservation.task.job))
     }
 
     /// Such as `2 gpu`.

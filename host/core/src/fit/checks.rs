@@ -3,10 +3,11 @@
 use super::held_counts::{start_would_break_a_hold, will_pass_clause};
 use super::{
     Destination, Obstacle, Obstacles, Probe, Start, limit_deficits, plan_would_break_a_hold,
+    reserved_under_grant,
 };
 use crate::ids::NodeId;
 use crate::ledger::{Allocation, Devices, Ledger, Txn, When};
-use crate::lending::LoanRefusal;
+use crate::lending::{GrantId, Lending, LoanRefusal};
 use crate::world::{Status, World};
 
 /// Each adds to the list what it finds in the way.
@@ -41,6 +42,7 @@ fn loan_terms(probe: &Probe<'_>, txn: &mut Txn<'_>, found: &mut Obstacles) {
         Some(grant) => {
             let since = probe.contender.since;
             match lending.check_grant(txn.world(), txn, grant, shape, since, probe.start.when()) {
+                Ok(()) if is_reserved_under(probe, txn, lending, grant) => Obstacle::GrantReserved,
                 Ok(()) => return,
                 Err(refusal) => Obstacle::Loan(refusal),
             }
@@ -52,6 +54,19 @@ fn loan_terms(probe: &Probe<'_>, txn: &mut Txn<'_>, found: &mut Obstacles) {
     if !shape.borrowing.accepts(txn.world().partition_name(lender)) {
         found.push(Obstacle::Loan(LoanRefusal::LenderNotAccepted));
     }
+}
+
+/// Whether the task would fit under a grant's limit only but for reservations.
+fn is_reserved_under(probe: &Probe<'_>, txn: &Txn<'_>, lending: &Lending, grant: GrantId) -> bool {
+    let shape = probe.shape();
+    let reserved = reserved_under_grant(txn.world(), txn, lending, grant, shape, probe.contender);
+    !reserved.is_empty()
+        && lending.left_under_limit(txn, grant).any(|(resource, left)| {
+            shape
+                .request()
+                .find(resource)
+                .is_some_and(|units| units + reserved.get(resource) > left)
+        })
 }
 
 fn limits(probe: &Probe<'_>, txn: &mut Txn<'_>, found: &mut Obstacles) {
@@ -78,8 +93,12 @@ fn others_guarantees(probe: &Probe<'_>, txn: &mut Txn<'_>, found: &mut Obstacles
     }
 }
 
-fn status(_: &Probe<'_>, world: &World, _: &Ledger, node: NodeId, found: &mut Obstacles) {
-    match world.node(node).status {
+fn status(probe: &Probe<'_>, world: &World, _: &Ledger, node: NodeId, found: &mut Obstacles) {
+    let node = world.node(node);
+    let would_overstay =
+        |deadline| !probe.shape().needs.ends_by(probe.start.latest(world), deadline);
+    match node.status {
+        Status::Up if node.deadline.is_some_and(would_overstay) => found.push(Obstacle::Deadline),
         Status::Up => {}
         Status::Draining => found.push(Obstacle::Draining),
         Status::Down => found.push(Obstacle::Down),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::{Timing, pass_in_turn};
 use crate::ids::{HoldId, NodeId};
 use crate::ledger::{Allocation, Column, Ledger, Txn, Victim, When};
 use crate::work::{Condition, Shape};
@@ -23,22 +24,7 @@ pub(super) fn will_pass_clause(
     passes(When::Later) && (condition.as_selection().is_some() || passes(When::Settled))
 }
 
-/// Whether tasks that are not yet counted will pass their counts, starting one by one.
-pub(crate) fn will_pass_in_turn(txn: &mut Txn<'_>, allocations: &[Allocation]) -> bool {
-    if !any_has_counts(allocations) {
-        return true;
-    }
-    let mut txn = txn.nested();
-    for allocation in allocations {
-        if !will_pass(txn.world(), &txn, &allocation.shape, allocation.node) {
-            return false;
-        }
-        txn.suppose_counted(allocation, Column::Running);
-    }
-    true
-}
-
-/// The same for the tasks of a hold.
+/// The same for the tasks of a hold, starting one by one.
 pub(crate) fn hold_will_pass(txn: &mut Txn<'_>, hold: HoldId) -> bool {
     if !any_has_counts(&txn.hold(hold).allocations) {
         return true;
@@ -48,7 +34,7 @@ pub(crate) fn hold_will_pass(txn: &mut Txn<'_>, hold: HoldId) -> bool {
     for allocation in &*allocations {
         txn.suppose_uncounted(allocation, Column::Held);
     }
-    will_pass_in_turn(&mut txn, &allocations)
+    pass_in_turn(&mut txn, &allocations, Timing::AfterEvictions)
 }
 
 fn any_has_counts(allocations: &[Allocation]) -> bool {

@@ -30,17 +30,12 @@ pub(crate) fn limit_deficits(
     when: When,
     contender: Contender,
 ) -> SmallVec<[Deficit; 2]> {
-    let is_at_home = account == shape.home_account;
     let mut deficits = SmallVec::new();
     for id in ledger.accounts().chain(account) {
         let account = &ledger.accounts()[id];
         for (resource, limit) in account.limit.iter() {
             let Some(wanted) = request.find(resource) else { continue };
-            let reserved = if is_at_home {
-                reserved_under(world, ledger, id, resource, shape, contender)
-            } else {
-                0
-            };
+            let reserved = reserved_under(world, ledger, id, resource, shape, contender);
             let units = (account.used(resource).at(when) + wanted - limit).saturating_add(reserved);
             if units > 0 {
                 deficits.push(Deficit {

@@ -4,6 +4,7 @@
 //! know only some of the checks, and then puts each candidate to a [`Probe`].
 
 mod checks;
+mod gang_counts;
 mod held_counts;
 mod limits;
 mod locality;
@@ -13,13 +14,13 @@ mod reserved;
 use smallvec::SmallVec;
 
 use self::checks::{CHECKS, Check};
-pub(crate) use self::held_counts::{
-    hold_will_pass, plan_would_break_a_hold, will_pass, will_pass_in_turn,
-};
+pub(crate) use self::gang_counts::{Timing, has_company, order_to_start, pass_in_turn};
+pub(crate) use self::held_counts::{hold_will_pass, plan_would_break_a_hold, will_pass};
 pub(crate) use self::limits::{is_under_limits_alone, limit_deficits};
 pub(crate) use self::locality::{Tiers, next_widening};
 pub(crate) use self::obstacle::Obstacle;
-pub(crate) use self::reserved::reserved_on;
+use self::reserved::Reserved;
+pub(crate) use self::reserved::{binding_rooms, reserved_on, reserved_under_grant};
 use crate::amounts::GPU;
 use crate::api::Time;
 use crate::ids::{JobId, NodeId, PartitionId, Seniority};
@@ -75,6 +76,14 @@ pub(crate) enum Start<'a> {
 }
 
 impl Start<'_> {
+    fn latest(self, world: &World) -> Time {
+        let settings = world.settings();
+        match self {
+            Self::Now | Self::Held => world.now(),
+            Self::AfterEvictions(_) => world.now() + settings.grace.max(settings.max_grace),
+        }
+    }
+
     /// What the task must fit beside.
     fn when(self) -> When {
         match self {
@@ -92,12 +101,21 @@ pub(crate) struct Probe<'a> {
     pub(crate) tiers: &'a Tiers,
     pub(crate) destination: Destination<'a>,
     pub(crate) start: Start<'a>,
+    /// If set, the only GPU that it may have a fraction of.
+    pub(crate) device: Option<u16>,
 }
 
 impl<'a> Probe<'a> {
     /// For a task that would start now, at home.
     pub(crate) fn new(member: &'a Member, contender: Contender, tiers: &'a Tiers) -> Self {
-        Self { member, contender, tiers, destination: Destination::Home, start: Start::Now }
+        Self {
+            member,
+            contender,
+            tiers,
+            destination: Destination::Home,
+            start: Start::Now,
+            device: None,
+        }
     }
 
     pub(crate) fn shape(&self) -> &'a Shape {
@@ -206,16 +224,30 @@ impl<'a> Probe<'a> {
         let request = self.shape().request();
         let room = ledger.room(node);
         let when = self.start.when();
-        let mut reserved = reserved::Reserved::default();
-        // A loan can be reclaimed, so it delays nobody for long, and no reservation binds it.
-        if matches!(self.destination, Destination::Home) && !ledger.node(node).reserved.is_empty() {
-            reserved = reserved_on(world, ledger, node, self.shape(), self.contender);
-        }
+        let mut reserved = self.reserved_on(world, ledger, node);
         for (resource, units) in request.iter() {
             if room.free(resource, when) - reserved.amounts.get(resource) < units {
                 return None;
             }
         }
+        if let Some(only) = self.device {
+            reserved.devices.extend(room.other_devices(only));
+        }
         room.pick_devices(request.get(GPU), when, &reserved.devices)
+    }
+
+    /// What reservations hide from the task on a node.
+    #[inline]
+    pub(crate) fn reserved_on(&self, world: &World, ledger: &Ledger, node: NodeId) -> Reserved {
+        if ledger.node(node).reserved.is_empty() {
+            return Reserved::default();
+        }
+        reserved_on(world, ledger, node, self.shape(), self.contender, self.loan_rank())
+    }
+
+    /// `None` at home.
+    pub(crate) fn loan_rank(&self) -> Option<i32> {
+        let Destination::Loan { lending, grant, .. } = self.destination else { return None };
+        Some(grant.map_or(i32::MIN, |grant| lending.precedence(grant).rank))
     }
 }

@@ -8,10 +8,14 @@ use crate::lending::LoanRefusal;
 pub(crate) enum Obstacle {
     Down,
     Draining,
+    /// The node drains, and the task might not end by the deadline.
+    Deadline,
     /// An index into the shape's clauses.
     Clause(usize),
     /// The task's locality has not yet widened to the node.
     NotYetRelaxed,
+    /// The node is outside the domain in which `explain` has tried the task's gang.
+    OtherDomain,
     /// What `explain` makes of the gate's clause: the class of trust to which the gate is shut.
     Trust(TrustId),
     /// The node would lack this resource even if it were empty.
@@ -25,6 +29,8 @@ pub(crate) enum Obstacle {
     Reserved,
     /// The same for the room under a limit.
     LimitReserved(AccountId, ResourceId),
+    /// And under the limit of a grant.
+    GrantReserved,
     Limit(AccountId, ResourceId),
     /// The task is pinned, and would keep room that other queues are guaranteed.
     GuaranteedToOthers(ResourceId),

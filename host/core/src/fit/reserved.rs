@@ -1,11 +1,14 @@
 //! Which reservations bind a task, and what they hide from it.
 //!
-//! A reservation never binds the holder of an older one, so reservations cannot deadlock.
+//! A reservation never binds the holder of an older one, so reservations cannot deadlock. One at home
+//! binds only the partition's own work, since a loan can be reclaimed, and one on a lender only loans.
 
 use super::Contender;
 use crate::amounts::Amounts;
+use crate::api::Time;
 use crate::ids::{AccountId, NodeId, ResourceId};
-use crate::ledger::{Devices, Ledger, Reservation};
+use crate::ledger::{Devices, Ledger, Limit, Reservation, ReservedRoom};
+use crate::lending::{GrantId, Lending};
 use crate::work::Shape;
 use crate::world::World;
 
@@ -17,29 +20,44 @@ pub(crate) struct Reserved {
     pub(crate) devices: Devices,
 }
 
-/// For a node at the task's home.
+/// `loan_rank` is set if the task would be a loan there.
+pub(crate) fn binding_rooms<'a>(
+    world: &'a World,
+    ledger: &'a Ledger,
+    node: NodeId,
+    shape: &'a Shape,
+    contender: Contender,
+    loan_rank: Option<i32>,
+) -> impl Iterator<Item = &'a ReservedRoom> {
+    ledger.node(node).reserved.iter().filter(move |room| {
+        let reservation = ledger.reserver(room.class);
+        // Where a task at least as large fits, the reserver fits too, and the line decides.
+        let is_no_smaller =
+            !reservation.is_for_gang && shape.request().covers(reservation.shape.request());
+        room.loan_rank.is_some() == loan_rank.is_some()
+            && room.loan_rank >= loan_rank
+            && !is_no_smaller
+            && binds(world, ledger, reservation, shape, contender, loan_rank.is_some())
+    })
+}
+
 pub(crate) fn reserved_on(
     world: &World,
     ledger: &Ledger,
     node: NodeId,
     shape: &Shape,
     contender: Contender,
+    loan_rank: Option<i32>,
 ) -> Reserved {
     let mut reserved = Reserved::default();
-    for room in &ledger.node(node).reserved {
-        let reservation = ledger.reserver(room.class);
-        // Where a task at least as large fits, the reserver fits too, and the line decides.
-        let is_no_smaller =
-            !reservation.is_for_gang && shape.request().covers(reservation.shape.request());
-        if !is_no_smaller && binds(world, ledger, reservation, shape, contender) {
-            reserved.amounts.add_all(&room.amounts);
-            reserved.devices.extend_from_slice(&room.devices);
-        }
+    for room in binding_rooms(world, ledger, node, shape, contender, loan_rank) {
+        reserved.amounts.add_all(&room.amounts);
+        reserved.devices.extend_from_slice(&room.devices);
     }
     reserved
 }
 
-/// What a task must leave free under a limit at its home.
+/// What a task must leave free under the limit of an account.
 pub(super) fn reserved_under(
     world: &World,
     ledger: &Ledger,
@@ -48,13 +66,36 @@ pub(super) fn reserved_under(
     shape: &Shape,
     contender: Contender,
 ) -> i64 {
+    let account = &ledger.accounts()[account];
+    let is_loan = account.partition() != Some(shape.needs.home);
     let mut units = 0_i64;
-    for (class, amounts) in &ledger.accounts()[account].reserved {
-        if binds(world, ledger, ledger.reserver(*class), shape, contender) {
-            units = units.saturating_add(amounts.get(resource));
+    for share in account.reserved.iter().filter(|share| share.is_loan == is_loan) {
+        if binds(world, ledger, ledger.reserver(share.class), shape, contender, is_loan) {
+            units = units.saturating_add(share.amounts.get(resource));
         }
     }
     units
+}
+
+/// What a task must leave free under the limit of a grant.
+pub(crate) fn reserved_under_grant(
+    world: &World,
+    ledger: &Ledger,
+    lending: &Lending,
+    grant: GrantId,
+    shape: &Shape,
+    contender: Contender,
+) -> Amounts {
+    let mut reserved = Amounts::default();
+    for share in ledger.shares_under(Limit::Grants(grant.lender)) {
+        let reservation = ledger.reserver(share.class);
+        if lending.check_terms(world, grant, &reservation.shape, Time::ZERO).is_ok()
+            && binds(world, ledger, reservation, shape, contender, true)
+        {
+            reserved.add_all(&share.amounts);
+        }
+    }
+    reserved
 }
 
 fn binds(
@@ -63,12 +104,15 @@ fn binds(
     reservation: &Reservation,
     shape: &Shape,
     contender: Contender,
+    is_loan: bool,
 ) -> bool {
-    if reservation.seniority >= contender.seniority {
-        return false;
-    }
     let reserver = &reservation.shape.needs;
     let task = &shape.needs;
+    if reservation.seniority >= contender.seniority
+        || task.ends_by(world.now(), reservation.backfill_until)
+    {
+        return false;
+    }
     let is_starving = reservation.starves_at <= world.now();
     if reserver.queue == task.queue {
         let stands_behind =
@@ -76,6 +120,6 @@ fn binds(
         return task.priority <= reserver.priority && (is_starving || stands_behind);
     }
     let is_within_guarantee =
-        || ledger.accounts().has_guaranteed_room(shape.home_account, &task.request);
+        || !is_loan && ledger.accounts().has_guaranteed_room(shape.home_account, &task.request);
     is_starving && (reservation.is_within_guarantee || !is_within_guarantee())
 }

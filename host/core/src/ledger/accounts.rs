@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use super::bounds::Division;
 use super::past_use::PastUse;
 use super::tally::{Column, Columns, Direction, Tally, When};
-use super::{Allocation, Evictable};
+use super::{Allocation, Evictable, ReservedShare};
 use crate::amounts::{Amounts, ResourceSet, ratio};
-use crate::ids::{AccountId, ClassId, PartitionId, QueueId, ResourceId};
+use crate::ids::{AccountId, PartitionId, QueueId, ResourceId, RunId};
 use crate::world::{ROOT, World};
 
 /// Which of a queue's work an account sums.
@@ -43,7 +43,9 @@ pub(crate) struct Account {
     /// The same for a leaf's loans, which are always listed.
     pub(crate) loans: BTreeSet<Evictable>,
     /// Room under the limit that is reserved for classes.
-    pub(crate) reserved: Vec<(ClassId, Amounts)>,
+    pub(crate) reserved: Vec<ReservedShare>,
+    /// What ran under the limit when a reservation last lapsed for lack of room there. Some have ended.
+    pub(super) lasting: Vec<RunId>,
     /// What no eviction could give to others: its pinned tasks, and the guarantees below it.
     pub(super) promised: Amounts,
     pub(super) past: PastUse,
@@ -336,6 +338,7 @@ impl Accounts {
             runs: BTreeSet::new(),
             loans: BTreeSet::new(),
             reserved: Vec::new(),
+            lasting: Vec::new(),
             promised: Amounts::default(),
             past: PastUse::default(),
             last_served: 0,

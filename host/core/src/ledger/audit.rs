@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 
 use super::tally::{Columns, Tally};
-use super::{Allocation, Column, Ledger, Stage, TaskState, When};
+use super::{Allocation, Column, Ledger, Limit, Stage, TaskState, When};
 use crate::amounts::{Amounts, DEVICE, GPU};
 use crate::ids::{
     AccountId, ClassId, CounterId, HoldId, JobId, NodeId, PartitionId, QueueId, ResourceId, RunId,
@@ -34,7 +34,7 @@ enum Figure {
     Evictable(AccountId, i32, RunId),
     ListedLoan(AccountId, i32, RunId),
     Promised(AccountId, ResourceId),
-    ReservedUnderLimit(AccountId, ClassId),
+    ReservedUnderLimit(Limit, ClassId),
     Occupied(PartitionId, ResourceId),
     Leaving(PartitionId),
     LoanOf(PartitionId, RunId),
@@ -199,8 +199,13 @@ impl Ledger {
                 figures.add(Figure::ListedLoan(id, listed.priority(), listed.run()), 1);
             }
             figures.add_amounts(&account.promised, |resource| Figure::Promised(id, resource));
-            for (class, _) in &account.reserved {
-                figures.add(Figure::ReservedUnderLimit(id, *class), 1);
+            for share in &account.reserved {
+                figures.add(Figure::ReservedUnderLimit(Limit::Account(id), share.class), 1);
+            }
+        }
+        for (partition, lender) in self.books.partitions.iter().zip((0..).map(PartitionId)) {
+            for share in &partition.reserved_loans {
+                figures.add(Figure::ReservedUnderLimit(Limit::Grants(lender), share.class), 1);
             }
         }
         for (&id, job) in &self.jobs.all {
@@ -276,8 +281,8 @@ impl Ledger {
             for node in &reservation.nodes {
                 figures.add(Figure::ReservedOnNode(*node, class), 1);
             }
-            for account in &reservation.accounts {
-                figures.add(Figure::ReservedUnderLimit(*account, class), 1);
+            for limit in &reservation.limits {
+                figures.add(Figure::ReservedUnderLimit(*limit, class), 1);
             }
         }
         figures

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::counters::Counters;
 use super::jobs::Jobs;
 use super::tally::{Column, Columns, Direction, Tally};
-use super::{Accounts, Allocation, Cover, ReservedRoom, Room};
+use super::{Accounts, Allocation, Cover, ReservedRoom, ReservedShare, Room};
 use crate::amounts::Amounts;
 use crate::bitmap::NodeStack;
 use crate::ids::{HoldId, JobId, NodeId, OccupantId, PartitionId, QueueId, ResourceId, RunId};
@@ -45,6 +45,8 @@ pub(crate) struct PartitionBooks {
     pub(crate) leaving: i64,
     /// The holds that have a loan here.
     pub(crate) loan_holds: BTreeSet<HoldId>,
+    /// Room under its grants that is reserved for borrowers' classes.
+    pub(super) reserved_loans: Vec<ReservedShare>,
     /// What the loans use, by the grant that covers them.
     pub(super) by_grant: Vec<Tally>,
     /// How many loans run under each grant.
@@ -63,6 +65,11 @@ impl PartitionBooks {
     /// Whether a loan here may take tasks that are at home with it when it is evicted.
     pub(crate) fn lends_to_gangs(&self) -> bool {
         !self.gangs.is_empty()
+    }
+
+    pub(crate) fn lends_to_gang(&self, job: JobId) -> bool {
+        let mut from_job = self.gangs.range((job, PartitionId(0))..);
+        from_job.next().is_some_and(|((first, _), _)| *first == job)
     }
 
     pub(crate) fn used_under_grant(&self, grant: u32, resource: ResourceId) -> Columns {
@@ -123,6 +130,8 @@ pub(super) struct Books {
     pub(super) counters: Counters,
     /// Nodes whose entries in the index of free room are out of date.
     pub(super) stale_nodes: NodeStack,
+    /// The same for the index of priorities.
+    pub(super) stale_priorities: NodeStack,
 }
 
 impl Books {
@@ -181,6 +190,7 @@ impl Books {
     /// Has the indexes look at a node again before the next search.
     pub(super) fn mark_stale(&mut self, world: &World, node: NodeId) {
         self.stale_nodes.push(node);
+        self.stale_priorities.push(node);
         self.partitions[world.node(node).partition].stale_nodes.push(node);
     }
 }

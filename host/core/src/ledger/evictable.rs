@@ -6,13 +6,18 @@ use crate::ids::RunId;
 ///
 /// Every start and every end searches such a list, so the priority, the run's age and its slot are
 /// packed into one number, in that order, which compares in one step.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Evictable(i128);
 
 impl Evictable {
     pub(super) fn new(priority: i32, run: RunId) -> Self {
         let age = !run.serial;
         Self(i128::from(priority) << 96 | i128::from(age) << 32 | i128::from(run.slot))
+    }
+
+    /// It sorts after every run of `priority`.
+    pub(crate) fn last_of(priority: i32) -> Self {
+        Self::new(priority, RunId { serial: 0, slot: u32::MAX })
     }
 
     pub(crate) fn priority(self) -> i32 {

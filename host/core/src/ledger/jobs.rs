@@ -22,6 +22,13 @@ pub(crate) struct Job {
     pub(crate) created: Time,
     /// Whether it is a gang that has, or had, more than one task.
     pub(crate) is_gang: bool,
+    /// Whether it is a gang whose tasks can be evicted one by one.
+    pub(crate) is_elastic: bool,
+    /// Whether the tasks that its gang lacks were added while it ran, and have not been lost.
+    pub(super) is_growing: bool,
+    /// Whether it is a gang that has reached its time limit, so that none of its tasks waits again.
+    pub(crate) is_out_of_time: bool,
+    pub(crate) user: Option<Box<str>>,
     pub(crate) groups: SmallVec<[Group; 1]>,
     pub(crate) unfinished: usize,
     /// How many of its tasks run or have room held.
@@ -40,11 +47,15 @@ pub(crate) struct Group {
     pub(crate) name: Box<str>,
     pub(crate) shape: Arc<Shape>,
     pub(crate) tasks: Vec<TaskState>,
+    pub(crate) min_count: Option<u32>,
+    /// How many of `tasks` run, and how many have finished.
+    pub(super) running: u32,
+    pub(super) finished: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TaskState {
-    /// It is in the backlog, has room held, or waits for the rest of its gang to be evicted.
+    /// It is in the backlog, has room held, or waits for the rest of its gang to start or to be evicted.
     Waiting,
     Running(RunId),
     Finished,
@@ -64,6 +75,9 @@ impl Job {
             name: task.name.as_str().into(),
             shape,
             tasks: vec![TaskState::Waiting; task.count as usize],
+            min_count: task.min_count,
+            running: 0,
+            finished: 0,
         });
         let unfinished = spec.tasks.iter().map(|task| task.count as usize).sum();
         Self {
@@ -71,6 +85,10 @@ impl Job {
             queue,
             created: spec.created,
             is_gang: spec.gang && unfinished > 1,
+            is_elastic: spec.is_elastic(),
+            is_growing: spec.is_growing,
+            is_out_of_time: false,
+            user: spec.user.as_deref().map(Box::from),
             groups: groups.collect(),
             unfinished,
             active: 0,
@@ -103,11 +121,19 @@ impl Job {
     }
 
     pub(super) fn set_state(&mut self, task: TaskId, state: TaskState) {
-        let old = &mut self.groups[task.group as usize].tasks[task.index as usize];
-        debug_assert!(*old != TaskState::Finished, "a task finishes once");
-        *old = state;
-        if state == TaskState::Finished {
-            self.unfinished -= 1;
+        let group = &mut self.groups[task.group as usize];
+        match std::mem::replace(&mut group.tasks[task.index as usize], state) {
+            TaskState::Waiting => {}
+            TaskState::Running(_) => group.running -= 1,
+            TaskState::Finished => debug_assert!(false, "a task finishes once"),
+        }
+        match state {
+            TaskState::Waiting => {}
+            TaskState::Running(_) => group.running += 1,
+            TaskState::Finished => {
+                group.finished += 1;
+                self.unfinished -= 1;
+            }
         }
     }
 
@@ -198,6 +224,13 @@ impl Ledger {
         self.jobs.get(id)
     }
 
+    /// The live jobs, in the order of their submission.
+    pub(crate) fn job_ids(&self) -> Vec<JobId> {
+        let mut ids = Vec::from_iter(self.jobs.all.keys().copied());
+        ids.sort_unstable();
+        ids
+    }
+
     pub(crate) fn job_named(&self, name: &str) -> Option<JobId> {
         self.jobs.named(name)
     }
@@ -237,7 +270,7 @@ impl Ledger {
         job
     }
 
-    /// Gives a group a shape that differs only in what it avoids, and so is booked alike. Returns the
+    /// Gives a group a shape that differs only in its clauses, and so is booked alike. Returns the
     /// old one.
     pub(crate) fn reshape_group(&mut self, id: JobId, group: u32, shape: Arc<Shape>) -> Arc<Shape> {
         let job = &mut self.jobs[id];
@@ -254,20 +287,15 @@ impl Ledger {
     /// Drops a group's last tasks, none of which may run, or adds some that wait.
     pub(crate) fn resize_group(&mut self, id: JobId, group: u32, count: usize) {
         let job = &mut self.jobs[id];
-        let tasks = &mut job.groups[group as usize].tasks;
-        for dropped in tasks.iter().skip(count) {
-            debug_assert!(!matches!(dropped, TaskState::Running(_)));
-            if *dropped == TaskState::Waiting {
-                job.unfinished -= 1;
+        let group = &mut job.groups[group as usize];
+        for dropped in group.tasks.iter().skip(count) {
+            match dropped {
+                TaskState::Waiting => job.unfinished -= 1,
+                TaskState::Finished => group.finished -= 1,
+                TaskState::Running(_) => debug_assert!(false, "its run ends first"),
             }
         }
-        job.unfinished += count.saturating_sub(tasks.len());
-        tasks.resize(count, TaskState::Waiting);
-    }
-
-    /// For a job that has changed its size: one task alone is no gang.
-    pub(crate) fn set_gang(&mut self, id: JobId, is_gang: bool) {
-        let job = &mut self.jobs[id];
-        job.is_gang = is_gang && job.unfinished > 1;
+        job.unfinished += count.saturating_sub(group.tasks.len());
+        group.tasks.resize(count, TaskState::Waiting);
     }
 }

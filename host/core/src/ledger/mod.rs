@@ -6,19 +6,22 @@
 mod accounts;
 mod allocation;
 mod audit;
+mod backfill;
 mod books;
 mod bounds;
 mod conditions;
 mod counters;
 mod evictable;
 mod excess;
+mod gangs;
 mod holds;
 mod indexes;
 mod jobs;
+mod lapses;
 mod nodes;
 mod occupants;
 mod past_use;
-mod pauses;
+mod priorities;
 mod promises;
 mod replace;
 mod reservations;
@@ -31,6 +34,8 @@ mod tests;
 mod txn;
 mod victory;
 
+use std::collections::BTreeSet;
+
 use slab::Slab;
 
 pub(crate) use self::accounts::{Account, Accounts, Scope};
@@ -38,7 +43,7 @@ pub(crate) use self::allocation::{Allocation, Cover, Loan, Victim};
 use self::books::Books;
 pub(crate) use self::books::{NodeBooks, PartitionBooks};
 pub(crate) use self::counters::Counter;
-use self::evictable::Evictable;
+pub(crate) use self::evictable::Evictable;
 pub(crate) use self::excess::Excess;
 use self::excess::ExcessIndex;
 pub(crate) use self::holds::Hold;
@@ -47,19 +52,22 @@ use self::indexes::Indexes;
 pub(crate) use self::indexes::RECLAIM_DEPTHS;
 use self::jobs::Jobs;
 pub(crate) use self::jobs::{Job, TaskState};
+pub(crate) use self::lapses::Drain;
 use self::occupants::Occupants;
+use self::priorities::PriorityIndex;
 pub(crate) use self::replace::{KeptHold, KeptRun};
 use self::reservations::Reservations;
-pub(crate) use self::reservations::{Reservation, ReservedRoom};
+pub(crate) use self::reservations::{Limit, Reservation, ReservedRoom, ReservedShare, WantedRoom};
 pub(crate) use self::room::{Devices, Room};
 pub(crate) use self::runs::{Fitness, Launch, Run, Stage};
 pub(crate) use self::standing::Standing;
 pub(crate) use self::tally::{Column, When};
 use self::txn::Step;
-pub(crate) use self::txn::Txn;
+pub(crate) use self::txn::{Savepoint, Txn};
 pub(crate) use self::victory::{Beaten, Victory};
+use crate::api::Time;
 use crate::change::LoanAccounts;
-use crate::ids::{AccountId, CounterId, NodeId, PartitionId, QueueId};
+use crate::ids::{AccountId, CounterId, NodeId, PartitionId, QueueId, RunId};
 use crate::work::Needs;
 use crate::world::World;
 
@@ -77,7 +85,10 @@ pub(crate) struct Ledger {
 
     books: Books,
     indexes: Indexes,
+    /// When each run reaches its time limit, unless it has been told to stop or is spared.
+    time_limits: BTreeSet<(Time, RunId)>,
     excess: ExcessIndex,
+    priorities: PriorityIndex,
     /// What the open transactions have done. It is empty between them.
     steps: Vec<Step>,
 }

@@ -31,11 +31,13 @@ impl Job {
         let is_capped = world.queues()[needs.queue].is_capped && !spec.is_sequel;
         let mut groups = self.groups.iter().zip(&spec.tasks).zip(&needs.groups);
         self.created == spec.created
+            && self.user.as_deref() == spec.user.as_deref()
             && self.is_capped == is_capped
             && self.groups.len() == spec.tasks.len()
             && groups.all(|((group, task), needs)| {
                 *group.name == task.name
                     && group.tasks.len() == task.count as usize
+                    && group.min_count == task.min_count
                     && *group.shape.needs == *needs
             })
     }

@@ -2,19 +2,22 @@
 //!
 //! A reservation evicts nothing and is in no tally: it only hides room from the tasks that it binds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::pauses::{FIRST_PATIENCE, Pause};
+use super::lapses::{Drain, Stint};
 use super::{Devices, Ledger, Room, When};
 use crate::amounts::{Amounts, DEVICE, GPU};
 use crate::api::{Decision, Time};
 use crate::bitmap::NodeSet;
 use crate::change::{Change, Changes};
-use crate::ids::{AccountId, ClassId, NodeId, ResourceId, Seniority, TaskId};
+use crate::ids::{AccountId, ClassId, NodeId, PartitionId, Seniority, TaskId};
 use crate::work::{Shape, Unit};
 use crate::world::World;
+
+/// A single task reserves no node while older ones have this many in the partition. Each reserved node
+/// keeps some room idle, and costs every search that fails a look.
+const MAX_DEPTH: usize = 64;
 
 pub(crate) struct Reservation {
     /// The first task of the unit for which it was made.
@@ -26,15 +29,24 @@ pub(crate) struct Reservation {
     pub(crate) starves_at: Time,
     pub(crate) is_within_guarantee: bool,
     pub(crate) nodes: Vec<NodeId>,
-    pub(crate) accounts: Vec<AccountId>,
+    pub(crate) limits: Vec<Limit>,
     /// When it last looked for nodes.
     pub(crate) looked_at: Time,
-    /// Its nodes may be held up by tasks that never end, so it looks for more each time the wait doubles.
-    pub(crate) widens_at: Time,
-    /// How long it keeps nodes that are on loan before it pauses.
-    pub(super) patience: Duration,
-    pub(crate) may_pause_at: Time,
-    pub(crate) pause: Option<Pause>,
+    /// Whether it has taken a further set of nodes, which would do as well as the first.
+    pub(crate) has_widened: bool,
+    /// It does not bind work that is sure to end by then.
+    pub(crate) backfill_until: Time,
+    /// Set while it has room.
+    pub(super) stint: Option<Stint>,
+    pub(super) lapses: u32,
+    pub(super) lapsed_at: Option<Time>,
+    pub(crate) lapsed_on_loans_at: Option<Time>,
+}
+
+impl Reservation {
+    pub(crate) fn borrows(&self) -> bool {
+        self.limits.iter().any(|limit| matches!(limit, Limit::Grants(_)))
+    }
 }
 
 /// A reservation's part of one node.
@@ -43,23 +55,66 @@ pub(crate) struct ReservedRoom {
     /// Without GPUs, which are reserved as whole devices so that fractions cannot splinter them.
     pub(crate) amounts: Amounts,
     pub(crate) devices: Devices,
+    /// Set if the node is a lender's: the rank that the loan would have.
+    pub(crate) loan_rank: Option<i32>,
+    partition: PartitionId,
+    pub(super) since: Time,
+    /// When the time limits of the runs in the way will have freed it.
+    pub(super) free_by: Option<Time>,
 }
 
 impl ReservedRoom {
-    fn units(&self, resource: ResourceId) -> i64 {
-        if resource == GPU {
-            self.devices.len() as i64 * DEVICE
-        } else {
-            self.amounts.get(resource)
+    pub(super) fn with_gpus(&self) -> Amounts {
+        let mut all = self.amounts.clone();
+        all.add(GPU, self.devices.len() as i64 * DEVICE);
+        all.without_zeros()
+    }
+}
+
+/// What a reservation asks of one node.
+pub(crate) struct WantedRoom {
+    /// That node with only the class's tasks on it.
+    pub(crate) room: Room,
+    pub(crate) loan_rank: Option<i32>,
+}
+
+/// What room can be reserved under.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Limit {
+    Account(AccountId),
+    /// Those of this lender's grants that the reserver could use.
+    Grants(PartitionId),
+}
+
+impl Limit {
+    pub(super) fn unreserved(self) -> Change {
+        match self {
+            Self::Account(account) => Change::AccountUnreserved(account),
+            Self::Grants(lender) => Change::GrantRoom(lender),
         }
     }
+}
+
+/// A reservation's part of the room under a limit.
+pub(crate) struct ReservedShare {
+    pub(crate) class: ClassId,
+    pub(crate) amounts: Amounts,
+    pub(crate) is_loan: bool,
+    /// Whether that much was not left under the limit, when the reserver last tried.
+    pub(crate) is_short: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Reservations {
     pub(super) by_class: Vec<Option<Box<Reservation>>>,
     pub(super) unreserved_nodes: NodeSet,
+    /// Each node that is reserved for a single task.
+    for_single_tasks: BTreeSet<(PartitionId, Seniority, NodeId)>,
     last_seniority: i64,
+    /// When any of them last lapsed.
+    pub(super) last_lapse: Option<Time>,
+    /// The partitions on which some loan has ended.
+    pub(super) past_lenders: BTreeSet<PartitionId>,
 }
 
 impl Reservations {
@@ -82,39 +137,50 @@ impl Ledger {
         self.reservation(class).map_or(Seniority::NONE, |reservation| reservation.seniority)
     }
 
+    pub(crate) fn may_have_more_reservers_than(&self, count: usize) -> bool {
+        self.reservations.by_class.len() > count
+    }
+
     pub(crate) fn unreserved_nodes(&self) -> &NodeSet {
         &self.reservations.unreserved_nodes
     }
 
-    /// Whether an empty node would hold `request` beside the reservations that are older than `seniority`.
-    pub(crate) fn node_has_unreserved(
+    pub(crate) fn shares_under(&self, limit: Limit) -> &[ReservedShare] {
+        match limit {
+            Limit::Account(account) => &self.accounts()[account].reserved,
+            Limit::Grants(lender) => &self.partition(lender).reserved_loans,
+        }
+    }
+
+    fn shares_mut(&mut self, limit: Limit) -> &mut Vec<ReservedShare> {
+        match limit {
+            Limit::Account(account) => &mut self.books.accounts.all[account].reserved,
+            Limit::Grants(lender) => &mut self.books.partitions[lender].reserved_loans,
+        }
+    }
+
+    /// Each limit under which a class has reserved, with its share.
+    pub(crate) fn shares_of(
         &self,
-        node: NodeId,
-        request: &Amounts,
-        seniority: Seniority,
-    ) -> bool {
-        let node = self.node(node);
-        let older = node.reserved.iter().filter(|room| self.seniority(room.class) < seniority);
-        request.iter().all(|(resource, units)| {
-            let reserved = older.clone().map(|room| room.units(resource));
-            reserved.fold(units, i64::saturating_add) <= node.room.capacity().get(resource)
+        class: ClassId,
+    ) -> impl Iterator<Item = (Limit, &ReservedShare)> {
+        self.reserver(class).limits.iter().filter_map(move |&limit| {
+            Some((limit, self.shares_under(limit).iter().find(|share| share.class == class)?))
         })
     }
 
-    /// The same for the room under an account's limit.
-    pub(crate) fn account_has_unreserved(
-        &self,
-        account: AccountId,
-        request: &Amounts,
-        seniority: Seniority,
-    ) -> bool {
-        let account = &self.accounts()[account];
-        let older = account.reserved.iter().filter(|(class, _)| self.seniority(*class) < seniority);
-        account.limit.iter().all(|(resource, limit)| {
-            let Some(units) = request.find(resource) else { return true };
-            let reserved = older.clone().map(|(_, amounts)| amounts.get(resource));
-            reserved.fold(units, i64::saturating_add) <= limit
+    /// Each node on which a class has reserved, with its room.
+    pub(crate) fn rooms_of(&self, class: ClassId) -> impl Iterator<Item = (NodeId, &ReservedRoom)> {
+        self.reserver(class).nodes.iter().filter_map(move |&node| {
+            Some((node, self.node(node).reserved.iter().find(|room| room.class == class)?))
         })
+    }
+
+    /// Whether a single task must wait for older ones before it reserves a node in a partition.
+    pub(crate) fn is_at_full_depth(&self, partition: PartitionId, drain: Drain) -> bool {
+        let oldest_first = (partition, Seniority::FIRST, NodeId(0))..;
+        let last = self.reservations.for_single_tasks.range(oldest_first).nth(MAX_DEPTH - 1);
+        last.is_some_and(|&(other, seniority, _)| other == partition && drain.is_behind(seniority))
     }
 
     /// A number that no reservation has had, and that is junior to all of them.
@@ -148,56 +214,90 @@ impl Ledger {
             starves_at,
             is_within_guarantee,
             nodes: Vec::new(),
-            accounts: Vec::new(),
+            limits: Vec::new(),
             looked_at: world.now(),
-            patience: FIRST_PATIENCE,
-            may_pause_at: world.now(),
-            pause: None,
-            widens_at: world.now(),
+            has_widened: false,
+            backfill_until: Time::ZERO,
+            stint: None,
+            lapses: 0,
+            lapsed_at: None,
+            lapsed_on_loans_at: None,
         }));
     }
 
-    /// Records that a reservation has just looked for nodes, and when it will again.
-    pub(crate) fn note_look(&mut self, world: &World, class: ClassId, widens_at: Time) {
+    /// Gives a reservation the set of nodes that a look has found, which may be empty.
+    pub(crate) fn reserve_nodes(
+        &mut self,
+        world: &World,
+        class: ClassId,
+        nodes: &BTreeMap<NodeId, WantedRoom>,
+    ) -> Changes {
         let reservation = self.reservations.of(class);
         reservation.looked_at = world.now();
-        reservation.widens_at = widens_at;
+        reservation.has_widened |= !reservation.nodes.is_empty() && !nodes.is_empty();
+        reservation.nodes.extend(nodes.keys());
+        let Reservation { task, seniority, is_for_gang, .. } = *reservation;
+        let mut changes = Changes::default();
+        for (&node, wanted) in nodes {
+            let room = self.room_to_reserve(world, class, node, wanted);
+            if !is_for_gang {
+                self.reservations.for_single_tasks.insert((room.partition, seniority, node));
+            }
+            self.books.nodes[node].reserved.push(room);
+            self.reservations.unreserved_nodes.remove(node);
+            changes.decide(Decision::Reserved { task, node });
+        }
+        changes
     }
 
-    /// Reserves on a node what `wanted` uses, which is that node with only the class's tasks on it.
-    pub(crate) fn reserve_node(&mut self, class: ClassId, id: NodeId, wanted: &Room) -> Changes {
-        let node = &mut self.books.nodes[id];
+    fn room_to_reserve(
+        &self,
+        world: &World,
+        class: ClassId,
+        id: NodeId,
+        wanted: &WantedRoom,
+    ) -> ReservedRoom {
+        let node = self.node(id);
         let device_count =
-            wanted.free_by_device(When::Now).filter(|(free, _)| *free < DEVICE).count();
+            wanted.room.free_by_device(When::Now).filter(|(free, _)| *free < DEVICE).count();
+        let is_reserved =
+            |device| node.reserved.iter().any(|other| other.devices.contains(&device));
         let mut emptiest_first = Vec::from_iter(node.room.free_by_device(When::Later));
-        emptiest_first.sort_unstable_by_key(|(free, device)| (-free, *device));
-        node.reserved.push(ReservedRoom {
+        emptiest_first.sort_by_cached_key(|&(free, device)| (is_reserved(device), -free));
+        let mut room = ReservedRoom {
             class,
-            amounts: wanted.running().iter().filter(|(resource, _)| *resource != GPU).collect(),
+            amounts: wanted
+                .room
+                .running()
+                .iter()
+                .filter(|(resource, _)| *resource != GPU)
+                .collect(),
             devices: emptiest_first.iter().take(device_count).map(|(_, device)| *device).collect(),
-        });
-        self.reservations.unreserved_nodes.remove(id);
-        let reservation = self.reservations.of(class);
-        reservation.nodes.push(id);
-        Decision::Reserved { task: reservation.task, node: id }.into()
+            loan_rank: wanted.loan_rank,
+            partition: world.node(id).partition,
+            since: world.now(),
+            free_by: None,
+        };
+        room.free_by = self.free_by(world, id, &room.with_gpus(), room.loan_rank);
+        room
     }
 
-    /// Reserves under the limits of exactly these accounts. Where it has room already, that stays.
-    pub(crate) fn reserve_accounts(
+    /// Reserves under exactly these limits.
+    pub(crate) fn reserve_shares(
         &mut self,
         class: ClassId,
-        mut wanted: BTreeMap<AccountId, Amounts>,
+        wanted: BTreeMap<Limit, ReservedShare>,
     ) -> Changes {
         let mut changes = Changes::default();
-        let accounts = wanted.keys().copied().collect();
-        for account in std::mem::replace(&mut self.reservations.of(class).accounts, accounts) {
-            if wanted.remove(&account).is_none() {
-                self.books.accounts.all[account].reserved.retain(|(other, _)| *other != class);
-                changes.push(Change::AccountUnreserved(account));
+        let limits = wanted.keys().copied().collect();
+        for limit in std::mem::replace(&mut self.reservations.of(class).limits, limits) {
+            self.shares_mut(limit).retain(|share| share.class != class);
+            if !wanted.contains_key(&limit) {
+                changes.push(limit.unreserved());
             }
         }
-        for (account, amounts) in wanted {
-            self.books.accounts.all[account].reserved.push((class, amounts));
+        for (limit, share) in wanted {
+            self.shares_mut(limit).push(share);
         }
         changes
     }
@@ -220,13 +320,17 @@ impl Ledger {
     pub(crate) fn unreserve_nodes(&mut self, class: ClassId) -> Changes {
         let mut changes = Changes::default();
         let reservation = self.reservations.of(class);
+        reservation.has_widened = false;
         let nodes = std::mem::take(&mut reservation.nodes);
         if !nodes.is_empty() {
             changes.decide(Decision::Unreserved { task: reservation.task });
         }
+        let seniority = reservation.seniority;
         for id in nodes {
             let reserved = &mut self.books.nodes[id].reserved;
-            reserved.retain(|room| room.class != class);
+            for room in reserved.extract_if(.., |room| room.class == class) {
+                self.reservations.for_single_tasks.remove(&(room.partition, seniority, id));
+            }
             self.reservations.unreserved_nodes.set(id, reserved.is_empty());
             changes.push(Change::NodeUnreserved(id));
         }
@@ -236,15 +340,22 @@ impl Ledger {
     /// Takes the reservations that have room on a changed node off all their nodes.
     pub(crate) fn unreserve_around(&mut self, node: NodeId) -> Changes {
         let mut changes = Changes::default();
-        while let Some(room) = self.node(node).reserved.last() {
-            changes.append(self.unreserve_nodes(room.class));
+        while let Some(&ReservedRoom { class, .. }) = self.node(node).reserved.last() {
+            changes.append(self.unreserve_nodes(class));
+            changes.push(Change::ReservationInDoubt(class));
         }
         changes
     }
 
-    pub(crate) fn close_reservation(&mut self, class: ClassId) -> Changes {
+    /// Takes a reservation off its nodes and from under its limits.
+    pub(super) fn unreserve_all(&mut self, class: ClassId) -> Changes {
         let mut changes = self.unreserve_nodes(class);
-        changes.append(self.reserve_accounts(class, BTreeMap::new()));
+        changes.append(self.reserve_shares(class, BTreeMap::new()));
+        changes
+    }
+
+    pub(crate) fn close_reservation(&mut self, class: ClassId) -> Changes {
+        let changes = self.unreserve_all(class);
         self.reservations.by_class[class.index()] = None;
         changes
     }

@@ -67,6 +67,10 @@ impl Room {
         self.tasks
     }
 
+    pub(crate) fn is_unused(&self) -> bool {
+        self.tasks == Columns::default()
+    }
+
     pub(super) fn devices(&self) -> &[Columns] {
         &self.devices
     }
@@ -78,6 +82,16 @@ impl Room {
 
     pub(crate) fn free(&self, resource: ResourceId, when: When) -> i64 {
         self.capacity.get(resource) - self.used.get(resource).at(when)
+    }
+
+    pub(crate) fn all_free(&self, when: When) -> Amounts {
+        let mut free = self.capacity.clone();
+        free.update(|resource, units| units - self.used.get(resource).at(when));
+        free
+    }
+
+    pub(crate) fn other_devices(&self, device: u16) -> impl Iterator<Item = u16> {
+        (0..self.devices.len() as u16).filter(move |other| *other != device)
     }
 
     /// The largest request that fits. For GPUs that can be less than what is free.

@@ -3,14 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use smallvec::SmallVec;
-
 use super::tally::Direction;
 use super::{Allocation, Column, Cover, Evictable, Ledger, TaskState, Victory};
 use crate::api::trust::Trust;
 use crate::api::{Decision, EvictionReason, Outcome, Placed, Time};
 use crate::change::{Change, Changes, Footprint};
-use crate::ids::{NoticeId, RunId};
+use crate::ids::{NoticeId, RunId, Seniority};
 use crate::world::World;
 
 pub(crate) struct Run {
@@ -28,11 +26,22 @@ pub(crate) struct Run {
     pub(crate) is_spared: bool,
     /// Set if it has evicted other queues or borrowers to get here.
     pub(super) victory: Option<Arc<Victory>>,
+    /// The oldest reservation that has lapsed while this run was in its way.
+    pub(super) outlasted: Seniority,
     /// In its node's `runs`.
     pub(super) position: u32,
 }
 
 impl Run {
+    /// When it reaches its time limit.
+    pub(crate) fn ends_by(&self) -> Option<Time> {
+        Some(self.started + self.allocation.shape.needs.time_limit?)
+    }
+
+    pub(crate) fn has_reached_its_limit(&self, now: Time) -> bool {
+        self.ends_by().is_some_and(|limit| limit <= now)
+    }
+
     /// The running time that an eviction at `time` would lose.
     pub(crate) fn unsaved_at(&self, time: Time) -> Duration {
         let age = time - self.started;
@@ -102,10 +111,19 @@ impl Ledger {
         !self.runs.is_empty()
     }
 
-    /// The runs that are evicted together with `run`, and `run` itself.
-    pub(crate) fn evicted_together(&self, run: RunId) -> SmallVec<[RunId; 1]> {
-        let job = &self.jobs[self.run(run).allocation.task.job];
-        if job.is_gang { job.runs().collect() } else { SmallVec::from_buf([run]) }
+    /// The run that reaches its time limit first, and when.
+    pub(crate) fn next_time_limit(&self) -> Option<(Time, RunId)> {
+        self.time_limits.first().copied()
+    }
+
+    fn list_time_limit(&mut self, id: RunId, direction: Direction) {
+        let run = &self.runs[id];
+        let Some(end) = run.ends_by() else { return };
+        if direction == Direction::In && run.stage != Stage::Requested && !run.is_spared {
+            self.time_limits.insert((end, id));
+        } else {
+            self.time_limits.remove(&(end, id));
+        }
     }
 
     pub(crate) fn footprint(&self, world: &World, allocation: &Allocation) -> Footprint {
@@ -200,30 +218,47 @@ impl Ledger {
             fitness: Fitness::Fit,
             is_spared: false,
             victory: None,
+            outlasted: Seniority::NONE,
             position,
         });
         self.list_run(world, id, Direction::In);
         id
     }
 
-    /// Frees a run's room. Its task waits again unless it has finished.
+    /// Frees a run's room. Its task waits again unless it has finished or timed out.
     pub(crate) fn end_run(&mut self, world: &World, id: RunId, outcome: Outcome) -> Changes {
         debug_assert!(self.run(id).notice.is_none(), "a run leaves its notice first");
+        let helped = self.come_nearer(world, id);
+        let may_have_blocked = self.may_have_blocked(self.run(id));
         self.book_run(world, id, Direction::Out);
         let Run { allocation, position, .. } = self.runs.remove(id.slot());
+        if allocation.is_loan() {
+            self.reservations.past_lenders.insert(allocation.partition);
+        }
         let neighbours = &mut self.books.nodes[allocation.node].runs;
         neighbours.swap_remove(position as usize);
         if let Some(&moved) = neighbours.get(position as usize) {
             self.runs[moved].position = position;
         }
-        let state =
-            if outcome == Outcome::Finished { TaskState::Finished } else { TaskState::Waiting };
-        self.jobs[allocation.task.job].set_state(allocation.task, state);
+        let job = &mut self.jobs[allocation.task.job];
+        if matches!(outcome, Outcome::Finished | Outcome::TimedOut) {
+            job.set_state(allocation.task, TaskState::Finished);
+        } else {
+            job.set_state(allocation.task, TaskState::Waiting);
+            job.note_loss(allocation.task);
+        }
 
         let mut changes = Changes::with_capacity(2);
         self.jobs.count_active(world, &allocation, Direction::Out, &mut changes);
         changes.push(Change::RoomFreed(self.footprint(world, &allocation)));
         changes.decide(Decision::Ended { run: id, outcome });
+        if may_have_blocked {
+            changes.push(Change::BlockerEnded(allocation.node, allocation.account));
+        }
+        for class in helped {
+            self.update_free_by(world, class, allocation.node);
+            changes.append(self.update_backfill(world, class));
+        }
         changes
     }
 
@@ -236,8 +271,9 @@ impl Ledger {
         self.list_run(world, id, direction);
     }
 
-    /// Keeps the lists in which the eviction planner looks for victims.
+    /// Keeps the lists in which the eviction planner looks for victims, and that of time limits.
     fn list_run(&mut self, world: &World, id: RunId, direction: Direction) {
+        self.list_time_limit(id, direction);
         let allocation = &self.runs[id].allocation;
         let needs = &allocation.shape.needs;
         let leaf = self.books.accounts.of_queue(allocation.account);
@@ -278,6 +314,7 @@ impl Ledger {
         debug_assert!(self.run(id).notice.is_none(), "a request ends the notice");
         self.set_stage(world, id, Stage::Requested);
         self.runs[id].evicted_for = Some(reason);
+        self.list_time_limit(id, Direction::Out);
     }
 
     /// Books a run as staying whose eviction the driver has refused, and spares it for now.
@@ -292,6 +329,7 @@ impl Ledger {
 
     pub(crate) fn stop_sparing(&mut self, id: RunId) {
         self.runs[id].is_spared = false;
+        self.list_time_limit(id, Direction::In);
     }
 
     /// A loan that has notice costs nothing to reclaim, which the reclaim index must know.

@@ -38,6 +38,10 @@ pub(super) enum Tallies {
     Accounts,
 }
 
+/// A state that a transaction can go back to.
+#[derive(Clone, Copy)]
+pub(crate) struct Savepoint(usize);
+
 pub(crate) struct Txn<'a> {
     world: &'a World,
     ledger: &'a mut Ledger,
@@ -83,6 +87,18 @@ impl<'a> Txn<'a> {
     /// Leaves the steps of a nested transaction to the one around it.
     pub(crate) fn keep(mut self) {
         self.first_step = self.ledger.steps.len();
+    }
+
+    pub(crate) fn savepoint(&self) -> Savepoint {
+        Savepoint(self.ledger.steps.len())
+    }
+
+    /// Undoes the steps since one of its own savepoints.
+    pub(crate) fn roll_back(&mut self, savepoint: Savepoint) {
+        debug_assert!(savepoint.0 >= self.first_step);
+        while self.ledger.steps.len() > savepoint.0 {
+            self.undo_last_step();
+        }
     }
 
     /// Starts a waiting task.
@@ -161,6 +177,11 @@ impl<'a> Txn<'a> {
     /// Supposes that a task runs.
     pub(crate) fn suppose_running(&mut self, allocation: &Allocation) {
         self.suppose(Tallies::All, allocation, Column::Running, Direction::In);
+    }
+
+    /// Supposes that a task which runs, and is not leaving, has ended.
+    pub(crate) fn suppose_ended(&mut self, allocation: &Allocation) {
+        self.suppose(Tallies::All, allocation, Column::Running, Direction::Out);
     }
 
     /// Supposes that a hold keeps no room, though it is still listed.
@@ -311,6 +332,10 @@ impl Txn<'_> {
 
     pub(crate) fn prepare_reclaim(&mut self, partition: PartitionId, request: &Amounts) {
         self.ledger.prepare_reclaim(partition, request);
+    }
+
+    pub(crate) fn prepare_priorities(&mut self, request: &Amounts, up_to: i32) -> i32 {
+        self.ledger.prepare_priorities(self.world, request, up_to)
     }
 
     pub(crate) fn prepare_excess(&mut self) {

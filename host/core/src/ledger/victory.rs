@@ -51,7 +51,7 @@ impl Ledger {
         self.accounts().of_queue(shape.home_account)
     }
 
-    /// Records that a hold evicts `victim`, unless it is an owner that only reclaims a loan.
+    /// Records that a hold evicts `victim`.
     pub(crate) fn note_victory(&mut self, hold: HoldId, victim: RunId) {
         let run = self.run(victim);
         let mut beaten = run.victory.as_ref().map(|won| won.beaten.clone()).unwrap_or_default();

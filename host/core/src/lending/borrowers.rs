@@ -1,6 +1,7 @@
 //! The grants in force, by borrower: the order in which it tries them, and what they let it displace.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
@@ -18,6 +19,9 @@ pub(super) struct Borrower {
     grants: Vec<GrantId>,
     /// The parts of `grants` that are tried by their lenders' use.
     by_use: Vec<Range<usize>>,
+    /// `grants` in the order in which to try them. It is sorted when a task first needs it, and kept
+    /// until some lender's appeal changes.
+    preferred: OnceLock<Vec<GrantId>>,
     powers: Powers,
 }
 
@@ -41,7 +45,11 @@ impl Lending {
     /// The same grants in the order in which to try them.
     pub(crate) fn preferred_grants(&self, borrower: PartitionId) -> SmallVec<[GrantId; 16]> {
         let Some(borrower) = self.borrowers.get(borrower.index()) else { return SmallVec::new() };
-        let mut grants = SmallVec::<[_; 16]>::from_slice(&borrower.grants);
+        SmallVec::from_slice(borrower.preferred.get_or_init(|| self.sort_by_appeal(borrower)))
+    }
+
+    fn sort_by_appeal(&self, borrower: &Borrower) -> Vec<GrantId> {
+        let mut grants = borrower.grants.clone();
         for group in &borrower.by_use {
             grants[group.clone()].sort_by_key(|id| self.lenders[id.lender].appeal);
         }
@@ -54,9 +62,17 @@ impl Lending {
             return;
         }
         self.next_measuring = world.now() + world.settings().replan;
+        let mut has_changed = false;
         for (lender, id) in self.lenders.iter_mut().zip(world.partition_ids()) {
             if !lender.grants.is_empty() {
-                lender.appeal = Appeal::of(world, ledger, id);
+                let appeal = Appeal::of(world, ledger, id);
+                has_changed |= appeal != lender.appeal;
+                lender.appeal = appeal;
+            }
+        }
+        if has_changed {
+            for borrower in &mut self.borrowers {
+                borrower.preferred.take();
             }
         }
     }
@@ -80,7 +96,7 @@ impl Lending {
                 let outranks = self.outranks_another(id);
                 let rebalances = grant.precedence.rebalance != Rebalance::Never;
                 let group = Some((*slot, grant.group));
-                for &home in &grant.terms.borrowers {
+                for home in grant.terms.borrowers.iter() {
                     let borrower = &mut borrowers[home];
                     let is_same_group = std::mem::replace(&mut last_groups[home], group) == group;
                     borrower.add(id, policy.order, is_same_group);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Lending;
 use super::borrowers::Appeal;
+use super::partition_set::PartitionSet;
 use super::precedence::Precedence;
 use crate::amounts::{Amounts, MAX_UNITS};
 use crate::api::Time;
@@ -31,7 +32,7 @@ impl GrantId {
 /// Who may use a grant, and how.
 #[derive(PartialEq, Eq)]
 pub(super) struct Terms {
-    pub(super) borrowers: BTreeSet<PartitionId>,
+    pub(super) borrowers: PartitionSet,
     /// Empty means all.
     queues: BTreeSet<QueueId>,
     wait: Duration,
@@ -49,7 +50,7 @@ impl ActiveGrant {
     /// For a grant that has been checked.
     pub(super) fn new(world: &World, grant: &Grant) -> Self {
         let terms = Terms {
-            borrowers: grant.borrowers.iter().map(|id| PartitionId(*id)).collect(),
+            borrowers: PartitionSet::new(&grant.borrowers),
             queues: grant.queues.iter().filter_map(|path| world.queues().get(path)).collect(),
             wait: grant.wait,
             grace: grant.grace.min(world.settings().max_grace),
@@ -127,10 +128,6 @@ impl Lending {
         self.lenders[lender].is_open
     }
 
-    pub(crate) fn lends(&self, lender: PartitionId) -> bool {
-        !self.lenders[lender].grants.is_empty()
-    }
-
     /// Succeeds if a task that has been pending since `since` may start under a grant, beside what
     /// the grant covers `when`.
     pub(crate) fn check_grant(
@@ -159,7 +156,7 @@ impl Lending {
             return Err(LoanRefusal::Closed);
         }
         let grant = self.lenders[id.lender].grants.get(id.index as usize);
-        let Some(grant) = grant.filter(|grant| grant.terms.borrowers.contains(&shape.needs.home))
+        let Some(grant) = grant.filter(|grant| grant.terms.borrowers.contains(shape.needs.home))
         else {
             return Err(LoanRefusal::OtherQueues);
         };
@@ -168,6 +165,11 @@ impl Lending {
             return Err(LoanRefusal::NotBefore(since + grant.terms.wait));
         }
         Ok(())
+    }
+
+    /// For a grant that is in force. A resource left out is unlimited.
+    pub(crate) fn limit_of(&self, id: GrantId) -> &Amounts {
+        &self.grant(id).limit
     }
 
     /// What a grant's limit leaves of each resource that it caps, once the evictions under way are done.

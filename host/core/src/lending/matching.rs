@@ -1,6 +1,7 @@
 //! Puts a plan's grants in force, and matches the running loans to them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::mem;
 
 use super::grants::ActiveGrant;
 use super::{GrantId, Lending};
@@ -54,6 +55,8 @@ impl Lending {
         policy.grants = ids;
         policy.order = order;
         let mut changes = Changes::default();
+        // Each borrower is reported once, although thousands of lenders may name it.
+        let mut is_reported = vec![false; self.lenders.len()];
         for (id, plan) in plans {
             let lender = &mut self.lenders[id];
             let pairs = || lender.grants.iter().zip(&plan.grants);
@@ -82,8 +85,10 @@ impl Lending {
             let grants = &self.lenders[id].grants;
             let has_precedence = grants.iter().any(|grant| grant.precedence.is_weighed());
             if is_new || (has_moved_loans && (has_precedence || self.has_ranks(id))) {
-                for borrower in grants.iter().flat_map(|grant| &grant.terms.borrowers) {
-                    changes.push(Change::NewGrants(*borrower));
+                for borrower in grants.iter().flat_map(|grant| grant.terms.borrowers.iter()) {
+                    if !mem::replace(&mut is_reported[borrower], true) {
+                        changes.push(Change::NewGrants(borrower));
+                    }
                 }
             }
             if is_new || has_moved_loans || !has_same_limits {
@@ -113,9 +118,16 @@ impl Lending {
                 return false;
             }
         }
-        let mut named = BTreeSet::new();
-        let mut borrowers = lender.grants.iter().flat_map(|grant| &grant.terms.borrowers);
-        lender.grants.len() < 2 || borrowers.all(|borrower| named.insert(*borrower))
+        if lender.grants.len() < 2 {
+            return true;
+        }
+        let mut is_named = vec![false; self.lenders.len()];
+        for borrower in lender.grants.iter().flat_map(|grant| grant.terms.borrowers.iter()) {
+            if mem::replace(&mut is_named[borrower], true) {
+                return false;
+            }
+        }
+        true
     }
 
     /// Charges each loan, oldest first, to the first grant that takes it, and recalls those that none
@@ -146,7 +158,7 @@ impl Lending {
             }
             if (cover == Cover::None) != (before == Cover::None) {
                 let job = allocation.task.job;
-                let single_run = if ledger.job(job).is_gang { None } else { Some(run) };
+                let single_run = if ledger.job(job).is_rigid_gang() { None } else { Some(run) };
                 turned.insert((job, single_run), run);
             }
         }
@@ -180,7 +192,7 @@ fn charge_first_grant(
     shape: &Shape,
 ) -> Cover {
     for ((grant, used), index) in grants.iter().zip(used).zip(0..) {
-        if grant.terms.borrowers.contains(&shape.needs.home)
+        if grant.terms.borrowers.contains(shape.needs.home)
             && grant.check_terms(world, lender, shape).is_ok()
             && grant.check_limit(shape.request(), |resource| used.get(resource)).is_ok()
         {

@@ -7,6 +7,7 @@ mod borrowers;
 mod demand;
 mod grants;
 mod matching;
+mod partition_set;
 mod policies;
 mod precedence;
 #[cfg(test)]

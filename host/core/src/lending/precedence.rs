@@ -86,7 +86,7 @@ impl Lending {
         let rank = self.precedence(id).rank;
         let grants = self.lenders[id.lender].grants.iter();
         let higher = grants.filter(move |other| other.precedence.rank > rank);
-        higher.flat_map(|grant| grant.terms.borrowers.iter().copied())
+        higher.flat_map(|grant| grant.terms.borrowers.iter())
     }
 
     /// The least weight that a borrower's loans have at a lender, among those of one rank.
@@ -97,7 +97,7 @@ impl Lending {
         borrower: PartitionId,
     ) -> Option<u64> {
         let grants = self.lenders[lender].grants.iter().filter(|grant| {
-            grant.precedence.rank == rank && grant.terms.borrowers.contains(&borrower)
+            grant.precedence.rank == rank && grant.terms.borrowers.contains(borrower)
         });
         grants.map(|grant| grant.precedence.weight_of(borrower)).min()
     }

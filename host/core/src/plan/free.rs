@@ -1,14 +1,13 @@
 //! Finds free room, at home or on a loan.
 
-use smallvec::SmallVec;
-
-use super::gang::{Pass, one_pass, place_unit};
+use super::gang::{Depth, Finder, Pass, Source, one_pass, place_unit};
+use super::lenders::Lenders;
 use super::{Attempt, Packing, Proposal, Reach, Wait, Waits};
 use crate::bitmap::{NodeSet, NodeSets};
 use crate::fit::{Destination, Probe, Tiers};
-use crate::ids::{NodeId, PartitionId};
+use crate::ids::NodeId;
 use crate::ledger::{Allocation, Devices, Ledger, Txn, When};
-use crate::lending::{GrantId, Lending};
+use crate::lending::Lending;
 use crate::work::{Member, Shape, Unit};
 use crate::world::World;
 
@@ -19,66 +18,80 @@ pub(crate) struct FreeRoom<'a> {
     pub(crate) lending: &'a Lending,
 }
 
-/// The grants to each home of a unit. Their order is fixed for the whole unit, so that a gang borrows
-/// from few lenders, each of which could end it.
-pub(super) struct Lenders(SmallVec<[(PartitionId, SmallVec<[GrantId; 16]>); 1]>);
+/// Finds free room at home, on loans, or for the members of a gang, in both.
+struct FreeFinder<'a> {
+    free_room: FreeRoom<'a>,
+    is_at_home: bool,
+    lenders: Option<Lenders<'a>>,
+}
 
-impl Lenders {
-    /// By preference.
-    pub(super) fn of(&self, shape: &Shape) -> &[GrantId] {
-        let own = self.0.iter().find(|(home, _)| *home == shape.needs.home);
-        own.filter(|_| shape.needs.may_borrow).map_or(&[], |(_, grants)| grants)
+impl Finder for FreeFinder<'_> {
+    #[inline]
+    fn find(
+        &mut self,
+        txn: &mut Txn<'_>,
+        member: &Member,
+        attempt: &mut Attempt,
+    ) -> Option<Proposal> {
+        if self.is_at_home
+            && let Some(allocation) = self.free_room.find_at_home(txn, member, attempt)
+        {
+            return Some(allocation.into());
+        }
+        self.free_room.find_loan(txn, member, self.lenders.as_ref()?, attempt).map(Proposal::from)
+    }
+
+    fn sources(&self, txn: &Txn<'_>, shape: &Shape, waits: &mut Waits) -> Vec<Source> {
+        let mut sources =
+            Vec::from_iter(self.is_at_home.then(|| Source::at_home(shape, Depth::Free)));
+        if let Some(lenders) = &self.lenders {
+            sources.extend(lenders.sources(txn.world(), shape, Depth::Free, waits));
+        }
+        sources
     }
 }
 
 impl FreeRoom<'_> {
     pub(crate) fn at_home(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
         let mut attempt = Attempt::new(unit);
-        let placed = place_unit(txn, unit, &mut attempt, |txn, member, attempt| {
-            self.find_at_home(txn, member, attempt).map(Proposal::from)
-        });
-        placed.ok_or(attempt.waits)
+        let mut finder = FreeFinder { free_room: self, is_at_home: true, lenders: None };
+        place_unit(txn, unit, &mut attempt, &mut finder).ok_or(attempt.waits)
     }
 
     /// A gang may have some tasks at home and some on loans.
     pub(crate) fn on_loan(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
         let mut attempt = Attempt::new(unit);
-        let lenders = self.lenders_for(unit);
-        let placed = place_unit(txn, unit, &mut attempt, |txn, member, attempt| {
-            let found = if unit.is_gang() {
-                self.find_anywhere(txn, member, &lenders, attempt)
-            } else {
-                self.find_loan(txn, member, &lenders, attempt)
-            };
-            found.map(Proposal::from)
-        });
-        placed.ok_or(attempt.waits)
+        let lenders = Lenders::of_unit(self.lending, unit);
+        if unit.is_gang() && lenders.are_none() {
+            // Its turn at home has tried all that there is.
+            for (shape, _) in unit.by_home() {
+                attempt.waits.add(Wait::NewGrants(shape.needs.home));
+            }
+            return Err(attempt.waits);
+        }
+        let mut finder =
+            FreeFinder { free_room: self, is_at_home: unit.is_gang(), lenders: Some(lenders) };
+        place_unit(txn, unit, &mut attempt, &mut finder).ok_or(attempt.waits)
     }
 
-    /// The members of a gang that fit before the first that does not, and that one.
+    /// The members of a gang that fit on `nodes` before the first that does not, and that one.
     pub(crate) fn where_it_sticks<'u>(
         self,
         txn: &mut Txn<'_>,
         unit: &'u Unit,
+        nodes: Option<&NodeSet>,
     ) -> Option<(Proposal, &'u Member)> {
-        let lenders = self.lenders_for(unit);
-        let Pass { placed, unplaced, .. } = one_pass(txn, unit, |txn, member, attempt| {
-            self.find_anywhere(txn, member, &lenders, attempt).map(Proposal::from)
-        });
+        let lenders = Some(Lenders::of_unit(self.lending, unit));
+        let mut finder = FreeFinder { free_room: self, is_at_home: true, lenders };
+        let Pass { placed, unplaced, .. } = one_pass(txn, unit, nodes, &mut finder);
         Some((placed, unplaced?))
-    }
-
-    pub(super) fn lenders_for(self, unit: &Unit) -> Lenders {
-        let homes = unit.by_home().into_iter().map(|(shape, _)| shape.needs.home);
-        let with_grants = |home| (home, self.lending.preferred_grants(home));
-        Lenders(homes.map(with_grants).collect())
     }
 
     pub(super) fn find_anywhere(
         self,
         txn: &mut Txn<'_>,
         member: &Member,
-        lenders: &Lenders,
+        lenders: &Lenders<'_>,
         attempt: &mut Attempt,
     ) -> Option<Allocation> {
         let at_home = self.find_at_home(txn, member, attempt);
@@ -92,7 +105,7 @@ impl FreeRoom<'_> {
         attempt: &mut Attempt,
     ) -> Option<Allocation> {
         let tiers = Tiers::new(txn.world(), &member.shape, attempt.contender.since);
-        let probe = Probe::new(member, attempt.contender, &tiers);
+        let probe = attempt.probe(member, &tiers);
         let (node, devices) = self.find_node(txn, &probe, attempt)?;
         Some(Allocation::at_home(member, node, devices))
     }
@@ -102,7 +115,7 @@ impl FreeRoom<'_> {
         self,
         txn: &mut Txn<'_>,
         member: &Member,
-        lenders: &Lenders,
+        lenders: &Lenders<'_>,
         attempt: &mut Attempt,
     ) -> Option<Allocation> {
         let world = txn.world();
@@ -113,7 +126,7 @@ impl FreeRoom<'_> {
         let tiers = Tiers::new(world, shape, attempt.contender.since);
         for &grant in lenders.of(shape) {
             let destination = Destination::under(self.lending, grant);
-            let probe = Probe { destination, ..Probe::new(member, attempt.contender, &tiers) };
+            let probe = Probe { destination, ..attempt.probe(member, &tiers) };
             if let Some((node, devices)) = self.find_node(txn, &probe, attempt) {
                 return Some(probe.allocation(txn, node, devices));
             }
@@ -161,7 +174,7 @@ impl FreeRoom<'_> {
     ) -> Option<(NodeId, Devices)> {
         let shape = probe.shape();
         for tier in probe.tiers.iter() {
-            let mut sets = attempt.open_nodes(world, probe.partition(), tier);
+            let mut sets = attempt.open_nodes(world, shape, probe.partition(), tier);
             sets.extend(ledger.passing_clauses(world, shape, When::Now));
             let Some(mut node) = self.best_among(world, ledger, probe, &sets, rejected) else {
                 continue;

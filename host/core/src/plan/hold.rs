@@ -1,8 +1,9 @@
 //! Whether a unit for which room is held can start, and whether its plan still stands.
 
+use super::gang::keeps_to_one_domain;
 use super::{FreeRoom, Proposal, Reach, Review, Wait, Waits, review_victim};
 use crate::evictions::Evictions;
-use crate::fit::{Contender, Probe, Start, Tiers, hold_will_pass};
+use crate::fit::{Contender, Probe, Start, Tiers, Timing, hold_will_pass, pass_in_turn};
 use crate::ids::HoldId;
 use crate::ledger::{Allocation, Ledger, Txn, When};
 use crate::lending::{GrantId, Lending};
@@ -106,6 +107,10 @@ fn take_held_room(
     allocations: &[Allocation],
 ) -> Result<Proposal, Waits> {
     let world = txn.world();
+    if !keeps_to_one_domain(world, txn, allocations) || !pass_in_turn(txn, allocations, Timing::Now)
+    {
+        return Err(Waits::default());
+    }
     let mut txn = txn.nested();
     let mut proposal = Proposal::default();
     for allocation in allocations {
@@ -120,7 +125,7 @@ fn take_held_room(
             // A new plan may have changed the grace.
             allocation.loan = Some(lending.loan_under(grant));
         }
-        let suits = suits(world, &txn, unit, &allocation, Start::Now);
+        let suits = suits(world, &txn, unit, &allocation);
         txn.suppose_running(&allocation);
         let mut waits = Waits::default();
         for (account, resource) in txn.accounts().overdrawn_limits(&allocation, When::Throughout) {
@@ -149,20 +154,18 @@ pub(crate) fn hold_stands(txn: &mut Txn<'_>, lending: &Lending, id: HoldId, unit
             && !txn.room(allocation.node).is_overdrawn_for(allocation.request(), When::Later)
             && txn.accounts().overdrawn_limits(allocation, When::Later).next().is_none()
             && lending.overdrawn_limit(txn, allocation).next().is_none()
-            && suits(world, txn, unit, allocation, Start::Held)
+            && suits(world, txn, unit, allocation)
     };
-    txn.hold(id).allocations.iter().all(will_have_room) && hold_will_pass(txn, id)
+    let allocations = &txn.hold(id).allocations;
+    allocations.iter().all(will_have_room)
+        && keeps_to_one_domain(world, txn, allocations)
+        && hold_will_pass(txn, id)
 }
 
-fn suits(
-    world: &World,
-    ledger: &Ledger,
-    unit: &Unit,
-    allocation: &Allocation,
-    start: Start<'_>,
-) -> bool {
+/// It leaves the task's counts out.
+fn suits(world: &World, ledger: &Ledger, unit: &Unit, allocation: &Allocation) -> bool {
     let member = allocation.member();
     let tiers = Tiers::new(world, &member.shape, unit.since);
-    let probe = Probe { start, ..Probe::new(&member, Contender::of(unit), &tiers) };
+    let probe = Probe { start: Start::Held, ..Probe::new(&member, Contender::of(unit), &tiers) };
     probe.suits(world, ledger, allocation.node)
 }

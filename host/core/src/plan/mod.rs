@@ -7,6 +7,7 @@ mod evict;
 mod free;
 mod gang;
 mod hold;
+mod lenders;
 mod pack;
 mod reserve;
 mod review;
@@ -19,23 +20,22 @@ use smallvec::SmallVec;
 
 pub(crate) use self::evict::{
     Evictor, Lead, Preemptor, Rivalry, Shortfall, Waiver, could_displace_on, first_without_right,
-    least_to_borrow, refused_victim, right_of_hold,
+    least_to_borrow, may_displace, refused_victim, right_of_hold,
 };
 pub(crate) use self::free::FreeRoom;
+pub(crate) use self::gang::{Census, domains_to_join};
 pub(crate) use self::hold::{hold_stands, start_hold};
 pub(crate) use self::pack::Packing;
-pub(crate) use self::reserve::{
-    LimitsVerdict, could_ever_run, is_worth_keeping, nodes_to_reserve, room_under_limits,
-};
+pub(crate) use self::reserve::{MAX_NODES_FOR_A_CLASS, MAX_OFFERS, plan_reservation};
 pub(crate) use self::review::{Review, review_victim};
 pub(crate) use self::takeover::{Overrider, Takeover, lesser_at_home, lesser_on_loan};
 pub(crate) use self::waits::{NoNode, Reach, Wait, Waits};
 use crate::amounts::Amounts;
 use crate::bitmap::{NodeSet, NodeSets};
-use crate::fit::Contender;
+use crate::fit::{Contender, Probe, Tiers};
 use crate::ids::PartitionId;
-use crate::ledger::{Allocation, Victim};
-use crate::work::Unit;
+use crate::ledger::{Allocation, Txn, Victim};
+use crate::work::{Member, Shape, Unit};
 use crate::world::World;
 
 /// Where tasks could go, and who would have to leave first.
@@ -53,6 +53,20 @@ impl From<Allocation> for Proposal {
     }
 }
 
+impl Proposal {
+    /// Takes in the place of one more member, and books it and its victims for the members to come.
+    fn suppose(&mut self, txn: &mut Txn<'_>, found: Self) {
+        for victim in found.victims {
+            txn.evict(&victim.runs);
+            self.victims.push(victim);
+        }
+        for allocation in found.allocations {
+            txn.suppose_running(&allocation);
+            self.allocations.push(allocation);
+        }
+    }
+}
+
 /// The state of one attempt to place a unit.
 struct Attempt {
     contender: Contender,
@@ -64,6 +78,8 @@ struct Attempt {
     placed_request: Amounts,
     /// If set, the only nodes that are open to the next member.
     confined_to: Option<NodeSet>,
+    /// If set, the only GPU that it may have a fraction of.
+    device: Option<u16>,
 }
 
 impl Attempt {
@@ -74,7 +90,12 @@ impl Attempt {
             placed: 0,
             placed_request: Amounts::default(),
             confined_to: None,
+            device: None,
         }
+    }
+
+    fn probe<'a>(&self, member: &'a Member, tiers: &'a Tiers) -> Probe<'a> {
+        Probe { device: self.device, ..Probe::new(member, self.contender, tiers) }
     }
 
     /// The nodes to search, before the task's clauses.
@@ -82,6 +103,7 @@ impl Attempt {
     fn open_nodes<'a>(
         &'a self,
         world: &'a World,
+        shape: &Shape,
         partition: PartitionId,
         tier: Option<&'a NodeSet>,
     ) -> NodeSets<'a> {
@@ -92,6 +114,9 @@ impl Attempt {
         }
         if let Some(nodes) = &self.confined_to {
             sets.push(Cow::Borrowed(nodes));
+        }
+        if let Some(nodes) = world.open_until(shape.needs.time_limit.map(|it| world.now() + it)) {
+            sets.push(Cow::Owned(nodes));
         }
         sets
     }

@@ -2,11 +2,13 @@
 //! and a higher priority from a lower one of its queue.
 
 use super::{
-    FreeRoom, Proposal, Review, Wait, Waits, first_without_right, hold_stands, review_victim,
+    FreeRoom, Preemptor, Proposal, Review, Wait, Waits, first_without_right, hold_stands,
+    review_victim,
 };
+use crate::api::EvictionReason;
 use crate::evictions::Evictions;
-use crate::ids::{HoldId, RunId};
-use crate::ledger::{Beaten, Ledger, Stage, Txn};
+use crate::ids::{HoldId, NodeId, RunId};
+use crate::ledger::{Beaten, Hold, Ledger, Stage, Txn, Victim};
 use crate::work::Unit;
 
 /// A first trial sets only so many holds aside, so that its cost does not grow with all of them.
@@ -49,9 +51,33 @@ pub(crate) fn lesser_on_loan<'a>(
 /// A task may not undo its own eviction by taking over the hold that has evicted it.
 fn lower_in_queue<'a>(ledger: &'a Ledger, unit: &'a Unit) -> impl Iterator<Item = HoldId> {
     let needs = &unit.members[0].shape.needs;
-    let has_lost_to =
-        move |hold| unit.groups().any(|group| ledger.hold_has_beaten(hold, &group[0].shape));
-    ledger.holds_below(needs.queue, needs.priority).filter(move |hold| !has_lost_to(*hold))
+    let lower = ledger.holds_below(needs.queue, needs.priority);
+    lower.filter(move |hold| !has_lost_to(ledger, unit, *hold))
+}
+
+fn has_lost_to(ledger: &Ledger, unit: &Unit, hold: HoldId) -> bool {
+    unit.groups().any(|group| ledger.hold_has_beaten(hold, &group[0].shape))
+}
+
+/// Whether a lesser hold, if it were overridden, could evict the very victims of `proposal`. Among many
+/// holds, each takeover would then set off a chain of others for no gain.
+fn would_only_swap_victims(ledger: &Ledger, hold: &Hold, proposal: &Proposal) -> bool {
+    let needs = &hold.allocations[0].shape.needs;
+    let is_outranked = |victim: &Victim| {
+        victim.reason == EvictionReason::Priority
+            && ledger.run(victim.lead).allocation.shape.needs.priority < needs.priority
+    };
+    needs.preempts && proposal.victims.iter().all(is_outranked)
+}
+
+/// For one of many lesser holds: whether it may save a task the evictions of `proposal`.
+fn is_worth_overriding(ledger: &Ledger, id: HoldId, proposal: &Proposal) -> bool {
+    let hold = ledger.hold(id);
+    let is_large_enough = match (&hold.allocations[..], &proposal.allocations[..]) {
+        ([held], [wanted]) => held.request().covers(wanted.request()),
+        _ => true,
+    };
+    hold.has_loans() || (is_large_enough && !would_only_swap_victims(ledger, hold, proposal))
 }
 
 pub(crate) struct Overrider<'a> {
@@ -69,34 +95,80 @@ impl Overrider<'_> {
         lesser: impl Fn(&Ledger, usize) -> Vec<HoldId>,
         plan: impl Fn(&mut Txn<'_>) -> Result<Proposal, Waits>,
     ) -> Result<Takeover, Waits> {
-        let mut waits = Waits::default();
-        for most in [FEW_HOLDS, usize::MAX] {
-            let mut holds = lesser(txn, most);
-            let has_more = holds.len() == most;
-            holds.sort_unstable();
-            holds.dedup();
-            if holds.is_empty() {
-                break;
-            }
-            let mut trial = txn.nested();
-            for &hold in &holds {
-                self.set_aside(&mut trial, hold, &[]);
-            }
-            let planned = plan(&mut trial);
-            drop(trial);
-            match planned.map(|proposal| self.override_the_fewest(txn, proposal, holds)) {
-                Ok(takeover) if self.would_fall(txn, &takeover) => waits.add(Wait::HoldToEnd),
+        let mut least = lesser(txn, FEW_HOLDS);
+        if least.len() == FEW_HOLDS
+            && let Ok(proposal) = plan(txn)
+        {
+            least.retain(|hold| is_worth_overriding(txn, *hold, &proposal));
+            least.truncate(1);
+            return Ok(self.override_some(txn, least, &plan).unwrap_or_else(|_| proposal.into()));
+        }
+        let has_more = least.len() == FEW_HOLDS;
+        let mut waits = match self.override_some(txn, least, &plan) {
+            Ok(takeover) => return Ok(takeover),
+            Err(waits) => waits,
+        };
+        if has_more {
+            let mut all = lesser(txn, usize::MAX);
+            self.drop_the_useless(txn, &mut all);
+            match self.override_some(txn, all, &plan) {
                 Ok(takeover) => return Ok(takeover),
-                Err(of_trial) => waits.merge(of_trial),
-            }
-            if !has_more {
-                break;
+                Err(of_all) => waits.merge(of_all),
             }
         }
         plan(txn).map(Takeover::from).map_err(|later| {
             waits.merge(later);
             waits
         })
+    }
+
+    /// Where only the room on one node matters, drops the holds on nodes that could not take the task
+    /// even without all of `holds`.
+    fn drop_the_useless(&self, ledger: &Ledger, holds: &mut Vec<HoldId>) {
+        let [member] = &self.unit.members[..] else { return };
+        let shape = &member.shape;
+        let accounts = ledger.accounts();
+        let is_unbounded = accounts
+            .chain(shape.home_account)
+            .all(|id| accounts[id].limit.is_empty() && accounts[id].guarantee.is_empty());
+        if !is_unbounded || shape.has_counts() {
+            return;
+        }
+        let preemptor = Preemptor::of(ledger, shape);
+        let could_fit = |node: NodeId| {
+            let others = ledger.node(node).holds.iter().map(|id| ledger.hold(*id));
+            let held = others.flat_map(|hold| hold.allocations.iter()).filter(|it| it.node == node);
+            shape.request().iter().all(|(resource, units)| {
+                let held: i64 = held.clone().map(|it| it.request().get(resource)).sum();
+                preemptor.clearable(ledger, node, resource) + held >= units
+            })
+        };
+        holds.retain(|id| {
+            let hold = ledger.hold(*id);
+            hold.has_loans() || hold.allocations.iter().any(|it| could_fit(it.node))
+        });
+    }
+
+    /// Asks `plan` with `holds` set aside, if there are any.
+    fn override_some(
+        &self,
+        txn: &mut Txn<'_>,
+        mut holds: Vec<HoldId>,
+        plan: impl Fn(&mut Txn<'_>) -> Result<Proposal, Waits>,
+    ) -> Result<Takeover, Waits> {
+        if holds.is_empty() {
+            return Err(Waits::default());
+        }
+        holds.sort_unstable();
+        holds.dedup();
+        let mut trial = txn.nested();
+        for &hold in &holds {
+            self.set_aside(&mut trial, hold, &[]);
+        }
+        let planned = plan(&mut trial);
+        drop(trial);
+        let takeover = self.override_the_fewest(txn, planned?, holds);
+        if self.would_fall(txn, &takeover) { Err(Wait::HoldToEnd.into()) } else { Ok(takeover) }
     }
 
     /// Ends a hold, and lets its victims stay, all but those that are `still_wanted`.
@@ -142,8 +214,8 @@ impl Overrider<'_> {
         Takeover { proposal, overridden }
     }
 
-    /// Whether the unit counts on what a third hold leaves over, which in turn falls with those that
-    /// are overridden. All three would then plan the same again, for ever.
+    /// Whether a third hold would fall with those that are overridden, which has evicted the unit or
+    /// on whose leftovers it counts. All three would then plan the same again, for ever.
     fn would_fall(&self, txn: &mut Txn<'_>, takeover: &Takeover) -> bool {
         let Takeover { proposal, overridden } = takeover;
         let mut trial = txn.nested();
@@ -164,7 +236,10 @@ impl Overrider<'_> {
                 let review =
                     review_victim(&mut trial, self.free_room.lending, self.evictions, notice);
                 let Some(Review::Withdraw(dependants)) = review else { continue };
-                if dependants.contains(&own) {
+                if dependants
+                    .iter()
+                    .any(|&hold| hold == own || has_lost_to(&trial, self.unit, hold))
+                {
                     return true;
                 }
                 trial.keep_running(runs);

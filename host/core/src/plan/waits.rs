@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{Preemptor, Shortfall};
+use super::{Census, Preemptor, Shortfall};
 use crate::api::Time;
 use crate::fit::{Obstacle, next_widening};
-use crate::ids::{AccountId, NodeId, PartitionId, QueueId, ResourceId, Seniority, WorkloadId};
+use crate::ids::{AccountId, PartitionId, QueueId, ResourceId, Seniority, WorkloadId};
 use crate::lending::LoanRefusal;
 use crate::work::Shape;
 use crate::world::World;
+
+/// A search that has failed is merged with the same one among so many before it. A borrower may search
+/// thousands of lenders, and to watch one twice does no harm.
+const RECENT_SEARCHES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wait {
@@ -34,11 +38,9 @@ pub(crate) enum Wait {
     Admission(WorkloadId),
     /// For a change in some queue's use of this partition, which can change who may be evicted.
     Balance(PartitionId),
-    /// For its turn to reserve room that an older reservation gives up.
-    TurnToReserve(Seniority),
+    /// For its turn to reserve room there that an older reservation or a lasting run gives up.
+    TurnToReserve(PartitionId, Seniority),
     HoldToEnd,
-    /// For any room to be freed on this node.
-    RoomOn(NodeId),
     /// For a pinned task to leave this partition.
     PinToEnd(PartitionId),
     /// For some run to cease to be protected from eviction.
@@ -61,11 +63,15 @@ impl Wait {
             Obstacle::BreaksHold => Some(Self::HoldToEnd),
             Obstacle::JobLimit(queue) => Some(Self::JobSlot(queue)),
             Obstacle::Loan(LoanRefusal::NotBefore(time)) => Some(Self::Until(time)),
-            Obstacle::Loan(LoanRefusal::Full(_)) => Some(Self::GrantRoom(partition)),
+            Obstacle::Loan(LoanRefusal::Full(_)) | Obstacle::GrantReserved => {
+                Some(Self::GrantRoom(partition))
+            }
             Obstacle::Down
             | Obstacle::Draining
+            | Obstacle::Deadline
             | Obstacle::Clause(_)
             | Obstacle::NotYetRelaxed
+            | Obstacle::OtherDomain
             | Obstacle::Trust(_)
             | Obstacle::TooSmall(_)
             | Obstacle::Short(_)
@@ -102,10 +108,13 @@ pub(crate) struct NoNode {
 #[derive(Default)]
 pub(crate) struct Waits {
     pub(crate) events: Vec<Wait>,
-    /// One for each shape and partition.
     pub(crate) no_nodes: Vec<NoNode>,
     /// The narrowest of each contest with another borrower that was lost by weight.
     pub(crate) shortfalls: Vec<Shortfall>,
+    /// The totals that a gang lacks. It waits until any one of them is there.
+    pub(crate) shortages: Vec<Census>,
+    /// What the searches for a gang have cost.
+    pub(crate) steps: usize,
 }
 
 impl Waits {
@@ -122,6 +131,11 @@ impl Waits {
             Some(old) => old.gap = old.gap.min(new.gap),
             None => self.shortfalls.push(new),
         }
+    }
+
+    pub(super) fn add_shortage(&mut self, new: Census) {
+        self.shortages.retain(|old| !new.covers(old));
+        self.shortages.push(new);
     }
 
     pub(super) fn add_obstacle(
@@ -150,7 +164,7 @@ impl Waits {
     fn merge_no_node(&mut self, new: NoNode) {
         let is_same_search =
             |old: &&mut NoNode| old.shape.id == new.shape.id && old.partition == new.partition;
-        match self.no_nodes.iter_mut().find(is_same_search) {
+        match self.no_nodes.iter_mut().rev().take(RECENT_SEARCHES).find(is_same_search) {
             Some(old) => old.reach = old.reach.max(new.reach),
             None => self.no_nodes.push(new),
         }
@@ -165,6 +179,10 @@ impl Waits {
         for shortfall in later.shortfalls {
             self.add_shortfall(shortfall);
         }
+        for shortage in later.shortages {
+            self.add_shortage(shortage);
+        }
+        self.steps += later.steps;
     }
 }
 

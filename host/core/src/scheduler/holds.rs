@@ -66,7 +66,7 @@ impl Scheduler {
         for &old in replaces {
             self.review_victims_of_ended(old);
         }
-        self.review_victims(self.evictions.claims_of(hold).to_vec());
+        // Tending it reviews its own victims, before any notice is announced.
         self.publish_one(Change::HoldInDoubt(hold));
     }
 
@@ -77,14 +77,19 @@ impl Scheduler {
         let waits = match plan::start_hold(free_room, &mut txn, &self.evictions, id, &unit) {
             Ok(proposal) => {
                 let victory = txn.victory_of(id);
+                let is_core = txn.job(unit.job()).lacks_core();
                 txn.release(id);
                 let changes = start(txn, &self.trust, &unit, proposal, victory);
                 self.publish(changes);
+                if is_core {
+                    self.follow_core(&unit);
+                }
                 self.review_victims_of_ended(id);
                 return;
             }
             Err(waits) => waits,
         };
+        self.effort += waits.steps + unit.members.len();
         if plan::hold_stands(&mut txn, &self.lending, id, &unit) {
             drop(txn);
             self.backlog.sleep_hold(&self.world, &mut self.ledger, id, waits);
@@ -180,11 +185,9 @@ impl Scheduler {
         }
         match self.judge_claim(notice, hold) {
             Ok(reason) => {
-                // A gang that reclaims for one member can be displaced through another's loan.
-                if reason != EvictionReason::Reclaim || self.ledger.hold(hold).has_loans() {
-                    let (_, runs) = self.evictions.claimed_runs(notice).expect("it is claimed");
-                    self.ledger.note_victory(hold, runs[0]);
-                }
+                // A reclaim counts too, since a gang that borrows may inherit the room.
+                let (_, runs) = self.evictions.claimed_runs(notice).expect("it is claimed");
+                self.ledger.note_victory(hold, runs[0]);
                 self.ledger.note_eviction_for(hold);
                 self.request_evictions(notice, reason, beneficiary);
             }

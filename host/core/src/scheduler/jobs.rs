@@ -1,9 +1,11 @@
 //! A job's life, from its submission until its last task is done.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Scheduler;
 use crate::api::{Error, JobSpec, Outcome, Time};
+use crate::change::Change;
 use crate::ids::{JobId, TaskId};
 use crate::ledger::{Job, Ledger, TaskState};
 use crate::work::{JobNeeds, Needs, Shape, read_job};
@@ -63,20 +65,24 @@ impl Scheduler {
     }
 
     /// Gives a job's groups the `count` and `avoid` of `spec`, which must be the job's own in all
-    /// else. A group that shrinks loses its last tasks, and `avoid` moves nothing that runs. A gang
-    /// cannot change its size while it runs, nor a job grow that its queue would not take.
+    /// else. A group that shrinks loses its last tasks, and `avoid` moves nothing that runs. A job
+    /// cannot grow that its queue would not take. A running gang goes on, and the tasks that it gains
+    /// and cannot do without start together.
     pub fn update_job(&mut self, id: JobId, spec: &JobSpec) -> Result<(), Error> {
         let (has_new_size, needs) = self.world.checking(|world| {
             let needs = read_job(world, spec)?;
             Ok((check_update(world, &self.ledger, id, spec, &needs)?, needs))
         })?;
+        let was_broken = self.ledger.job(id).is_broken();
         let mut waiting = self.dequeue_job(id);
+        if self.ledger.job(id).lacks_core() {
+            // Only the core was in line, and of a broken gang nothing.
+            let since = waiting.first().map_or(self.now(), |(_, since)| *since);
+            waiting = self.ledger.job(id).waiting_tasks(id).map(|task| (task, since)).collect();
+        }
         waiting.retain(|(task, _)| task.index < spec.tasks[task.group as usize].count);
         for ((task, needs), group) in spec.tasks.iter().zip(needs.groups).zip(0..) {
-            let shape = self.acquire_shape(id, spec, needs);
-            let old_shape = self.ledger.reshape_group(id, group, shape);
-            self.release_shape(&old_shape);
-
+            self.reshape_group(id, &spec.name, group, needs);
             let states = &self.ledger.job(id).groups[group as usize].tasks;
             for index in states.len() as u32..task.count {
                 waiting.push((TaskId { job: id, group, index }, self.now()));
@@ -89,22 +95,47 @@ impl Scheduler {
             self.ledger.resize_group(id, group, task.count as usize);
         }
         if has_new_size {
-            self.ledger.set_gang(id, spec.gang);
+            self.ledger.set_gang(id, spec.gang, !was_broken);
+            self.publish_one(Change::GangShrank(id));
         }
         if self.ledger.job(id).unfinished == 0 {
             self.forget_job(id);
         } else {
-            let changes = self.backlog.enqueue_all(&self.world, &mut self.ledger, waiting);
-            self.publish(changes);
+            self.enqueue_all(id, waiting);
         }
         self.note_input();
         Ok(())
     }
 
+    /// Gives each job shapes that name its user, which a trust policy is told.
+    pub(super) fn show_users(&mut self) {
+        self.world.show_users();
+        for id in self.ledger.job_ids() {
+            let job = self.ledger.job(id);
+            let is_hidden = job.groups[0].shape.needs.user.is_empty();
+            let Some(user) = job.user.clone().filter(|_| is_hidden) else { continue };
+            let name = job.name.clone();
+            self.keep_graces(id);
+            let waiting = self.dequeue_job(id);
+            for group in 0..self.ledger.job(id).groups.len() {
+                let needs = &self.ledger.job(id).groups[group].shape.needs;
+                let needs = Needs { user: user.to_string(), ..Needs::clone(needs) };
+                self.reshape_group(id, &name, group as u32, needs);
+            }
+            self.enqueue_all(id, waiting);
+        }
+    }
+
+    fn reshape_group(&mut self, id: JobId, name: &str, group: u32, needs: Needs) {
+        let shape = self.acquire_shape(id, name, needs);
+        let old_shape = self.ledger.reshape_group(id, group, shape);
+        self.release_shape(&old_shape);
+    }
+
     /// A job whose tasks all wait. It has its shapes until [`Self::forget_job`].
     pub(super) fn compile_job(&mut self, id: JobId, spec: &JobSpec, needs: JobNeeds) -> Job {
         let shapes = Vec::from_iter(
-            needs.groups.into_iter().map(|needs| self.acquire_shape(id, spec, needs)),
+            needs.groups.into_iter().map(|needs| self.acquire_shape(id, &spec.name, needs)),
         );
         for (shape, task) in shapes.iter().zip(&spec.tasks) {
             // Packing has heard of the tasks of a job that is being replaced.
@@ -128,15 +159,8 @@ impl Scheduler {
         }
     }
 
-    fn acquire_shape(&mut self, id: JobId, spec: &JobSpec, needs: Needs) -> Arc<Shape> {
-        self.shapes.acquire(
-            &mut self.world,
-            &mut self.ledger,
-            &mut self.trust,
-            id,
-            &spec.name,
-            needs,
-        )
+    fn acquire_shape(&mut self, id: JobId, name: &str, needs: Needs) -> Arc<Shape> {
+        self.shapes.acquire(&mut self.world, &mut self.ledger, &mut self.trust, id, name, needs)
     }
 
     pub(super) fn release_shape(&mut self, shape: &Shape) {
@@ -148,28 +172,56 @@ impl Scheduler {
         self.publish(changes);
     }
 
-    /// For a job of which nothing runs, is held or is in the backlog.
+    /// For a job of which nothing is in the backlog. `waiting` is as for [`Self::tasks_in_line`].
+    pub(super) fn enqueue_all(&mut self, id: JobId, waiting: Vec<(TaskId, Time)>) {
+        let in_line = self.tasks_in_line(id, waiting);
+        let changes = self.backlog.enqueue_all(&self.world, &mut self.ledger, in_line);
+        self.publish(changes);
+    }
+
+    /// Those of a job's tasks that belong in line: of a gang that is not whole, only its core.
+    ///
+    /// `ages` has the waiting tasks that have no room held.
+    /// It may leave out those of a gang that were not in line, which are as old as its oldest.
+    pub(super) fn tasks_in_line(
+        &mut self,
+        id: JobId,
+        ages: Vec<(TaskId, Time)>,
+    ) -> Vec<(TaskId, Time)> {
+        let job = self.ledger.job(id);
+        if !job.is_gang {
+            return ages;
+        }
+        if job.is_broken() {
+            self.evictions.note_broken_gang(id);
+            return Vec::new();
+        }
+        if !job.holds.is_empty() {
+            return if job.lacks_core() { Vec::new() } else { ages };
+        }
+        let oldest = ages.iter().map(|(_, since)| *since).min().unwrap_or(self.now());
+        if job.lacks_core() {
+            return job.core(id, &BTreeSet::new()).into_iter().map(|task| (task, oldest)).collect();
+        }
+        let ages = BTreeMap::from_iter(ages);
+        job.waiting_tasks(id).map(|task| (task, *ages.get(&task).unwrap_or(&oldest))).collect()
+    }
+
+    /// For a job of which nothing is held or is in the backlog. Its tasks wait from now.
     pub(super) fn enqueue_waiting_tasks(&mut self, id: JobId) {
         let job = self.ledger.job(id);
-        let mut arrivals = Vec::new();
-        for (states, group) in job.groups.iter().map(|group| &group.tasks).zip(0..) {
-            let waiting = states.iter().zip(0..).filter(|(state, _)| **state == TaskState::Waiting);
-            arrivals.push(Vec::from_iter(waiting.map(|(_, index)| TaskId {
-                job: id,
-                group,
-                index,
-            })));
-        }
         if job.is_gang {
-            arrivals = vec![arrivals.concat()];
+            self.enqueue_all(id, Vec::new());
+            return;
         }
-        for tasks in arrivals.into_iter().filter(|tasks| !tasks.is_empty()) {
-            self.enqueue(tasks, self.now());
+        let tasks = Vec::from_iter(job.waiting_tasks(id));
+        for group in tasks.chunk_by(|one, other| one.group == other.group) {
+            self.enqueue(group.to_vec(), self.now());
         }
     }
 
     /// Calls a job's holds off and takes its tasks out of the backlog. Returns them with their ages.
-    fn dequeue_job(&mut self, id: JobId) -> Vec<(TaskId, Time)> {
+    pub(super) fn dequeue_job(&mut self, id: JobId) -> Vec<(TaskId, Time)> {
         while let Some(&hold) = self.ledger.job(id).holds.last() {
             self.abandon_hold(hold);
         }
@@ -213,18 +265,21 @@ fn check_update(
     let is_alike =
         |(old, new): (&Needs, &Needs)| Needs { avoid: old.avoid.clone(), ..new.clone() } == *old;
     let mut pairs = job.groups.iter().map(|group| &*group.shape.needs).zip(&needs.groups);
-    if *job.name != spec.name || job.groups.len() != needs.groups.len() || !pairs.all(is_alike) {
+    let min_counts = spec.tasks.iter().map(|task| task.min_count);
+    if *job.name != spec.name
+        || job.user.as_deref() != spec.user.as_deref()
+        || !job.groups.iter().map(|group| group.min_count).eq(min_counts)
+        || !pairs.all(is_alike)
+    {
         return Err(refuse("can change only its `count` and `avoid`"));
     }
     let counts = || {
         job.groups.iter().zip(&spec.tasks).map(|(old, new)| (old.tasks.len(), new.count as usize))
     };
     let has_new_size = counts().any(|(old, new)| old != new);
-    if has_new_size && spec.gang && job.runs().next().is_some() {
-        return Err(Error::InUse(format!(
-            "the gang `{}` runs, and so cannot change its size",
-            spec.name
-        )));
+    let is_out_of_time = |run| ledger.run(run).has_reached_its_limit(world.now());
+    if has_new_size && spec.gang && (job.is_out_of_time || job.runs().any(is_out_of_time)) {
+        return Err(Error::InUse(format!("the gang `{}` has reached its time limit", spec.name)));
     }
     if counts().any(|(old, new)| old < new) {
         world.queues().check_submitter(needs.queue, spec.user.as_deref())?;

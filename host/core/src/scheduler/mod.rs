@@ -9,6 +9,7 @@ mod policies;
 mod queries;
 mod reconcile;
 mod recovery;
+mod reservations;
 mod runs;
 mod turns;
 
@@ -27,6 +28,9 @@ use crate::world::World;
 
 /// After this many decisions the driver gets a turn, so that it can act on them and stay responsive.
 const MAX_BATCH: usize = 4096;
+
+/// The same after this much effort, in steps of a gang's search. Any other turn counts as one.
+const MAX_EFFORT: usize = 100_000;
 
 /// A cluster, the work on it, and the rules by which that is placed.
 ///
@@ -48,6 +52,8 @@ pub struct Scheduler {
     awaits_driver: bool,
     /// Whether nodes have changed since limits and guarantees were last worked out.
     has_new_topology: bool,
+    /// What the last call of [`Self::decide`] has spent.
+    effort: usize,
 }
 
 impl Scheduler {
@@ -67,6 +73,7 @@ impl Scheduler {
             decisions: Vec::new(),
             awaits_driver: false,
             has_new_topology: false,
+            effort: 0,
         })
     }
 
@@ -86,12 +93,14 @@ impl Scheduler {
     }
 
     /// Decides what can be decided now. It stops early where the driver's answer could change what
-    /// follows, so call it until it returns nothing.
+    /// follows, so call it until it returns nothing. One call does a bounded amount of work. If that has
+    /// not been enough to decide anything, [`Self::next_wake`] is now.
     pub fn decide(&mut self) -> Vec<Decision> {
         if self.ask_trust_policy() {
             return self.take_consequences();
         }
         self.trust.review(&self.world, &mut self.ledger, &mut self.evictions);
+        self.close_drained_nodes();
         self.follow_topology();
         self.packing.refresh(&mut self.world, &mut self.ledger);
         let changes = self.evictions.stop_sparing(&self.world, &mut self.ledger);
@@ -99,8 +108,11 @@ impl Scheduler {
         if self.lending.take_closings() {
             self.publish_one(Change::AllHoldsInDoubt);
         }
-        self.backlog.begin_round(self.world.now());
-        while self.decisions.len() < MAX_BATCH && self.step() {}
+        let has_been_cut_short = std::mem::take(&mut self.effort) >= MAX_EFFORT;
+        self.backlog.begin_round(self.world.now(), has_been_cut_short);
+        while self.decisions.len() < MAX_BATCH && self.effort < MAX_EFFORT && self.step() {
+            self.effort += 1;
+        }
         self.awaits_driver = false;
         self.take_consequences()
     }
@@ -118,6 +130,9 @@ impl Scheduler {
 
     /// Does the most urgent thing. Returns false if there is none.
     fn step(&mut self) -> bool {
+        if self.stop_at_time_limit() {
+            return true;
+        }
         if let Some(hold) = self.backlog.next_hold(&self.world, &self.ledger) {
             self.tend_hold(hold);
             return true;
@@ -151,21 +166,26 @@ impl Scheduler {
     /// When [`Self::decide`] must next be called even if nothing happens.
     pub fn next_wake(&self) -> Option<Time> {
         let times = [
+            (self.effort >= MAX_EFFORT).then_some(self.now()),
             self.backlog.next_time(),
             self.evictions.next_time(),
             self.lending.next_time(),
             self.trust.next_time(),
+            self.world.next_deadline(),
+            self.ledger.next_time_limit().map(|(time, _)| time),
         ];
-        Some(times.into_iter().flatten().min()?.max(self.now()))
+        let next = times.into_iter().flatten().min().filter(|time| *time < Time::NEVER)?;
+        Some(next.max(self.now()))
     }
 
-    /// Whether nothing waits, nothing is lent, and nothing runs while a verdict can expire, so that
-    /// no timer or plan can change what runs.
+    /// Whether nothing waits, nothing is lent, and nothing runs that has a time limit or while a verdict
+    /// can expire, so that no timer or plan can change what runs.
     pub fn is_at_rest(&self) -> bool {
         self.backlog.is_empty()
             && self.ledger.holds().is_empty()
             && (!self.ledger.has_runs() || self.trust.next_time().is_none())
             && self.evictions.next_time().is_none()
+            && self.ledger.next_time_limit().is_none()
             && self.world.partition_ids().all(|id| self.ledger.partition(id).loans.is_empty())
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Scheduler;
 use crate::amounts::Amounts;
 use crate::api::trust::PREFIX;
-use crate::api::{DEFAULT, Error, NodeSpec, Outcome, PartitionConfig, Resources};
+use crate::api::{DEFAULT, Error, NodeSpec, Outcome, PartitionConfig, Resources, Time};
 use crate::change::Changes;
 use crate::ids::{NodeId, OccupantId, PartitionId};
 use crate::world::Status;
@@ -66,12 +66,47 @@ impl Scheduler {
 
     /// Opens a node to new work, after it was down or draining.
     pub fn node_up(&mut self, node: NodeId) {
+        self.set_deadline(node, None);
         self.set_status(node, Status::Up);
     }
 
     /// Closes a node to new work. What runs there stays, and only that much of the node counts
     /// towards its partition's capacity.
     pub fn drain_node(&mut self, node: NodeId) {
+        self.set_deadline(node, None);
+        self.close_node(node);
+    }
+
+    /// Empties a node by `deadline`. Until then only work whose time limit ends in time starts there.
+    /// What else runs there gets notice at once, and is evicted then, even if it is not preemptible.
+    pub fn drain_node_by(&mut self, node: NodeId, deadline: Time) {
+        self.drop_promises_on(node);
+        self.set_deadline(node, Some(deadline));
+        if deadline > self.now() && self.world.node(node).status == Status::Draining {
+            self.set_status(node, Status::Up);
+        }
+    }
+
+    fn set_deadline(&mut self, node: NodeId, deadline: Option<Time>) {
+        if self.world.set_deadline(node, deadline) {
+            for &run in &self.ledger.node(node).runs {
+                self.evictions.update_recall_later(run);
+            }
+            self.note_new_topology();
+        }
+    }
+
+    pub(super) fn close_drained_nodes(&mut self) {
+        while let Some(nodes) = self.world.take_due_deadline() {
+            for node in nodes.iter() {
+                if self.world.node(node).status == Status::Up {
+                    self.close_node(node);
+                }
+            }
+        }
+    }
+
+    fn close_node(&mut self, node: NodeId) {
         self.drop_promises_on(node);
         self.set_status(node, Status::Draining);
     }
@@ -86,6 +121,7 @@ impl Scheduler {
         for occupant in self.ledger.node(node).occupants.clone() {
             self.vacate(occupant);
         }
+        self.set_deadline(node, None);
         self.set_status(node, Status::Down);
         self.forget_evidence(node);
     }

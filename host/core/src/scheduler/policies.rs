@@ -95,6 +95,9 @@ impl Scheduler {
     /// Says that a new trust policy, or a new config, is in force. It judges all stored evidence
     /// again. No new work starts on its forerunner's word, and running work stays until it answers.
     pub fn install_trust_policy(&mut self) {
+        if !self.trust.has_policy() {
+            self.show_users();
+        }
         self.trust.forget_admissions(&mut self.world);
         for node in self.world.node_slots() {
             self.doubt_verdict(node);

@@ -112,7 +112,7 @@ impl Scheduler {
         let job = self.ledger.job(id);
         let oldest = tasks.pending.values().min();
         let is_as_old = |task: &TaskId, since: Time| {
-            let given = if job.is_gang { oldest } else { tasks.pending.get(task) };
+            let given = if job.lacks_core() { oldest } else { tasks.pending.get(task) };
             given == Some(&since)
         };
         let mut arrivals = self.backlog.arrivals_of(id).iter().map(|id| self.backlog.arrival(*id));
@@ -123,7 +123,7 @@ impl Scheduler {
 
     /// Ends the runs and holds that do not go on, and moves the others over to `job`. The tasks that
     /// keep their held room are taken out of `tasks`. Returns the old job.
-    fn replace_job(&mut self, id: JobId, job: Job, tasks: &mut Tasks) -> Box<Job> {
+    fn replace_job(&mut self, id: JobId, mut job: Job, tasks: &mut Tasks) -> Box<Job> {
         let mut kept_holds = Vec::new();
         for hold in self.ledger.job(id).holds.clone() {
             if let Some(kept) = tasks.keep_hold(&self.ledger, hold, &job) {
@@ -144,6 +144,8 @@ impl Scheduler {
                 kept_runs.push(self.keep_run(id, *task, &job, run));
             }
         }
+        // A run whose eviction was refused does not show that its gang's time is up.
+        job.is_out_of_time = self.ledger.job(id).is_out_of_time && !kept_runs.is_empty();
 
         let (old_job, changes) =
             self.ledger.replace_job(&self.world, id, job, kept_runs, kept_holds);
@@ -193,7 +195,7 @@ impl Scheduler {
         // Its request, its home or its clauses on trust may have changed.
         self.recount_capacity(run.node);
         self.trust.review_later(run.node);
-        if self.ledger.run(id).notice.is_some() {
+        if self.ledger.run(id).notice.is_some() || self.world.node(run.node).deadline.is_some() {
             self.evictions.update_recall(&self.world, &mut self.ledger, id);
         }
         if let Some(reason) = run.evicted_for
@@ -228,7 +230,7 @@ impl Tasks {
                 let old = &ledger.run(*id).allocation;
                 old.task.job == job
                     && old.node == node
-                    && old.shape.needs.is_in_gang == spec.gang
+                    && old.shape.needs.is_in_gang == (spec.gang && !spec.is_elastic())
                     && taken.insert(*id)
             });
         }
@@ -237,11 +239,19 @@ impl Tasks {
     /// A hold stays if its tasks are still one whole unit that waits for the same room.
     fn keep_hold(&mut self, ledger: &Ledger, id: HoldId, job: &Job) -> Option<KeptHold> {
         let held = &ledger.hold(id).allocations;
-        let unit_size = if job.is_gang { job.unfinished } else { 1 };
+        let mut tasks = Vec::from_iter(held.iter().map(|old| old.task));
+        tasks.sort_unstable();
+        let running = BTreeSet::from_iter(self.running.iter().map(|(task, _)| *task));
+        let core = if job.is_gang { job.core(tasks[0].job, &running) } else { Vec::new() };
+        let is_one_unit = if core.is_empty() {
+            tasks.len() == 1
+        } else {
+            core == tasks && (running.is_empty() || job.is_growing())
+        };
         let still_waits = |old: &Allocation| {
             self.pending.contains_key(&old.task) && old.shape.is_charged_like(job.shape(old.task))
         };
-        if held.len() != unit_size || !held.iter().all(still_waits) {
+        if !is_one_unit || !held.iter().all(still_waits) {
             return None;
         }
         let since = held.iter().filter_map(|old| self.pending.remove(&old.task)).min()?;

@@ -8,7 +8,7 @@ use heddle_claims::Claims;
 use super::Scheduler;
 use super::jobs::read_new_job;
 use crate::amounts::Amounts;
-use crate::api::{Error, JobSpec, PastUse, ResumedRun, Time};
+use crate::api::{Error, EvictionReason, JobSpec, PastUse, ResumedRun, Time};
 use crate::ids::{JobId, NodeId, RunId, TaskId};
 use crate::ledger::{Allocation, Cover, Loan, Room, TaskState};
 use crate::trust::{Trust, Verdict};
@@ -49,6 +49,8 @@ impl Scheduler {
         self.trust.review_later(run.node);
         if let Some(reason) = run.evicted_for {
             self.book_as_requested(id, reason);
+        } else if self.world.node(run.node).deadline.is_some() {
+            self.evictions.update_recall_later(id);
         }
         id
     }
@@ -89,14 +91,17 @@ impl Scheduler {
     }
 
     /// Makes `waiting` all that a job has in the backlog, once its runs are entered.
-    pub(super) fn resume_waiting(&mut self, id: JobId, mut waiting: Vec<(TaskId, Time)>) {
+    pub(super) fn resume_waiting(&mut self, id: JobId, waiting: Vec<(TaskId, Time)>) {
         let job = self.ledger.job(id);
         let has_ended = job.unfinished == 0;
-        if job.is_gang && job.active > 0 {
-            // Such tasks wait for the rest of their gang to be evicted.
-            self.evictions.note_broken_gang(id);
-            waiting.clear();
+        let is_out_of_time =
+            |run| self.ledger.run(run).evicted_for == Some(EvictionReason::TimeLimit);
+        if job.is_out_of_time || (job.is_gang && job.runs().any(is_out_of_time)) {
+            self.time_out_gang(id);
+        } else if !job.lacks_core() || job.running() == 0 {
+            self.ledger.stop_growing(id);
         }
+        let waiting = self.tasks_in_line(id, waiting);
         let changes = self.backlog.replace_job(&self.world, &mut self.ledger, id, waiting);
         self.publish(changes);
         if has_ended {

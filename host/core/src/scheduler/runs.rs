@@ -1,10 +1,11 @@
-//! How runs end: the driver's reports, and the requests to evict.
+//! How runs end: the driver's reports, the requests to evict, and what becomes of a gang.
 
 use super::Scheduler;
 use crate::api::{Decision, EvictionReason, Outcome};
-use crate::change::Change;
-use crate::ids::{NoticeId, RunId, TaskId};
-use crate::ledger::Stage;
+use crate::change::{Change, Changes};
+use crate::ids::{JobId, NoticeId, RunId, TaskId};
+use crate::ledger::{Stage, TaskState};
+use crate::work::Unit;
 use crate::world::Status;
 
 impl Scheduler {
@@ -51,9 +52,16 @@ impl Scheduler {
     }
 
     pub(super) fn end_run(&mut self, id: RunId, outcome: Outcome) {
-        let allocation = &self.ledger.run(id).allocation;
-        let task = allocation.task;
-        let node = allocation.node;
+        let run = self.ledger.run(id);
+        let task = run.allocation.task;
+        let node = run.allocation.node;
+        let is_out_of_time = run.evicted_for == Some(EvictionReason::TimeLimit)
+            || run.has_reached_its_limit(self.now())
+            || self.ledger.job(task.job).is_out_of_time;
+        let outcome = match outcome {
+            Outcome::Evicted(_) | Outcome::Lost if is_out_of_time => Outcome::TimedOut,
+            _ => outcome,
+        };
         self.evictions.forget_run(&self.world, &mut self.ledger, id);
         let changes = self.ledger.end_run(&self.world, id, outcome);
         self.publish(changes);
@@ -66,25 +74,81 @@ impl Scheduler {
         }
 
         let job = self.ledger.job(task.job);
-        let waits_again = outcome != Outcome::Finished;
+        if outcome == Outcome::TimedOut && job.is_gang && !job.is_out_of_time {
+            self.time_out_gang(task.job);
+        }
+        let job = self.ledger.job(task.job);
         if job.unfinished == 0 {
             self.forget_job(task.job);
-        } else if job.is_gang && job.active == 0 {
-            self.enqueue_waiting_tasks(task.job);
-        } else if job.is_gang && waits_again {
-            self.evictions.note_broken_gang(task.job);
-        } else if waits_again {
-            self.enqueue(vec![task], self.now());
         } else if job.is_gang {
-            self.publish_one(Change::GangShrank(task.job));
+            self.follow_end_in_gang(task);
+        } else if job.state(task) == Some(TaskState::Waiting) {
+            self.enqueue(vec![task], self.now());
         }
+    }
+
+    /// For a gang that `core` has just made whole.
+    pub(super) fn follow_core(&mut self, core: &Unit) {
+        let id = core.job();
+        self.ledger.stop_growing(id);
+        let job = self.ledger.job(id);
+        let rest = Vec::from_iter(job.waiting_tasks(id).map(|task| (task, core.since)));
+        if job.running() > core.members.len() {
+            for member in &core.members {
+                if let Some(TaskState::Running(run)) = self.ledger.job(id).state(member.task) {
+                    let changes = self.evictions.join_gang(&self.world, &mut self.ledger, run);
+                    self.publish(changes);
+                }
+            }
+        }
+        self.enqueue_all(id, rest);
+    }
+
+    /// For a gang of which the run of `task` has ended, while others of its tasks are unfinished.
+    fn follow_end_in_gang(&mut self, task: TaskId) {
+        let job = self.ledger.job(task.job);
+        let waits_again = job.state(task) == Some(TaskState::Waiting);
+        if job.lacks_core() && !job.is_growing() {
+            self.dequeue_job(task.job);
+            self.enqueue_waiting_tasks(task.job);
+            return;
+        }
+        if waits_again && !job.lacks_core() {
+            self.enqueue(vec![task], self.now());
+        }
+        self.publish_one(Change::GangShrank(task.job));
+    }
+
+    /// A gang's time is up with that of its first run.
+    pub(super) fn time_out_gang(&mut self, id: JobId) {
+        self.dequeue_job(id);
+        let mut changes = Changes::default();
+        for task in self.ledger.time_out_gang(id) {
+            changes.decide(Decision::Dropped { task });
+        }
+        self.publish(changes);
+        self.evictions.note_broken_gang(id);
     }
 
     /// Evicts what still runs of one gang that has lost a task. Returns false if there is none.
     pub(super) fn evict_broken_gang(&mut self) -> bool {
-        let Some(runs) = self.evictions.next_broken_gang(&self.ledger) else { return false };
+        let Some((runs, reason)) = self.evictions.next_broken_gang(&self.ledger) else {
+            return false;
+        };
         for run in runs {
-            self.request_eviction(run, EvictionReason::Gang, None);
+            self.request_eviction(run, reason, None);
+        }
+        true
+    }
+
+    /// Has the driver stop one run that has reached its time limit. Returns false if there is none.
+    pub(super) fn stop_at_time_limit(&mut self) -> bool {
+        let due = self.ledger.next_time_limit().filter(|(time, _)| *time <= self.now());
+        let Some((_, run)) = due else { return false };
+        self.request_eviction(run, EvictionReason::TimeLimit, None);
+        let id = self.ledger.run(run).allocation.task.job;
+        if self.ledger.job(id).is_gang && !self.ledger.job(id).is_out_of_time {
+            self.time_out_gang(id);
         }
         true
     }

@@ -5,18 +5,24 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Scheduler;
+use super::{Scheduler, reservations};
 use crate::backlog::Side;
 use crate::change::Changes;
 use crate::ids::{ArrivalId, ClassId};
 use crate::ledger::{Launch, Ledger, Txn, Victory};
 use crate::lending::GrantId;
-use crate::plan::{self, Evictor, FreeRoom, LimitsVerdict, Overrider, Proposal, Wait, Waits};
+use crate::plan::{self, Evictor, FreeRoom, Overrider, Proposal, Wait, Waits};
 use crate::trust::TrustKeeper;
 use crate::work::Unit;
 
+/// Counting the room on so many nodes costs about as much as one step of a search.
+const NODES_PER_STEP: usize = 16;
+
 impl Scheduler {
     pub(super) fn try_at_home(&mut self, class: ClassId) {
+        if self.backlog.sleep_if_resting(&self.world, &self.ledger, class) {
+            return;
+        }
         // Under `reclaim: last` a class may evict only once it has had its turn among the borrowers,
         // which comes after all partitions' own work.
         let reclaims_last = self.backlog.reclaims_last(&self.world, class);
@@ -58,7 +64,9 @@ impl Scheduler {
                 Err(waits) => waits,
             };
             // A class that may yet evict at home leaves other lenders' guests alone until it has tried.
-            if scheduler.may_displace(class) && !scheduler.backlog.is_deferred(class) {
+            let may_evict =
+                scheduler.may_displace(class) || (unit.is_gang() && scheduler.has_lenders(class));
+            if may_evict && !scheduler.backlog.is_deferred(class) {
                 let Err(for_victims) = scheduler.displace_for(arrival, unit) else { return Ok(()) };
                 waits.merge(for_victims);
             }
@@ -66,15 +74,15 @@ impl Scheduler {
         });
     }
 
-    /// Whether a rank, a weight or a priority could ever let the class take a loan's place.
     fn may_displace(&self, class: ClassId) -> bool {
-        self.backlog.shapes_of(class).any(|shape| {
-            let powers = self.lending.powers_of(shape.needs.home);
-            let has_grants = !self.lending.grants_to(shape.needs.home).is_empty();
-            let preempts = shape.needs.preempts && self.world.settings().preemption;
-            shape.needs.may_borrow
-                && (powers.outranks || powers.claiming_weight.is_some() || (has_grants && preempts))
-        })
+        self.backlog
+            .shapes_of(class)
+            .any(|shape| plan::may_displace(&self.world, &self.lending, shape))
+    }
+
+    fn has_lenders(&self, class: ClassId) -> bool {
+        let mut borrowers = self.backlog.shapes_of(class).filter(|shape| shape.needs.may_borrow);
+        borrowers.any(|shape| !self.lending.grants_to(shape.needs.home).is_empty())
     }
 
     fn start_unless_outranked(&mut self, arrival: ArrivalId, unit: &Unit, proposal: Proposal) {
@@ -114,6 +122,7 @@ impl Scheduler {
                     waits.add(Wait::Admission(group[0].shape.workload));
                 }
             }
+            self.note_effort(class, &unit, &waits);
             failures.push(waits);
         }
         if side == Side::Away && self.may_displace(class) {
@@ -179,8 +188,12 @@ impl Scheduler {
 
     fn start_unit(&mut self, arrival: ArrivalId, unit: &Unit, proposal: Proposal) {
         self.take_unit(arrival);
+        let is_core = self.ledger.job(unit.job()).lacks_core();
         let changes = start(self.ledger.begin(&self.world), &self.trust, unit, proposal, None);
         self.publish(changes);
+        if is_core {
+            self.follow_core(unit);
+        }
     }
 
     /// For a class that has just failed at home and fallen asleep.
@@ -198,64 +211,28 @@ impl Scheduler {
             return;
         }
         let mut unit = self.backlog.next_unit(&self.ledger, oldest);
-        if self.ledger.reservation(class).is_some()
-            && !plan::is_worth_keeping(&self.world, &self.ledger, class, &unit)
-        {
-            let changes = self.backlog.end_reservation(&mut self.ledger, class);
-            self.publish(changes);
-        }
         if self.ledger.reservation(class).is_none() {
-            if !plan::could_ever_run(&mut self.ledger.begin(&self.world), class, &unit) {
-                return;
-            }
             unit.seniority = self.ledger.new_seniority();
             let starves_at = overdue_at.max(self.backlog.served_at(class) + patience);
-            self.ledger.open_reservation(&self.world, class, &unit, starves_at);
+            self.backlog.open_reservation(&self.world, &mut self.ledger, class, &unit, starves_at);
         }
-        let waits = self.reserve_room(class, &unit);
+        let now = self.now();
+        let overdue = self.backlog.ages(class).take_while(|since| *since + patience <= now);
+        let jobs = overdue.take(plan::MAX_NODES_FOR_A_CLASS).count();
+        let (waits, changes) =
+            reservations::renew(&self.world, &mut self.ledger, &self.lending, class, &unit, jobs);
+        self.publish(changes);
+        self.note_effort(class, &unit, &waits);
         self.backlog.also_wait(&self.world, &mut self.ledger, class, waits);
     }
 
-    /// Reserves under the unit's limits and on nodes. Returns what could let it reserve more.
-    fn reserve_room(&mut self, class: ClassId, unit: &Unit) -> Waits {
-        let limits = plan::room_under_limits(&self.world, &self.ledger, unit);
-        let mut changes = self.ledger.reserve_accounts(class, limits.wanted);
-        changes.append(self.ledger.pause_if_lent(&self.world, class));
-        let reservation = self.ledger.reserver(class);
-        if let Some(pause) = &reservation.pause {
-            let mut waits = limits.waits;
-            waits.add(Wait::Until(pause.until));
-            for &node in &pause.nodes {
-                waits.add(Wait::RoomOn(node));
-            }
-            self.publish(changes);
-            return waits;
+    /// For a search that has failed.
+    fn note_effort(&mut self, class: ClassId, unit: &Unit, waits: &Waits) {
+        self.effort += waits.steps;
+        if unit.is_gang() {
+            self.effort += self.world.node_slots().len() / NODES_PER_STEP;
+            self.backlog.rest_after(class, waits.steps, self.world.now());
         }
-        if limits.verdict != LimitsVerdict::Clear {
-            // Nodes would stand idle for a task that its own limit keeps out.
-            changes.append(self.ledger.unreserve_nodes(class));
-        } else if reservation.nodes.is_empty() || reservation.widens_at <= self.now() {
-            let look = plan::nodes_to_reserve(&mut self.ledger.begin(&self.world), class, unit);
-            self.ledger.note_look(&self.world, class, look.widens_at);
-            for (node, wanted) in &look.nodes {
-                changes.append(self.ledger.reserve_node(class, *node, wanted));
-            }
-        }
-        self.publish(changes);
-
-        let mut waits = limits.waits;
-        let reservation = self.ledger.reserver(class);
-        if reservation.widens_at > self.now() {
-            waits.add(Wait::Until(reservation.widens_at));
-        }
-        if reservation.may_pause_at > self.now() && self.lending.lends(reservation.shape.needs.home)
-        {
-            waits.add(Wait::Until(reservation.may_pause_at));
-        }
-        if limits.verdict != LimitsVerdict::InTheWay && reservation.nodes.is_empty() {
-            waits.add(Wait::TurnToReserve(reservation.seniority));
-        }
-        waits
     }
 }
 

@@ -9,6 +9,7 @@ use heddle_grammar::Comparison;
 
 use crate::ids::{CounterId, JobId, SelectionId};
 
+#[derive(Clone)]
 pub(crate) enum Condition {
     Selected(SelectionId),
     Count(CountCondition),
@@ -32,6 +33,12 @@ impl Condition {
             Self::Count(count) => Some(*count),
             _ => None,
         })
+    }
+
+    /// Whether it asks for neighbours that have another tag than the task's own.
+    pub(crate) fn wants_company(&self) -> bool {
+        self.as_selection().is_none()
+            && self.counts().any(|count| count.wants_more && !count.sees_all_domains())
     }
 
     /// The selection that is all of this condition, if no task can change it.

@@ -7,14 +7,18 @@ use std::time::Duration;
 use heddle_grammar::{Expr, Namespace};
 
 use crate::amounts::{Amounts, DEVICE, GPU};
-use crate::api::{Error, JobSpec, Locality, MAX_TASKS, Places, TaskSpec};
-use crate::ids::{PartitionId, QueueId};
+use crate::api::{Error, JobSpec, Locality, MAX_TASKS, Places, TaskSpec, Time};
+use crate::ids::{KeyId, PartitionId, QueueId};
 use crate::world::{World, check_types};
+
+/// Each key of `within` costs a search of its own.
+const MAX_KEYS: usize = 8;
 
 /// Everything about a task that bears on where it can run.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Needs {
     pub(crate) queue: QueueId,
+    /// Empty where no rule tells users apart, so that their tasks share shapes and classes.
     pub(crate) user: String,
     pub(crate) priority: i32,
     /// Whether its priority may evict.
@@ -22,7 +26,11 @@ pub(crate) struct Needs {
     pub(crate) home: PartitionId,
     /// Without zeros.
     pub(crate) request: Amounts,
+    /// Whether it is evicted with all of its gang, which a task of an elastic gang is not.
     pub(crate) is_in_gang: bool,
+    /// The keys of its gang's `within`.
+    pub(crate) within: Vec<KeyId>,
+    pub(crate) time_limit: Option<Duration>,
     pub(crate) may_borrow: bool,
     pub(crate) is_preemptible: bool,
     /// Whether it is not preemptible on its own word, and not on its queue's.
@@ -38,6 +46,11 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
+    /// Whether a run that starts at `start` is sure to be over by `end`.
+    pub(crate) fn ends_by(&self, start: Time, end: Time) -> bool {
+        self.time_limit.is_some_and(|limit| start + limit <= end)
+    }
+
     /// Whether the same text means something else in another job.
     pub(crate) fn depends_on_job(&self) -> bool {
         let mut tests = self.require.iter().chain(&self.prefer).flat_map(|expr| expr.tests());
@@ -71,10 +84,13 @@ pub(crate) fn read_job(world: &mut World, spec: &JobSpec) -> Result<JobNeeds, Er
         );
         return Err(Error::invalid("count", cause));
     }
-    if spec.checkpoint.is_some_and(|period| period < Duration::from_secs(1)) {
-        let cause = format!("the job `{}` needs a `checkpoint` of at least 1s", spec.name);
-        return Err(Error::invalid("checkpoint", cause));
+    for (key, time) in [("checkpoint", spec.checkpoint), ("time-limit", spec.time_limit)] {
+        if time.is_some_and(|time| time < Duration::from_secs(1)) {
+            let cause = format!("the job `{}` needs a `{key}` of at least 1s", spec.name);
+            return Err(Error::invalid(key, cause));
+        }
     }
+    check_gang(spec)?;
     let mut names = BTreeSet::new();
     for task in &spec.tasks {
         if !names.insert(&task.name) {
@@ -87,6 +103,33 @@ pub(crate) fn read_job(world: &mut World, spec: &JobSpec) -> Result<JobNeeds, Er
         groups.push(read_task(world, spec, queue, task)?);
     }
     Ok(JobNeeds { queue, groups })
+}
+
+fn check_gang(spec: &JobSpec) -> Result<(), Error> {
+    let refuse = |key, cause| Err(Error::invalid(key, format!("the job `{}` {cause}", spec.name)));
+    for (key, is_set) in [("within", !spec.within.is_empty()), ("min-count", spec.is_elastic())] {
+        if is_set && !spec.gang {
+            return refuse(key, format!("has `{key}`, which needs `gang: true`"));
+        }
+    }
+    if spec.within.len() > MAX_KEYS {
+        return refuse("within", format!("is over the limit of {MAX_KEYS} keys in `within`"));
+    }
+    for (position, key) in spec.within.iter().enumerate() {
+        if spec.within[..position].contains(key) {
+            return refuse(key, format!("has `{key}` twice in `within`"));
+        }
+    }
+    for TaskSpec { name, count, min_count, .. } in &spec.tasks {
+        if let Some(least) = min_count.filter(|least| !(1..=*count).contains(least)) {
+            let range = format!("it must be from 1 to the `count` of {count}");
+            return refuse(
+                "min-count",
+                format!("has a `min-count` of {least} for `{name}`; {range}"),
+            );
+        }
+    }
+    Ok(())
 }
 
 /// The name of the home of `task`, in a job in `queue`.
@@ -109,6 +152,8 @@ fn read_task(
     for expr in task.require.iter().chain(&task.prefer) {
         check_types(world.attributes(), expr)?;
     }
+    let within = job.within.iter().map(|key| world.intern_key(key)).collect();
+    let user = job.user.clone().filter(|_| world.tells_users_apart(queue_id));
     let queue = &world.queues()[queue_id];
     let home_name = home_of(world, queue_id, task);
     let home = world.find_partition(home_name)?;
@@ -123,12 +168,14 @@ fn read_task(
         queue.is_preemptible() && evicted_together.iter().all(|task| task.preemptible);
     Ok(Needs {
         queue: queue_id,
-        user: job.user.clone().unwrap_or_default(),
+        user: user.unwrap_or_default(),
         priority: job.priority,
         preempts: job.preempts && queue.preempts(),
         home,
         request,
-        is_in_gang: job.gang,
+        is_in_gang: job.gang && !job.is_elastic(),
+        within,
+        time_limit: job.time_limit,
         may_borrow: task.borrow && is_preemptible,
         is_preemptible,
         is_pinned: queue.is_preemptible() && !is_preemptible,

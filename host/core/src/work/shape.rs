@@ -11,6 +11,7 @@ use crate::change::LoanAccounts;
 use crate::ids::{AccountId, JobId, NodeId, PartitionId, SelectionId, ShapeId, WorkloadId};
 use crate::world::World;
 
+#[derive(Clone)]
 pub(crate) struct Shape {
     pub(crate) id: ShapeId,
     pub(crate) needs: Arc<Needs>,
@@ -28,6 +29,7 @@ pub(crate) struct Shape {
     pub(crate) only_for: Option<JobId>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Clause {
     pub(crate) origin: Origin,
     pub(crate) condition: Condition,
@@ -64,6 +66,14 @@ impl Shape {
     /// Whether the start of another task can help it.
     pub(crate) fn wants_neighbours(&self) -> bool {
         self.counts.iter().any(|count| count.wants_more)
+    }
+
+    /// A copy, to search with, that lacks the clauses which the start of another task can help.
+    pub(crate) fn without_neighbours(&self) -> Self {
+        let mut copy = self.clone();
+        copy.clauses.retain(|clause| !clause.condition.counts().any(|count| count.wants_more));
+        copy.counts = copy.conditions().flat_map(Condition::counts).collect();
+        copy
     }
 
     pub(crate) fn reads_trust(&self) -> bool {

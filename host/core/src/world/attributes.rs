@@ -46,6 +46,10 @@ impl Attributes {
         self.keys.get_index_of(name).map(KeyId::at)
     }
 
+    pub(crate) fn key_name(&self, key: KeyId) -> &str {
+        self.keys.get_index(key.index()).expect("a key is never forgotten").0
+    }
+
     pub(super) fn intern(&mut self, name: &str) -> KeyId {
         self.key(name)
             .unwrap_or_else(|| KeyId::at(self.keys.insert_full(name.into(), Key::default()).0))

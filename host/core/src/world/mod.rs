@@ -2,6 +2,7 @@
 //! queues and the time. It knows nothing of what runs or waits.
 
 mod attributes;
+mod deadlines;
 mod lint;
 mod mapping;
 mod nodes;
@@ -11,7 +12,7 @@ mod selections;
 mod sorted_values;
 mod value;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -67,12 +68,21 @@ pub(crate) struct World {
     largest: Amounts,
     /// What one unit of each resource adds to a [`Self::size_of`].
     prices: Amounts,
+    /// The nodes that are up until a drain's deadline, by that deadline.
+    closing: BTreeMap<Time, NodeSet>,
+    /// Whether there is a trust policy, which is told each task's user.
+    shows_users: bool,
 }
 
 impl World {
     pub(crate) fn new(config: &Config) -> Result<Self, Error> {
         if config.settings.replan < Duration::from_millis(1) {
             return Err(Error::invalid("replan", "`replan` must be at least 1ms".to_owned()));
+        }
+        if config.settings.reserve_for < Duration::from_secs(1) {
+            let cause =
+                "`reserve-for` must be at least 1s; `reserve-after: never` reserves nothing";
+            return Err(Error::invalid("reserve-for", cause.to_owned()));
         }
         if config.settings.half_life.is_some_and(|half_life| !HALF_LIVES.contains(&half_life)) {
             let cause = "`half-life` must be from 1s to 3650d".to_owned();
@@ -101,6 +111,8 @@ impl World {
             installed: Amounts::default(),
             largest: Amounts::default(),
             prices: Amounts::default(),
+            closing: BTreeMap::new(),
+            shows_users: false,
         };
 
         // `default` is always the first partition, wherever the config has it.
@@ -171,6 +183,18 @@ impl World {
     /// Whether the users of a leaf take turns by what each has used.
     pub(crate) fn orders_by_user(&self, queue: QueueId) -> bool {
         self.settings.half_life.is_some() && self.queues[queue].is_fair()
+    }
+
+    /// Whether a task's user can bear on its place or its turn in a leaf.
+    pub(crate) fn tells_users_apart(&self, queue: QueueId) -> bool {
+        self.shows_users
+            || self.queues[queue].config.user_limit.is_some()
+            || self.orders_by_user(queue)
+    }
+
+    /// For the first trust policy.
+    pub(crate) fn show_users(&mut self) {
+        self.shows_users = true;
     }
 
     pub(crate) fn set_queue_stopped(&mut self, path: &str, stopped: bool) -> Result<(), Error> {

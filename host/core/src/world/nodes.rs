@@ -5,7 +5,7 @@ use super::resources::max_quantity;
 use super::{NODE, RACK, World};
 use crate::amounts::{Amounts, DEVICE, GPU, MAX_UNITS};
 use crate::api::trust::{PREFIX, Trust};
-use crate::api::{Error, MAX_NODES, NodeSpec};
+use crate::api::{Error, MAX_NODES, NodeSpec, Time};
 use crate::ids::{NodeId, PartitionId, ResourceId};
 
 const MAX_DEVICES: i64 = 4096;
@@ -23,6 +23,8 @@ pub(crate) struct Node {
     pub(crate) capacity: Amounts,
     /// The part of `capacity` that counts in its partition's.
     pub(crate) counted: Amounts,
+    /// That of its drain. The node is up until then, for work that ends in time.
+    pub(crate) deadline: Option<Time>,
 }
 
 impl World {
@@ -154,6 +156,7 @@ impl World {
             status: Status::Down,
             capacity: Amounts::default(),
             counted: Amounts::default(),
+            deadline: None,
         });
         self.capacities.set_key(id, 0);
         self.attributes.add_node();

@@ -2,6 +2,7 @@
 
 use heddle_core::EvictionReason;
 
+use crate::gangs::is_rigid;
 use crate::model::{Allocation, Model, Run, Task, add, sum};
 use crate::rest::has_counts;
 use crate::rights::{Proof, Short, shortages};
@@ -65,7 +66,7 @@ impl Model {
             let victim = &run.allocation;
             let could_help = victim.node == allocation.node
                 || (!victim.job.gang && (has_counts(allocation) || is_limited));
-            if !could_help {
+            if !could_help || (victim.job.gang && victim.task.0 == allocation.task.0) {
                 continue;
             }
             let right =
@@ -134,7 +135,11 @@ impl Model {
                     let victim = run.allocation.task;
                     let is_open =
                         self.companions(run).all(|it| !self.is_spared(it) && !it.is_leaving());
+                    // What an elastic gang would lose with one task is not followed here.
+                    let is_elastic = run.allocation.job.gang && !is_rigid(&run.allocation.job);
                     let could_displace = is_open
+                        && !is_elastic
+                        && victim.0 != allocation.task.0
                         && !run.may_be_safe()
                         && !self
                             .rights_on_loan((&claimant, &own), (run, &theirs), Proof::SurelyHas)

@@ -40,9 +40,11 @@ impl Model {
                 self.held.retain(|allocation| allocation.task != key(task));
                 self.released.push(key(task));
             }
-            Decision::Reserved { task, node, .. } => self.reserved.push((key(task), node.index())),
-            Decision::Unreserved { task, .. } => {
-                self.reserved.retain(|(other, _)| *other != key(task))
+            Decision::Reserved { task, node, .. } => self.reserve(key(task), node.index()),
+            Decision::Unreserved { task, .. } => self.unreserve(key(task)),
+            Decision::Dropped { task, .. } => {
+                assert!(self.out_of_time.contains(&task.job), "a task is dropped before its time");
+                assert!(self.pending.remove(&key(task)).is_some());
             }
             Decision::Appraise(ref it) => self.nodes[it.node.index()].trust.asked = Some(it.id),
             Decision::Admit(AdmissionRequest { id, candidate: ref it, .. }) => {
@@ -68,10 +70,12 @@ impl Model {
         assert!(self.has_room(&allocation, &running), "law 1: a node or device is over-committed");
         assert!(self.is_within_limits(&allocation, &running), "law 1: a limit is overstepped");
         assert!(self.has_job_slot(&allocation), "law 1: max-running-jobs is overstepped");
-        assert!(
-            self.meets_constraints(&allocation, &running),
-            "law 2: a constraint or trust is broken"
-        );
+        assert!(self.meets_all_but_require(&allocation), "law 2: locality or trust is broken");
+        assert!(self.ends_in_time(&allocation), "a task would outlast its node's deadline");
+        assert!(self.keeps_to_one_domain(&allocation), "law 2: a gang breaks its `within`");
+        let task = allocation.task;
+        let unmet =
+            self.unmet_clauses(&allocation, &running).into_iter().map(|it| (task, it)).collect();
         assert!(self.has_waited_enough_for(&allocation), "law 2: locality has relaxed too soon");
         assert_eq!(placed.borrowed, self.is_loan(&allocation));
 
@@ -88,7 +92,8 @@ impl Model {
                 "laws 1 and 5: no grant in force has room for this loan"
             );
             let first = self.new_loan(&allocation);
-            assert!(was_held || first.is_none_or(|first| grant <= first), "a later grant is used");
+            let may_skip = was_held || self.may_be_reserved(&allocation);
+            assert!(may_skip || first.is_none_or(|first| grant <= first), "a later grant is used");
         }
         assert_eq!(self.pending.remove(&allocation.task), Some(placed.pending_since));
         let run = Run {
@@ -114,6 +119,7 @@ impl Model {
         };
         assert!(self.runs.keys().all(|earlier| *earlier < placed.run), "an id is used again");
         self.runs.insert(placed.run, run);
+        self.check_put_off_clauses(task.0, unmet);
     }
 
     fn check_pin(&self, allocation: &Allocation) {
@@ -132,6 +138,14 @@ impl Model {
                 "a run ends for another reason than it was told"
             );
         }
+        if matches!(outcome, Outcome::Evicted(_) | Outcome::Lost | Outcome::TimedOut) {
+            let is_out_of_time = self.is_out_of_time(&run);
+            assert_eq!(outcome == Outcome::TimedOut, is_out_of_time, "only a limit ends a task");
+            if is_out_of_time && run.allocation.job.gang {
+                self.out_of_time.insert(run.allocation.task.0);
+            }
+        }
+        self.come_nearer(&run.allocation);
         if matches!(outcome, Outcome::Evicted(_) | Outcome::Lost)
             && !self.cancelled.contains(&run.allocation.task.0)
         {
@@ -144,11 +158,7 @@ impl Model {
                     other.due_with_ended_companions = other.due_with_ended_companions.max(due);
                 }
             }
-            // A gang is pending from when the last of it has left.
-            self.pending
-                .iter_mut()
-                .filter(|(task, _)| task.0 == run.allocation.task.0)
-                .for_each(|(_, since)| *since = self.now);
+            self.follow_end_in_gang(run.allocation.task, outcome == Outcome::Cancelled);
         }
     }
 
@@ -181,7 +191,7 @@ impl Model {
             // A kept grace may have been set by a task of the gang that has ended since.
             let is_kept = run.kept_grace_at(now).is_some_and(|kept| kept.due == Some(due));
             assert!(
-                reason == EvictionReason::Trust
+                matches!(reason, EvictionReason::Trust | EvictionReason::Drain)
                     || is_kept
                     || due <= now + self.grace(run, reason)
                     || (beneficiary.is_none() && due <= run.due_with_ended_companions),
@@ -197,12 +207,18 @@ impl Model {
     fn evict(&mut self, id: RunId, reason: EvictionReason, beneficiary: Option<Task>) {
         let run = &self.runs[&id];
         let companions: Vec<_> = self.companions(run).collect();
+        let job = run.allocation.task.0;
+        if reason == EvictionReason::TimeLimit {
+            assert!(self.is_out_of_time(run), "a run is stopped before its time limit");
+            if run.allocation.job.gang {
+                self.out_of_time.insert(job);
+            }
+            let run = self.run(id);
+            (run.notice, run.evicted_for) = (None, Some(reason));
+            return;
+        }
         if reason == EvictionReason::Gang {
-            assert!(
-                run.allocation.job.gang
-                    && self.pending.keys().any(|task| task.0 == run.allocation.task.0),
-                "the gang is whole"
-            );
+            assert!(self.is_broken(job), "the gang is whole");
         } else {
             assert!(
                 run.notice.is_some_and(|(due, _)| due <= self.now),
@@ -211,7 +227,7 @@ impl Model {
             let is_retry = companions.iter().any(|it| it.spared_until.is_some());
             let owed = if self.is_loan(&run.allocation)
                 && !run.is_stranded
-                && reason != EvictionReason::Trust
+                && !matches!(reason, EvictionReason::Trust | EvictionReason::Drain)
             {
                 run.grace
             } else {
@@ -224,6 +240,9 @@ impl Model {
                 companions.iter().any(|it| self.is_uncovered(it)),
                 "law 5: a recall of a loan that has a grant"
             );
+        } else if reason == EvictionReason::Drain {
+            let is_due = |run: &&Run| self.drained_at(run).is_some_and(|time| time <= self.now);
+            assert!(companions.iter().any(is_due), "an eviction before a drain's deadline");
         } else if reason == EvictionReason::Trust {
             assert!(
                 companions.iter().any(|it| self.may_go_for_trust(it)),
@@ -236,10 +255,8 @@ impl Model {
                 "law 4: the beneficiary has no room held"
             );
             // Holds that were made after the beneficiary's do not count against its guarantee.
-            let is_own = |allocation: &Allocation| {
-                allocation.task == beneficiary
-                    || (allocation.job.gang && allocation.task.0 == beneficiary.0)
-            };
+            let claimant = self.allocation(beneficiary, 0, Vec::new());
+            let is_own = |allocation: &Allocation| self.are_one_unit(allocation, &claimant);
             let holds = self.held[..=self.held.iter().rposition(is_own).unwrap()].iter();
             // A recall can hide that a hold has claimed the same run.
             let stays = |run: &Run| !run.is_requested() && run.notice.is_none();
@@ -260,11 +277,10 @@ impl Model {
                 claimants.any(|claimant| companions.iter().any(|it| has_right(claimant, it))),
                 "an eviction for {reason:?} without the right"
             );
-            let claimant = self.allocation(beneficiary, 0, Vec::new());
             let changes_hands = companions.iter().any(|it| {
                 (it.allocation.home, it.allocation.queue) != (claimant.home, claimant.queue)
             });
-            if reason != EvictionReason::Reclaim && (changes_hands || claimant.job.gang) {
+            if (reason != EvictionReason::Reclaim && changes_hands) || claimant.job.gang {
                 self.most_handovers = self.most_handovers.max(run.handovers + 1);
             }
         }

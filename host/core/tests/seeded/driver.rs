@@ -44,6 +44,13 @@ pub(crate) const MUST_HAPPEN: &[&str] = &[
     "admission fault",
     "stale verdict",
     "drain",
+    "drain with a deadline",
+    "eviction at a deadline",
+    "timed out",
+    "dropped",
+    "growing gang",
+    "gang that shrinks",
+    "reservation on a lender",
     "removal",
     "node in use",
     "update",
@@ -304,6 +311,7 @@ impl Driver {
             if let Some(input) = input.take() {
                 input(self);
             }
+            self.model.close_drained_nodes();
             let decisions = self.scheduler.decide();
             if self.generator.has_trust {
                 self.model.show_trust();
@@ -365,7 +373,11 @@ impl Driver {
                 self.note("takeover")
             }
             Decision::Evict { run, reason, beneficiary, .. } => {
-                let is_loan = self.model.is_loan(&self.model.runs[&run].allocation);
+                let victim = &self.model.runs[&run].allocation;
+                let is_loan = self.model.is_loan(victim);
+                if beneficiary.is_some() && victim.spec().min_count.is_some() {
+                    self.note("gang that shrinks");
+                }
                 match reason {
                     EvictionReason::Recall if beneficiary.is_some() => self.note("displacement"),
                     EvictionReason::Priority if is_loan => self.note("priority on a loan"),
@@ -401,9 +413,25 @@ impl Driver {
                     self.note("kept grace");
                 }
             }
+            Decision::Ended { outcome: Outcome::TimedOut, .. } => self.note("timed out"),
+            Decision::Dropped { .. } => self.note("dropped"),
+            Decision::Ended { outcome: Outcome::Evicted(EvictionReason::Drain), .. } => {
+                self.note("eviction at a deadline")
+            }
             Decision::Ended { outcome: Outcome::Evicted(reason), .. } => self.note(reason.code()),
             Decision::Reprieved { .. } => self.note("reprieve"),
-            Decision::Reserved { .. } => self.note("reservation"),
+            Decision::Reserved { task, node, .. } => {
+                let reserver = self.model.allocation(
+                    (task.job, task.group, task.index),
+                    node.index(),
+                    Vec::new(),
+                );
+                self.note(if self.model.is_loan(&reserver) {
+                    "reservation on a lender"
+                } else {
+                    "reservation"
+                })
+            }
             Decision::PolicyFault { .. } => self.note("fault"),
             Decision::GrantsDropped { .. } => self.note("invalid grant"),
             Decision::Moved { .. } => self.note("move"),

@@ -83,6 +83,11 @@ pub(crate) struct Generator {
     timings: u32,
     /// Whether the last partition has most of the nodes and lends freely, so that borrowers contend.
     is_contested: bool,
+    /// Draws all that only the seeds from `FIRST_GANG_SEED` on have.
+    pub(crate) gang_rng: Option<Rng>,
+    /// How often a gang has a `within` or a `min-count`, and a job a time limit.
+    gang_keys: u32,
+    time_limits: u32,
 }
 
 impl Generator {
@@ -105,7 +110,13 @@ impl Generator {
         let is_contested = ranks + weights > 0 && chance(&mut contest_rng, 50);
         let (partitions, nodes) =
             if is_contested { (3, nodes.min(5)) } else { (partitions, nodes) };
+        let mut gang_rng = Rng::with_seed(seed.rotate_left(16) ^ 2);
+        let is_gang_seed = seed >= crate::FIRST_GANG_SEED;
+        let gangs = if is_gang_seed { pick(&mut gang_rng, &[0, 30, 70]) } else { gangs };
         Self {
+            gang_keys: pick(&mut gang_rng, &[0, 30, 70]),
+            time_limits: pick(&mut gang_rng, &[0, 30, 90]),
+            gang_rng: is_gang_seed.then_some(gang_rng),
             is_contested,
             timings: pick(&mut contest_rng, &[0, 0, 40]),
             contest_rng,
@@ -144,6 +155,10 @@ impl Generator {
         settings.reserve_after = chance(rng, 50).then(|| seconds(rng, &[0, 20, 100]));
         let contest_rng = &mut self.contest_rng;
         settings.half_life = chance(contest_rng, 30).then(|| seconds(contest_rng, &[1, 60, 3600]));
+        if let Some(rng) = &mut self.gang_rng {
+            settings.reserve_after = chance(rng, 85).then(|| seconds(rng, &[0, 20]));
+            settings.reserve_for = seconds(rng, &[3, 30, 3600]);
+        }
         if self.has_trust {
             settings.trust_grace = seconds(rng, &[0, 0, 7, 30]);
         }
@@ -222,6 +237,15 @@ impl Generator {
         job.tags.extend(rng.bool().then(|| "hot".into()));
         let rng = &mut self.contest_rng;
         job.checkpoint = chance(rng, self.timings).then(|| seconds(rng, &[7, 45]));
+        let Some(rng) = &mut self.gang_rng else { return job };
+        job.time_limit = chance(rng, self.time_limits).then(|| seconds(rng, &[5, 20, 60, 400]));
+        if job.gang && chance(rng, self.gang_keys) {
+            let keys = pick(rng, &[&["rack"][..], &["node", "rack"], &["rack", "ssd"]]);
+            job.within = keys.iter().map(|key| (*key).into()).collect();
+        }
+        for task in job.tasks.iter_mut().filter(|_| job.gang) {
+            task.min_count = chance(rng, self.gang_keys).then(|| rng.u32(1..=task.count));
+        }
         job
     }
 

@@ -25,7 +25,7 @@ impl Run {
         let valid_until = now + ResumedRun::TIME_TO_CONFIRM;
         match self.notice {
             _ if self.is_requested() => None,
-            Some((_, EvictionReason::Trust)) => None,
+            Some((_, EvictionReason::Trust | EvictionReason::Drain)) => None,
             Some((due, _)) => Some(KeptGrace {
                 noticed_at: self.noticed_at,
                 due: Some(due),
@@ -40,9 +40,13 @@ impl Run {
 impl Model {
     /// What `Scheduler::keep_graces` promises to the victims of the holds of these tasks.
     pub(crate) fn keep_graces_of_victims(&mut self, held: &[Task]) {
-        if held.is_empty() {
-            return;
+        if !held.is_empty() {
+            self.keep_graces(held);
         }
+    }
+
+    /// Any notice may keep its grace, and those for the tasks in `held` must.
+    pub(crate) fn keep_graces(&mut self, held: &[Task]) {
         let valid_until = self.now + ResumedRun::TIME_TO_CONFIRM;
         for run in self.runs.values_mut() {
             let Some((due, _)) = run.notice else { continue };
@@ -65,7 +69,7 @@ impl Model {
             kept.due.filter(|_| kept.binds_recall || reason != EvictionReason::Recall)
         };
         let Some(own_due) = kept_due(run) else { return };
-        if reason == EvictionReason::Trust {
+        if matches!(reason, EvictionReason::Trust | EvictionReason::Drain) {
             return;
         }
         let mut latest_due = self.now;

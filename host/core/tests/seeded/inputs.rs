@@ -28,6 +28,7 @@ impl Driver {
             0 => self.add_node(),
             1 | 2 => {
                 self.model.nodes[number].is_draining = false;
+                self.model.nodes[number].deadline = None;
                 let is_up = &mut self.model.nodes[number].is_up;
                 *is_up = kind == 2 || !*is_up;
                 if *is_up {

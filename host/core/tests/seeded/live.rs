@@ -1,11 +1,12 @@
 //! The inputs that only a server has: drains, nodes that change or leave, and jobs that change.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use heddle_core::{Error, JobSpec, NodeId};
 
 use crate::driver::Driver;
-use crate::generate::chance;
+use crate::generate::{chance, pick};
 use crate::model::{Node, units};
 
 impl Driver {
@@ -14,8 +15,22 @@ impl Driver {
         let number = self.generator.rng.usize(..self.model.nodes.len());
         let (node, kind) = (self.node_id(number), self.generator.rng.u32(0..6));
         self.say(|_| format!("live input {kind} with n{number}"));
+        let deadline = self
+            .generator
+            .gang_rng
+            .as_mut()
+            .and_then(|rng| pick(rng, &[None, Some(0), Some(10), Some(70)]));
         match kind {
+            0 if let Some(seconds) = deadline
+                && self.model.nodes[number].is_up =>
+            {
+                self.note("drain with a deadline");
+                let deadline = self.model.now + Duration::from_secs(seconds);
+                self.model.nodes[number].deadline = Some(deadline);
+                self.scheduler.drain_node_by(node, deadline);
+            }
             0 => {
+                self.model.nodes[number].deadline = None;
                 self.note("drain");
                 (self.model.nodes[number].is_up, self.model.nodes[number].is_draining) =
                     (false, true);
@@ -73,6 +88,7 @@ impl Driver {
                 chance(rng, 30).then(|| format!("n{}", rng.usize(..self.model.nodes.len()))),
             );
         }
+        let was_broken = self.model.is_broken(id);
         if self.scheduler.update_job(id, &spec).is_err() {
             return;
         }
@@ -83,15 +99,26 @@ impl Driver {
         pending.retain(|(job, group, index), _| {
             *job != id || *index < spec.tasks[*group as usize].count
         });
-        // A gang is as old as its oldest task.
-        let since = pending
-            .iter()
-            .find(|(task, _)| task.0 == id && spec.gang)
-            .map_or(now, |(_, since)| *since);
+        for (_, since) in pending.iter_mut().filter(|(task, _)| task.0 == id && was_broken) {
+            *since = now;
+        }
+        let mut has_new_size = false;
         for ((old, new), group) in old.tasks.iter().zip(&spec.tasks).zip(0..) {
-            pending.extend((old.count..new.count).map(|index| ((id, group, index), since)));
+            pending.extend((old.count..new.count).map(|index| ((id, group, index), now)));
+            has_new_size |= old.count != new.count;
         }
         self.model.jobs.insert(id, Rc::new(spec));
+        let lacks_core = !self.model.core_of(id).is_empty();
+        if lacks_core {
+            self.model.level_ages(id);
+        }
+        if has_new_size {
+            let is_growing = lacks_core && !was_broken && self.model.runs_some_of(id);
+            self.model.set_growing(id, is_growing);
+            if is_growing {
+                self.note("growing gang");
+            }
+        }
         self.model.end_shields();
     }
 }

@@ -13,21 +13,27 @@ mod claims;
 mod decisions;
 mod disruptions;
 mod driver;
+mod gangs;
 mod generate;
 mod graces;
 mod inputs;
+mod law_7;
+mod limits_in_time;
 mod live;
 mod loans;
 mod model;
 mod occupants;
+mod packing;
 mod plain;
 mod rebuild;
 mod reconcile;
 mod reentry;
 mod rest;
 mod resume;
+mod rig;
 mod rights;
 mod sharing_driver;
+mod starvation;
 mod trust;
 mod trust_driver;
 
@@ -42,18 +48,22 @@ const MAX_FAILURES: usize = 20;
 /// From here on a seed also has the inputs of `live`. Those before keep the histories that found faults.
 const FIRST_LIVE_SEED: u64 = 1_000_000;
 
+/// And from here on also `within`, `min-count`, time limits, drains with deadlines and a short `reserve-for`.
+const FIRST_GANG_SEED: u64 = 2_000_000;
+
 /// Seeds beyond the usual range that have each found a fault, real or planted.
 const PAST_FAULTS: &[u64] = &[
-    189, 515, 935, 1550, 1786, 1802, 2234, 2882, 7752, 8342, 10_058, 14_021, 21_661, 24_712,
-    25_384, 35_846, 36_540, 39_406, 41_444, 48_298, 48_648, 52_695, 54_636, 68_416, 69_188, 71_171,
-    74_693, 75_970, 76_818, 79_256, 81_326, 83_817, 85_369, 90_188, 95_633, 97_086, 126_138,
-    147_652, 149_486, 166_056, 1_000_863,
+    189, 515, 935, 1285, 1550, 1786, 1802, 2234, 2882, 7752, 8342, 10_058, 14_021, 16_010, 17_682,
+    21_447, 21_661, 24_712, 25_384, 26_905, 31_502, 35_846, 36_540, 39_406, 41_444, 48_298, 48_648,
+    52_695, 54_636, 68_416, 69_188, 71_171, 74_693, 75_970, 76_818, 79_256, 81_326, 83_817, 85_369,
+    90_188, 95_633, 97_086, 126_138, 147_652, 149_486, 166_056, 1_000_863, 2_000_404, 2_000_544,
+    2_000_648, 2_001_606, 2_001_628, 2_001_800, 2_004_064, 2_004_160,
 ];
 
 /// The same for the disrupted variant.
 const PAST_DISRUPTED_FAULTS: &[u64] = &[
     323, 505, 673, 793, 875, 6422, 10_948, 14_198, 27_014, 33_808, 33_892, 51_297, 66_543, 82_765,
-    1_000_071, 1_002_087, 1_002_480, 1_005_398,
+    1_000_071, 1_002_087, 1_002_480, 1_005_398, 2_000_158, 2_000_300, 2_000_428,
 ];
 
 fn chosen_seeds() -> Option<Range<u64>> {
@@ -67,11 +77,14 @@ fn chosen_seeds() -> Option<Range<u64>> {
 
 fn default_cases() -> Vec<Case> {
     let live_seeds = |count| FIRST_LIVE_SEED..FIRST_LIVE_SEED + count;
+    let gang_seeds = |count| FIRST_GANG_SEED..FIRST_GANG_SEED + count;
     let mut cases = Vec::new();
-    for seed in (0..400).chain(PAST_FAULTS.iter().copied()).chain(live_seeds(200)) {
+    let plain = (0..400).chain(live_seeds(200)).chain(gang_seeds(200));
+    for seed in plain.chain(PAST_FAULTS.iter().copied()) {
         cases.push(Case { seed, is_disrupted: false });
     }
-    for seed in (0..100).chain(PAST_DISRUPTED_FAULTS.iter().copied()).chain(live_seeds(60)) {
+    let disrupted = (0..100).chain(live_seeds(60)).chain(gang_seeds(60));
+    for seed in disrupted.chain(PAST_DISRUPTED_FAULTS.iter().copied()) {
         cases.push(Case { seed, is_disrupted: true });
     }
     cases

@@ -11,8 +11,12 @@ use heddle_core::{
     RunId, TaskSpec, Time,
 };
 
+use heddle_grammar::Expr;
+
+use crate::gangs::is_rigid;
 use crate::generate::{PARTITIONS, QUEUES};
 use crate::graces::KeptGrace;
+use crate::law_7::Reserved;
 use crate::loans::Lender;
 use crate::occupants::Occupant;
 use crate::plain::{self, Around, Attributes, PlacedOccupant, Tenant};
@@ -53,6 +57,8 @@ pub(crate) struct Node {
     /// Whether it takes work.
     pub(crate) is_up: bool,
     pub(crate) is_draining: bool,
+    /// That of its drain. It is up until then.
+    pub(crate) deadline: Option<Time>,
     pub(crate) trust: NodeTrust,
 }
 
@@ -62,7 +68,15 @@ impl Node {
         attributes.extend([("node".into(), spec.name), ("partition".into(), spec.partition)]);
         attributes.extend(spec.rack.map(|rack| ("rack".into(), rack)));
         let (capacity, trust) = (units(&spec.resources, 0), NodeTrust::default());
-        Self { attributes, partition, capacity, is_up: true, is_draining: false, trust }
+        Self {
+            attributes,
+            partition,
+            capacity,
+            is_up: true,
+            is_draining: false,
+            deadline: None,
+            trust,
+        }
     }
 }
 
@@ -147,7 +161,15 @@ pub(crate) struct Model {
     pub(crate) held: Vec<Allocation>,
     /// The tasks whose holds have ended in the present batch of decisions.
     pub(crate) released: Vec<Task>,
-    pub(crate) reserved: Vec<(Task, usize)>,
+    pub(crate) reserved: Vec<Reserved>,
+    /// When a reservation may last have lapsed.
+    pub(crate) last_lapse: Option<Time>,
+    /// For each partition, when its own work last ended while it had no loans.
+    pub(crate) last_end_without_loans: [Option<Time>; 3],
+    /// The clauses that have failed for the members of a gang which is starting.
+    pub(crate) put_off: Vec<(Task, Expr)>,
+    /// The gangs that have reached their time limits.
+    pub(crate) out_of_time: BTreeSet<JobId>,
     pub(crate) lenders: [Lender; 3],
     pub(crate) admissions: Admissions,
     /// Until then no verdict's expiry evicts anything.
@@ -194,9 +216,10 @@ impl Model {
 
     /// The runs that are evicted together with `run`.
     pub(crate) fn companions<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a Run> {
-        let all = run.allocation.job.gang.then(|| self.runs.values()).into_iter().flatten();
+        let is_rigid = is_rigid(&run.allocation.job);
+        let all = is_rigid.then(|| self.runs.values()).into_iter().flatten();
         all.filter(|it| it.allocation.task.0 == run.allocation.task.0)
-            .chain((!run.allocation.job.gang).then_some(run))
+            .chain((!is_rigid).then_some(run))
     }
 
     pub(crate) fn queue(&self, queue: usize) -> &QueueConfig {
@@ -333,34 +356,47 @@ impl Model {
         allocation: &Allocation,
         others: &[&Allocation],
     ) -> bool {
-        let others = || others.iter().map(|other| self.tenant(other)).collect::<Vec<_>>();
+        self.meets_all_but_require(allocation) && self.unmet_clauses(allocation, others).is_empty()
+    }
+
+    pub(crate) fn meets_all_but_require(&self, allocation: &Allocation) -> bool {
         let (spec, node) = (allocation.spec(), &self.nodes[allocation.node].attributes);
         let is_in = |places: &heddle_core::Places| {
             places.nodes.contains(&node["node"])
                 || node.get("rack").is_some_and(|it| places.racks.contains(it))
         };
-        let holds = |expr| {
-            let nodes = self.nodes.iter().map(|it| &it.attributes);
-            let occupants = self
-                .occupants
-                .iter()
-                .map(|it| PlacedOccupant { tags: &it.tags, node: &self.nodes[it.node].attributes });
-            plain::holds(
-                expr,
-                self.tenant(allocation),
-                Around {
-                    running: &others(),
-                    occupants: &Vec::from_iter(occupants),
-                    nodes: &Vec::from_iter(nodes),
-                },
-            )
-        };
-        spec.require.as_deref().is_none_or(holds)
-            && self.is_admitted(allocation)
+        self.is_admitted(allocation)
             && (spec.avoid.is_empty() || !is_in(&spec.avoid))
             && (!spec.locality.hard
                 || spec.locality.places.is_empty()
                 || is_in(&spec.locality.places))
+    }
+
+    pub(crate) fn unmet_clauses(
+        &self,
+        allocation: &Allocation,
+        others: &[&Allocation],
+    ) -> Vec<Expr> {
+        let clauses = allocation.spec().require.iter().flat_map(|expr| expr.clauses());
+        clauses.filter(|clause| !self.holds(clause, allocation, others)).cloned().collect()
+    }
+
+    pub(crate) fn holds(
+        &self,
+        expr: &Expr,
+        allocation: &Allocation,
+        others: &[&Allocation],
+    ) -> bool {
+        let occupants = self
+            .occupants
+            .iter()
+            .map(|it| PlacedOccupant { tags: &it.tags, node: &self.nodes[it.node].attributes });
+        let around = Around {
+            running: &Vec::from_iter(others.iter().map(|other| self.tenant(other))),
+            occupants: &Vec::from_iter(occupants),
+            nodes: &Vec::from_iter(self.nodes.iter().map(|it| &it.attributes)),
+        };
+        plain::holds(expr, self.tenant(allocation), around)
     }
 
     pub(crate) fn has_waited_enough_for(&self, allocation: &Allocation) -> bool {

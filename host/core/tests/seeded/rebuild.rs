@@ -28,7 +28,9 @@ impl Driver {
         self.scheduler.advance(self.model.now);
         for node in &self.model.nodes {
             let id = self.scheduler.add_node(&node_spec(node)).unwrap();
-            if node.is_draining {
+            if let Some(deadline) = node.deadline.filter(|_| node.is_up || node.is_draining) {
+                self.scheduler.drain_node_by(id, deadline);
+            } else if node.is_draining {
                 self.scheduler.drain_node(id);
             } else if !node.is_up {
                 self.scheduler.node_down(id);
@@ -107,6 +109,9 @@ impl Model {
         self.held.clear();
         self.released.clear();
         self.reserved.clear();
+        self.last_lapse = None;
+        let live_jobs = self.live_jobs();
+        self.out_of_time.retain(|job| live_jobs.contains(job));
         self.admissions.answers.clear();
         self.admissions.was_denied.clear();
         for lender in &mut self.lenders {

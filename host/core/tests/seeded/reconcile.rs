@@ -7,6 +7,7 @@ use std::time::Duration;
 use heddle_core::{Decision, JobId, JobSpec, Outcome, RunId, TaskId, TaskStatus};
 
 use crate::driver::Driver;
+use crate::gangs::is_rigid;
 use crate::model::Task;
 use crate::resume::NewIds;
 
@@ -73,7 +74,11 @@ impl Driver {
         let mut spec = JobSpec::clone(&self.model.jobs[&job]);
         let mut runs = self.model.runs_of(job);
         let mut difference = Difference::default();
+        // Only `update_job` resizes such gangs here, since the model knows no other way to age their tasks.
+        let is_plain = !spec.gang || (is_rigid(&spec) && !spec.is_growing);
         let what = match rng.u32(0..6) {
+            _ if self.model.out_of_time.contains(&job) => return None,
+            2..=4 if !is_plain => return None,
             0 => {
                 spec.created = spec.created + Duration::from_secs(1);
                 difference.spec = Some(spec);
@@ -141,7 +146,7 @@ impl Driver {
         {
             model.pending.insert(model.runs[&run].allocation.task, model.now);
         }
-        if !model.jobs[&job].gang {
+        if model.core_of(job).is_empty() {
             return;
         }
         // A gang is as old as its oldest task, or as the end of its last run.
@@ -226,7 +231,9 @@ impl Driver {
             match decision {
                 Decision::Ended { run, outcome: Outcome::Cancelled, .. } => {
                     ended.push(run);
-                    if new_ids.runs.contains_key(&run) {
+                    if let Some(&new_id) = new_ids.runs.get(&run) {
+                        let replaced = self.model.run(new_id).allocation.clone();
+                        self.model.come_nearer(&replaced);
                         continue;
                     }
                 }

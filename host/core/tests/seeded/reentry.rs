@@ -40,7 +40,7 @@ impl Driver {
                 .map(|allocation| allocation.task.0),
         );
         if jobs.is_empty() {
-            jobs.extend(self.model.reserved.iter().map(|(task, _)| task.0));
+            jobs.extend(self.model.reserved.iter().map(|it| it.task.0));
         }
         if jobs.is_empty() || self.disruptions.rng.bool() {
             jobs = self.model.live_jobs();
@@ -62,7 +62,7 @@ impl Driver {
         let has_hold = !model.held_tasks_of(job).is_empty();
         let has_loan = runs().any(|run| model.is_loan(&run.allocation));
         let has_notice = runs().any(|run| run.notice.is_some());
-        let has_reservation = model.reserved.iter().any(|(task, _)| task.0 == job);
+        let has_reservation = model.reserved.iter().any(|it| it.task.0 == job);
         let is_recovered = way == Way::CancelAndRecover;
         let events = [
             ("re-entry", is_recovered),
@@ -91,6 +91,8 @@ impl Driver {
                     (self.model.run(run).allocation.task.0, outcome),
                     (job, Outcome::Cancelled)
                 );
+                let ended = self.model.run(run).allocation.clone();
+                self.model.come_nearer(&ended);
             } else {
                 self.take(decision);
             }

@@ -1,7 +1,5 @@
 //! What must be true whenever the scheduler has nothing more to decide.
 
-use std::time::Duration;
-
 use heddle_core::Reclaim;
 use heddle_grammar::Expr;
 
@@ -24,6 +22,8 @@ impl Model {
         self.check_notices();
         self.check_holds();
         self.check_gangs();
+        self.check_limits_in_time();
+        self.check_reservations();
         for (index, lender) in self.lenders.iter().enumerate() {
             assert!(
                 lender.must_be_asked_by.is_none_or(|time| time > self.now),
@@ -36,18 +36,6 @@ impl Model {
         // A task that is wrongly asleep stays so, and so is found although each look is a sample.
         fastrand::Rng::with_seed(self.now.as_millis()).shuffle(&mut waiting);
         waiting.iter().take(SAMPLE).for_each(|(task, _)| self.check_waiting(**task));
-        for &(task, node) in &self.reserved {
-            let (allocation, since) =
-                (self.allocation(task, node, Vec::new()), self.pending[&task]);
-            assert!(
-                self.config.settings.reserve_after.is_some_and(|after| since + after <= self.now),
-                "an early reservation"
-            );
-            assert!(
-                allocation.job.gang || self.fits_empty_node(&allocation),
-                "a reservation where the task could never run"
-            );
-        }
     }
 
     /// Once no answer, report or timer is left, nothing is half done.
@@ -92,10 +80,7 @@ impl Model {
             self.running(|run| !run.is_leaving() || staying.contains(&run.allocation.task));
         self.held.iter().enumerate().all(|(at, allocation)| {
             // A gang starts in the order of its allocations, so each sees only the earlier ones.
-            let is_own = |other: &Allocation| {
-                other.task == allocation.task
-                    || (allocation.job.gang && other.task.0 == allocation.task.0)
-            };
+            let is_own = |other: &Allocation| self.are_one_unit(other, allocation);
             let earlier: Vec<_> = settled
                 .iter()
                 .copied()
@@ -110,8 +95,11 @@ impl Model {
             has_grant
                 && self.has_room(allocation, &with_others)
                 && self.is_within_limits(allocation, &with_others)
-                && self.meets_constraints(allocation, &earlier)
-                && self.meets_constraints(allocation, &with_others)
+                && [earlier, with_others].iter().all(|others| {
+                    let later = self.held[at + 1..].iter().filter(|it| is_own(it));
+                    let in_the_end = Vec::from_iter(others.iter().copied().chain(later));
+                    self.meets_constraints_in_gang(allocation, others, &in_the_end)
+                })
         })
     }
 
@@ -138,16 +126,6 @@ impl Model {
                 !self.holds_stand(&staying) || self.would_void_a_guarantee(&staying),
                 "law 4: the victim {:?} can be dropped from its plan",
                 run.allocation.task
-            );
-        }
-    }
-
-    fn check_gangs(&self) {
-        for run in self.runs.values().filter(|run| run.allocation.job.gang) {
-            let is_partial = self.pending.keys().any(|task| task.0 == run.allocation.task.0);
-            assert!(
-                !is_partial || run.is_requested() || self.is_spared(run),
-                "part of a gang runs on"
             );
         }
     }
@@ -180,7 +158,7 @@ impl Model {
     }
 
     /// Whether the allocation would fit once all else has left, occupants included.
-    fn fits_empty_node(&self, allocation: &Allocation) -> bool {
+    pub(crate) fn fits_empty_node(&self, allocation: &Allocation) -> bool {
         let node = &self.nodes[allocation.node];
         node.is_up
             && (0..3).all(|r| allocation.request[r] <= node.capacity[r])
@@ -242,27 +220,28 @@ impl Model {
         if !self.has_job_slot(&own) || self.held.iter().any(has_counts) {
             return;
         }
-        let unit =
-            self.pending.keys().filter(|it| **it == task || (own.job.gang && it.0 == task.0));
-        let unit = Vec::from_iter(unit.map(|it| self.allocation(*it, 0, Vec::new())));
-        if self.waits_for_a_pin(&Vec::from_iter(&unit), own.home) {
+        let core = self.core_of(task.0);
+        let unit = if core.is_empty() { vec![task] } else { core.clone() };
+        let is_held = self.held.iter().any(|held| unit.contains(&held.task));
+        let unit = Vec::from_iter(unit.iter().map(|it| self.allocation(*it, 0, Vec::new())));
+        let is_followed = own.job.within.is_empty() && !self.is_broken(task.0) && !is_held;
+        if !is_followed || self.waits_for_a_pin(&Vec::from_iter(&unit), own.home) {
             return;
         }
         let may_face_reserved_limit = self.may_face_reserved_limit(&own);
-        let is_reserved = |allocation: &Allocation| {
-            self.reserved.iter().any(|(owner, node)| *node == allocation.node && *owner != task)
-        };
+        let own = &unit[0];
         let allocations = (0..self.nodes.len()).map(|node| Allocation { node, ..own.clone() });
-        let (away, home): (Vec<_>, Vec<_>) = allocations
-            .filter(|allocation| {
-                self.fits_empty_node(allocation) && self.has_waited_enough_for(allocation)
+        let possible = Vec::from_iter(allocations.filter(|it| self.fits_empty_node(it)));
+        let has_a_home = possible.iter().any(|allocation| !self.is_loan(allocation));
+        let (away, home): (Vec<_>, Vec<_>) = possible
+            .into_iter()
+            .filter(|it| {
+                self.has_waited_enough_for(it) && self.ends_in_time(it) && !self.may_be_reserved(it)
             })
-            .filter(|allocation| {
-                self.is_loan(allocation) || !(may_face_reserved_limit || is_reserved(allocation))
-            })
+            .filter(|it| self.is_loan(it) || !may_face_reserved_limit)
             .partition(|allocation| self.is_loan(allocation));
-        if own.job.gang && own.job.tasks.iter().map(|it| it.count).sum::<u32>() > 1 {
-            return self.check_waiting_gang(&home);
+        if unit.len() > 1 {
+            return self.check_waiting_gang(&unit, &home);
         }
         let (now, later) = (self.running(|_| true), self.later(|_| false));
         for allocation in
@@ -274,11 +253,11 @@ impl Model {
                 allocation.node
             );
         }
-        if !home.is_empty() {
-            self.check_claims(&home);
-            self.check_reservation(&home);
-        }
-        self.check_displacement(&away);
+        self.check_reservation(if has_a_home { &home } else { &away });
+        // A plan that evicts leaves a margin before a deadline, which this does not follow.
+        let has_no_deadline = |it: &Allocation| self.nodes[it.node].deadline.is_none();
+        self.check_claims(&Vec::from_iter(home.into_iter().filter(has_no_deadline)));
+        self.check_displacement(&Vec::from_iter(away.into_iter().filter(has_no_deadline)));
     }
 
     /// For a task that is about to evict. One whose plan is only being made anew takes no loan.
@@ -288,7 +267,10 @@ impl Model {
         if home.reclaim.unwrap_or(self.config.settings.reclaim) == Reclaim::Last && is_plain {
             let now = self.running(|_| true);
             for allocation in (0..self.nodes.len()).map(|node| Allocation { node, ..own.clone() }) {
-                let is_open = self.is_loan(&allocation) && self.has_waited_enough_for(&allocation);
+                let is_open = self.is_loan(&allocation)
+                    && self.has_waited_enough_for(&allocation)
+                    && self.ends_in_time(&allocation)
+                    && !self.may_be_reserved(&allocation);
                 assert!(
                     !(is_open
                         && self.can_start(&allocation, &now, &now)
@@ -301,46 +283,14 @@ impl Model {
         }
     }
 
-    fn check_reservation(&self, allocations: &[Allocation]) {
-        let own = &allocations[0];
-        let is_overdue = self
-            .config
-            .settings
-            .reserve_after
-            .is_some_and(|after| self.pending[&own.task] + after <= self.now);
-        // After an hour a reservation whose room is on loan may have paused.
-        let may_have_paused = self.pending.iter().any(|(task, since)| {
-            self.jobs[&task.0].queue == own.job.queue
-                && self.now - *since >= Duration::from_secs(3600)
-        });
-        if is_overdue
-            && !may_have_paused
-            && !has_counts(own)
-            && !self.is_limited(own)
-            && allocations.iter().any(|allocation| self.meets_constraints(allocation, &[]))
-        {
-            let mut holders =
-                self.reserved.iter().map(|(task, node)| self.allocation(*task, *node, Vec::new()));
-            assert!(
-                holders.any(|it| it.queue == own.queue && it.request == own.request),
-                "{:?} starves with no room reserved",
-                own.task
-            );
-        }
-    }
-
     /// For like tasks without counts, placing them one by one is exact.
-    fn check_waiting_gang(&self, allocations: &[Allocation]) {
-        let Some(first) =
-            allocations.first().filter(|it| it.job.tasks.len() == 1 && !has_counts(it))
-        else {
-            return;
-        };
-        if self.runs.values().any(|run| run.allocation.task.0 == first.task.0) {
+    fn check_waiting_gang(&self, unit: &[Allocation], allocations: &[Allocation]) {
+        let first = &unit[0];
+        if has_counts(first) || unit.iter().any(|member| member.task.1 != first.task.1) {
             return;
         }
         let mut placed = Vec::new();
-        for _ in self.pending.keys().filter(|task| task.0 == first.task.0) {
+        for _ in unit {
             let [now, later] = [self.running(|_| true), self.later(|_| false)]
                 .map(|others| [others, placed.iter().collect()].concat());
             let Some(allocation) =

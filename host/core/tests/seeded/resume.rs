@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use heddle_core::{JobId, NodeId, Recovery, ResumedRun, RunId, TaskId};
+use heddle_core::{EvictionReason, JobId, NodeId, Recovery, ResumedRun, RunId, TaskId};
 
 use crate::model::{Model, Run, Task};
 use crate::trust::Distrust;
@@ -113,6 +113,16 @@ impl Model {
             run.awaits_plan = self.is_loan(&run.allocation);
             run.distrust = Distrust { has_moved: run.distrust.has_moved, ..Distrust::default() };
             self.runs.insert(new_id, run);
+        }
+        for (was_out_of_time, new) in Vec::from_iter(
+            new_ids.jobs.iter().map(|(old, new)| (self.out_of_time.remove(old), *new)),
+        ) {
+            let is_stopped = |run: &Run| run.evicted_for == Some(EvictionReason::TimeLimit);
+            if was_out_of_time
+                && self.runs.values().any(|run| run.allocation.task.0 == new && is_stopped(run))
+            {
+                self.out_of_time.insert(new);
+            }
         }
         self.end_shields();
     }

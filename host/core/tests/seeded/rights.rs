@@ -3,6 +3,7 @@
 use heddle_core::EvictionReason;
 use heddle_core::sharing::{Grant, Rebalance};
 
+use crate::gangs::is_rigid;
 use crate::model::{Allocation, Model, Run, Task, Units, add, chain, sum};
 
 /// For each resource, whether a task lacks it.
@@ -131,7 +132,7 @@ impl Model {
         let outranks = rank < Some(grant.rank)
             && (claimant.home, claimant.queue) != (victim.home, victim.queue);
         let stays = |other: &&Allocation| {
-            other.task != victim.task && !(victim.job.gang && other.task.0 == victim.task.0)
+            other.task != victim.task && !(is_rigid(&victim.job) && other.task.0 == victim.task.0)
         };
         let after = Vec::from_iter(theirs.iter().copied().filter(stays));
         let own_share = self.weighted_share(grant, claimant.home, own);
@@ -166,7 +167,7 @@ impl Model {
         };
         let period = run.allocation.job.checkpoint.map_or(u128::MAX, |it| it.as_millis());
         let age = (self.now - run.started).as_millis();
-        let age_when_due = age + run.grace.as_millis();
+        let age_when_due = age + self.grace(run, EvictionReason::Recall).as_millis();
         let saves_in_grace = age / period < age_when_due / period;
         age_when_due % period <= most.as_millis()
             || (proof == Proof::MayHave && (saves_in_grace || age % period <= most.as_millis()))

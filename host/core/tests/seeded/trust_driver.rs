@@ -63,6 +63,10 @@ impl Driver {
     fn install_trust_policy(&mut self) {
         self.say(|_| "a new trust policy".into());
         self.trust_policy = TrustPolicy::new(&mut self.generator.rng);
+        if !self.model.admissions.has_policy {
+            // The first one is told of users, for which waiting jobs are compiled anew.
+            self.model.keep_graces(&[]);
+        }
         self.model.admissions.has_policy = true;
         self.model.admissions.answers.clear();
         for node in self.model.nodes.iter_mut().filter(|node| node.trust.evidence.is_some()) {

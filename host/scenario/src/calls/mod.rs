@@ -62,7 +62,7 @@ impl Case {
     /// Reads the calls in a file: one, a list, or several documents. `None` if it is a scenario.
     pub fn load(path: &Path) -> Result<Option<Vec<Self>>> {
         let documents = yaml::parse(&Source::read(path, None)?)?;
-        let is_scenario = |it: &Value| matches!(&it.kind, Kind::Map(map) if ["nodes", "jobs", "policies"].iter().any(|key| map.contains_key(*key)));
+        let is_scenario = |it: &Value| matches!(&it.kind, Kind::Map(map) if ["nodes", "jobs", "policies"].iter().any(|key| map.contains_key(key)));
         if documents.iter().any(is_scenario) {
             return Ok(None);
         }

@@ -36,8 +36,27 @@ impl Table {
         let (top, task): (&[_], &[_]) = match self {
             Self::Nodes => (&["name", "count", "partition", "rack"], &[]),
             Self::Jobs => (
-                &["name", "queue", "user", "submit", "priority", "gang", "checkpoint"],
-                &["count", "duration", "partition", "borrow", "preemptible", "require", "prefer"],
+                &[
+                    "name",
+                    "queue",
+                    "user",
+                    "submit",
+                    "priority",
+                    "gang",
+                    "within",
+                    "time-limit",
+                    "checkpoint",
+                ],
+                &[
+                    "count",
+                    "min-count",
+                    "duration",
+                    "partition",
+                    "borrow",
+                    "preemptible",
+                    "require",
+                    "prefer",
+                ],
             ),
         };
         let sections = [
@@ -193,11 +212,10 @@ fn read_row(table: Table, columns: &[Column], cells: &[Value]) -> Result<Value> 
                 cell.error("this cell has no header; quote a value that holds the separator")
             );
         };
-        sections[*section as usize].insert(name.clone(), (text(cell, name.clone()), cell.clone()));
+        sections[*section as usize].insert(text(cell, name.clone()), cell.clone());
     }
     let [mut top, mut task, resources, attributes] = sections;
-    let add =
-        |map: &mut Map, key: &str, value| map.insert(key.into(), (text(&row, key.into()), value));
+    let add = |map: &mut Map, key: &str, value| map.insert(text(&row, key.into()), value);
     let map = |map: Map| row.with_kind(Kind::Map(map.into()));
     if table == Table::Nodes {
         add(&mut top, "resources", map(resources));

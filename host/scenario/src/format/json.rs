@@ -22,10 +22,12 @@ pub(crate) fn to_json(value: &Value) -> String {
         }
         Kind::List(items) => format!("[{}]", join(items.iter().map(to_json).collect())),
         Kind::Map(map) => {
-            let entries =
-                map.iter().map(|(key, (_, value))| format!("{}:{}", quote(key), to_json(value)));
+            let entries = map.entries().iter().map(|(key, value)| {
+                format!("{}:{}", quote(key.as_text().unwrap_or_default()), to_json(value))
+            });
             format!("{{{}}}", join(entries.collect()))
         }
+        Kind::Packed(_) => to_json(&value.unpacked()),
     }
 }
 

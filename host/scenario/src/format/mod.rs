@@ -23,7 +23,11 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn new(path: &Path, text: &str) -> Arc<Self> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = if text.contains('\r') {
+            text.replace("\r\n", "\n").replace('\r', "\n")
+        } else {
+            text.to_owned()
+        };
         Arc::new(Self { path: path.to_owned(), text, line_starts: OnceLock::new() })
     }
 
@@ -79,7 +83,7 @@ pub(crate) fn merge(sources: Vec<Arc<Source>>) -> Result<Value> {
                 "{path} is CSV; name it under `nodes:` or `jobs:` in a YAML file"
             )));
         }
-        for document in yaml::parse(&source)? {
+        for document in yaml::parse_scenario(&source)? {
             drop(document.entries()?);
             merged = Some(match merged {
                 Some(earlier) => merge_values(earlier, document, &mut Vec::new()),
@@ -91,7 +95,7 @@ pub(crate) fn merge(sources: Vec<Arc<Source>>) -> Result<Value> {
     merged.ok_or_else(|| Diagnostic::new("no scenario file was given"))
 }
 
-fn merge_values(earlier: Value, later: Value, path: &mut Vec<Arc<str>>) -> Value {
+fn merge_values(earlier: Value, later: Value, path: &mut Vec<String>) -> Value {
     let keys: Vec<&str> = path.iter().map(|key| &**key).collect();
     let is_policy = matches!(keys[..], ["policies", _] | ["partitions", _, "sharing"]);
     // These may be the path of a CSV file, which stands for a list of its rows.
@@ -100,14 +104,15 @@ fn merge_values(earlier: Value, later: Value, path: &mut Vec<Arc<str>>) -> Value
         (_, Kind::Null) => earlier,
         (Kind::Map(old), Kind::Map(new)) if !is_policy && !is_list => {
             let mut map = (**old).clone();
-            for (name, (key, value)) in new.iter() {
-                path.push(name.clone());
+            for (key, value) in new.entries() {
+                let name = key.as_text().unwrap_or_default();
+                path.push(name.to_owned());
                 let value = match map.get(name) {
                     Some((_, old)) => merge_values(old.clone(), value.clone(), path),
                     None => value.clone(),
                 };
                 path.pop();
-                map.insert(name.clone(), (key.clone(), value));
+                map.insert(key.clone(), value);
             }
             earlier.with_kind(Kind::Map(map.into()))
         }

@@ -19,19 +19,43 @@ const BYTES_PER_LINE: usize = 64;
 /// How many recent scalars are kept for sharing. A large file repeats its keys on every line.
 const RECENT: usize = 1024;
 
+/// After this, on the same line, a map cannot be a key.
+const DOCUMENT_START: &str = "--- ";
+
 pub(crate) fn parse(source: &Arc<Source>) -> Result<Vec<Value>> {
-    let parser = Parser::new_from_str(&source.text);
-    let (anchors, recent) = (HashMap::new(), vec![Arc::default(); RECENT]);
-    let mut builder =
-        Builder { source, parser, anchors, recent, size: 0, expansion: 0, deepest: 0 };
-    let mut documents = Vec::new();
-    loop {
-        match builder.next()? {
-            (Event::StreamEnd, _) => return Ok(documents),
-            (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
-            (event, mark) => documents.push(builder.value(event, mark, 0)?),
+    Builder::new(source, &source.text).documents()
+}
+
+/// As [`parse`], in far less memory. The rows of `nodes` and `jobs` are [packed](Value::packed).
+pub(crate) fn parse_scenario(source: &Arc<Source>) -> Result<Vec<Value>> {
+    // A file that is one map in braces, as JSON is, could turn out to be a key. The parser would
+    // hold every token until it knows, which takes twenty times the file's size.
+    if let Some((line, offset)) = opening_brace_line(&source.text) {
+        let text = [&source.text[..offset], DOCUMENT_START, &source.text[offset..]].concat();
+        let builder =
+            Builder { packs_rows: true, shifted_line: Some(line), ..Builder::new(source, &text) };
+        // An error must be about the text as it was written, so it is left to the parse below.
+        if let Ok(documents) = builder.documents() {
+            return Ok(documents);
         }
     }
+    Builder { packs_rows: true, ..Builder::new(source, &source.text) }.documents()
+}
+
+/// The number and the offset of the first line with content, if that starts with `{`.
+fn opening_brace_line(text: &str) -> Option<(usize, usize)> {
+    let mut offset = 0;
+    for (line, number) in text.split_inclusive('\n').zip(1..) {
+        let content = line.trim_start_matches(' ');
+        if content.starts_with('{') {
+            return Some((number, offset));
+        }
+        if !content.starts_with(['#', '\n']) && line != "---\n" {
+            return None;
+        }
+        offset += line.len();
+    }
+    None
 }
 
 struct Anchor {
@@ -51,11 +75,43 @@ struct Builder<'a> {
     expansion: usize,
     /// The greatest depth within the value being read.
     deepest: usize,
+    packs_rows: bool,
+    /// Whether the value being read is under the top-level key `nodes` or `jobs`.
+    is_in_table: bool,
+    /// The line that has [`DOCUMENT_START`] before it in the parser's text, but not in the source.
+    shifted_line: Option<usize>,
 }
 
 impl<'a> Builder<'a> {
+    fn new(source: &'a Arc<Source>, text: &'a str) -> Self {
+        Self {
+            source,
+            parser: Parser::new_from_str(text),
+            anchors: HashMap::new(),
+            recent: vec![Arc::default(); RECENT],
+            size: 0,
+            expansion: 0,
+            deepest: 0,
+            packs_rows: false,
+            is_in_table: false,
+            shifted_line: None,
+        }
+    }
+
+    fn documents(mut self) -> Result<Vec<Value>> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(documents),
+                (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
+                (event, mark) => documents.push(self.value(event, mark, 0)?),
+            }
+        }
+    }
+
     fn at(&self, mark: Marker, kind: Kind) -> Value {
-        self.source.value(mark.line(), mark.col(), kind)
+        let shift = if self.shifted_line == Some(mark.line()) { DOCUMENT_START.len() } else { 0 };
+        self.source.value(mark.line(), mark.col().saturating_sub(shift), kind)
     }
 
     fn shared(&mut self, text: &str) -> Arc<str> {
@@ -88,20 +144,20 @@ impl<'a> Builder<'a> {
                 let is_quoted =
                     is_string_tag(&here, tag.as_deref())? || style != ScalarStyle::Plain;
                 let is_null = !is_quoted && matches!(&*text, "" | "~" | "null" | "Null" | "NULL");
-                (
-                    here.with_kind(if is_null {
-                        Kind::Null
-                    } else {
-                        Kind::Text { text: self.shared(&text), is_quoted }
-                    }),
-                    anchor,
-                )
+                let kind = if is_null {
+                    Kind::Null
+                } else {
+                    Kind::Text { text: self.shared(&text), is_quoted }
+                };
+                (Value { kind, ..here }, anchor)
             }
             Event::SequenceStart(anchor, tag) => {
                 is_string_tag(&here, tag.as_deref())?;
+                // An alias could bring the list to a reader that does not unpack.
+                let packs_items = self.packs_rows && self.is_in_table && depth == 1 && anchor == 0;
                 let mut items = Vec::new();
                 while let Some(item) = self.next_child(depth)? {
-                    items.push(item);
+                    items.push(if packs_items { item.packed() } else { item });
                 }
                 items.shrink_to_fit();
                 (here.with_kind(Kind::List(items.into())), anchor)
@@ -151,29 +207,35 @@ impl<'a> Builder<'a> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Map> {
-        let (mut map, mut merged) = (Map::new(), Vec::new());
+        let (mut map, mut merged) = (Map::default(), Vec::new());
         while let Some(key) = self.next_child(depth)? {
+            if depth == 0 {
+                self.is_in_table = matches!(key.as_text(), Some("nodes" | "jobs"));
+            }
             let mut value =
                 self.next_child(depth)?.ok_or_else(|| key.error("bad YAML: expected a value"))?;
             if value.is_null() {
                 (value.line, value.column) = (key.line, key.column);
             }
-            match key.kind.clone() {
-                Kind::Text { text, is_quoted: false } if &*text == "<<" => {
+            match &key.kind {
+                Kind::Text { text, is_quoted: false } if &**text == "<<" => {
                     merged.extend_from_slice(value.items())
                 }
                 Kind::Text { text, .. } => {
-                    if let Some((first, _)) = map.insert(text.clone(), (key.clone(), value)) {
+                    if let Some((first, _)) = map.get(text) {
                         return Err(key
                             .error(format!("the key `{text}` is already on line {}", first.line)));
                     }
+                    map.push(key, value);
                 }
                 _ => return Err(key.error("expected a name as the key")),
             }
         }
         for base in &merged {
             for (key, value) in base.entries()? {
-                map.entry(key.text()?.into()).or_insert_with(|| (key.clone(), value.clone()));
+                if !map.contains_key(key.text()?) {
+                    map.push(key.clone(), value.clone());
+                }
             }
         }
         map.shrink_to_fit();
@@ -199,5 +261,56 @@ fn is_string_tag(here: &Value, tag: Option<&Tag>) -> Result<bool> {
                 .error(format!("YAML reads `{written}` as a tag; put the whole value in quotes")))
         }
         _ => Ok(tag.is_some_and(|tag| tag.suffix == "str")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each value with its place, a line for each.
+    fn describe(value: &Value) -> String {
+        let value = value.unpacked();
+        let content = match &value.kind {
+            Kind::Null => "null".to_owned(),
+            Kind::Text { text, is_quoted } => format!("{text:?} {is_quoted}"),
+            Kind::List(items) => format!("[{}]", String::from_iter(items.iter().map(describe))),
+            Kind::Map(map) => {
+                let entries = map.entries().iter().map(|(key, it)| describe(key) + &describe(it));
+                format!("{{{}}}", String::from_iter(entries))
+            }
+            Kind::Packed(_) => unreachable!("it has been unpacked"),
+        };
+        format!("{}:{} {content}\n", value.line, value.column)
+    }
+
+    #[test]
+    fn a_scenario_has_the_values_places_and_errors_of_any_other_file() {
+        let texts = [
+            r#"{"nodes": [{"name": "é", "rack": null}], "jobs": ["a.csv", {"tasks": [{}, []]}]}"#,
+            "# A comment\n\n  {jobs: [{name: a},\n{name: b, user: }]}\n---\n{until: 1s}",
+            "jobs:\n- &first {name: a, tags: [x, 'y']}\n- <<: *first\n  name: b\n",
+            "{jobs: [{name: a, name: b}]}",
+            "{jobs: [{name: a, name: b}], until: 'open}",
+            "{jobs: []}: 1",
+            "{jobs: [{name: !odd a}]}",
+            "{jobs: [",
+        ];
+        for text in texts {
+            let source = Source::new("a.yaml".as_ref(), text);
+            let [plain, scenario] = [parse(&source), parse_scenario(&source)]
+                .map(|result| result.map(|all| String::from_iter(all.iter().map(describe))));
+            assert_eq!(plain, scenario, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_large_map_finds_a_repeated_key() {
+        for repeated in [0, 16, 39] {
+            let text = String::from_iter((0..40).chain([repeated]).map(|it| format!("k{it}:\n")));
+            let error = parse(&Source::new("a.yaml".as_ref(), &text)).err().unwrap();
+            let cause = format!("the key `k{repeated}` is already on line {}", repeated + 1);
+            assert_eq!(error.message, cause);
+        }
     }
 }

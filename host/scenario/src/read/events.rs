@@ -3,18 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use heddle_core::policy::Kind;
-use heddle_core::{Config, Error, NodeSpec, Scheduler, Time};
+use heddle_core::{Config, Error, Scheduler, Time};
 use heddle_grammar::did_you_mean;
 
 use super::nodes::Nodes;
 use super::{evidence, policies};
 use crate::Event;
+use crate::compact::CompactNode;
 use crate::value::{Result, Value};
 
 const KEYS: &[&str] = &[
     "at",
     "node-add",
     "node-down",
+    "node-drain",
     "node-up",
     "attributes",
     "evidence",
@@ -56,12 +58,13 @@ pub(super) fn read(items: &[Value], nodes: &mut Nodes) -> Result<Timeline> {
         let events = match key.text()? {
             "node-add" => {
                 let added =
-                    nodes.read(value.clone())?.iter().map(|(node, _)| node.clone()).collect();
+                    nodes.read(value.clone())?.iter().map(|(node, _)| node.to_spec()).collect();
                 let evidence = nodes.evidence.drain(..).map(|(node, it)| Event::Evidence(node, it));
                 [Event::NodeAdd(added)].into_iter().chain(evidence).collect()
             }
             "evidence" => new_evidence(value)?,
             "node-down" => vec![Event::NodeDown(value.name()?)],
+            "node-drain" => vec![drain(value, at)?],
             "node-up" => vec![Event::NodeUp(value.name()?)],
             "attributes" => vec![attributes(value, &mut timeline)?],
             "policies" => policy_changes(value)?,
@@ -72,6 +75,20 @@ pub(super) fn read(items: &[Value], nodes: &mut Nodes) -> Result<Timeline> {
     }
     timeline.events.sort_by_key(|(at, ..)| *at);
     Ok(timeline)
+}
+
+/// A node's name, or a map that has a deadline too.
+fn drain(value: &Value, at: Time) -> Result<Event> {
+    if value.as_text().is_some() {
+        return Ok(Event::NodeDrain(value.name()?, None));
+    }
+    let fields = value.fields(&["node", "deadline"])?;
+    let deadline = fields.read("deadline", Value::time)?;
+    if let Some(deadline) = deadline.filter(|deadline| *deadline < at) {
+        let cause = format!("the deadline, {deadline}, is before the event; it counts from time 0");
+        return Err(fields.required("deadline")?.error(cause));
+    }
+    Ok(Event::NodeDrain(fields.required("node")?.name()?, deadline))
 }
 
 fn attributes(value: &Value, timeline: &mut Timeline) -> Result<Event> {
@@ -115,13 +132,13 @@ fn policy_changes(value: &Value) -> Result<Vec<Event>> {
 pub(super) fn check(
     timeline: Timeline,
     config: &Config,
-    nodes: &[(NodeSpec, Value)],
+    nodes: &[(CompactNode, Value)],
     jobs: &HashSet<String>,
 ) -> Result<Vec<(Time, Event)>> {
     let Some((.., first)) = timeline.events.first() else { return Ok(Vec::new()) };
     let mut cluster = Scheduler::new(config).map_err(|error| first.error(error))?;
     nodes.iter().try_for_each(|(node, source)| {
-        cluster.add_node(node).map(drop).map_err(|error| source.blame_for(&error))
+        cluster.add_node(&node.to_spec()).map(drop).map_err(|error| source.blame_for(&error))
     })?;
     let mut events = Vec::new();
     for (at, event, source) in timeline.events {
@@ -152,6 +169,10 @@ impl Event {
                 nodes.iter().try_for_each(|node| scheduler.add_node(node).map(drop))?
             }
             Self::NodeDown(name) => scheduler.node_down(scheduler.find_node(name)?),
+            Self::NodeDrain(name, None) => scheduler.drain_node(scheduler.find_node(name)?),
+            Self::NodeDrain(name, Some(deadline)) => {
+                scheduler.drain_node_by(scheduler.find_node(name)?, *deadline)
+            }
             Self::NodeUp(name) => scheduler.node_up(scheduler.find_node(name)?),
             Self::Attributes(name, changes) => {
                 let node = scheduler.find_node(name)?;

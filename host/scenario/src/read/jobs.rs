@@ -10,6 +10,8 @@ use heddle_grammar::{Expr, did_you_mean};
 use super::constraints::Constraints;
 use super::events::Timeline;
 use super::nodes::resources;
+use super::templates::{Content, Templates};
+use crate::compact::CompactJob;
 use crate::format::json::to_json;
 use crate::value::{Fields, Result, Value};
 use crate::{Diagnostic, Job};
@@ -21,6 +23,8 @@ const JOB_KEYS: &[&str] = &[
     "submit",
     "priority",
     "gang",
+    "within",
+    "time-limit",
     "checkpoint",
     "tags",
     "tasks",
@@ -29,6 +33,7 @@ const JOB_KEYS: &[&str] = &[
 const TASK_KEYS: &[&str] = &[
     "name",
     "count",
+    "min-count",
     "resources",
     "duration",
     "partition",
@@ -55,8 +60,7 @@ const MAX_METADATA: usize = 64 << 10;
 
 /// Reads one job, without a cluster to check it against.
 pub(crate) fn read_alone(value: &Value) -> Result<Job> {
-    let mut jobs = Jobs::new(None);
-    jobs.read(value).map(|()| jobs.jobs.remove(0))
+    Jobs::new(None).read(value)
 }
 
 fn metadata(value: &Value) -> Result<String> {
@@ -71,7 +75,8 @@ pub(super) struct Jobs<'a> {
     /// What the jobs are checked against.
     world: Option<(&'a mut Scheduler, &'a Timeline)>,
     constraints: Constraints,
-    jobs: Vec<Job>,
+    jobs: Vec<CompactJob>,
+    templates: Templates<JobSpec>,
     names: HashSet<String>,
     tasks: usize,
     tags: BTreeSet<String>,
@@ -84,12 +89,25 @@ pub(super) struct Jobs<'a> {
 
 impl<'a> Jobs<'a> {
     pub(super) fn new(world: Option<(&'a mut Scheduler, &'a Timeline)>) -> Self {
-        let (constraints, jobs, names, tags, counted_tags, bounds, warnings) = Default::default();
-        Self { world, constraints, jobs, names, tasks: 0, tags, counted_tags, bounds, warnings }
+        Self {
+            world,
+            constraints: Constraints::default(),
+            jobs: Vec::new(),
+            templates: Templates::default(),
+            names: HashSet::new(),
+            tasks: 0,
+            tags: BTreeSet::new(),
+            counted_tags: BTreeMap::new(),
+            bounds: BTreeMap::new(),
+            warnings: Vec::new(),
+        }
     }
 
     /// The jobs in the order of submission, and their names.
-    pub(super) fn finish(mut self, warnings: &mut Vec<Diagnostic>) -> (Vec<Job>, HashSet<String>) {
+    pub(super) fn finish(
+        mut self,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> (Vec<CompactJob>, HashSet<String>) {
         for (tag, place) in std::mem::take(&mut self.counted_tags) {
             if !self.tags.contains(&tag) && self.warnings.len() < MAX_WARNINGS {
                 let hint = did_you_mean(&tag, self.tags.iter().map(String::as_str));
@@ -101,7 +119,31 @@ impl<'a> Jobs<'a> {
         (self.jobs, self.names)
     }
 
-    pub(super) fn read(&mut self, value: &Value) -> Result<()> {
+    /// Reads a job, and keeps it for [`Self::finish`].
+    pub(super) fn add(&mut self, value: &Value) -> Result<()> {
+        let Job { mut spec, submit, durations, metadata } = self.read(value)?;
+        let name = std::mem::take(&mut spec.name);
+        let user = spec.user.take();
+
+        let mut content = Content::new();
+        // A mapping may have chosen the queue by the user.
+        content.add_text(&spec.queue);
+        content.add_map(value, &["name", "user", "submit", "metadata", "tasks"])?;
+        for task in value.fields(JOB_KEYS)?.items("tasks") {
+            content.add_map(task, &["duration"])?;
+        }
+        self.jobs.push(CompactJob {
+            name: name.into(),
+            user: user.map(Box::from),
+            submit,
+            durations: durations.into(),
+            metadata: metadata.map(Box::from),
+            template: self.templates.share(content, spec),
+        });
+        Ok(())
+    }
+
+    pub(super) fn read(&mut self, value: &Value) -> Result<Job> {
         let fields = value.fields(JOB_KEYS)?;
         let name = fields.required("name")?;
         let mut spec = JobSpec::new(name.name()?, Vec::new());
@@ -112,11 +154,20 @@ impl<'a> Jobs<'a> {
         spec.user = fields.read("user", Value::name)?;
         fields.set("priority", &mut spec.priority, |it| it.integer(i32::MIN, i32::MAX))?;
         fields.set("gang", &mut spec.gang, Value::bool)?;
+        spec.within =
+            fields.items("within").iter().map(|it| self.key(it)).collect::<Result<_>>()?;
+        spec.time_limit = fields.read("time-limit", Value::duration)?;
         spec.checkpoint = fields.read("checkpoint", Value::duration)?;
         fields.set("tags", &mut spec.tags, Value::names)?;
-        let tasks = fields.required("tasks")?.items().iter().map(|task| self.task(task));
-        let durations;
-        (spec.tasks, durations) = tasks.collect::<Result<(Vec<_>, Vec<_>)>>()?;
+        let tasks = fields.required("tasks")?.items();
+        // A vector that grows by itself takes room for four tasks, and most jobs have one.
+        spec.tasks.reserve_exact(tasks.len());
+        let mut durations = Vec::with_capacity(tasks.len());
+        for task in tasks {
+            let (task, duration) = self.task(task)?;
+            spec.tasks.push(task);
+            durations.push(duration);
+        }
 
         if let Some((cluster, _)) = &mut self.world {
             spec.queue = cluster.queue_for(&spec).into();
@@ -126,13 +177,12 @@ impl<'a> Jobs<'a> {
             }
             cluster.check_job(&spec).map_err(|error| value.blame_for(&error))?;
         }
-        self.jobs.push(Job {
+        Ok(Job {
             spec,
             submit: fields.read("submit", Value::time)?.unwrap_or_default(),
             durations,
             metadata: fields.read("metadata", metadata)?,
-        });
-        Ok(())
+        })
     }
 
     fn task(&mut self, value: &Value) -> Result<(TaskSpec, Option<Duration>)> {
@@ -140,6 +190,11 @@ impl<'a> Jobs<'a> {
         let mut task =
             TaskSpec::new(fields.read("name", Value::name)?.unwrap_or_else(|| MAIN.to_owned()), 1);
         fields.set("count", &mut task.count, |it| it.integer(0, MAX_TASKS as u32))?;
+        task.min_count = fields.read("min-count", |it| it.integer(1, MAX_TASKS as u32))?;
+        if let Some(least) = task.min_count.filter(|least| *least > task.count) {
+            let cause = format!("`min-count` is {least}, above the `count` of {}", task.count);
+            return Err(fields.required("min-count")?.error(cause));
+        }
         self.tasks += task.count as usize;
         if self.tasks > MAX_TASKS {
             return Err(value
@@ -191,6 +246,18 @@ impl<'a> Jobs<'a> {
         }
         fields.set("avoid", &mut task.avoid, |it| self.places(it.fields(&["nodes", "racks"])?))?;
         Ok((task, fields.read("duration", Value::duration)?))
+    }
+
+    /// A key of `within`. A gang would wait for ever for one that no node has.
+    fn key(&self, value: &Value) -> Result<String> {
+        let key = value.name()?;
+        if let Some((cluster, timeline)) = &self.world
+            && timeline.assigned(&key).next().is_none()
+            && let Some(cause) = cluster.lint(&Expr::Has(key.clone())).pop()
+        {
+            return Err(value.error(cause));
+        }
+        Ok(key)
     }
 
     fn constraint(&mut self, value: &Value, task: &TaskSpec) -> Result<Arc<Expr>> {

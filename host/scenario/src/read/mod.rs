@@ -11,15 +11,17 @@ pub(crate) mod policies;
 mod queues;
 pub(crate) mod server;
 mod settings;
+mod templates;
 mod users;
 
 use std::collections::BTreeSet;
 
 use heddle_core::policy::Kind;
-use heddle_core::{Config, DEFAULT, NodeSpec, PartitionConfig, Scheduler};
+use heddle_core::{Config, DEFAULT, PartitionConfig, Scheduler};
 use heddle_grammar::did_you_mean;
 use indexmap::IndexSet;
 
+use crate::compact::CompactNode;
 use crate::format::csv::{self, Table};
 use crate::format::json::to_json;
 use crate::value::{Fields, Result, Value};
@@ -67,7 +69,8 @@ impl Names {
 }
 
 /// With `is_live`, or the key `server` or `kubernetes`, the nodes in the files may be only some of the cluster's.
-pub(crate) fn scenario(root: Value, is_live: bool) -> Result<Scenario> {
+/// The scenario is compact.
+pub(crate) fn scenario(mut root: Value, is_live: bool) -> Result<Scenario> {
     let top = root.fields(KEYS)?;
     let is_open = is_live || top.raw("server").or(top.raw("kubernetes")).is_some();
     let mut warnings = if is_live { server::ignored(top) } else { Vec::new() };
@@ -77,15 +80,16 @@ pub(crate) fn scenario(root: Value, is_live: bool) -> Result<Scenario> {
             root.error("`nodes` is missing; a file for a server alone has the key `server`")
         );
     }
-    each_row(top.items("nodes"), Table::Nodes, &mut warnings, |row| nodes.read(row).map(drop))?;
+    let node_items = top.items("nodes").iter().cloned();
+    each_row(node_items, Table::Nodes, &mut warnings, |row| nodes.read(row).map(drop))?;
     let (initial_nodes, evidence) = (nodes.all.len(), std::mem::take(&mut nodes.evidence));
     let timeline = events::read(top.items("events"), &mut nodes)?;
 
     let names = Names { is_open, ..names(top, &nodes.all, &timeline)? };
     let config = config(top, &names)?;
     let mut cluster = Scheduler::new(&config).map_err(|error| queues::blame(top, &root, &error))?;
-    for (spec, source) in &nodes.all {
-        cluster.add_node(spec).map_err(|error| source.blame_for(&error))?;
+    for (node, source) in &nodes.all {
+        cluster.add_node(&node.to_spec()).map_err(|error| source.blame_for(&error))?;
     }
     let guarantees =
         if is_open { cluster.check_guaranteed_shares() } else { cluster.check_guarantees() };
@@ -108,23 +112,27 @@ pub(crate) fn scenario(root: Value, is_live: bool) -> Result<Scenario> {
         warnings.push(source.blame("evidence", "there is no trust policy to judge this evidence"));
     }
 
+    let items = top.items("nodes").iter().chain(top.items("jobs"));
+    let tables = Vec::from_iter(items.filter(|item| item.as_text().is_some()).cloned());
+
+    // The jobs leave the tree, so that each row is freed as soon as it has been read.
+    let job_items = root.take_items("jobs");
+    let top = root.fields(KEYS)?;
     let mut jobs = jobs::Jobs::new(Some((&mut cluster, &timeline)));
-    each_row(top.items("jobs"), Table::Jobs, &mut warnings, |row| jobs.read(&row))?;
+    each_row(job_items, Table::Jobs, &mut warnings, |row| jobs.add(&row.unpacked()))?;
     let (jobs, job_names) = jobs.finish(&mut warnings);
     let until = top.read("until", Value::time)?;
-    let tables = ["nodes", "jobs"]
-        .iter()
-        .flat_map(|key| top.items(key))
-        .filter(|item| item.as_text().is_some());
     let mut scenario = Scenario {
-        files: tables.map(Value::path).collect::<Result<_>>()?,
+        files: tables.iter().map(Value::path).collect::<Result<_>>()?,
         policies,
         evidence,
         events: events::check(timeline, &config, &nodes.all[..initial_nodes], &job_names)?,
         expectations: expectations::read(top.items("expect"), &cluster, &job_names)?,
-        nodes: nodes.all.into_iter().take(initial_nodes).map(|(spec, _)| spec).collect(),
+        nodes: Vec::new(),
+        compact_nodes: nodes.all.into_iter().take(initial_nodes).map(|(node, _)| node).collect(),
         config,
-        jobs,
+        jobs: Vec::new(),
+        compact_jobs: jobs,
         until,
         warnings,
         kubernetes: top
@@ -150,28 +158,32 @@ pub(crate) fn jobs_as_json(root: &Value) -> Result<Vec<String>> {
     let items =
         if is_one_job { root.items() } else { root.fields(KEYS)?.required("jobs")?.items() };
     let (mut reader, mut all) = (jobs::Jobs::new(None), Vec::new());
-    each_row(items, Table::Jobs, &mut Vec::new(), |row| {
-        reader.read(&row).map(|()| all.push(to_json(&row)))
+    each_row(items.iter().cloned(), Table::Jobs, &mut Vec::new(), |row| {
+        let row = row.unpacked();
+        reader.read(&row)?;
+        all.push(to_json(&row));
+        Ok(())
     })?;
     Ok(all)
 }
 
 /// Visits each item that is a map, and each row of an item that is the path of a CSV file.
+/// A row may be packed.
 fn each_row(
-    items: &[Value],
+    items: impl IntoIterator<Item = Value>,
     table: Table,
     warnings: &mut Vec<Diagnostic>,
     mut visit: impl FnMut(Value) -> Result<()>,
 ) -> Result<()> {
-    items.iter().try_for_each(|item| match item.as_text() {
-        Some(_) => csv::read(item, table, warnings, &mut visit),
-        None => visit(item.clone()),
+    items.into_iter().try_for_each(|item| match item.as_text() {
+        Some(_) => csv::read(&item, table, warnings, &mut visit),
+        None => visit(item),
     })
 }
 
 fn names(
     top: Fields<'_>,
-    nodes: &[(NodeSpec, Value)],
+    nodes: &[(CompactNode, Value)],
     timeline: &events::Timeline,
 ) -> Result<Names> {
     let mut names = Names::default();
@@ -180,8 +192,8 @@ fn names(
         names.partitions.insert(name.name()?);
     }
     for (node, _) in nodes {
-        names.partitions.insert(node.partition.clone());
-        names.resources.extend(node.resources.keys().cloned());
+        names.partitions.insert(node.template.partition.clone());
+        names.resources.extend(node.template.resources.keys().cloned());
     }
     names.partitions.extend(timeline.assigned("partition").cloned());
     Ok(names)
@@ -207,12 +219,13 @@ fn config(top: Fields<'_>, names: &Names) -> Result<Config> {
 }
 
 /// Naming a partition on a node makes it, so a slip there leaves the declared one empty.
-fn unused_partitions(top: Fields<'_>, nodes: &[(NodeSpec, Value)]) -> Result<Vec<Diagnostic>> {
+fn unused_partitions(top: Fields<'_>, nodes: &[(CompactNode, Value)]) -> Result<Vec<Diagnostic>> {
     let declared: Vec<_> =
         top.entries("partitions")?.filter_map(|(key, _)| key.as_text()).collect();
     let mut seen: BTreeSet<_> = declared.iter().copied().chain([DEFAULT]).collect();
-    let made = nodes.iter().filter(|(node, _)| seen.insert(&node.partition));
-    let warnings = made.filter_map(|(NodeSpec { partition, .. }, source)| {
+    let made = nodes.iter().filter(|(node, _)| seen.insert(&node.template.partition));
+    let warnings = made.filter_map(|(node, source)| {
+        let partition = &node.template.partition;
         let hint = Some(did_you_mean(partition, declared.iter().copied()))
             .filter(|hint| !hint.is_empty())?;
         Some(source.blame(

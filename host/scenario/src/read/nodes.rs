@@ -6,7 +6,8 @@ use heddle_claims::Claims;
 use heddle_core::{MAX_NODES, NodeSpec, Resources};
 
 use super::evidence;
-
+use super::templates::{Content, Templates};
+use crate::compact::CompactNode;
 use crate::value::{Fields, Result, Value};
 
 const KEYS: &[&str] =
@@ -15,18 +16,20 @@ const KEYS: &[&str] =
 /// Caps what `count` can multiply: attributes and resources, summed over all nodes.
 const MAX_ENTRIES: usize = 20_000_000;
 
-/// Every node of the scenario, with the value that describes it.
+/// Every node of the scenario, with the packed value that describes it.
 #[derive(Default)]
 pub(super) struct Nodes {
-    pub(super) all: Vec<(NodeSpec, Value)>,
+    pub(super) all: Vec<(CompactNode, Value)>,
     /// Of the nodes that have been read since it was last taken.
     pub(super) evidence: Vec<(String, Arc<Claims>)>,
     entries: usize,
+    templates: Templates<NodeSpec>,
 }
 
 impl Nodes {
-    /// Returns the nodes that `value` adds.
-    pub(super) fn read(&mut self, value: Value) -> Result<&[(NodeSpec, Value)]> {
+    /// Returns the nodes that `row` adds. It may be packed.
+    pub(super) fn read(&mut self, row: Value) -> Result<&[(CompactNode, Value)]> {
+        let value = row.unpacked();
         let fields = value.fields(KEYS)?;
         let node = spec(fields.required("name")?.name()?, fields)?;
 
@@ -45,12 +48,14 @@ impl Nodes {
                 ),
             ));
         }
+        let node = self.compact(node, &value)?;
+        let source = row.packed();
         match count {
-            None => self.all.push((node, value.clone())),
+            None => self.all.push((node, source)),
             Some(count) => self.all.extend((1..=count).map(|number| {
                 let mut copy = node.clone();
                 copy.name = format!("{}-{number}", node.name);
-                (copy, value.clone())
+                (copy, source.clone())
             })),
         }
         if let Some(claims) =
@@ -60,6 +65,14 @@ impl Nodes {
             self.evidence.extend(names.map(|name| (name, claims.clone())));
         }
         Ok(&self.all[first..])
+    }
+
+    fn compact(&mut self, mut spec: NodeSpec, value: &Value) -> Result<CompactNode> {
+        let name = std::mem::take(&mut spec.name);
+        let rack = spec.rack.take();
+        let mut content = Content::new();
+        content.add_map(value, &["name", "rack", "count", "evidence"])?;
+        Ok(CompactNode { name, rack, template: self.templates.share(content, spec) })
     }
 }
 

@@ -140,12 +140,15 @@ fn attestation(value: &Value, settings: &mut AttestationSettings) -> Result<()> 
 
 /// Warns of what a server leaves out of a scenario.
 pub(super) fn ignored(top: Fields<'_>) -> Vec<Diagnostic> {
-    let evidence = top.items("nodes").iter().filter_map(|node| node.entries().ok()).flatten();
-    let evidence = evidence.map(|(key, _)| key).find(|key| key.as_text() == Some("evidence"));
+    let evidence = top.items("nodes").iter().find_map(|node| {
+        let node = node.unpacked();
+        let (key, _) = node.entries().ok()?.find(|(key, _)| key.as_text() == Some("evidence"))?;
+        Some(key.clone())
+    });
     let present = SIMULATED.into_iter().filter_map(|key| Some((key, top.get(key)?)));
     let warn = |(key, place): (&str, &Value)| {
         let advice = if key == "jobs" { "; send them with `heddle job submit`" } else { "" };
         place.error(format!("a server ignores `{key}`{advice}"))
     };
-    present.chain(evidence.map(|key| ("evidence", key))).map(warn).collect()
+    present.chain(evidence.as_ref().map(|key| ("evidence", key))).map(warn).collect()
 }

@@ -16,6 +16,7 @@ const KEYS: &[&str] = &[
     "trust-grace",
     "replan",
     "reserve-after",
+    "reserve-for",
     "half-life",
     "locality",
 ];
@@ -38,6 +39,7 @@ pub(super) fn read(value: &Value) -> Result<Settings> {
         "never" => Ok(None),
         _ => after.duration().map(Some),
     })?;
+    fields.set("reserve-for", &mut settings.reserve_for, Value::duration)?;
     settings.half_life = fields.read("half-life", Value::duration)?;
     if let Some(locality) = fields.read("locality", |it| it.fields(&["rack-after", "any-after"]))? {
         locality.set("rack-after", &mut settings.rack_after, Value::duration)?;

@@ -12,6 +12,9 @@ pub(crate) struct Node {
     pub(crate) name: String,
     /// `up`, `draining` or `lost`.
     pub(crate) state: &'static str,
+    /// That of its drain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) deadline: Option<f64>,
     pub(crate) partition: String,
     pub(crate) rack: Option<String>,
     pub(crate) resources: Quantities,

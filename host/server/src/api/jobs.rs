@@ -5,13 +5,15 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum JobState {
     /// None of its tasks runs.
     Pending,
     Running,
     Finished,
     Cancelled,
+    /// It has ended, and some of its tasks were stopped at its time limit.
+    TimedOut,
 }
 
 /// Numbers of tasks.
@@ -23,6 +25,8 @@ pub(crate) struct Counts {
     pub(crate) borrowed: i64,
     pub(crate) evicting: i64,
     pub(crate) finished: i64,
+    #[serde(default)]
+    pub(crate) timed_out: i64,
 }
 
 impl Counts {
@@ -32,6 +36,7 @@ impl Counts {
         self.borrowed += sign * other.borrowed;
         self.evicting += sign * other.evicting;
         self.finished += sign * other.finished;
+        self.timed_out += sign * other.timed_out;
     }
 }
 
@@ -68,8 +73,12 @@ pub(crate) struct Info {
 pub(crate) struct Task {
     pub(crate) name: String,
     pub(crate) index: u32,
-    /// `pending`, `running`, `evicting` or `finished`.
+    /// `pending`, `running`, `evicting`, `finished` or `timed-out`.
     pub(crate) state: &'static str,
+    /// True if it is pending, and its gang runs without it for now.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub(crate) joining: bool,
     pub(crate) tags: Vec<String>,
     pub(crate) node: Option<String>,
     /// The node's `address`, or else its name.

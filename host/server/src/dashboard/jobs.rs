@@ -76,6 +76,8 @@ fn card(job: &Job, reports: &[TaskReport]) -> Markup {
                         } } }
                     }
                 }
+                @if report.ahead > 0 { p { "Tasks ahead of it in its queue: " (report.ahead) "." } }
+                @if let Some(start) = report.estimated_start { p { "Its estimated start, by time limits, is at " (start) "." } }
                 @for remedy in &report.remedies { p.remedy { "It would run if you " (remedy.change) "." } }
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use heddle_core::{Decision, Outcome, Placed, RunId, TaskId};
 
 use super::Engine;
-use crate::api::{Devices, Event, JobState};
+use crate::api::{Devices, Event};
 use crate::clock::seconds;
 use crate::model::{Eviction, Job, Run, SlotName, StoredTrust, Task};
 
@@ -19,6 +19,10 @@ impl Engine {
         match decision {
             Decision::Placed(placed) => self.start_run(placed),
             Decision::Ended { run, outcome, .. } => self.end_run(run, outcome),
+            Decision::Dropped { task, .. } => {
+                self.log(self.task_event("timed-out", task));
+                self.settle_task(task, Task::TimedOut);
+            }
             Decision::Notice { run, due, reason, beneficiary, .. } => {
                 self.announce(
                     run,
@@ -32,7 +36,7 @@ impl Engine {
                 // The time that was announced stands, however late the engine wakes.
                 let due = notice.map_or(now, |it| it.due.min(now));
                 let eviction = Eviction { reason, due, is_final: true };
-                // The rest of a broken gang has had no notice.
+                // The rest of a broken gang has had no notice, nor has a run at its time limit.
                 if notice.is_none() {
                     self.announce(run, "evicting", eviction, beneficiary);
                 }
@@ -174,6 +178,7 @@ impl Engine {
                 _ => ("finished", None),
             },
             Outcome::Cancelled => ("cancelled", None),
+            Outcome::TimedOut => ("timed-out", None),
             Outcome::Evicted(reason) => ("evicted", Some(reason)),
             Outcome::Lost => match self.stored_run(run).eviction {
                 Some(it) if self.unconfirmed.0.contains(&run) => ("evicted", Some(it.reason)),
@@ -185,13 +190,22 @@ impl Engine {
         let task = self.cluster.tasks.remove(&run).expect("a run ends once");
         self.cluster.runs.remove(&task);
         self.unconfirmed.0.remove(&run);
+        let next = if outcome == Outcome::Finished {
+            Task::Finished
+        } else if outcome == Outcome::TimedOut {
+            Task::TimedOut
+        } else {
+            Task::Pending(self.now())
+        };
+        self.settle_task(task, next);
+    }
+
+    /// For a task that does not run. Its job ends if it was the last.
+    fn settle_task(&mut self, task: TaskId, state: Task) {
         let name = self.job_of(task).0.clone();
-        let next =
-            if outcome == Outcome::Finished { Task::Finished } else { Task::Pending(self.now()) };
-        self.set_task(&name, task.group, task.index, next);
-        let counts = self.model.jobs[&name].counts;
-        if counts.pending + counts.running == 0 {
-            self.end_job(task.job, JobState::Finished);
+        self.set_task(&name, task.group, task.index, state);
+        if let Some(state) = self.model.jobs[&name].outcome() {
+            self.end_job(task.job, state);
         }
     }
 

@@ -46,9 +46,12 @@ impl Engine {
     /// For a live job.
     pub(crate) fn describe_tasks(&self, name: &str) -> Vec<api::Task> {
         let job = &self.model.jobs[name];
-        job.each_task()
-            .map(|(group, index, task)| self.describe_task(job, group, index, task))
-            .collect()
+        let is_running_gang = job.is_running_gang();
+        let describe = |(group, index, task)| api::Task {
+            joining: is_running_gang && matches!(task, &Task::Pending(_)),
+            ..self.describe_task(job, group, index, task)
+        };
+        job.each_task().map(describe).collect()
     }
 
     fn describe_task(&self, job: &Job, group: u32, index: u32, task: &Task) -> api::Task {
@@ -60,6 +63,7 @@ impl Engine {
             name: spec.name.clone(),
             index,
             state: task.state(),
+            joining: false,
             tags: spec.tags.clone(),
             node: run.map(|run| run.node.clone()),
             address: run.map(|run| address(&run.node)),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use heddle_core::{JobId, JobSpec, TaskId};
+use heddle_grammar::Expr;
 
 use super::Engine;
 use crate::access::{Caller, Right, is_within};
@@ -127,6 +128,7 @@ impl Engine {
             homes,
             updates: Default::default(),
             queue,
+            grown: None,
         };
         self.check_limits(&record, spec, None)?;
         let job = Job::new(self.last_event + 1, record, read.spec, read.metadata);
@@ -156,7 +158,8 @@ impl Engine {
                 .filter_map(|it| Some(scheduler.check_resource(it).err()?.to_string()));
             resources.chain(task.require.iter().flat_map(|expr| scheduler.lint(expr)))
         });
-        each.take(10).collect()
+        let keys = job.spec.within.iter().flat_map(|key| scheduler.lint(&Expr::Has(key.clone())));
+        keys.chain(each).take(10).collect()
     }
 
     pub(crate) fn update_job(
@@ -181,6 +184,9 @@ impl Engine {
         record.amend(&mut spec);
         if before.spec.tasks.iter().zip(&spec.tasks).any(|(old, new)| old.count < new.count) {
             caller.require(Right::SubmitTo(&spec.queue))?;
+            if before.is_running_gang() {
+                record.grown = Some(self.now().as_millis());
+            }
         }
         self.check_limits(&record, &spec, Some(before))?;
         self.cluster.scheduler.update_job(id, &spec)?;
@@ -199,13 +205,13 @@ impl Engine {
             changed.extend((old.min(new)..old.max(new)).map(|index| (name.clone(), group, index)));
         }
         (job.record, job.spec) = (record.into(), spec.into());
-        let after = job.counts;
+        let (after, outcome) = (job.counts, job.outcome());
         self.totals.add(after, 1);
         self.totals.add(counts, -1);
         self.batch.tasks.extend(changed);
         self.batch.records.insert(name);
-        if after.pending + after.running == 0 {
-            self.end_job(id, JobState::Finished);
+        if let Some(state) = outcome {
+            self.end_job(id, state);
         }
         Ok(())
     }
@@ -230,7 +236,11 @@ impl Engine {
     pub(super) fn end_job(&mut self, id: JobId, state: JobState) {
         let (name, now) =
             (self.cluster.job_names.remove(&id).expect("a job ends once"), self.now());
-        let event = if state == JobState::Finished { "job-finished" } else { "job-cancelled" };
+        let event = match state {
+            JobState::Finished => "job-finished",
+            JobState::TimedOut => "job-timed-out",
+            _ => "job-cancelled",
+        };
         self.log(job_event(event, &self.model.jobs[&name]));
         let job = self.touch_job(&name);
         job.ended = Some((state, now));
@@ -249,7 +259,7 @@ impl Engine {
     ) -> Result<()> {
         let found = self.own_job(caller, name)?;
         let id = match self.live_id(&found) {
-            Err(_) if report == Report::Released || found.summary.state == JobState::Finished => {
+            Err(_) if report == Report::Released || found.summary.state != JobState::Cancelled => {
                 return Ok(());
             }
             id => id?,
@@ -265,7 +275,8 @@ impl Engine {
         if state.run().is_none_or(|own| run.is_some_and(|run| run != own.id)) {
             let cause =
                 if state.run().is_some() { "has another run by now" } else { "does not run" };
-            let is_old_news = report == Report::Released || matches!(state, Task::Finished);
+            let is_old_news =
+                report == Report::Released || matches!(state, Task::Finished | Task::TimedOut);
             return is_old_news
                 .then_some(())
                 .ok_or_else(|| Error::conflict(format!("the task {task}/{index} {cause}")));
@@ -286,16 +297,18 @@ impl Engine {
                 && filter.queue.as_ref().is_none_or(|queue| is_within(&job.queue, queue))
                 && (filter.user.is_none() || filter.user == job.user)
         };
-        let (scanned, names) =
-            if matches!(filter.state, Some(JobState::Finished | JobState::Cancelled)) {
-                let rows = self.store.jobs_after(paging.after(), MAX_SCANNED)?;
-                rows.into_iter().map(|(name, job)| (job, name)).unzip()
-            } else {
-                let live =
-                    self.model.jobs.range::<str, _>(crate::after(paging.after())).take(MAX_SCANNED);
-                live.map(|(name, job)| (Some(job.summary()), name.to_string()))
-                    .collect::<(Vec<_>, Vec<_>)>()
-            };
+        let (scanned, names) = if matches!(
+            filter.state,
+            Some(JobState::Finished | JobState::Cancelled | JobState::TimedOut)
+        ) {
+            let rows = self.store.jobs_after(paging.after(), MAX_SCANNED)?;
+            rows.into_iter().map(|(name, job)| (job, name)).unzip()
+        } else {
+            let live =
+                self.model.jobs.range::<str, _>(crate::after(paging.after())).take(MAX_SCANNED);
+            live.map(|(name, job)| (Some(job.summary()), name.to_string()))
+                .collect::<(Vec<_>, Vec<_>)>()
+        };
         let mut page = paging.take(
             scanned.into_iter().flatten().filter(is_wanted).map(|it| (it.name.clone(), it)),
         )?;

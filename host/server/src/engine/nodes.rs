@@ -31,6 +31,11 @@ const BEATS_PER_TIMEOUT: u32 = 6;
 /// Even under a long timeout, a node learns this soon that a quote is wanted.
 const MAX_BEAT: Duration = Duration::from_secs(10);
 
+/// As the API gives it.
+fn deadline_of(node: &Node) -> Option<f64> {
+    node.deadline.map(|millis| seconds(Time::from_millis(millis)))
+}
+
 impl Engine {
     pub(super) fn node_id(&self, name: &str) -> Result<NodeId> {
         self.cluster.scheduler.node(name).ok_or_else(|| Error::missing("node", name))
@@ -62,9 +67,27 @@ impl Engine {
         })
     }
 
-    pub(crate) fn drain_node(&mut self, by: &str, name: &str, is_draining: bool) -> Result<()> {
+    /// The deadline is so long from now.
+    pub(crate) fn drain_node(
+        &mut self,
+        by: &str,
+        name: &str,
+        deadline: Option<Duration>,
+    ) -> Result<()> {
         self.node_id(name)?;
-        self.change_node(name, Some(by), |node| node.is_draining = is_draining)
+        let deadline = deadline.map(|time| (self.now() + time).as_millis());
+        self.change_node(name, Some(by), |node| {
+            node.is_draining = true;
+            node.deadline = deadline;
+        })
+    }
+
+    pub(crate) fn resume_node(&mut self, by: &str, name: &str) -> Result<()> {
+        self.node_id(name)?;
+        self.change_node(name, Some(by), |node| {
+            node.is_draining = false;
+            node.deadline = None;
+        })
     }
 
     /// Replaces all that a node has said of itself, and counts as a heartbeat.
@@ -213,6 +236,7 @@ impl Engine {
             _ if is_new => "node-added",
             _ if old.is_lost && !new.is_lost => "node-up",
             (false, true) => "node-draining",
+            (true, true) if old.deadline != new.deadline => "node-draining",
             (true, false) => "node-resumed",
             _ if labels.is_empty() => return,
             _ => "node-labels",
@@ -222,6 +246,7 @@ impl Engine {
         let labels = format!("{labels:.MAX_LOGGED$}");
         self.log(Event {
             reason: (!is_new && !labels.is_empty()).then_some(labels),
+            due: deadline_of(new).filter(|_| event == "node-draining"),
             ..Event::on_node(event, name)
         });
     }
@@ -325,6 +350,7 @@ impl Engine {
         let refused = layers.refused_partition();
         Ok(api::Node {
             state: self.node_state(name),
+            deadline: self.model.nodes.get(name).and_then(deadline_of),
             resources: crate::quantities(&spec.resources),
             used: crate::quantities(&scheduler.used_on(id)),
             tasks: scheduler.runs_on(id).len(),

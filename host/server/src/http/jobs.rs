@@ -201,7 +201,7 @@ async fn explain_job(
             caller.require(Right::ReadAll)?;
             return Ok(Json(json!({
                 "job": name, "at": seconds(now), "state": JobState::Pending,
-                "summary": message, "reason": code, "waiting": [],
+                "summary": message, "reason": code, "waiting": [], "evictions": [],
             })));
         }
     };
@@ -210,10 +210,11 @@ async fn explain_job(
         Ok((job, it.explain(&name, focus.node.as_deref())?, it.now()))
     });
     let (job, explanation, now) = looked.await?;
-    let (waiting, Counts { pending, running, finished, .. }) =
-        (explanation.map(|it| it.waiting).unwrap_or_default(), job.counts);
+    let (waiting, evictions) = explanation.map(|it| (it.waiting, it.evictions)).unwrap_or_default();
+    let Counts { pending, running, finished, .. } = job.counts;
     let summary = match job.state {
         JobState::Finished => "it has finished".into(),
+        JobState::TimedOut => "it has reached its time limit".into(),
         JobState::Cancelled => "it was cancelled".into(),
         _ => format!("{pending} pending, {running} running, {finished} finished"),
     };
@@ -224,6 +225,7 @@ async fn explain_job(
         "summary": summary,
         "reason": waiting.first().map(|it| it.reason.code()),
         "waiting": heddle_scenario::reports_json(&waiting),
+        "evictions": heddle_scenario::evictions_json(&evictions),
     })))
 }
 

@@ -156,15 +156,27 @@ async fn label_node(
     Ok(change(&app, name, move |it, name| it.label_node(&caller.name, name, labels)).await?.1)
 }
 
-/// Closes a node to new work. What runs there stays.
-#[utoipa::path(post, path = "/v1/nodes/{name}/drain", params(("name" = String, Path)), responses((status = 200, body = Node)))]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Drain {
+    /// A time from now, such as `2h`. Until then work that ends in time still starts there, and then
+    /// the rest is evicted.
+    deadline: Option<String>,
+}
+
+/// Closes a node to new work. Without a deadline, what runs there stays.
+#[utoipa::path(post, path = "/v1/nodes/{name}/drain", params(("name" = String, Path), Drain), responses((status = 200, body = Node)))]
 async fn drain_node(
     State(app): State<App>,
     caller: Caller,
     Named(name): Named,
+    Params(drain): Params<Drain>,
 ) -> Result<Json<Node>> {
     caller.require(Right::Administer)?;
-    Ok(change(&app, name, move |it, name| it.drain_node(&caller.name, name, true)).await?.1)
+    let deadline = drain.deadline.as_deref().map(heddle_units::parse_duration).transpose();
+    let deadline = deadline.map_err(|error| Error::invalid(format!("`deadline`: {error}")))?;
+    Ok(change(&app, name, move |it, name| it.drain_node(&caller.name, name, deadline)).await?.1)
 }
 
 /// Opens a drained node again.
@@ -175,7 +187,7 @@ async fn resume_node(
     Named(name): Named,
 ) -> Result<Json<Node>> {
     caller.require(Right::Administer)?;
-    Ok(change(&app, name, move |it, name| it.drain_node(&caller.name, name, false)).await?.1)
+    Ok(change(&app, name, move |it, name| it.resume_node(&caller.name, name)).await?.1)
 }
 
 #[derive(Deserialize, IntoParams)]

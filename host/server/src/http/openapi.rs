@@ -56,12 +56,17 @@ pub(super) mod bodies {
 
     /// As under `jobs` in a scenario.
     #[derive(ToSchema)]
+    #[schema(rename_all = "kebab-case")]
     pub(crate) struct JobSpec {
         name: String,
         queue: Option<String>,
         user: Option<String>,
         priority: Option<i32>,
         gang: Option<bool>,
+        /// Keys such as `rack`: a gang keeps to one value of the first that can hold it.
+        within: Option<Vec<String>>,
+        /// How long a run may last, such as `12h`.
+        time_limit: Option<String>,
         /// How often a run saves its work, such as `1h`.
         checkpoint: Option<String>,
         tags: Option<Vec<String>>,
@@ -71,10 +76,13 @@ pub(super) mod bodies {
     }
 
     #[derive(ToSchema)]
+    #[schema(rename_all = "kebab-case")]
     pub(crate) struct TaskSpec {
         /// The default is `main`.
         name: Option<String>,
         count: Option<u32>,
+        /// The fewest with which a gang starts and goes on.
+        min_count: Option<u32>,
         /// Numbers, or quantities such as `4Gi`.
         resources: Option<BTreeMap<String, Value>>,
         partition: Option<String>,

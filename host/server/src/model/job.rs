@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_core::{EvictionReason, JobSpec, Time};
+use heddle_core::{EvictionReason, JobSpec, TaskSpec, Time};
 use heddle_scenario::{Diagnostic, requests};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -42,6 +42,9 @@ pub(crate) struct JobRecord {
     /// Set where a mapping has given it another than the body's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) queue: Option<String>,
+    /// In milliseconds: when tasks were last added to it while it ran as a gang.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) grown: Option<u64>,
 }
 
 pub(crate) fn size_of_names(names: &[String]) -> usize {
@@ -85,6 +88,8 @@ pub(crate) enum Task {
     Pending(#[serde(with = "millis")] Time),
     Running(Box<Run>),
     Finished,
+    #[serde(rename = "timed-out")]
+    TimedOut,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -158,6 +163,7 @@ impl Task {
             borrowed: has(|run| run.is_loan),
             evicting: has(|run| run.eviction.is_some()),
             finished: matches!(self, Self::Finished).into(),
+            timed_out: matches!(self, Self::TimedOut).into(),
         }
     }
 
@@ -167,6 +173,7 @@ impl Task {
             Self::Running(run) if run.eviction.is_some() => "evicting",
             Self::Running(_) => "running",
             Self::Finished => "finished",
+            Self::TimedOut => "timed-out",
         }
     }
 }
@@ -229,6 +236,37 @@ impl Job {
         })
     }
 
+    /// Its spec for a scheduler that takes its runs over. A gang that lacks tasks is broken, unless
+    /// none that it needs has begun to wait since it was resized.
+    pub(crate) fn spec_to_resume(&self) -> Arc<JobSpec> {
+        let Some(grown) = self.record.grown.map(Time::from_millis) else {
+            return self.spec.clone();
+        };
+        let has_lost_too_many = |(tasks, spec): (&Vec<Task>, &TaskSpec)| {
+            let lost =
+                tasks.iter().filter(|it| matches!(it, Task::Pending(since) if *since > grown));
+            lost.count() as u32 > spec.count - spec.min_count.unwrap_or(spec.count)
+        };
+        let mut spec = JobSpec::clone(&self.spec);
+        spec.is_growing = !self.tasks.iter().zip(&self.spec.tasks).any(has_lost_too_many);
+        spec.into()
+    }
+
+    /// Whether it is a gang of which some task runs, and has not been told to stop.
+    pub(crate) fn is_running_gang(&self) -> bool {
+        let goes_on = |run: &Run| run.eviction.is_none_or(|eviction| !eviction.is_final);
+        self.spec.gang && self.tasks.iter().flatten().filter_map(Task::run).any(goes_on)
+    }
+
+    /// The state in which it ends, once none of its tasks runs or waits.
+    pub(crate) fn outcome(&self) -> Option<JobState> {
+        match self.counts {
+            Counts { pending: 0, running: 0, timed_out: 0, .. } => Some(JobState::Finished),
+            Counts { pending: 0, running: 0, .. } => Some(JobState::TimedOut),
+            _ => None,
+        }
+    }
+
     pub(crate) fn state(&self) -> JobState {
         match self.ended {
             Some((state, _)) => state,
@@ -238,14 +276,15 @@ impl Job {
     }
 
     pub(crate) fn summary(&self) -> api::Job {
-        let finished = Counts { finished: self.counts.finished, ..Counts::default() };
+        let Counts { finished, timed_out, .. } = self.counts;
+        let ended = Counts { finished, timed_out, ..Counts::default() };
         api::Job {
             name: self.spec.name.clone(),
             queue: self.spec.queue.clone(),
             user: self.spec.user.clone(),
             priority: self.spec.priority,
             state: self.state(),
-            counts: if self.ended.is_some() { finished } else { self.counts },
+            counts: if self.ended.is_some() { ended } else { self.counts },
             submitted: seconds(self.record.submitted),
             ended: self.ended.map(|(_, at)| seconds(at)),
             revision: self.revision,

@@ -14,6 +14,9 @@ pub(crate) struct Node {
     pub(crate) operator: Layer,
     pub(crate) reported: Layer,
     pub(crate) is_draining: bool,
+    /// That of its drain, in milliseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) deadline: Option<u64>,
     /// From its first heartbeat on, silence makes it lost.
     pub(crate) is_watched: bool,
     pub(crate) is_lost: bool,

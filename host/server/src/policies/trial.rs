@@ -127,6 +127,7 @@ fn take_note(
         // A trial carries nothing out.
         Decision::Placed(_)
         | Decision::Ended { .. }
+        | Decision::Dropped { .. }
         | Decision::Evict { .. }
         | Decision::Held { .. }
         | Decision::Released { .. }

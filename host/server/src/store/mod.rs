@@ -14,8 +14,9 @@ pub(crate) use self::write::{Batch, Logged};
 use crate::error::{Error, Result};
 
 /// Of the schema and of the JSON in it. A change to either needs a new version and a migration.
-/// Version 2 only adds: the `past-use` record, and a job's `checkpoint`.
-pub(crate) const VERSION: i32 = 2;
+/// Each so far only adds. Version 2 has the `past-use` record, and a job's `checkpoint`. Version 3 has
+/// drains' deadlines, the state `timed-out`, and a job's `within`, `min-count`, `time-limit` and `grown`.
+pub(crate) const VERSION: i32 = 3;
 
 /// `Hddl`, which tells our file from another program's.
 const APPLICATION: i32 = 0x4864_646c;
@@ -44,7 +45,7 @@ impl Store {
         match found {
             _ if is_new => {}
             (APPLICATION, VERSION) => {}
-            (APPLICATION, 1) => db.pragma_update(None, "user_version", VERSION)?,
+            (APPLICATION, 1..VERSION) => db.pragma_update(None, "user_version", VERSION)?,
             (APPLICATION, other) => {
                 return Err(Error::storage(format!(
                     "it has format {other}, and this Heddle reads formats up to {VERSION}; upgrade Heddle"

@@ -1,7 +1,7 @@
 //! The runs whose eviction could help one task: on the node, under its limits, and in its counts.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::cost::{Cost, Harm, Loss};
 use super::search::{ENOUGH_CHOICES, Gap, Search, Site};
@@ -21,7 +21,9 @@ impl Search<'_> {
     /// `lead` with all that would be evicted with it, if the task may evict that now.
     fn as_victim(&mut self, ledger: &Ledger, lead: RunId) -> Option<Victim> {
         let run = ledger.run(lead);
-        if run.stage != Stage::Staying {
+        let job = run.allocation.task.job;
+        let is_of_own_gang = job == self.probe.contender.job && ledger.job(job).is_gang;
+        if run.stage != Stage::Staying || is_of_own_gang {
             return None;
         }
         let reason = match self.rights.against(ledger, run, When::Settled) {
@@ -104,6 +106,9 @@ impl Search<'_> {
         if matches!(self.harm, Harm::Loans(_)) {
             leads.retain(|run| txn.run(*run).allocation.is_loan());
         }
+        if let Some(focus) = self.focus.as_ref().filter(|_| self.harm == Harm::Priority) {
+            leads.retain(|run| !focus.spares(txn.run(*run)));
+        }
         leads.sort_unstable();
         leads.dedup();
 
@@ -115,11 +120,43 @@ impl Search<'_> {
                 candidates.push(Candidate { cost: self.cost_of(txn, &victim), victim });
             }
         }
-        candidates.sort_by_key(|it| (it.cost, it.victim.reason, Reverse(it.victim.lead)));
+        let cheapest_first = |it: &Candidate| (it.cost, it.victim.reason, Reverse(it.victim.lead));
+        candidates.sort_by_key(cheapest_first);
+        if self.charge_for_breaking_gangs(txn, &mut candidates) {
+            candidates.sort_by_key(cheapest_first);
+        }
         // Each task of a gang on the node stands for the same victim.
         let mut gangs = BTreeSet::new();
         candidates.retain(|it| it.victim.runs.len() == 1 || gangs.insert(it.victim.runs[0]));
         candidates
+    }
+
+    /// An elastic gang can spare only so many tasks, and each further one costs all of its work.
+    /// Returns whether any cost has changed.
+    fn charge_for_breaking_gangs(&self, ledger: &Ledger, candidates: &mut [Candidate]) -> bool {
+        let mut spare_by_group = BTreeMap::new();
+        let mut has_charged = false;
+        for Candidate { victim, cost } in candidates {
+            let task = ledger.run(victim.lead).allocation.task;
+            let job = ledger.job(task.job);
+            if !job.is_elastic {
+                continue;
+            }
+            let spare = spare_by_group
+                .entry((task.job, task.group))
+                .or_insert_with(|| ledger.spare_tasks(task, Stage::Leaving));
+            match *spare {
+                1.. => *spare -= 1,
+                0 => {
+                    let whole = Victim { runs: job.runs().collect(), ..victim.clone() };
+                    *cost = self.cost_of(ledger, &whole);
+                    has_charged = true;
+                }
+                // Other victims break the gang already.
+                ..0 => {}
+            }
+        }
+        has_charged
     }
 
     pub(super) fn harm_of(&self, ledger: &Ledger, victim: &Victim) -> Harm {

@@ -3,7 +3,7 @@
 use std::iter::Sum;
 use std::ops::Add;
 
-use crate::ledger::{Ledger, Victim};
+use crate::ledger::{Ledger, Run, Victim};
 use crate::world::World;
 
 /// The kinds of victim, the first to go first. A search takes a kind only if those before it will not do.
@@ -30,11 +30,15 @@ impl Loss {
         if ledger.run(victim.lead).notice.is_some() {
             return loss;
         }
-        for run in victim.runs.iter().map(|run| ledger.run(*run)) {
-            let size = world.size_of(|resource| run.allocation.request().get(resource));
-            loss = loss + Self { work: size * run.unsaved_at(world.now()).as_millis(), runs: 1 };
+        for &run in &victim.runs {
+            loss = loss + Self::of_run(world, ledger.run(run));
         }
         loss
+    }
+
+    pub(super) fn of_run(world: &World, run: &Run) -> Self {
+        let size = world.size_of(|resource| run.allocation.request().get(resource));
+        Self { work: size * run.unsaved_at(world.now()).as_millis(), runs: 1 }
     }
 }
 

@@ -3,7 +3,10 @@
 use super::rights::{Basis, Rights};
 use super::rivalry::{Contest, borrowed_by, weighted};
 use super::search::{Choice, Search};
-use super::{Evictor, Shortfall, first_without_right, gang_plan_stands};
+use super::{
+    Entitlement, Evictor, Shortfall, evict_at_home, first_without_right, gang_plan_stands,
+    home_source,
+};
 use crate::amounts::Amounts;
 use crate::api::sharing::Rebalance;
 use crate::api::{EvictionReason, Time};
@@ -11,7 +14,8 @@ use crate::fit::{Destination, Tiers, will_pass};
 use crate::ids::{NodeId, PartitionId};
 use crate::ledger::{Beaten, Ledger, Stage, Txn, When};
 use crate::lending::{GrantId, Lending};
-use crate::plan::gang::place_unit;
+use crate::plan::gang::{Depth, Finder, Source, place_unit};
+use crate::plan::lenders::Lenders;
 use crate::plan::{Attempt, Proposal, Wait, Waits};
 use crate::work::{Member, Shape, Unit};
 use crate::world::World;
@@ -19,26 +23,99 @@ use crate::world::World;
 /// How many lenders are compared, from the first that would do.
 const ENOUGH_LENDERS: usize = 8;
 
-impl Evictor<'_> {
-    /// Places a unit by displacing loans. A gang takes free room first, at home and on loans.
-    pub(crate) fn on_loan(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
-        let world = txn.world();
-        let request = unit.request();
-        let lenders = self.free_room.lenders_for(unit);
-        let mut attempt = Attempt::new(unit);
-        let placed = place_unit(txn, unit, &mut attempt, |txn, member, attempt| {
-            if unit.is_gang()
-                && let Some(allocation) =
-                    self.free_room.find_anywhere(txn, member, &lenders, attempt)
-                && will_pass(world, txn, &member.shape, allocation.node)
+/// Whether a rank, a weight or a priority could ever let a task take a loan's place.
+pub(crate) fn may_displace(world: &World, lending: &Lending, shape: &Shape) -> bool {
+    let powers = lending.powers_of(shape.needs.home);
+    let has_grants = !lending.grants_to(shape.needs.home).is_empty();
+    let preempts = shape.needs.preempts && world.settings().preemption;
+    shape.needs.may_borrow
+        && (powers.outranks || powers.claiming_weight.is_some() || (has_grants && preempts))
+}
+
+/// Finds a task's place among other borrowers, or that of a gang's member by any means.
+struct LoanFinder<'a> {
+    evictor: Evictor<'a>,
+    lenders: Lenders<'a>,
+    is_gang: bool,
+    /// A gang with several homes could borrow from one of them. Its victims there would reclaim that
+    /// loan, and it would evict them again, for ever.
+    evicts_at_home: bool,
+    /// All that the unit requests.
+    request: Amounts,
+}
+
+impl LoanFinder<'_> {
+    fn displaces(&self, world: &World, shape: &Shape) -> bool {
+        !self.is_gang
+            || self.evictor.waiver.is_some()
+            || may_displace(world, self.lenders.lending, shape)
+    }
+}
+
+/// It is not known how much of a gang will be at home, so each member is judged as it comes.
+fn basis_of_member(txn: &Txn<'_>, shape: &Shape) -> Basis {
+    Basis::Home(Entitlement::of(txn.world(), txn, shape, shape.request()))
+}
+
+impl Finder for LoanFinder<'_> {
+    fn find(
+        &mut self,
+        txn: &mut Txn<'_>,
+        member: &Member,
+        attempt: &mut Attempt,
+    ) -> Option<Proposal> {
+        let shape = &member.shape;
+        if self.is_gang {
+            let free = self.evictor.free_room.find_anywhere(txn, member, &self.lenders, attempt);
+            if let Some(allocation) = free
+                && will_pass(txn.world(), txn, shape, allocation.node)
             {
                 return Some(allocation.into());
             }
-            // A gang's rights rest on all that it has yet to place.
-            let mut more = request.clone();
-            more.subtract_all(&attempt.placed_request);
-            self.displace_for(txn, member, &more, lenders.of(&member.shape), attempt)
-        });
+        }
+        if self.evicts_at_home {
+            let basis = basis_of_member(txn, shape);
+            let rights = Rights { borrows_too: true, ..self.evictor.rights(txn, shape, &basis) };
+            if let Some(proposal) = evict_at_home(txn, member, rights, attempt) {
+                return Some(proposal);
+            }
+        }
+        if !self.displaces(txn.world(), shape) {
+            return None;
+        }
+        // A gang's rights rest on all that it has yet to place.
+        let mut more = self.request.clone();
+        more.subtract_all(&attempt.placed_request);
+        self.evictor.displace_for(txn, member, &more, self.lenders.of(shape), attempt)
+    }
+
+    fn sources(&self, txn: &Txn<'_>, shape: &Shape, waits: &mut Waits) -> Vec<Source> {
+        let depth = if self.displaces(txn.world(), shape) { Depth::Loans } else { Depth::Free };
+        let mut sources = self.lenders.sources(txn.world(), shape, depth, waits);
+        if self.evicts_at_home {
+            let basis = basis_of_member(txn, shape);
+            sources.insert(0, home_source(txn, self.evictor.rights(txn, shape, &basis)));
+        } else if self.is_gang {
+            sources.insert(0, Source::at_home(shape, Depth::Free));
+        }
+        sources
+    }
+}
+
+impl Evictor<'_> {
+    /// Places a task by displacing loans. A gang takes free room at home and on loans, then evicts at
+    /// home, and then displaces.
+    pub(crate) fn on_loan(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
+        let lenders = Lenders::of_unit(self.free_room.lending, unit);
+        let mut finder = LoanFinder {
+            evictor: self,
+            lenders,
+            is_gang: unit.is_gang(),
+            evicts_at_home: unit.is_gang() && unit.by_home().len() == 1,
+            request: unit.request(),
+        };
+        let mut attempt = Attempt::new(unit);
+        let placed = place_unit(txn, unit, &mut attempt, &mut finder);
         let mut waits = attempt.waits;
         match placed {
             Some(proposal) if !unit.is_gang() => Ok(proposal),
@@ -69,8 +146,7 @@ impl Evictor<'_> {
         let mut choices = Vec::new();
         for &grant in grants {
             let basis = Basis::Loan { grant, more: more.clone() };
-            let rights = Rights::new(world, txn, lending, shape, &basis);
-            let rights = Rights { waiver: self.waiver, ..rights };
+            let rights = self.rights(txn, shape, &basis);
             // Victims that are leaving already may have left room over.
             let is_worth_a_search = lending.check_terms(world, grant, shape, since).is_ok()
                 && (has_rival(txn, rights, grant, more, &mut attempt.waits)

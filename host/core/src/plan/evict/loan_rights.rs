@@ -8,6 +8,7 @@ use super::rivalry::Contest;
 use crate::amounts::Amounts;
 use crate::api::EvictionReason;
 use crate::api::sharing::Rebalance;
+use crate::evictions::longest_loan_grace;
 use crate::ledger::{Ledger, Run, Stage, When};
 use crate::lending::GrantId;
 
@@ -53,9 +54,8 @@ impl Rights<'_> {
     /// The highest rank among the loans, from the run's lender, that would be evicted with it.
     pub(super) fn rank_with_gang(&self, ledger: &Ledger, run: &Run) -> i32 {
         let mut rank = self.lending.rank_of(&run.allocation);
-        if run.allocation.shape.needs.is_in_gang && self.lending.has_ranks(run.allocation.partition)
-        {
-            for member in ledger.evicted_together(run.id) {
+        if self.lending.has_ranks(run.allocation.partition) {
+            for member in ledger.lost_with(run.id, Stage::Leaving) {
                 let member = &ledger.run(member).allocation;
                 if member.is_loan() && member.partition == run.allocation.partition {
                     rank = rank.max(self.lending.rank_of(member));
@@ -88,7 +88,7 @@ impl Rights<'_> {
         let age = match precedence.rebalance {
             _ if self.waives(Waiver::Rebalance) && precedence.is_weighed() => Ok(()),
             Rebalance::Always => Ok(()),
-            Rebalance::UpTo(most) => self.would_lose_at_most(run, most, more.is_empty()),
+            Rebalance::UpTo(most) => self.would_lose_at_most(ledger, run, most, more.is_empty()),
             Rebalance::Never => Err(Denial::NoRight),
         };
         if matches!(age, Err(Denial::NoRight)) || self.waives(Waiver::Weight) {
@@ -107,9 +107,15 @@ impl Rights<'_> {
     }
 
     /// A plan looks ahead to the end of the grace. A hold may be judged at any time within it.
-    fn would_lose_at_most(&self, run: &Run, most: Duration, is_held: bool) -> Result<(), Denial> {
+    fn would_lose_at_most(
+        &self,
+        ledger: &Ledger,
+        run: &Run,
+        most: Duration,
+        is_held: bool,
+    ) -> Result<(), Denial> {
         let now = self.world.now();
-        let grace = run.allocation.loan.map(|loan| loan.grace).unwrap_or_default();
+        let grace = longest_loan_grace(ledger, &ledger.evicted_together(run.id));
         let checkpoint = run.allocation.shape.needs.checkpoint;
         let unsaved = run.unsaved_at(now + grace);
         let saves_in_grace = checkpoint.is_some() && unsaved < grace;
@@ -128,7 +134,7 @@ fn loans_lost(ledger: &Ledger, run: &Run, when: When) -> Amounts {
     let gone_from = if when == When::Settled { Stage::Leaving } else { Stage::Requested };
     let home = run.allocation.shape.needs.home;
     let mut lost = Amounts::default();
-    for member in ledger.evicted_together(run.id) {
+    for member in ledger.lost_with(run.id, gone_from) {
         let Run { allocation, stage, .. } = ledger.run(member);
         if allocation.is_loan() && allocation.shape.needs.home == home && *stage < gone_from {
             lost.add_all(allocation.request());

@@ -20,7 +20,7 @@ mod victims;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::displace::{Lead, could_displace_on, least_to_borrow};
+pub(crate) use self::displace::{Lead, could_displace_on, least_to_borrow, may_displace};
 use self::guarantees::Entitlement;
 pub(crate) use self::reach::{Preemptor, refused_victim};
 pub(crate) use self::rejudge::{first_without_right, right_of_hold};
@@ -28,11 +28,13 @@ pub(crate) use self::rights::Waiver;
 use self::rights::{Basis, Rights};
 pub(crate) use self::rivalry::{Rivalry, Shortfall};
 use self::search::Search;
-use super::gang::place_unit;
+use super::gang::{Depth, Finder, Source, place_unit};
 use super::{Attempt, FreeRoom, Proposal, Wait, Waits};
-use crate::fit::{Destination, Tiers, plan_would_break_a_hold, will_pass, will_pass_in_turn};
-use crate::ledger::Txn;
-use crate::work::Unit;
+use crate::amounts::Amounts;
+use crate::fit::{Destination, Tiers, Timing, pass_in_turn, plan_would_break_a_hold, will_pass};
+use crate::ids::ShapeId;
+use crate::ledger::{Ledger, Txn};
+use crate::work::{Member, Shape, Unit};
 
 /// The planner for units that evict.
 #[derive(Clone, Copy)]
@@ -52,7 +54,7 @@ impl<'a> Evictor<'a> {
         let world = txn.world();
         // A gang's rights rest on all that it requests, not on the part that is placed so far.
         let homes = unit.by_home();
-        let mut bases = SmallVec::<[(u32, Basis); 1]>::new();
+        let mut bases = SmallVec::new();
         for group in unit.groups() {
             let shape = &group[0].shape;
             let (_, total) = homes
@@ -62,26 +64,12 @@ impl<'a> Evictor<'a> {
             if txn.guaranteed_to_others(world, shape, total).is_some() {
                 return Err(Wait::PinToEnd(shape.needs.home).into());
             }
-            let entitlement = Entitlement::of(world, txn, shape, total);
-            bases.push((group[0].task.group, Basis::Home(entitlement)));
+            bases.push((shape.id, Basis::Home(Entitlement::of(world, txn, shape, total))));
         }
 
         let mut attempt = Attempt::new(unit);
-        let placed = place_unit(txn, unit, &mut attempt, |txn, member, attempt| {
-            // The members of a gang take free room where there is some.
-            if unit.is_gang()
-                && let Some(allocation) = self.free_room.find_at_home(txn, member, attempt)
-                && will_pass(world, txn, &member.shape, allocation.node)
-            {
-                return Some(allocation.into());
-            }
-            let (_, basis) = bases.iter().find(|(group, _)| *group == member.task.group)?;
-            let rights = Rights::new(world, txn, self.free_room.lending, &member.shape, basis);
-            let rights = Rights { waiver: self.waiver, ..rights };
-            let tiers = Tiers::new(world, &member.shape, unit.since);
-            let search = Search::new(txn, member, Destination::Home, rights, &tiers, attempt);
-            search.run(txn).map(Proposal::from)
-        });
+        let mut finder = HomeFinder { evictor: self, is_gang: unit.is_gang(), bases };
+        let placed = place_unit(txn, unit, &mut attempt, &mut finder);
         let mut waits = attempt.waits;
         if let Some(proposal) = placed
             && (!unit.is_gang() || gang_plan_stands(txn, &proposal, &mut waits))
@@ -89,13 +77,84 @@ impl<'a> Evictor<'a> {
             return Ok(proposal);
         }
         for (shape, total) in &homes {
-            for account in txn.accounts().guaranteeing(shape.home_account, shape.request()) {
-                for resource in txn.accounts()[account].beyond_guarantee(total) {
-                    waits.add(Wait::Guarantee { account, resource, units: total.get(resource) });
-                }
+            wait_for_guarantees(txn, shape, total, &mut waits);
+            if unit.is_gang() {
+                // A member that is within a guarantee may pass reservations.
+                wait_for_guarantees(txn, shape, shape.request(), &mut waits);
             }
         }
         Err(waits)
+    }
+
+    fn rights(self, txn: &Txn<'a>, shape: &'a Shape, basis: &'a Basis) -> Rights<'a> {
+        let rights = Rights::new(txn.world(), txn, self.free_room.lending, shape, basis);
+        Rights { waiver: self.waiver, ..rights }
+    }
+}
+
+/// Finds each member's place and victims at home.
+struct HomeFinder<'a> {
+    evictor: Evictor<'a>,
+    is_gang: bool,
+    bases: SmallVec<[(ShapeId, Basis); 1]>,
+}
+
+impl HomeFinder<'_> {
+    fn basis_of(&self, shape: &Shape) -> &Basis {
+        let (_, basis) =
+            self.bases.iter().find(|(id, _)| *id == shape.id).expect("it is of the unit");
+        basis
+    }
+}
+
+impl Finder for HomeFinder<'_> {
+    fn find(
+        &mut self,
+        txn: &mut Txn<'_>,
+        member: &Member,
+        attempt: &mut Attempt,
+    ) -> Option<Proposal> {
+        // The members of a gang take free room where there is some.
+        if self.is_gang
+            && let Some(allocation) = self.evictor.free_room.find_at_home(txn, member, attempt)
+            && will_pass(txn.world(), txn, &member.shape, allocation.node)
+        {
+            return Some(allocation.into());
+        }
+        let rights = self.evictor.rights(txn, &member.shape, self.basis_of(&member.shape));
+        evict_at_home(txn, member, rights, attempt)
+    }
+
+    fn sources(&self, txn: &Txn<'_>, shape: &Shape, _: &mut Waits) -> Vec<Source> {
+        vec![home_source(txn, self.evictor.rights(txn, shape, self.basis_of(shape)))]
+    }
+}
+
+fn evict_at_home(
+    txn: &mut Txn<'_>,
+    member: &Member,
+    rights: Rights<'_>,
+    attempt: &mut Attempt,
+) -> Option<Proposal> {
+    let tiers = Tiers::new(txn.world(), &member.shape, attempt.contender.since);
+    Search::new(txn, member, Destination::Home, rights, &tiers, attempt)
+        .run(txn)
+        .map(Proposal::from)
+}
+
+fn home_source(ledger: &Ledger, rights: Rights<'_>) -> Source {
+    let mut depth = Depth::Loans;
+    if rights.reach_beyond_loans() {
+        depth = Depth::Preempt(Preemptor::of(ledger, rights.shape));
+    }
+    Source::at_home(rights.shape, depth)
+}
+
+fn wait_for_guarantees(ledger: &Ledger, shape: &Shape, more: &Amounts, waits: &mut Waits) {
+    for account in ledger.accounts().guaranteeing(shape.home_account, shape.request()) {
+        for resource in ledger.accounts()[account].beyond_guarantee(more) {
+            waits.add(Wait::Guarantee { account, resource, units: more.get(resource) });
+        }
     }
 }
 
@@ -106,7 +165,7 @@ fn gang_plan_stands(txn: &mut Txn<'_>, proposal: &Proposal, waits: &mut Waits) -
         txn.evict(&victim.runs);
     }
     let stands = !plan_would_break_a_hold(&mut txn, &proposal.allocations, &proposal.victims)
-        && will_pass_in_turn(&mut txn, &proposal.allocations);
+        && pass_in_turn(&mut txn, &proposal.allocations, Timing::AfterEvictions);
     if !stands {
         waits.add(Wait::ProtectionToEnd);
         waits.add(Wait::HoldToEnd);

@@ -37,7 +37,7 @@ impl Search<'_> {
         self.visited = NodeSet::default();
         let world = txn.world();
         let shape = self.shape();
-        let mut sets = self.attempt.open_nodes(world, self.rights.partition(), tier);
+        let mut sets = self.attempt.open_nodes(world, shape, self.rights.partition(), tier);
         if self.evictions_can_change_counts(txn) {
             sets.extend(shape.selected(world));
         } else {
@@ -66,7 +66,9 @@ impl Search<'_> {
         txn.prepare_reclaim(self.rights.partition(), self.shape().request());
         let mut sets = NodeSets::new();
         sets.push(Cow::Owned(self.begin(txn, tier)));
-        for level in 0..RECLAIM_DEPTHS.len() {
+        // With no loans there is only the room that others' victims leave over.
+        let has_loans = !txn.partition(self.rights.partition()).loans.is_empty();
+        for level in 0..if has_loans { RECLAIM_DEPTHS.len() } else { 1 } {
             self.compared = 0;
             self.search_reclaim_index(txn, level, &sets);
         }
@@ -99,7 +101,7 @@ impl Search<'_> {
         }
         let mut nodes = self.begin(txn, tier);
         self.retain_claimable(txn, &mut nodes);
-        if nodes.iter().next().is_none() {
+        if nodes.is_empty() {
             return;
         }
         let mut compared_leaves = 0;

@@ -2,11 +2,11 @@
 
 use std::ops::Bound;
 
-use super::cost::Harm;
+use super::cost::{Harm, Loss};
 use super::search::{Choice, Search};
 use crate::bitmap::NodeSet;
-use crate::ids::{AccountId, QueueId, RunId};
-use crate::ledger::{Ledger, Txn, Victim};
+use crate::ids::{AccountId, NodeId, QueueId, RunId};
+use crate::ledger::{Evictable, Ledger, Run, Txn, Victim};
 use crate::work::Needs;
 
 /// How many queues of one choice are looked at for victims of a lower priority.
@@ -15,12 +15,23 @@ const MAX_QUEUES: usize = 4;
 /// How many of a queue's runs one such look goes through.
 const MAX_RUNS: usize = 256;
 
+/// How many nodes of the index are compared. It gives those with the youngest victims first.
+const YOUNGEST_NODES: usize = 4;
+
 /// Confines a search to the victims of one queue, up to one priority.
 pub(super) struct Focus {
     pub(super) queue: QueueId,
     pub(super) priority: i32,
     /// The victims of other queues that it may take too.
     pub(super) others: Vec<RunId>,
+}
+
+impl Focus {
+    /// A quick test for most of the runs that a search by priority cannot take.
+    pub(super) fn spares(&self, run: &Run) -> bool {
+        let needs = &run.allocation.shape.needs;
+        needs.queue == self.queue && needs.priority > self.priority && !run.allocation.is_loan()
+    }
 }
 
 /// One queue's runs at home, or its loans, in the partition of a search.
@@ -53,9 +64,74 @@ impl Search<'_> {
         };
         let nodes = self.begin(txn, tier);
         self.focus = Some(Focus { queue: needs.queue, priority: lowest, others: Vec::new() });
-        self.raise_focus(txn, leaf, &nodes, needs.priority - 1, usize::MAX);
-        self.search_remaining(txn, &nodes);
+        if self.needs_only_lower_priorities() {
+            self.search_priority_index(txn, account, &nodes, lowest);
+        } else {
+            self.raise_focus(txn, leaf, &nodes, needs.priority - 1, usize::MAX);
+            self.search_remaining(txn, &nodes);
+        }
         self.focus = None;
+    }
+
+    /// Whether the only victims at home can be of the task's own queue, and on its node.
+    pub(super) fn needs_only_lower_priorities(&self) -> bool {
+        self.is_at_home()
+            && self.widest_rights.guarantor.is_none()
+            && self.limit_gaps.is_empty()
+            && !self.shape().has_counts()
+    }
+
+    fn search_priority_index(
+        &mut self,
+        txn: &mut Txn<'_>,
+        leaf: AccountId,
+        nodes: &NodeSet,
+        lowest: i32,
+    ) {
+        let needs = &self.shape().needs;
+        let mut listed_up_to = txn.prepare_priorities(&needs.request, lowest);
+        let mut batch = YOUNGEST_NODES;
+        let mut reached = i32::MIN;
+        while self.best.is_none() {
+            let is_untried = |priority, node| {
+                nodes.contains(node)
+                    && (priority > reached || (priority == reached && !self.visited.contains(node)))
+            };
+            let Some((priority, found)) =
+                txn.nodes_by_priority(leaf, &needs.request, needs.priority, batch, is_untried)
+            else {
+                let unlisted =
+                    (Bound::Excluded(Evictable::last_of(listed_up_to)), Bound::Unbounded);
+                let next = txn.accounts()[leaf].evictable(false).range(unlisted).next();
+                let Some(next) = next.map(|it| it.priority()).filter(|it| *it < needs.priority)
+                else {
+                    return;
+                };
+                listed_up_to = txn.prepare_priorities(&needs.request, next);
+                continue;
+            };
+            if priority > reached {
+                self.visited = NodeSet::default();
+                reached = priority;
+            }
+            self.focus = Some(Focus { queue: needs.queue, priority, others: Vec::new() });
+            for node in found {
+                if !self.has_seen_enough() && self.could_be_cheaper(txn, node, priority) {
+                    self.consider(txn, node);
+                }
+            }
+            batch *= 2;
+        }
+    }
+
+    /// Some task of `priority` must go, so the node loses at least what its cheapest does.
+    fn could_be_cheaper(&self, txn: &Txn<'_>, node: NodeId, priority: i32) -> bool {
+        let Some(best) = &self.best else { return true };
+        let mut runs = txn.node(node).runs.iter().map(|run| txn.run(*run));
+        runs.any(|run| {
+            run.allocation.shape.needs.priority == priority
+                && (run.notice.is_some() || Loss::of_run(txn.world(), run) <= best.cost.worst)
+        })
     }
 
     /// Tries the nodes of the first `runs` of a leaf, and raises the focus to the priority of each, up

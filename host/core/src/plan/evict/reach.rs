@@ -7,7 +7,7 @@ use crate::evictions::Evictions;
 use crate::ids::{NodeId, QueueId, ResourceId, RunId};
 use crate::ledger::{Column, Ledger, Stage, When};
 use crate::lending::Lending;
-use crate::work::Shape;
+use crate::work::{Needs, Shape};
 use crate::world::World;
 
 /// A run that the task could evict from a node that suits it, had the driver not refused, with the time
@@ -38,7 +38,7 @@ pub(crate) struct Preemptor {
 }
 
 impl Preemptor {
-    pub(super) fn of(ledger: &Ledger, shape: &Shape) -> Self {
+    pub(crate) fn of(ledger: &Ledger, shape: &Shape) -> Self {
         Self {
             queue: shape.needs.queue,
             priority: shape.needs.preempts.then_some(shape.needs.priority),
@@ -50,6 +50,15 @@ impl Preemptor {
         }
     }
 
+    /// Whether it could ever evict such a task at home.
+    pub(crate) fn could_outrank(self, other: &Needs) -> bool {
+        if other.queue == self.queue {
+            Some(other.priority) < self.priority
+        } else {
+            self.has_guarantee
+        }
+    }
+
     /// The room on a node if every task were evicted that this one could ever take.
     pub(crate) fn clearable(self, ledger: &Ledger, id: NodeId, resource: ResourceId) -> i64 {
         let node = ledger.node(id);
@@ -57,15 +66,10 @@ impl Preemptor {
         let mut units = node.room.free(resource, When::Later) + held_for_loans;
         for run in node.runs.iter().map(|run| ledger.run(*run)) {
             let other = &run.allocation.shape.needs;
-            let is_outranked = if other.queue == self.queue {
-                Some(other.priority) < self.priority
-            } else {
-                self.has_guarantee
-            };
             let may_leave_with_a_loan = other.is_in_gang && node.loans > 0;
             if run.stage == Stage::Staying
                 && other.is_preemptible
-                && (run.allocation.is_loan() || may_leave_with_a_loan || is_outranked)
+                && (run.allocation.is_loan() || may_leave_with_a_loan || self.could_outrank(other))
             {
                 units += other.request.get(resource);
             }

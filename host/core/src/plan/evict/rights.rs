@@ -77,6 +77,9 @@ pub(super) struct Rights<'a> {
     pub(super) shape: &'a Shape,
     pub(super) basis: &'a Basis,
     pub(super) waiver: Option<Waiver>,
+    /// For a task at home whose gang needs a loan too. Two such gangs could reclaim from each other
+    /// for ever, so victories bind them.
+    pub(super) borrows_too: bool,
     /// What the task lacks on the node in question.
     pub(super) short: ResourceSet,
     /// The lowest of its queues that stays within its guarantee.
@@ -97,7 +100,7 @@ impl<'a> Rights<'a> {
             Basis::Loan { .. } => None,
         };
         let short = ResourceSet::default();
-        Self { world, lending, shape, basis, waiver: None, short, guarantor }
+        Self { world, lending, shape, basis, waiver: None, borrows_too: false, short, guarantor }
     }
 
     /// Its rights on a node where it lacks `short`.
@@ -142,11 +145,16 @@ impl<'a> Rights<'a> {
         }
         let reason = match self.basis {
             _ if !other.is_preemptible => return Err(Denial::NoRight),
-            Basis::Home(_) if run.allocation.is_loan() => return Ok(EvictionReason::Reclaim),
+            Basis::Home(_) if run.allocation.is_loan() && !self.borrows_too => {
+                return Ok(EvictionReason::Reclaim);
+            }
+            Basis::Home(_) if run.allocation.is_loan() => EvictionReason::Reclaim,
             Basis::Home(_) => self.against_home_work(ledger, run, when)?,
             Basis::Loan { grant, more } => self.against_loan(ledger, run, *grant, more, when)?,
         };
-        if reason != EvictionReason::Recall && !self.waives(Waiver::MinRuntime) {
+        if matches!(reason, EvictionReason::Guarantee | EvictionReason::Priority)
+            && !self.waives(Waiver::MinRuntime)
+        {
             let safe_until = run.started + self.world.queues()[other.queue].min_runtime();
             if self.world.now() < safe_until {
                 return Err(Denial::Until(safe_until));

@@ -10,7 +10,7 @@ use super::priorities::Focus;
 use super::rights::{Basis, Rights, Waiver};
 use crate::amounts::ResourceSet;
 use crate::bitmap::NodeSet;
-use crate::fit::{Destination, Probe, Tiers, limit_deficits, reserved_on};
+use crate::fit::{Destination, Probe, Tiers, limit_deficits, reserved_under_grant};
 use crate::ids::{AccountId, CounterId, NodeId, QueueId, ResourceId, RunId, ValueId};
 use crate::ledger::{Allocation, Ledger, Txn, Victim, When};
 use crate::lending::GrantId;
@@ -115,7 +115,7 @@ impl<'a> Search<'a> {
         attempt: &'a mut Attempt,
     ) -> Self {
         let mut search = Self {
-            probe: Probe { destination, ..Probe::new(member, attempt.contender, tiers) },
+            probe: Probe { destination, ..attempt.probe(member, tiers) },
             widest_rights: rights,
             rights,
             attempt,
@@ -153,7 +153,9 @@ impl<'a> Search<'a> {
         let mut balance_could_help = rights.guarantor.is_some();
         if self.gather_limit_users(txn) {
             let may_preempt = rights.reach_beyond_loans()
-                && (!self.is_at_home() || self.could_clear_some_node(txn));
+                && (!self.is_at_home()
+                    || self.needs_only_lower_priorities()
+                    || self.could_clear_some_node(txn));
             if let Some(choice) = self.search_by_rising_harm(txn, may_preempt) {
                 return Some(choice);
             }
@@ -213,7 +215,10 @@ impl<'a> Search<'a> {
             gaps.push(Gap { site, resource: deficit.resource, units: deficit.units });
         }
         if let Basis::Loan { grant, .. } = *self.rights.basis {
-            for (resource, left) in self.rights.lending.left_under_limit(txn, grant) {
+            let lending = self.rights.lending;
+            let reserved = reserved_under_grant(txn.world(), txn, lending, grant, shape, contender);
+            for (resource, left) in lending.left_under_limit(txn, grant) {
+                let left = left - reserved.get(resource);
                 if let Some(units) = request.find(resource).filter(|units| *units > left) {
                     gaps.push(Gap { site: Site::Grant(grant), resource, units: units - left });
                 }
@@ -311,7 +316,7 @@ impl<'a> Search<'a> {
     /// What the task would lack on a node at home, or under a limit, even with the node's loans gone.
     fn shortage_on(&self, txn: &Txn<'_>, id: NodeId) -> ResourceSet {
         let node = txn.node(id);
-        let reserved = reserved_on(txn.world(), txn, id, self.shape(), self.probe.contender);
+        let reserved = self.probe.reserved_on(txn.world(), txn, id);
         let mut short = ResourceSet::from_iter(self.limit_gaps.iter().map(|gap| gap.resource));
         for (resource, units) in self.shape().request().iter() {
             let wanted = units.saturating_add(reserved.amounts.get(resource));

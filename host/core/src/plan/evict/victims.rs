@@ -1,13 +1,14 @@
 //! Chooses the victims that place one task on one node, and checks the final set.
 
+use std::collections::BTreeSet;
+
 use smallvec::SmallVec;
 
 use super::candidates::Candidate;
 use super::search::{Choice, Gap, Gaps, Search, Site};
 use super::subsets::Subsets;
-use crate::amounts::Amounts;
 use crate::api::EvictionReason;
-use crate::fit::{Obstacle, Probe, Start, reserved_on};
+use crate::fit::{Obstacle, Probe, Start};
 use crate::ids::NodeId;
 use crate::ledger::{Allocation, Ledger, Txn, Victim, When};
 use crate::plan::Wait;
@@ -29,7 +30,7 @@ impl Search<'_> {
         let greedy = self.take_greedily(&mut txn.nested(), node, candidates);
         let mut choices = Vec::new();
         for victims in found.map(|choice| choice.victims).into_iter().chain(greedy) {
-            choices.extend(self.without_the_needless(&mut txn.nested(), node, victims));
+            choices.extend(self.without_the_needless(&mut txn.nested(), node, candidates, victims));
         }
         choices.retain(|choice| self.would_prefer(choice.cost));
         choices.into_iter().min_by_key(|choice| choice.cost)
@@ -79,10 +80,7 @@ impl Search<'_> {
     /// What the task still lacks on the node and under its limits.
     fn gaps(&self, txn: &Txn<'_>, node: NodeId) -> Gaps {
         let shape = self.shape();
-        let mut reserved = Amounts::default();
-        if self.is_at_home() {
-            reserved = reserved_on(txn.world(), txn, node, shape, self.probe.contender).amounts;
-        }
+        let reserved = self.probe.reserved_on(txn.world(), txn, node).amounts;
         let mut gaps = Gaps::new();
         for (resource, wanted) in shape.request().iter() {
             let units = (wanted - txn.room(node).free(resource, When::Later))
@@ -148,6 +146,7 @@ impl Search<'_> {
         &mut self,
         txn: &mut Txn<'_>,
         node: NodeId,
+        candidates: &[Candidate],
         mut victims: Vec<Victim>,
     ) -> Option<Choice> {
         for victim in &victims {
@@ -166,7 +165,9 @@ impl Search<'_> {
             }
         }
         let allocation = self.allocation_after(txn, node, &mut victims)?;
-        let cost = victims.iter().map(|victim| self.cost_of(txn, victim)).sum();
+        let leads = BTreeSet::from_iter(victims.iter().map(|victim| victim.lead));
+        let taken = candidates.iter().filter(|it| leads.contains(&it.victim.lead));
+        let cost = taken.map(|candidate| candidate.cost).sum();
         Some(Choice { allocation, victims, cost })
     }
 }

@@ -70,6 +70,7 @@ impl Books<'_> {
         let homes =
             spec.tasks.iter().map(|task| scheduler.home_of(&spec.queue, task).map(String::from));
         let record = JobRecord {
+            grown: None,
             json: String::new(),
             user: spec.user.clone(),
             submitted: spec.created.min(self.now()),

@@ -8,40 +8,47 @@ use std::hash::{BuildHasher, Hash};
 use rustc_hash::FxBuildHasher;
 
 /// Some measures of an entry, or the least of each among several entries.
-pub(super) type Measures = [i64; 7];
+type Measures<const N: usize> = [i64; N];
 
-fn lower(one: Measures, other: Measures) -> Measures {
+fn lower<const N: usize>(one: Measures<N>, other: Measures<N>) -> Measures<N> {
     std::array::from_fn(|index| one[index].min(other[index]))
 }
 
-struct Node<K> {
+struct Node<K, const N: usize> {
     key: K,
     height: u64,
-    own: Measures,
-    least: Measures,
-    left: MinTree<K>,
-    right: MinTree<K>,
+    own: Measures<N>,
+    least: Measures<N>,
+    left: MinTree<K, N>,
+    right: MinTree<K, N>,
 }
 
-pub(super) struct MinTree<K>(Option<Box<Node<K>>>);
+impl<K: Copy + Ord + Hash, const N: usize> Node<K, N> {
+    fn follow_children(&mut self) {
+        let children = [self.left.least(), self.right.least()];
+        self.least = children.into_iter().flatten().fold(self.own, lower);
+    }
+}
 
-impl<K> Default for MinTree<K> {
+pub(crate) struct MinTree<K, const N: usize>(Option<Box<Node<K, N>>>);
+
+impl<K, const N: usize> Default for MinTree<K, N> {
     fn default() -> Self {
         Self(None)
     }
 }
 
-impl<K: Copy + Ord + Hash> MinTree<K> {
-    pub(super) fn least(&self) -> Option<Measures> {
+impl<K: Copy + Ord + Hash, const N: usize> MinTree<K, N> {
+    pub(crate) fn least(&self) -> Option<Measures<N>> {
         self.0.as_ref().map(|node| node.least)
     }
 
-    pub(super) fn first(&self) -> Option<K> {
+    pub(crate) fn first(&self) -> Option<K> {
         self.0.as_ref().map(|node| node.left.first().unwrap_or(node.key))
     }
 
     /// `key` must be new.
-    pub(super) fn insert(&mut self, key: K, own: Measures) {
+    pub(crate) fn insert(&mut self, key: K, own: Measures<N>) {
         // The hash alone would follow the order of near keys.
         let height = FxBuildHasher.hash_one(FxBuildHasher.hash_one(key).swap_bytes());
         let node = Node { key, height, own, least: own, left: Self(None), right: Self(None) };
@@ -49,7 +56,7 @@ impl<K: Copy + Ord + Hash> MinTree<K> {
         *self = below.join(Self(Some(Box::new(node)))).join(above);
     }
 
-    pub(super) fn remove(&mut self, key: K) {
+    pub(crate) fn remove(&mut self, key: K) {
         let Some(mut node) = self.0.take() else { return };
         match key.cmp(&node.key) {
             Ordering::Less => node.left.remove(key),
@@ -62,12 +69,28 @@ impl<K: Copy + Ord + Hash> MinTree<K> {
         *self = Self::around(node);
     }
 
+    /// Gives an entry new measures, which is quicker than to remove and insert it. Returns whether
+    /// [`Self::least`] has changed.
+    pub(crate) fn update(&mut self, key: K, own: Measures<N>) -> bool {
+        let Some(node) = &mut self.0 else { return false };
+        let has_changed = match key.cmp(&node.key) {
+            Ordering::Less => node.left.update(key, own),
+            Ordering::Greater => node.right.update(key, own),
+            Ordering::Equal => std::mem::replace(&mut node.own, own) != own,
+        };
+        let before = node.least;
+        if has_changed {
+            node.follow_children();
+        }
+        node.least != before
+    }
+
     /// The first answer of `pick` among the entries that are low enough. What is lower than such an
     /// entry in every measure must count as low enough too.
-    pub(super) fn find<T>(
+    pub(crate) fn find<T>(
         &self,
-        is_low: &impl Fn(&Measures) -> bool,
-        pick: &impl Fn(K) -> Option<T>,
+        is_low: &impl Fn(&Measures<N>) -> bool,
+        pick: &mut impl FnMut(K) -> Option<T>,
     ) -> Option<T> {
         let node = self.0.as_ref().filter(|node| is_low(&node.least))?;
         if let Some(found) = node.left.find(is_low, pick) {
@@ -82,9 +105,8 @@ impl<K: Copy + Ord + Hash> MinTree<K> {
     }
 
     /// The tree of a node whose children have changed.
-    fn around(mut node: Box<Node<K>>) -> Self {
-        let children = [node.left.least(), node.right.least()];
-        node.least = children.into_iter().flatten().fold(node.own, lower);
+    fn around(mut node: Box<Node<K, N>>) -> Self {
+        node.follow_children();
         Self(Some(node))
     }
 
@@ -121,7 +143,7 @@ impl<K: Copy + Ord + Hash> MinTree<K> {
 mod tests {
     use std::collections::BTreeMap;
 
-    use super::*;
+    use crate::min_tree::{Measures, MinTree};
 
     #[test]
     fn it_finds_what_a_scan_finds() {
@@ -132,18 +154,21 @@ mod tests {
             let key = rng.u32(..300);
             let own = [(); 7].map(|()| rng.i64(0..9));
             let ceiling = rng.i64(3..9);
-            if plain.remove(&key).is_some() {
+            if plain.contains_key(&key) && rng.bool() {
+                tree.update(key, own);
+                plain.insert(key, own);
+            } else if plain.remove(&key).is_some() {
                 tree.remove(key);
             } else {
                 tree.insert(key, own);
                 plain.insert(key, own);
             }
-            let is_low = |measures: &Measures| measures.iter().all(|it| *it <= ceiling);
-            let pick = |key: u32| (key % 2 == 1).then_some(key);
+            let is_low = |measures: &Measures<7>| measures.iter().all(|it| *it <= ceiling);
+            let mut pick = |key: u32| (key % 2 == 1).then_some(key);
             let expected =
                 plain.iter().filter(|(_, it)| is_low(it)).find_map(|(key, _)| pick(*key));
             assert_eq!(
-                (tree.find(&is_low, &pick), tree.first()),
+                (tree.find(&is_low, &mut pick), tree.first()),
                 (expected, plain.keys().next().copied())
             );
         }
