@@ -2,6 +2,8 @@
 //! their ratio holds on a machine whose speed drifts. `docs/performance.md` has the method.
 
 mod attest;
+mod backlogs;
+mod busy_clusters;
 mod memory;
 mod planner;
 mod simulations;
@@ -84,6 +86,7 @@ fn main() {
     memory::run();
     let criterion = &mut Criterion::default().configure_from_args();
     simulations::run();
+    backlogs::run();
     planner::run(criterion);
     attest::run(criterion);
     criterion.final_summary();

@@ -88,6 +88,7 @@ impl Cluster {
                     | Decision::Held { .. }
                     | Decision::Released { .. }
                     | Decision::Reserved { .. }
+                    | Decision::Dropped { .. }
                     | Decision::Unreserved { .. }
                     | Decision::Moved { .. }
                     | Decision::PolicyFault { .. }
