@@ -341,6 +341,10 @@ impl Ledger {
     pub(crate) fn unreserve_around(&mut self, node: NodeId) -> Changes {
         let mut changes = Changes::default();
         while let Some(&ReservedRoom { class, .. }) = self.node(node).reserved.last() {
+            // A borrower's shares are those of its nodes, and it may rest before it looks again.
+            if self.reserver(class).borrows() {
+                changes.append(self.reserve_shares(class, BTreeMap::new()));
+            }
             changes.append(self.unreserve_nodes(class));
             changes.push(Change::ReservationInDoubt(class));
         }
