@@ -28,6 +28,19 @@ impl<'a> Lenders<'a> {
         Self { lending, by_home, since: unit.since }
     }
 
+    /// Without the grants by which one of the unit's homes lends to another. `None` if there are none.
+    pub(super) fn apart_from_homes(&self) -> Option<Self> {
+        if self.by_home.len() == 1 {
+            return None;
+        }
+        let is_home = |partition| self.by_home.iter().any(|(home, _)| *home == partition);
+        let mut by_home = self.by_home.clone();
+        for (_, grants) in &mut by_home {
+            grants.retain(|grant| !is_home(grant.lender));
+        }
+        (by_home != self.by_home).then_some(Self { by_home, ..*self })
+    }
+
     pub(super) fn are_none(&self) -> bool {
         self.by_home.iter().all(|(_, grants)| grants.is_empty())
     }

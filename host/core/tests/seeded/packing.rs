@@ -13,6 +13,8 @@ use crate::rig::{Rig, constraint};
 
 const HOME: &str = "default";
 const LENDER: &str = "pool";
+/// A second home, which lends to the first but has no CPU.
+const FRONT: &str = "front";
 const GROUPS: [&str; 3] = ["a", "b", "c"];
 const WHOLE_GPU: i64 = 1000;
 const GANG_PRIORITY: i32 = 1;
@@ -107,12 +109,12 @@ fn ways_to_take(gpus: &[i64], request: i64) -> Vec<Vec<i64>> {
 
 fn rig(loan_limit: i64) -> Rig {
     let mut config = Config::default();
-    config.partitions = [HOME, LENDER].map(PartitionConfig::new).into();
+    config.partitions = [HOME, LENDER, FRONT].map(PartitionConfig::new).into();
     config.queues = vec![QueueConfig::new("default")];
     config.queues[0].preempt = Some(true);
     let mut to_home = Grant::new(1, vec![0]);
     to_home.limit.push((0, loan_limit as u64));
-    Rig::new(&config, vec![to_home, Grant::new(0, vec![1])])
+    Rig::new(&config, vec![to_home, Grant::new(0, vec![1]), Grant::new(2, vec![0])])
 }
 
 fn add_node(rig: &mut Rig, rng: &mut Rng, index: usize, has_gpus: bool) -> Node {
@@ -193,6 +195,18 @@ fn draw_gang(rng: &mut Rng, has_gpus: bool) -> (JobSpec, Vec<Member>) {
     (job, members)
 }
 
+/// Gives the gang a task at its second home, with a node there that only this task can use.
+fn add_launcher(rig: &mut Rig, job: &mut JobSpec) {
+    let mut node = NodeSpec::new("front");
+    node.partition = FRONT.into();
+    node.resources = resources(0, 1000, 0);
+    rig.scheduler.add_node(&node).unwrap();
+    let mut launcher = TaskSpec::new("launcher", 1);
+    launcher.partition = Some(FRONT.into());
+    launcher.resources = node.resources;
+    job.tasks.push(launcher);
+}
+
 #[test]
 fn a_gang_starts_exactly_if_brute_force_can_place_it() {
     let (mut wrong, mut waited, mut mixed) = (Vec::new(), 0, 0);
@@ -209,7 +223,10 @@ fn a_gang_starts_exactly_if_brute_force_can_place_it() {
                 add_work(&mut rig, rng, index, node);
             }
         }
-        let (job, members) = draw_gang(rng, has_gpus);
+        let (mut job, members) = draw_gang(rng, has_gpus);
+        if job.within.is_empty() && chance(rng, 30) {
+            add_launcher(&mut rig, &mut job);
+        }
         let puzzle = Puzzle { nodes, members, is_within_rack: !job.within.is_empty(), loan_limit };
 
         rig.evictions = 0;
@@ -217,7 +234,8 @@ fn a_gang_starts_exactly_if_brute_force_can_place_it() {
         rig.run_for(Duration::from_secs(600));
         let starts = || rig.starts.iter().map(|it| &it.1).filter(|it| it.task.job == gang);
         let fits = puzzle.has_solution(&puzzle.nodes, &mut Vec::new());
-        let expected = if fits { puzzle.members.len() } else { 0 };
+        let expected =
+            if fits { job.tasks.iter().map(|task| task.count as usize).sum() } else { 0 };
         if starts().count() != expected || (!fits && rig.evictions > 0) {
             eprintln!("seed {seed}: fits is {fits}, {} evictions: {puzzle:?}", rig.evictions);
             wrong.push(seed);

@@ -37,8 +37,6 @@ struct LoanFinder<'a> {
     evictor: Evictor<'a>,
     lenders: Lenders<'a>,
     is_gang: bool,
-    /// A gang with several homes could borrow from one of them. Its victims there would reclaim that
-    /// loan, and it would evict them again, for ever.
     evicts_at_home: bool,
     /// All that the unit requests.
     request: Amounts,
@@ -107,11 +105,31 @@ impl Evictor<'_> {
     /// home, and then displaces.
     pub(crate) fn on_loan(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
         let lenders = Lenders::of_unit(self.free_room.lending, unit);
+        let Some(strangers) = lenders.apart_from_homes() else {
+            return self.with_lenders(txn, unit, lenders, unit.is_gang());
+        };
+        // If a gang borrowed from one of its homes and evicted there too, its victims would reclaim
+        // that loan at once. So one plan does only one of the two.
+        self.with_lenders(txn, unit, lenders, false).or_else(|mut waits| {
+            self.with_lenders(txn, unit, strangers, true).map_err(|later| {
+                waits.merge(later);
+                waits
+            })
+        })
+    }
+
+    fn with_lenders(
+        self,
+        txn: &mut Txn<'_>,
+        unit: &Unit,
+        lenders: Lenders<'_>,
+        evicts_at_home: bool,
+    ) -> Result<Proposal, Waits> {
         let mut finder = LoanFinder {
             evictor: self,
             lenders,
             is_gang: unit.is_gang(),
-            evicts_at_home: unit.is_gang() && unit.by_home().len() == 1,
+            evicts_at_home,
             request: unit.request(),
         };
         let mut attempt = Attempt::new(unit);
