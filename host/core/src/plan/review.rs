@@ -106,7 +106,7 @@ fn is_kept_for_others(
     let mut falling = neighbours_losing_right(txn, lending, evictions, id, runs);
     falling.retain(|hold| !dependants.contains(hold));
     falling.extend(dependants);
-    needs_gone_without(txn, lending, evictions, id, runs, &falling)
+    needs_gone_without(txn, lending, evictions, id, runs, falling)
 }
 
 /// The other holds that have victims on a hold's nodes, and a right to them only if `runs` leave. A run
@@ -136,24 +136,27 @@ fn neighbours_losing_right(
     holds
 }
 
-/// Whether a hold would need `runs` gone after all, once the `falling` holds have fallen and spared
-/// their own victims. It would then plan the same again, and so would they, for ever.
+/// Whether a hold would need `runs` gone after all, once the `falling` holds have spared their own
+/// victims, and so have the holds that fall in turn. All would then plan the same again, for ever.
 fn needs_gone_without(
     txn: &mut Txn<'_>,
     lending: &Lending,
     evictions: &Evictions,
     id: HoldId,
     runs: &[RunId],
-    falling: &[HoldId],
+    mut falling: Vec<HoldId>,
 ) -> bool {
     if falling.is_empty() {
         return false;
     }
     let mut txn = txn.nested();
-    for &hold in falling {
+    let mut seen = BTreeSet::from_iter(falling.iter().copied().chain([id]));
+    while let Some(hold) = falling.pop() {
         txn.suppose_not_held(hold);
         for victim in evictions.victims_of(hold) {
             txn.keep_running(victim);
+            let next = dependants(&mut txn, lending, victim);
+            falling.extend(next.into_iter().filter(|hold| seen.insert(*hold)));
         }
     }
     needs_gone(&mut txn, lending, id, runs)
