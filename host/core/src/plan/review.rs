@@ -69,6 +69,13 @@ fn limits_in_the_way(txn: &Txn<'_>, lending: &Lending, runs: &[RunId]) -> Waits 
 
 /// The holds that fail while `runs` stay, the oldest first.
 fn dependants(txn: &mut Txn<'_>, lending: &Lending, runs: &[RunId]) -> Vec<HoldId> {
+    let mut holds = holds_touched_by(txn, lending, runs);
+    holds.retain(|hold| needs_gone(txn, lending, *hold, runs));
+    holds
+}
+
+/// The holds that share a node, a count or an overdrawn limit with `runs`, the oldest first.
+fn holds_touched_by(txn: &Txn<'_>, lending: &Lending, runs: &[RunId]) -> Vec<HoldId> {
     let mut holds = Vec::new();
     let mut is_over_a_limit = false;
     for &run in runs {
@@ -86,7 +93,6 @@ fn dependants(txn: &mut Txn<'_>, lending: &Lending, runs: &[RunId]) -> Vec<HoldI
     }
     holds.sort_unstable();
     holds.dedup();
-    holds.retain(|hold| needs_gone(txn, lending, *hold, runs));
     holds
 }
 
@@ -155,8 +161,13 @@ fn needs_gone_without(
         txn.suppose_not_held(hold);
         for victim in evictions.victims_of(hold) {
             txn.keep_running(victim);
-            let next = dependants(&mut txn, lending, victim);
-            falling.extend(next.into_iter().filter(|hold| seen.insert(*hold)));
+            for next in holds_touched_by(&txn, lending, victim) {
+                // One that has fallen is off the books, and cannot be judged.
+                if !seen.contains(&next) && needs_gone(&mut txn, lending, next, victim) {
+                    seen.insert(next);
+                    falling.push(next);
+                }
+            }
         }
     }
     needs_gone(&mut txn, lending, id, runs)
