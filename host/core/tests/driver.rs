@@ -74,6 +74,30 @@ fn a_refusal_moves_to_another_victim_whose_room_is_free_only_once_it_has_left() 
 }
 
 #[test]
+fn a_task_whose_plans_keep_falling_in_one_instant_pauses_for_a_second() {
+    let (mut scheduler, request) = asking();
+    let mut plan = generous();
+    plan.grants[0].grace = Duration::from_secs(60);
+    scheduler.answer(request.id, Ok(plan));
+    let Some(Decision::Placed(guest)) = scheduler.decide().pop() else { panic!("a task borrows") };
+    let holds_room = |scheduler: &mut Scheduler| {
+        scheduler.decide().iter().any(|decision| matches!(decision, Decision::Held { .. }))
+    };
+
+    submit(&mut scheduler, "owner", "pool", 1);
+    for _ in 0..64 {
+        assert!(holds_room(&mut scheduler));
+        scheduler.drain_node(guest.node);
+        scheduler.decide();
+        scheduler.node_up(guest.node);
+    }
+    assert!(!holds_room(&mut scheduler));
+    assert_eq!(scheduler.next_wake(), Some(Time::from_millis(1000)));
+    scheduler.advance(Time::from_millis(1000));
+    assert!(holds_room(&mut scheduler));
+}
+
+#[test]
 fn a_replaced_policys_answer_is_dropped() {
     let (mut scheduler, stale) = asking();
     scheduler.install_policy(Slot::Cluster);

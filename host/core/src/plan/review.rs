@@ -143,7 +143,7 @@ fn neighbours_losing_right(
 }
 
 /// Whether a hold would need `runs` gone after all, once the `falling` holds have spared their own
-/// victims, and so have the holds that fall in turn. All would then plan the same again, for ever.
+/// victims, or once those have that fall in turn. All would then plan the same again, for ever.
 fn needs_gone_without(
     txn: &mut Txn<'_>,
     lending: &Lending,
@@ -152,25 +152,26 @@ fn needs_gone_without(
     runs: &[RunId],
     mut falling: Vec<HoldId>,
 ) -> bool {
-    if falling.is_empty() {
-        return false;
-    }
     let mut txn = txn.nested();
     let mut seen = BTreeSet::from_iter(falling.iter().copied().chain([id]));
-    while let Some(hold) = falling.pop() {
-        txn.suppose_not_held(hold);
-        for victim in evictions.victims_of(hold) {
-            txn.keep_running(victim);
-            for next in holds_touched_by(&txn, lending, victim) {
-                // One that has fallen is off the books, and cannot be judged.
-                if !seen.contains(&next) && needs_gone(&mut txn, lending, next, victim) {
-                    seen.insert(next);
-                    falling.push(next);
-                }
-            }
+    while !falling.is_empty() {
+        let mut spared = Vec::new();
+        for hold in falling {
+            txn.suppose_not_held(hold);
+            spared.extend(evictions.victims_of(hold).flatten());
         }
+        txn.keep_running(&spared);
+        // The next to fall may find other victims instead, and so keep the room that they hold.
+        if needs_gone(&mut txn, lending, id, runs) {
+            return true;
+        }
+        falling = holds_touched_by(&txn, lending, &spared);
+        // One that has fallen is off the books, and cannot be judged.
+        falling
+            .retain(|hold| !seen.contains(hold) && needs_gone(&mut txn, lending, *hold, &spared));
+        seen.extend(&falling);
     }
-    needs_gone(&mut txn, lending, id, runs)
+    false
 }
 
 /// Whether `runs`, which are booked as staying, take a node's room, a limit's or a count from a hold.

@@ -32,6 +32,7 @@ impl Scheduler {
             unit.members.len(),
             "law 4: evictions place a whole unit"
         );
+        self.pacing.note_hold(unit, self.now());
         let has_cost_work = replaces.iter().any(|old| self.ledger.hold(*old).has_cost_work);
         let mut txn = self.ledger.begin(&self.world);
         let mut beaten = Beaten::default();
@@ -103,10 +104,10 @@ impl Scheduler {
             txn.keep_running(runs);
         }
         let evictor = Evictor::new(free_room);
-        let new_plan = if has_loans {
-            evictor.on_loan(&mut txn, &unit)
-        } else {
-            evictor.at_home(&mut txn, &unit)
+        let new_plan = match self.pacing.check(&unit, self.world.now()) {
+            Ok(()) if has_loans => evictor.on_loan(&mut txn, &unit),
+            Ok(()) => evictor.at_home(&mut txn, &unit),
+            Err(waits) => Err(waits),
         };
         drop(txn);
         match new_plan {

@@ -5,6 +5,7 @@
 mod holds;
 mod jobs;
 mod nodes;
+mod pacing;
 mod policies;
 mod queries;
 mod reconcile;
@@ -13,6 +14,7 @@ mod reservations;
 mod runs;
 mod turns;
 
+use self::pacing::Pacing;
 pub use self::recovery::Recovery;
 use crate::api::{Config, Decision, Error, Time};
 use crate::backlog::{Backlog, Side};
@@ -45,6 +47,7 @@ pub struct Scheduler {
     lending: Lending,
     trust: TrustKeeper,
     packing: Packing,
+    pacing: Pacing,
     requests: RequestIds,
     /// What the driver has yet to hear.
     decisions: Vec<Decision>,
@@ -69,6 +72,7 @@ impl Scheduler {
             evictions: Evictions::default(),
             trust: TrustKeeper::default(),
             packing: Packing::default(),
+            pacing: Pacing::default(),
             requests: RequestIds::default(),
             decisions: Vec::new(),
             awaits_driver: false,

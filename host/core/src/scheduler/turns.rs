@@ -150,6 +150,7 @@ impl Scheduler {
     }
 
     fn evict_for(&mut self, arrival: ArrivalId, unit: &Unit) -> Result<(), Waits> {
+        self.pacing.check(unit, self.now())?;
         let free_room = FreeRoom { packing: &self.packing, lending: &self.lending };
         let lesser =
             |ledger: &Ledger, most| plan::lesser_at_home(ledger, unit).take(most).collect();
@@ -169,6 +170,7 @@ impl Scheduler {
     }
 
     fn displace_for(&mut self, arrival: ArrivalId, unit: &Unit) -> Result<(), Waits> {
+        self.pacing.check(unit, self.now())?;
         let free_room = FreeRoom { packing: &self.packing, lending: &self.lending };
         let lesser =
             |ledger: &Ledger, most| plan::lesser_on_loan(ledger, unit).take(most).collect();

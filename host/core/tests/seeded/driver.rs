@@ -101,6 +101,7 @@ const MAX_UNRELATED_INPUTS: usize = 40;
 
 /// Far more than any seed needs within one instant.
 const MAX_DECISIONS_AT_ONCE: usize = 10_000;
+const MAX_HOLDS_AT_ONCE: usize = 64;
 
 enum Due {
     Finish(RunId),
@@ -321,6 +322,7 @@ impl Driver {
                 }
             }
             if decisions.is_empty() && self.agenda.keys().all(|(time, _)| *time > now) {
+                self.check_no_plan_is_repeated(first);
                 if checks_rest {
                     self.scheduler.audit().unwrap();
                     self.check_shown_trust();
@@ -332,6 +334,18 @@ impl Driver {
             self.model.released.clear();
         }
         panic!("law 4: one instant never ends");
+    }
+
+    /// The scheduler would pause such a task, and so hide a circle that its planners should avoid.
+    fn check_no_plan_is_repeated(&self, first: usize) {
+        let mut holds = BTreeMap::new();
+        for (_, decision) in &self.history[first..] {
+            if let Decision::Held { task, .. } = decision {
+                *holds.entry(task).or_insert(0) += 1;
+            }
+        }
+        let most = holds.into_values().max().unwrap_or(0);
+        assert!(most < MAX_HOLDS_AT_ONCE, "law 4: holds topple each other without end");
     }
 
     pub(crate) fn take_consequences(&mut self) {
