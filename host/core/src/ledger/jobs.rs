@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::Beaten;
 use super::tally::Direction;
 use super::{Allocation, Ledger};
 use crate::amounts::Amounts;
@@ -34,6 +35,8 @@ pub(crate) struct Job {
     /// How many of its tasks run or have room held.
     pub(crate) active: usize,
     pub(crate) holds: BTreeSet<HoldId>,
+    /// Whom the holds had beaten that ended when its gang broke. Its next hold inherits that.
+    pub(super) beaten: Option<Box<Beaten>>,
     /// What its active tasks use. It is kept only in a `fair` queue.
     pub(super) usage: Amounts,
     /// Whether it counts against some queue's `max-running-jobs` while it is active.
@@ -93,6 +96,7 @@ impl Job {
             unfinished,
             active: 0,
             holds: BTreeSet::new(),
+            beaten: None,
             usage: Amounts::default(),
             is_capped: world.queues()[queue].is_capped && !spec.is_sequel,
             selectors,

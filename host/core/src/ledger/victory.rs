@@ -10,7 +10,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Ledger;
-use crate::ids::{AccountId, HoldId, PartitionId, RunId};
+use crate::ids::{AccountId, HoldId, JobId, PartitionId, RunId};
 use crate::work::Shape;
 
 /// A party that has been beaten this often for some room has lost it for the life of the run.
@@ -60,6 +60,20 @@ impl Ledger {
             beaten.raise(loser, beaten.defeats_of(loser) + 1);
         }
         self.holds.all.get_mut(&hold).expect("the hold evicts").beaten.include(&beaten);
+    }
+
+    /// For a gang that has broken while it evicted to grow. If those evictions were forgotten, it could
+    /// trade the same room with another gang for ever.
+    pub(crate) fn keep_victories_of(&mut self, id: JobId) {
+        let job = &mut self.jobs[id];
+        for hold in &job.holds {
+            job.beaten.get_or_insert_default().include(&self.holds.all[hold].beaten);
+        }
+    }
+
+    /// For a job's new hold.
+    pub(crate) fn take_kept_victories(&mut self, id: JobId) -> Beaten {
+        self.jobs[id].beaten.take().map(|beaten| *beaten).unwrap_or_default()
     }
 
     /// For the runs that start from a hold.

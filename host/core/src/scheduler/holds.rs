@@ -9,7 +9,6 @@ use crate::api::EvictionReason;
 use crate::change::Change;
 use crate::evictions::Due;
 use crate::ids::{HoldId, NoticeId, TaskId};
-use crate::ledger::Beaten;
 use crate::plan::{self, Evictor, FreeRoom, Proposal, Review, Takeover};
 use crate::work::Unit;
 
@@ -34,8 +33,8 @@ impl Scheduler {
         );
         self.pacing.note_hold(unit, self.now());
         let has_cost_work = replaces.iter().any(|old| self.ledger.hold(*old).has_cost_work);
+        let mut beaten = self.ledger.take_kept_victories(unit.job());
         let mut txn = self.ledger.begin(&self.world);
-        let mut beaten = Beaten::default();
         for &old in replaces {
             beaten.include(&txn.hold(old).beaten);
             txn.release(old);

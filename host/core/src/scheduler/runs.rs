@@ -109,6 +109,7 @@ impl Scheduler {
         let job = self.ledger.job(task.job);
         let waits_again = job.state(task) == Some(TaskState::Waiting);
         if job.lacks_core() && !job.is_growing() {
+            self.ledger.keep_victories_of(task.job);
             self.dequeue_job(task.job);
             self.enqueue_waiting_tasks(task.job);
             return;
