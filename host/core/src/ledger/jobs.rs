@@ -35,7 +35,7 @@ pub(crate) struct Job {
     /// How many of its tasks run or have room held.
     pub(crate) active: usize,
     pub(crate) holds: BTreeSet<HoldId>,
-    /// Whom the holds had beaten that ended when its gang broke. Its next hold inherits that.
+    /// Whom its holds had beaten when its gang broke and they ended. Its next hold inherits that.
     pub(super) beaten: Option<Box<Beaten>>,
     /// What its active tasks use. It is kept only in a `fair` queue.
     pub(super) usage: Amounts,

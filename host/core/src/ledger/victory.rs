@@ -63,7 +63,7 @@ impl Ledger {
     }
 
     /// For a gang that has broken while it evicted to grow. If those evictions were forgotten, it could
-    /// trade the same room with another gang for ever.
+    /// trade the same room with another party for ever.
     pub(crate) fn keep_victories_of(&mut self, id: JobId) {
         let job = &mut self.jobs[id];
         for hold in &job.holds {

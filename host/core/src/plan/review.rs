@@ -143,7 +143,7 @@ fn neighbours_losing_right(
 }
 
 /// Whether a hold would need `runs` gone after all, once the `falling` holds have spared their own
-/// victims, or once those have that fall in turn. All would then plan the same again, for ever.
+/// victims, or after any later wave of falls. All would then plan the same again, for ever.
 fn needs_gone_without(
     txn: &mut Txn<'_>,
     lending: &Lending,
@@ -152,6 +152,9 @@ fn needs_gone_without(
     runs: &[RunId],
     mut falling: Vec<HoldId>,
 ) -> bool {
+    if falling.is_empty() {
+        return false;
+    }
     let mut txn = txn.nested();
     let mut seen = BTreeSet::from_iter(falling.iter().copied().chain([id]));
     while !falling.is_empty() {

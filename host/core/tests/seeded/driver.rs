@@ -9,81 +9,12 @@ use heddle_core::{
     Decision, EvictionReason, NodeId, Outcome, Reason, Resources, RunId, Scheduler, Time,
 };
 
+use crate::coverage::Coverage;
 use crate::disruptions::Disruptions;
 use crate::generate::{Generator, chance, pick};
 use crate::model::Model;
 use crate::sharing_driver::Policy;
 use crate::trust_driver::TrustPolicy;
-
-pub(crate) type Coverage = BTreeMap<&'static str, u64>;
-
-/// What the seeds must lead to between them, or the checks of it prove nothing.
-pub(crate) const MUST_HAPPEN: &[&str] = &[
-    "loan",
-    "reclaim",
-    "recall",
-    "displacement",
-    "priority on a loan",
-    "takeover",
-    "eviction after unrelated input",
-    "guarantee",
-    "priority",
-    "gang",
-    "reprieve",
-    "reservation",
-    "refusal",
-    "fault",
-    "stale answer",
-    "invalid grant",
-    "move",
-    "trust",
-    "expiry",
-    "trust grace",
-    "reboot",
-    "appraisal fault",
-    "admission fault",
-    "stale verdict",
-    "drain",
-    "drain with a deadline",
-    "eviction at a deadline",
-    "timed out",
-    "dropped",
-    "growing gang",
-    "gang that shrinks",
-    "reservation on a lender",
-    "removal",
-    "node in use",
-    "update",
-    "rebuild",
-    "rebuild with a hold",
-    "rebuild with a loan",
-    "rebuild with a moved run",
-    "rebuild with an eviction",
-    "rebuild with a verdict",
-    "rebuild with an occupant",
-    "re-entry",
-    "re-entry with a hold",
-    "re-entry with a loan",
-    "reconciled unchanged",
-    "reconciled with a hold",
-    "reconciled with a loan",
-    "reconciled with a notice",
-    "reconciled with a reservation",
-    "reconciled with a new place in line",
-    "reconciled with new tags",
-    "reconciled with a task added",
-    "reconciled with a task dropped",
-    "reconciled with a run dropped",
-    "reconciled without an id",
-    "joined a gang under notice",
-    "reserved room passed on",
-    "kept grace",
-    "protection from expiry",
-    "occupant",
-    "occupant refused",
-    "occupant lost",
-    "vacated",
-];
 
 /// A grant's wait may be endless, and a reservation looks for nodes each time its wait doubles.
 const HORIZON: Duration = Duration::from_secs(24 * 3600);
@@ -101,6 +32,8 @@ const MAX_UNRELATED_INPUTS: usize = 40;
 
 /// Far more than any seed needs within one instant.
 const MAX_DECISIONS_AT_ONCE: usize = 10_000;
+
+/// After so many holds in one instant, the scheduler pauses a task.
 const MAX_HOLDS_AT_ONCE: usize = 64;
 
 enum Due {

@@ -10,6 +10,7 @@
 mod backlog;
 mod bitmaps;
 mod claims;
+mod coverage;
 mod decisions;
 mod disruptions;
 mod driver;
@@ -41,7 +42,8 @@ use std::io::Write;
 use std::ops::Range;
 use std::panic::catch_unwind;
 
-use crate::driver::{Case, Coverage};
+use crate::coverage::{Coverage, MUST_HAPPEN};
+use crate::driver::Case;
 
 const MAX_FAILURES: usize = 20;
 
@@ -147,7 +149,7 @@ fn the_laws_hold() {
     println!("{coverage:#?}");
     if seeds.is_none() {
         let missed: Vec<_> =
-            driver::MUST_HAPPEN.iter().filter(|what| !coverage.contains_key(*what)).collect();
+            MUST_HAPPEN.iter().filter(|what| !coverage.contains_key(*what)).collect();
         assert!(missed.is_empty(), "no seed has led to {missed:?}");
     }
 }
