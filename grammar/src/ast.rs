@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
+use std::time::Duration;
 
 use heddle_units::Quantity;
 use regex::{Regex, RegexBuilder};
@@ -147,11 +148,13 @@ impl Comparison {
 }
 
 /// The right side of `<` and its kin: a number, a version, or text such as `12.4` that can be both.
+/// For a key that [`parse_with_durations`](crate::parse_with_durations) is given, it is a duration.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Bound {
     text: String,
     number: Option<Quantity>,
     version: Option<Version>,
+    duration: Option<Duration>,
 }
 
 impl Bound {
@@ -162,7 +165,13 @@ impl Bound {
             text: text.to_owned(),
             number,
             version,
+            duration: None,
         })
+    }
+
+    pub(crate) fn of_duration(text: &str) -> Result<Self, heddle_units::Error> {
+        let duration = Some(heddle_units::parse_duration(text)?);
+        Ok(Self { text: text.to_owned(), number: None, version: None, duration })
     }
 
     /// The bound as it was written.
@@ -178,6 +187,11 @@ impl Bound {
     /// The bound as a version.
     pub fn version(&self) -> Option<&Version> {
         self.version.as_ref()
+    }
+
+    /// The bound as a duration.
+    pub fn duration(&self) -> Option<Duration> {
+        self.duration
     }
 }
 

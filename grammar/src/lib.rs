@@ -45,7 +45,7 @@ pub enum Dialect {
 /// Parses one constraint. For a YARN spec of several entries, use [`parse_yarn_spec`].
 pub fn parse(text: &str, dialect: Dialect) -> Result<Expr, ParseError> {
     match dialect {
-        Dialect::Native => native::parse(text),
+        Dialect::Native => native::parse(text, &[]),
         Dialect::K8s => k8s::parse(text),
         Dialect::Yarn => match <[SpecEntry; 1]>::try_from(parse_yarn_spec(text)?) {
             Ok([entry]) => Ok(entry.constraint),
@@ -55,4 +55,18 @@ pub fn parse(text: &str, dialect: Dialect) -> Result<Expr, ParseError> {
             )),
         },
     }
+}
+
+/// Parses the native dialect, where `<` and its kin compare each of `keys` with a duration.
+///
+/// ```
+/// use heddle_grammar::{Expr, parse_with_durations};
+///
+/// let Ok(Expr::Order(_, _, bound)) = parse_with_durations("age <= 90m", &["age"]) else { panic!() };
+/// assert_eq!(bound.duration().unwrap().as_secs(), 5400);
+/// assert!(parse_with_durations("age <= 90", &["age"]).is_err());
+/// assert!(parse_with_durations("size <= 2h", &["age"]).is_err());
+/// ```
+pub fn parse_with_durations(text: &str, keys: &[&str]) -> Result<Expr, ParseError> {
+    native::parse(text, keys)
 }

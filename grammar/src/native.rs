@@ -3,7 +3,7 @@
 use pest::iterators::Pair;
 
 use crate::syntax::{self, Syntax, next};
-use crate::{Count, Expr, MAX_DEPTH, Namespace, ParseError, Pattern, Skew};
+use crate::{Bound, Count, Expr, MAX_DEPTH, Namespace, ParseError, Pattern, Skew};
 
 /// Each pattern may compile to a mebibyte, so their number needs a limit too.
 const MAX_PATTERNS: usize = 64;
@@ -49,14 +49,15 @@ impl Syntax<Rule> for Native {
     }
 }
 
-pub(crate) fn parse(text: &str) -> Result<Expr, ParseError> {
+/// `durations` has the keys whose values are durations.
+pub(crate) fn parse(text: &str, durations: &[&str]) -> Result<Expr, ParseError> {
     let mut pairs = Native::read(text)?;
     let mut patterns = pairs.clone().flatten().filter(|pair| pair.as_rule() == Rule::matches);
     if let Some(excess) = patterns.nth(MAX_PATTERNS) {
         let message = format!("the expression is over the limit of {MAX_PATTERNS} patterns");
         return Err(ParseError::at(message, excess.as_span()));
     }
-    syntax::check_depth(lower(next(&mut pairs))?, text)
+    syntax::check_depth(lower(next(&mut pairs), durations)?, text)
 }
 
 fn children(pair: Pair<'_, Rule>) -> impl Iterator<Item = Pair<'_, Rule>> {
@@ -65,30 +66,30 @@ fn children(pair: Pair<'_, Rule>) -> impl Iterator<Item = Pair<'_, Rule>> {
     })
 }
 
-fn lower(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {
-    let parts = |pair| children(pair).map(lower).collect::<Result<Vec<_>, _>>();
+fn lower(pair: Pair<'_, Rule>, durations: &[&str]) -> Result<Expr, ParseError> {
+    let parts = |pair| children(pair).map(|it| lower(it, durations)).collect::<Result<Vec<_>, _>>();
     match pair.as_rule() {
         Rule::any => parts(pair).map(Expr::any),
         Rule::all => parts(pair).map(Expr::all),
-        Rule::term => term(pair),
+        Rule::term => term(pair, durations),
         Rule::constant => Ok(Expr::Constant(pair.as_str() == "true")),
         Rule::has => Ok(Expr::Has(unquote(&next(&mut children(pair))))),
         Rule::count | Rule::skew => count(pair),
-        _ => test(pair),
+        _ => test(pair, durations),
     }
 }
 
-fn term(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {
+fn term(pair: Pair<'_, Rule>, durations: &[&str]) -> Result<Expr, ParseError> {
     let (negations, inner): (Vec<_>, Vec<_>) =
         children(pair).partition(|child| child.as_rule() == Rule::not);
     if let Some(excess) = negations.get(MAX_DEPTH) {
         return Err(syntax::too_deep(excess.as_span().start()..excess.as_span().end()));
     }
-    let inner = lower(next(&mut inner.into_iter()))?;
+    let inner = lower(next(&mut inner.into_iter()), durations)?;
     Ok(negations.iter().fold(inner, |expr, _| !expr))
 }
 
-fn test(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {
+fn test(pair: Pair<'_, Rule>, durations: &[&str]) -> Result<Expr, ParseError> {
     let mut parts = children(pair);
     let key = unquote(&next(&mut parts));
     let Some(operator) = parts.next() else { return Ok(Expr::Flag(key)) };
@@ -96,7 +97,12 @@ fn test(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {
         Rule::matches => Ok(Expr::Matches(key, pattern(&next(&mut parts))?)),
         Rule::order => {
             let value = next(&mut parts);
-            let bound = syntax::bound(&unquote(&value), value.as_span())?;
+            let bound = if durations.contains(&key.as_str()) {
+                Bound::of_duration(&unquote(&value))
+                    .map_err(|error| ParseError::at(error.to_string(), value.as_span()))?
+            } else {
+                syntax::bound(&unquote(&value), value.as_span())?
+            };
             Ok(Expr::Order(key, syntax::comparison(operator.as_str()), bound))
         }
         rule => {
@@ -144,7 +150,7 @@ fn among(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {
         Some(count) => {
             Err(ParseError::at("`where` can test attributes only".to_owned(), count.as_span()))
         }
-        None => lower(pair),
+        None => lower(pair, &[]),
     }
 }
 

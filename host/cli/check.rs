@@ -10,7 +10,7 @@ use heddle_core::{Guarantees, Order, QueueReport, Resources};
 use heddle_scenario::Scenario;
 use serde_json::{Value, json};
 
-use crate::output::{self, count};
+use crate::output::{self, Level, count};
 use crate::{Failure, Format};
 
 #[derive(clap::Args)]
@@ -26,7 +26,12 @@ pub(crate) fn run(
     out: &mut impl Write,
 ) -> Result<(), Failure> {
     let mut scenario = crate::load(&arguments.files)?;
-    crate::sandbox::policies(&scenario)?.appraise_cluster(&mut scenario);
+    let policies = crate::sandbox::policies(&scenario)?;
+    for warning in policies.lint(&scenario) {
+        output::report(Level::Warning, &warning);
+        scenario.warnings.push(warning);
+    }
+    policies.appraise_cluster(&mut scenario);
     let trust = TrustReport::new(&scenario);
     let queues = scenario.cluster.queues();
     let partitions = scenario.config.partitions.iter().zip(scenario.cluster.partitions()).map(
@@ -38,6 +43,8 @@ pub(crate) fn run(
             (config, capacity, own.unwrap_or(&scenario.policies[0]).module.to_string())
         },
     );
+
+    let ceiling = scenario.policies.iter().find(|it| it.is_ceiling).map(|it| it.module.to_string());
 
     if format == Format::Json {
         let partitions = partitions.map(|(config, capacity, policy)| {
@@ -52,6 +59,7 @@ pub(crate) fn run(
             "nodes": scenario.nodes.len(),
             "jobs": scenario.jobs.len(),
             "partitions": partitions.collect::<Vec<_>>(),
+            "ceiling": ceiling,
             "queues": queues.iter().map(queue_json).collect::<Vec<_>>(),
             "trust": trust.as_ref().map(TrustReport::json),
             "warnings": scenario.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
@@ -69,6 +77,9 @@ pub(crate) fn run(
     });
     output::table(out, &["partition", "exclusive", "policy", "capacity"], 4, rows)?;
     writeln!(out)?;
+    if let Some(ceiling) = ceiling {
+        writeln!(out, "Every loan needs a grant from the ceiling too, which is {ceiling}.\n")?;
+    }
     print_queues(&queues, scenario.config.settings.guarantees, out)?;
     Ok(trust.map_or(Ok(()), |trust| trust.print(out))?)
 }

@@ -11,6 +11,7 @@ mod output;
 mod policy;
 mod remote;
 mod sandbox;
+mod schema;
 mod serve;
 mod simulate;
 mod summary;
@@ -163,9 +164,7 @@ fn main() -> ExitCode {
         Command::Kube(arguments) => kube::run(arguments, format, out),
         Command::Import(command) => import::run(&command, format, out),
         Command::Remote(command) => remote::run(command, format, is_yarn, out),
-        Command::Schema => {
-            output::json(out, &heddle_scenario::json_schema()).map_err(Failure::from)
-        }
+        Command::Schema => schema::run(out),
         Command::Completions { shell } => print_completions(shell, out),
     };
     conclude(result.and(out.flush().map_err(Failure::from)))

@@ -11,17 +11,12 @@ fn main() -> io::Result<()> {
     },"#;
     // A view has hundreds of lists, which are lent and not copied.
     let borrowing = "ownership: Borrowing { duplicate_if_necessary: false },";
-    // The view of 0.2 has the fields of that of 0.1, so one piece of code lowers both.
-    let with_view_of_0_1 = format!(
-        r#"{borrowing} with: {{
-            "heddle:policy/common": crate::v0_1::sharing::bindings::heddle::policy::common,
-            "heddle:policy/cluster": crate::v0_1::sharing::bindings::heddle::policy::lending,
-        }},"#
-    );
+    let shared_in_0_2 = shared.replace("v0_1", "v0_2");
     for (version, wit, kind, options) in [
         ("v0_1", heddle_wit::V0_1, "sharing", borrowing),
         ("v0_1", heddle_wit::V0_1, "trust", shared),
-        ("v0_2", heddle_wit::V0_2, "sharing", &with_view_of_0_1),
+        ("v0_2", heddle_wit::V0_2, "sharing", ""),
+        ("v0_2", heddle_wit::V0_2, "trust", &shared_in_0_2),
     ] {
         let call = format!(
             r#"wasmtime::component::bindgen!({{

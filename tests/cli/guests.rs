@@ -125,7 +125,7 @@ fn the_operator_sets_a_policys_budget() {
         let folder = folder_with(&[("s.yaml", scenario.into()), ("guest.wasm", component("loop"))]);
         heddle_in(folder, &["simulate", "s.yaml"]).stderr
     };
-    assert!(run("{fuel: 5M}").contains("it used up its fuel of 5000000\n"));
+    assert!(run("{fuel: 5M}").contains("it used up its fuel of 5000000, in `misbehave`"));
     assert!(run("{memory: 1Mi}").contains("its memory is over the limit of 1 MiB"));
     assert!(run("{fuel: 500m}").contains("such as 500M"));
 }

@@ -158,7 +158,7 @@ fn eval_answers_one_call_and_inspect_and_bench_describe_the_policy() {
     let digest = format!("sha256:{}", hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes)));
     assert_eq!(
         [&facts["kind"], &facts["version"], &facts["digest"]],
-        [&json!("sharing"), &json!("0.1.0"), &json!(digest)]
+        [&json!("sharing"), &json!("0.2.0"), &json!(digest)]
     );
 
     let costs = policy(&["bench", ".", "--format", "json"]).json();

@@ -3,5 +3,5 @@
 /// The package `heddle:policy@0.1.0`.
 pub const V0_1: &str = include_str!("../0.1/policy.wit");
 
-/// The package `heddle:policy@0.2.0`, which is not yet frozen.
+/// The package `heddle:policy@0.2.0`.
 pub const V0_2: &str = include_str!("../0.2/policy.wit");

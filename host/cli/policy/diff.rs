@@ -32,8 +32,9 @@ pub(crate) struct Arguments {
     /// As --new-config.
     #[arg(long, value_name = "CONFIG", value_parser = config)]
     old_config: Option<String>,
-    /// Which of the scenario's policies a config alone is for. The default is sharing.
-    #[arg(long, value_parser = ["sharing", "trust"])]
+    /// Which of the scenario's policies is replaced or configured. The default is sharing, or trust for
+    /// a trust policy.
+    #[arg(long, value_parser = ["sharing", "trust", "ceiling"])]
     kind: Option<String>,
     /// Write both runs to OUT as one HTML page.
     #[arg(long, value_name = "OUT")]
@@ -61,17 +62,21 @@ impl Arguments {
             None if self.kind.as_deref() == Some("trust") => Kind::Trust,
             None => Kind::Sharing,
         };
-        if let Some((name, wanted)) = name.zip(self.kind.as_ref().filter(|it| *it != kind.name())) {
+        let is_ceiling = kind == Kind::Sharing && self.kind.as_deref() == Some("ceiling");
+        let slot = if is_ceiling { "ceiling" } else { kind.name() };
+        if let Some((name, wanted)) = name.zip(self.kind.as_ref().filter(|it| *it != slot)) {
             return Err(Diagnostic::new(format!(
                 "{} is a {kind} policy, but --kind says {wanted}",
                 name.display()
             )));
         }
-        let at = scenario.policies.iter().position(|it| it.kind == kind && it.partition.is_none());
+        let is_in_slot =
+            |it: &Policy| it.kind == kind && it.partition.is_none() && it.is_ceiling == is_ceiling;
+        let at = scenario.policies.iter().position(is_in_slot);
         let own = at.map(|at| scenario.policies.remove(at));
         let module = name.map(super::module).or(own.as_ref().map(|it| it.module.clone()));
         let module = module.ok_or_else(|| {
-            Diagnostic::new(format!("the scenario has no {kind} policy to configure"))
+            Diagnostic::new(format!("the scenario has no {slot} policy to configure"))
         })?;
         // Another build of the operator's own policy takes over its config; an unrelated policy would not.
         let is_alike = |own: &&Policy| {
@@ -83,6 +88,7 @@ impl Arguments {
             .unwrap_or("{}")
             .to_owned();
         let mut policy = Policy::new(kind, module, config);
+        policy.is_ceiling = is_ceiling;
         policy.budget = own.map(|it| it.budget).unwrap_or_default();
         scenario.files.extend(name.and_then(super::file));
         scenario.policies.insert(at.unwrap_or(scenario.policies.len()), policy);
@@ -93,18 +99,27 @@ impl Arguments {
 /// The policies at time 0 that `other` does not have, or if both have the same, all of them.
 fn label(scenario: &Scenario, other: &Scenario) -> String {
     let describe = |it: &Policy| {
-        let whose = it.partition.as_ref().map(|name| format!(" for {name}")).unwrap_or_default();
+        let whose = match &it.partition {
+            Some(name) => format!(" for {name}"),
+            None if it.is_ceiling => " as the ceiling".to_owned(),
+            None => String::new(),
+        };
         format!("{}{whose} with {:.200}", it.module, it.config)
     };
     let is_shared = |own: &Policy| {
         other.policies.iter().any(|it| {
             (&it.module, &it.config, &it.partition) == (&own.module, &own.config, &own.partition)
+                && it.is_ceiling == own.is_ceiling
         })
     };
     let are_all_shared = scenario.policies.iter().all(is_shared);
     let has_trust = |it: &Scenario| it.policies.iter().any(|it| it.kind == Kind::Trust);
     if are_all_shared && has_trust(other) && !has_trust(scenario) {
         return "no trust policy".into();
+    }
+    let has_ceiling = |it: &Scenario| it.policies.iter().any(|it| it.is_ceiling);
+    if are_all_shared && has_ceiling(other) && !has_ceiling(scenario) {
+        return "no ceiling".into();
     }
     Vec::from_iter(
         scenario.policies.iter().filter(|it| are_all_shared || !is_shared(it)).map(describe),

@@ -25,6 +25,8 @@ pub(crate) enum Change {
     Occupied(NodeId, CounterIds),
     /// Another scheduler's work has left this node, and lowered these counts.
     Vacated(NodeId, CounterIds),
+    /// A loan has come to have this node whole, or has ceased to.
+    TenancyChanged(NodeId),
     /// Nodes have come, gone or changed, and every limit and guarantee is worked out anew.
     NodesChanged,
     /// Every queue's past use has faded.

@@ -7,19 +7,13 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{InstancePre, Linker};
 
 use crate::guest::Guest;
-use crate::{LoadError, Policy, SharingPolicy, TrustPolicy, v0_1, v0_2, wasi};
+use crate::{Description, LoadError, Policy, SharingPolicy, TrustPolicy, v0_1, v0_2, wasi};
 
 const PACKAGE: &str = "heddle:policy/";
 
 /// The versions of the interface that this host speaks. Those of one minor version fit each other.
-fn spoken_versions(kind: Kind) -> &'static [&'static str] {
-    match kind {
-        Kind::Sharing => &["0.1.", V0_2],
-        Kind::Trust => &["0.1."],
-    }
-}
-
-pub(crate) const V0_2: &str = "0.2.";
+const V0_1: &str = "0.1.";
+const V0_2: &str = "0.2.";
 
 const HOW_TO_MEND: &str = "build it against the WIT that `heddle policy new` writes";
 
@@ -70,6 +64,15 @@ impl Component {
         &self.facts
     }
 
+    /// What it says of itself. A policy of WIT 0.1 says nothing.
+    pub fn describe(&self) -> Result<Option<Description>, LoadError> {
+        crate::policy::describe(self, Budget::default())
+    }
+
+    pub(crate) fn is_of_0_2(&self) -> bool {
+        self.facts.version.starts_with(V0_2)
+    }
+
     /// Has the policy validate `config`, which is JSON text.
     pub fn load(&self, config: &str, budget: Budget) -> Result<Policy, LoadError> {
         match self.facts.kind {
@@ -114,18 +117,19 @@ fn exported_interface(code: &wasmtime::component::Component) -> Result<(Kind, St
     if found.any(|(other, ..)| other != kind) {
         return Err("exports both `sharing` and `trust`; build a component for each".into());
     }
-    if !spoken_versions(kind).iter().any(|spoken| version.starts_with(spoken)) {
-        let spoken = spoken_versions(kind).join("x and ");
+    if !version.starts_with(V0_1) && !version.starts_with(V0_2) {
         return Err(format!(
-            "is built against version {version} of the interface, but this Heddle speaks {spoken}x \
-             for a {kind} policy; upgrade Heddle, or {HOW_TO_MEND}"
+            "is built against version {version} of the interface, but this Heddle speaks {V0_1}x \
+             and {V0_2}x; upgrade Heddle, or {HOW_TO_MEND}"
         ));
     }
     let functions: &[_] = match kind {
         Kind::Sharing => &["validate", "plan"],
         Kind::Trust => &["validate", "appraise", "admit"],
     };
-    match functions.iter().find(|name| instance.get_export(engine, name).is_none()) {
+    let since_0_2 = version.starts_with(V0_2).then_some(&"describe");
+    match functions.iter().chain(since_0_2).find(|name| instance.get_export(engine, name).is_none())
+    {
         Some(name) => Err(format!("lacks the export `{name}` in `{PACKAGE}{kind}`; {HOW_TO_MEND}")),
         None => Ok((kind, version.to_owned())),
     }

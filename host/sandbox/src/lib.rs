@@ -5,17 +5,22 @@
 
 mod cache;
 mod component;
+mod description;
+mod diagnosis;
+mod formats;
 mod guest;
 mod log;
 mod policy;
-mod shared_lists;
+mod setup;
 mod v0_1;
 mod v0_2;
 mod wasi;
+mod zones;
 
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -23,8 +28,10 @@ use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 use crate::cache::Cache;
 pub use crate::component::{Component, Facts};
+pub use crate::description::Description;
 use crate::guest::{MAX_STACK, MAX_TABLE_ELEMENTS};
-pub use crate::policy::{Call, Mentions, Policy, SharingPolicy, TrustPolicy};
+pub use crate::policy::{Policy, SharingPolicy, TrustPolicy};
+pub use crate::setup::{Call, Mentions};
 
 /// The largest component, in bytes. One in Python takes about 18 MB.
 const MAX_COMPONENT: usize = 128 << 20;
@@ -46,7 +53,7 @@ pub enum LoadError {
     #[error("the policy refuses its config: {0}")]
     Config(String),
     /// The policy failed while it started or validated.
-    #[error("the policy faults while it checks its config: {cause}{}", last_words(.log))]
+    #[error("the policy faults while it checks its config: {}", diagnosis::explain(.cause, .log, &[]))]
     #[non_exhaustive]
     Fault {
         /// The fault.
@@ -54,10 +61,6 @@ pub enum LoadError {
         /// What it had logged.
         log: Vec<String>,
     },
-}
-
-fn last_words(log: &[String]) -> String {
-    log.last().map(|line| format!("; it logged {line:?}")).unwrap_or_default()
 }
 
 /// The component behind `builtin:NAME`.
@@ -71,6 +74,11 @@ pub fn builtin(name: &str) -> Result<&'static [u8], LoadError> {
             names.join(", ")
         ))
     })
+}
+
+/// What may follow `builtin:`.
+pub fn builtin_names() -> impl Iterator<Item = &'static str> {
+    heddle_builtins::COMPONENTS.iter().map(|(name, _)| *name)
 }
 
 /// Reads a component, but no more of a file than a component may be long.
@@ -96,7 +104,9 @@ impl Sandbox {
             .consume_fuel(true)
             .cranelift_nan_canonicalization(true)
             .relaxed_simd_deterministic(true);
-        config.max_wasm_stack(MAX_STACK).wasm_backtrace_max_frames(None);
+        config
+            .max_wasm_stack(MAX_STACK)
+            .wasm_backtrace_max_frames(NonZero::new(diagnosis::MAX_FRAMES));
         // The pool halves the cost of an instance, but needs address space that `ulimit -v` can deny.
         let engine = Engine::new(config.clone().allocation_strategy(pool()))
             .or_else(|_| Engine::new(&config))

@@ -52,6 +52,8 @@ pub struct Scenario {
     pub evidence: Vec<(String, Arc<Claims>)>,
     /// The policies at time 0, the cluster's sharing policy first.
     pub policies: Vec<Policy>,
+    /// The operator's data at time 0, sorted by key.
+    pub data: Vec<(String, String)>,
     /// In the order of submission.
     pub jobs: Vec<Job>,
     /// In the order in which they happen.
@@ -167,6 +169,10 @@ pub enum Event {
     QueueStopped(String, bool),
     /// A node takes no new work, or with a deadline, only work that ends by then.
     NodeDrain(String, Option<Time>),
+    /// Keys of the operator's data are set, or with `None`, removed.
+    Data(Vec<(String, Option<String>)>),
+    /// The ceiling is taken out.
+    CeilingRemoved,
 }
 
 /// A policy and its config.
@@ -177,6 +183,8 @@ pub struct Policy {
     pub kind: Kind,
     /// The partition whose own it is. `None` is the cluster's.
     pub partition: Option<String>,
+    /// Whether it is the sharing policy under `policies.ceiling`.
+    pub is_ceiling: bool,
     /// Its code.
     pub module: Module,
     /// JSON text.
@@ -194,6 +202,7 @@ impl Policy {
         Self {
             kind,
             partition: None,
+            is_ceiling: false,
             module,
             config,
             budget: Budget::default(),
@@ -212,7 +221,8 @@ impl Policy {
         }
     }
 
-    /// Tells a scheduler of the scenario's cluster that this policy is in force.
+    /// Tells a scheduler of the scenario's cluster that this policy is in force, with the view of
+    /// WIT 0.1 and no state.
     pub fn install(&self, scheduler: &mut Scheduler) -> Result<(), heddle_core::Error> {
         match self.kind {
             Kind::Sharing => scheduler.install_policy(self.slot(scheduler)?),
@@ -223,9 +233,11 @@ impl Policy {
 
     /// A sharing policy's slot in a scheduler of the scenario's cluster.
     pub fn slot(&self, scheduler: &Scheduler) -> Result<Slot, heddle_core::Error> {
-        self.partition
-            .as_ref()
-            .map_or(Ok(Slot::Cluster), |name| scheduler.find_partition(name).map(Slot::Partition))
+        match &self.partition {
+            Some(name) => scheduler.find_partition(name).map(Slot::Partition),
+            None if self.is_ceiling => Ok(Slot::Ceiling),
+            None => Ok(Slot::Cluster),
+        }
     }
 
     /// An error about the policy, placed at the key or value `culprit` if it has one.

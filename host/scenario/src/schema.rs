@@ -182,10 +182,11 @@ fn claims() -> [Key; 4] {
     ]
 }
 
-fn slots() -> [Key; 2] {
+fn slots() -> [Key; 3] {
     [
         ("sharing", the("policy"), "Decides who may borrow what."),
         ("trust", the("policy"), "Judges nodes, and admits work to them."),
+        ("ceiling", the("policy"), "A sharing policy from which every loan needs a grant too."),
     ]
 }
 
@@ -278,6 +279,7 @@ fn timeline() -> [(&'static str, Value); 6] {
         ("attributes", the("relabelling"), "A node's attributes change."),
         ("evidence", the("proof"), "A node proves something."),
         ("policies", the("swap"), "Policies are replaced."),
+        ("data", map(the("name")), "Keys of the data are set, or with null, removed."),
         ("cancel", the("name"), "A job is cancelled."),
         ("stop-queue", the("name"), "A queue stops taking jobs."),
         ("start-queue", the("name"), "It takes them again."),
@@ -399,11 +401,17 @@ pub fn json_schema() -> Value {
         ("queue-mappings", list(the("mapping")), "Pick a job's queue by its user."),
         ("groups", map(the("names")), "Each user's, the primary one first."),
         ("policies", the("policies"), "The default is `builtin:yarn`, and no trust policy."),
+        ("data", map(the("name")), "Outside figures that policies read and grants test."),
         ("scheduler", the("scheduler"), "How the loop behaves."),
         ("server", the("server"), "For `heddle serve`."),
         ("kubernetes", the("kubernetes"), "For `heddle kube`."),
         ("jobs", or_tables("job"), "Or paths of CSV files."),
         ("events", list(the("event")), "What happens during a simulation."),
+        (
+            "start",
+            json!({"type": ["string", "null"]}),
+            "The date of time 0. The default is 1970-01-01.",
+        ),
         ("until", the("duration"), "The default is until nothing more can happen."),
         ("expect", list(the("expectation")), "What should come of it."),
     ];

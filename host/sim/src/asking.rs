@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use heddle_core::policy::{Answer, Kind, Question};
+use heddle_core::policy::{Answer, Question};
 use heddle_core::sharing::{InvalidGrant, Slot};
 use heddle_core::{NodeId, RequestId};
+use heddle_sandbox::Policy as Loaded;
 use heddle_scenario::Policy;
 
 use crate::simulation::CHECKED;
 use crate::{Event, Exchange, Observer, Policies, Simulation};
 
 /// A policy as the scenario names it, and as it is loaded.
-type Active<'a> = (&'a Policy, &'a heddle_sandbox::Policy);
+type Active<'a> = (&'a Policy, &'a Loaded);
 
 pub(crate) struct Slots<'a> {
-    unused: std::slice::Iter<'a, heddle_sandbox::Policy>,
+    unused: std::slice::Iter<'a, Loaded>,
     /// The trust policy is under `None`.
     active: BTreeMap<Option<Slot>, Active<'a>>,
     recorded: std::vec::IntoIter<Answer>,
@@ -39,10 +40,27 @@ impl<'a> Simulation<'a> {
         self
     }
 
+    /// Puts the scenario's next policy in force.
     pub(crate) fn take_up(&mut self, source: &'a Policy) {
-        let slot =
-            (source.kind == Kind::Sharing).then(|| source.slot(&self.scheduler).expect(CHECKED));
         let policy = self.slots.unused.next().expect("the policies are this scenario's");
+        let slot = match policy {
+            Loaded::Sharing(sharing) => {
+                let slot = source.slot(&self.scheduler).expect(CHECKED);
+                let predecessor = match self.slots.active.get(&Some(slot)) {
+                    Some((_, Loaded::Sharing(old))) => {
+                        Some((old, self.scheduler.policy_state(slot)))
+                    }
+                    _ => None,
+                };
+                let installation = sharing.installation(predecessor);
+                self.scheduler.install_sharing(slot, installation).expect(CHECKED);
+                Some(slot)
+            }
+            Loaded::Trust(trust) => {
+                self.scheduler.install_trust(trust.interests()).expect(CHECKED);
+                None
+            }
+        };
         self.slots.active.insert(slot, (source, policy));
     }
 
@@ -71,7 +89,18 @@ impl<'a> Simulation<'a> {
             question: &question,
             call: &call,
         })?;
-        self.scheduler.take_answer(id, &question, call.answer);
+        let fault = call.fault();
+        self.scheduler.take_answer(
+            id,
+            &question,
+            call.answer.map_err(|cause| fault.unwrap_or(cause)),
+        );
+        if let Some(slot) = slot {
+            let warnings = self.scheduler.policy_warnings(slot).map(|it| format!("{module}: {it}"));
+            for warning in Vec::from_iter(warnings) {
+                self.complain(warning);
+            }
+        }
         Ok(())
     }
 

@@ -1,11 +1,14 @@
 //! Loads every policy of a scenario before it runs, so that a bad one is bad input.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use heddle_claims::Claims;
 use heddle_core::{Decision, Error, Scheduler, Time};
 use heddle_sandbox::{Component, LoadError, Policy as Loaded, Sandbox};
 use heddle_scenario::{Diagnostic, Module, Policy, Scenario};
+
+use crate::simulation::CHECKED;
 
 /// A scenario's policies, compiled and validated.
 pub struct Policies {
@@ -31,6 +34,44 @@ impl Policies {
         Ok(Self { loaded: loaded.collect::<Result<_, _>>()? })
     }
 
+    /// Asks each sharing policy for its first plan, on the cluster with no work, and says what is wrong
+    /// with that or probably not meant.
+    pub fn lint(&self, scenario: &Scenario) -> Vec<Diagnostic> {
+        let mut cluster = Scheduler::new(&scenario.config).expect(CHECKED);
+        for node in scenario.node_specs() {
+            cluster.add_node(&node).expect(CHECKED);
+        }
+        for (key, value) in &scenario.data {
+            cluster.set_data(key, Some(value)).expect(CHECKED);
+        }
+        let mut by_slot = BTreeMap::new();
+        for (source, policy) in scenario.policies.iter().zip(&self.loaded) {
+            if let Loaded::Sharing(policy) = policy {
+                let slot = source.slot(&cluster).expect(CHECKED);
+                cluster.install_sharing(slot, policy.installation(None)).expect(CHECKED);
+                by_slot.insert(slot, (source, policy));
+            }
+        }
+        let mut warnings = Vec::new();
+        for decision in cluster.decide() {
+            let Decision::Plan(request) = decision else { continue };
+            let (source, policy) = by_slot[&request.slot];
+            let call = policy.plan(&request.view);
+            let mut findings =
+                Vec::from_iter(call.fault().map(|cause| format!("it faults: {cause}")));
+            cluster.answer(request.id, call.answer);
+            findings.extend(cluster.policy_warnings(request.slot).map(str::to_owned));
+            for consequence in cluster.take_consequences() {
+                if let Decision::GrantsDropped { grants, .. } = consequence {
+                    findings.push(format!("it gives an invalid grant: {}", grants[0].cause));
+                }
+            }
+            let warn = |finding| source.blame("module", format!("{}: {finding}", source.module));
+            warnings.extend(findings.into_iter().map(warn));
+        }
+        warnings
+    }
+
     /// Gives the nodes of [`Scenario::cluster`] the trust that they have at time 0.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub fn appraise_cluster(&self, scenario: &mut Scenario) {
@@ -38,6 +79,7 @@ impl Policies {
         let Some(Loaded::Trust(policy)) = initial.find(|it| matches!(it, Loaded::Trust(_))) else {
             return;
         };
+        scenario.cluster.install_trust(policy.interests()).expect(CHECKED);
         submit_first_evidence(&scenario.evidence, &mut scenario.cluster);
         for decision in scenario.cluster.decide() {
             match decision {
@@ -91,6 +133,9 @@ fn load(component: &Component, policy: &Policy) -> Result<Loaded, LoadError> {
 
 fn check_mentions(policy: &Loaded, scenario: &Scenario) -> Result<(), Error> {
     let (mentions, cluster) = (policy.mentions(), &scenario.cluster);
+    if let Loaded::Sharing(policy) = policy {
+        cluster.check_interests(policy.interests())?;
+    }
     mentions.partitions.iter().try_for_each(|name| cluster.find_partition(name).map(drop))?;
     mentions.queues.iter().try_for_each(|path| cluster.check_queue(path))?;
     mentions

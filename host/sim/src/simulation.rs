@@ -45,6 +45,9 @@ impl<'a> Simulation<'a> {
         for node in scenario.node_specs() {
             scheduler.add_node(&node).expect(CHECKED);
         }
+        for (key, value) in &scenario.data {
+            scheduler.set_data(key, Some(value)).expect(CHECKED);
+        }
         let mut simulation = Self {
             scenario,
             ledger: Ledger::new(scenario, &scheduler),
@@ -63,7 +66,6 @@ impl<'a> Simulation<'a> {
         };
         for policy in &scenario.policies {
             simulation.take_up(policy);
-            policy.install(&mut simulation.scheduler).expect(CHECKED);
         }
         submit_first_evidence(&scenario.evidence, &mut simulation.scheduler);
         simulation
@@ -160,9 +162,12 @@ impl<'a> Simulation<'a> {
             self.scenario.events.get(self.next_event).filter(|(at, _)| *at <= now)
         {
             self.next_event += 1;
+            if let heddle_scenario::Event::Policy(policy) = event {
+                self.take_up(policy);
+                continue;
+            }
             event.apply(&mut self.scheduler).expect(CHECKED);
             match event {
-                heddle_scenario::Event::Policy(policy) => self.take_up(policy),
                 heddle_scenario::Event::Cancel(job) => {
                     self.ledger.cancel(job, now);
                     self.track_waiting(job);

@@ -1,6 +1,7 @@
 //! Config values, spelled as in scenario files.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use heddle_units::{Quantity, Share};
 use serde::de::{DeserializeOwned, Error};
@@ -8,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::View;
+use crate::v0_2::{self, Amounts};
 
 /// Reads a config. An error names the path of the value at fault, such as `loans[0].max`.
 pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T, String> {
@@ -37,6 +39,36 @@ impl<'de> Deserialize<'de> for Millis {
         let text = text(Value::deserialize(deserializer)?, "a duration")?;
         let duration = heddle_units::parse_duration(&text).map_err(D::Error::custom)?;
         Ok(Self(duration.as_millis() as u64))
+    }
+}
+
+/// A duration such as `15s`. It displays in the same way, as an answer of 0.2 needs it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Duration(pub std::time::Duration);
+
+impl Duration {
+    /// So many seconds, rounded up to the millisecond. Less than none is none.
+    pub fn seconds(seconds: f64) -> Self {
+        // The margin keeps a float's last digit from adding a millisecond.
+        Self(std::time::Duration::from_millis((seconds * 1000.0 - 0.01).ceil() as u64))
+    }
+
+    /// With their fraction.
+    pub fn as_seconds(self) -> f64 {
+        self.0.as_secs_f64()
+    }
+}
+
+impl<'de> Deserialize<'de> for Duration {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Millis(millis) = Millis::deserialize(deserializer)?;
+        Ok(Self(std::time::Duration::from_millis(millis)))
+    }
+}
+
+impl fmt::Display for Duration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&heddle_units::format_duration(self.0))
     }
 }
 
@@ -74,6 +106,32 @@ impl Portion {
             }),
         });
         amounts.collect()
+    }
+
+    /// How much this is of a resource of which there is `capacity`, in thousandths at the finest.
+    /// `None` if it leaves the resource out.
+    pub fn amount(&self, resource: &str, capacity: f64) -> Option<f64> {
+        const PARTS: u64 = 100_000_000;
+        match &self.0 {
+            Kind::Share(share) => {
+                let thousandths =
+                    (capacity * 1000.0).round() * share.of(PARTS) as f64 / PARTS as f64;
+                Some(thousandths.floor() / 1000.0)
+            }
+            Kind::Resources(resources) => resources.get(resource).map(|quantity| quantity.to_f64()),
+        }
+    }
+
+    /// As the limit of a grant from `lender`.
+    pub fn caps(&self, lender: &v0_2::Partition) -> Vec<v0_2::Cap> {
+        match &self.0 {
+            Kind::Share(share) => vec![v0_2::Cap::new("*", share)],
+            Kind::Resources(resources) => {
+                // The cluster may not know a resource that this lender lacks.
+                let present = resources.iter().filter(|(name, _)| lender.capacity.of(name) > 0.0);
+                present.map(|(name, quantity)| v0_2::Cap::new(name, quantity)).collect()
+            }
+        }
     }
 
     /// The resources that it names.

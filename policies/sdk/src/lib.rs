@@ -1,5 +1,8 @@
 //! Write a Heddle policy in Rust. A policy is a plain function of its config and a view, so it can
-//! be unit-tested natively with [`testing`]. This is a sharing policy; [`trust`] has the other kind.
+//! be unit-tested natively.
+//!
+//! New policies use [`v0_2`]. The other items are for version 0.1 of the interface, apart from
+//! [`config`], which serves both. This is a sharing policy of 0.1; [`trust`] has the other kind.
 //!
 //! ```
 //! use heddle_sdk::{Grant, Plan, SharingPolicy, View, config::Millis};
@@ -30,7 +33,6 @@ mod backlog;
 pub mod config;
 mod load;
 mod patience;
-mod shared_lists;
 mod sharing;
 pub mod testing;
 pub mod trust;

@@ -1,7 +1,7 @@
 //! Builds views for native unit tests.
 
 use crate::{
-    Demand, Loan, Partition, PartitionId, Plan, ResourceKind, SharingPolicy, View, config, v0_2,
+    Demand, Loan, Partition, PartitionId, Plan, ResourceKind, SharingPolicy, View, config,
 };
 
 /// A cluster with one resource, `gpu`, in whole units.
@@ -100,48 +100,16 @@ impl Cluster {
         Ok(policy.plan(&self.view))
     }
 
-    /// The same for a policy of 0.2. The next view carries the plan's state.
-    pub fn plan_0_2<P: v0_2::SharingPolicy>(&mut self, config: &str) -> Result<v0_2::Plan, String> {
-        let policy: P = config::parse(config)?;
-        policy.validate()?;
-        let plan = policy.plan(&self.view);
-        self.view.state.clone_from(&plan.state);
-        Ok(plan)
-    }
-
     /// The plan's grants as lines such as `a -> b c, limit 4, wait 30s`, to compare in a test.
     pub fn describe(&self, plan: &Plan) -> Vec<String> {
+        let name = |id: &PartitionId| self.view.partitions[*id as usize].name.as_str();
         let lines = plan.grants.iter().map(|grant| {
-            let limit = grant.limit.iter().map(|cap| cap.amount);
-            self.describe_grant(grant.lender, &grant.borrowers, limit, grant.wait)
-        });
-        lines.collect()
-    }
-
-    /// The same for a plan of 0.2, whose lines may end like `, rank 1`.
-    pub fn describe_0_2(&self, plan: &v0_2::Plan) -> Vec<String> {
-        let lines = plan.grants.iter().map(|grant| {
-            let limit = grant.limit.iter().map(|cap| cap.amount);
-            let borrowers = plan.borrowers_of(grant);
-            let mut line = self.describe_grant(grant.lender, &borrowers, limit, grant.wait);
-            line.extend((grant.rank != 0).then(|| format!(", rank {}", grant.rank)));
+            let borrowers: Vec<_> = grant.borrowers.iter().map(name).collect();
+            let mut line = format!("{} -> {}", name(&grant.lender), borrowers.join(" "));
+            line.extend(grant.limit.iter().map(|cap| format!(", limit {}", cap.amount)));
+            line.extend((grant.wait > 0).then(|| format!(", wait {}s", grant.wait / 1000)));
             line
         });
         lines.collect()
-    }
-
-    fn describe_grant(
-        &self,
-        lender: PartitionId,
-        borrowers: &[PartitionId],
-        limit: impl Iterator<Item = u64>,
-        wait: u64,
-    ) -> String {
-        let name = |id: &PartitionId| self.view.partitions[*id as usize].name.as_str();
-        let borrowers: Vec<_> = borrowers.iter().map(name).collect();
-        let mut line = format!("{} -> {}", name(&lender), borrowers.join(" "));
-        line.extend(limit.map(|amount| format!(", limit {amount}")));
-        line.extend((wait > 0).then(|| format!(", wait {}s", wait / 1000)));
-        line
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use heddle_units::{Quantity, Share};
 
-use super::Resources;
+use super::{Resources, Time};
 
 /// Partitions, queues and settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,6 +23,8 @@ pub struct Config {
     pub groups: BTreeMap<String, Vec<String>>,
     /// The rules of [`Scheduler::queue_for`](crate::Scheduler::queue_for), in order.
     pub mappings: Vec<QueueMapping>,
+    /// The Unix time of the scheduler's [`Time::ZERO`]. Policies see every time shifted by it.
+    pub start: Time,
 }
 
 /// A rule that picks the queue of some users' jobs.

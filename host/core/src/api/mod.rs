@@ -3,6 +3,7 @@
 pub(crate) mod config;
 pub(crate) mod decision;
 pub(crate) mod error;
+mod expressions;
 mod plan_validity;
 pub mod policy;
 pub(crate) mod resources;
@@ -19,7 +20,9 @@ pub(crate) use self::config::{
 };
 pub(crate) use self::decision::{Decision, EvictionReason, Outcome, Placed};
 pub(crate) use self::error::{Error, one_line};
-pub(crate) use self::plan_validity::PlanScope;
+use self::expressions::Expressions;
+pub(crate) use self::expressions::{TAG, reads_user};
+pub(crate) use self::plan_validity::{GrantTests, PlanScope, ValidGrant};
 pub(crate) use self::resources::{Resources, scale_of};
 pub(crate) use self::resumed::{PastUse, Reconciled, ResumedRun, TaskStatus};
 pub(crate) use self::spec::{JobSpec, Locality, NodeSpec, Places, TaskSpec};

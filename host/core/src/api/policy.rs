@@ -5,6 +5,7 @@
 
 use std::fmt;
 
+pub use super::expressions::TestOf;
 use super::sharing::{Plan, View};
 use super::trust::{Admission, Candidate, Subject, Verdict};
 

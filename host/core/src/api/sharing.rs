@@ -3,9 +3,13 @@
 //! The scheduler asks with a [`Decision::Plan`](crate::Decision::Plan) and takes the answer, however
 //! late, through [`Scheduler::answer`](crate::Scheduler::answer).
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::Time;
+use heddle_grammar::Expr;
+
+use super::policy::TestOf;
+use super::{Error, Expressions, Time};
 use crate::ids::PartitionId;
 pub use crate::ids::RequestId;
 
@@ -17,6 +21,75 @@ pub enum Slot {
     Cluster,
     /// It decides for this partition only, and sees little of the others.
     Partition(PartitionId),
+    /// It lends nothing by itself. A loan needs a grant from it too, and is held to the borrowers,
+    /// queues, tests, whole nodes, limit and wait of both.
+    Ceiling,
+}
+
+/// What a policy must see. It is asked again only when that has changed, and the rest of its view is
+/// empty. The default is what a policy of WIT 0.1 sees.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Interests {
+    /// What each partition's own work uses.
+    pub usage: bool,
+    /// What each partition has lent.
+    pub loans: bool,
+    /// What waits.
+    pub demand: bool,
+    /// The operator's data.
+    pub data: bool,
+    /// Tests by which each partition's nodes are broken down.
+    pub nodes: Vec<String>,
+    /// Tests by which loans and demand are broken down.
+    pub jobs: Vec<String>,
+}
+
+impl Interests {
+    /// The most tests of nodes, and of jobs. Each is worked out for every view.
+    const MAX_TESTS: usize = 16;
+
+    /// Refuses too many tests, and one that is wrong.
+    pub fn check(&self) -> Result<(), Error> {
+        self.parse_tests().map(drop)
+    }
+
+    /// Those of nodes, and those of jobs.
+    pub(crate) fn parse_tests(&self) -> Result<[Vec<Arc<Expr>>; 2], Error> {
+        if self.nodes.len().max(self.jobs.len()) > Self::MAX_TESTS {
+            let cause =
+                format!("its view is over the limit of {} tests of one kind", Self::MAX_TESTS);
+            return Err(Error::invalid("config", cause));
+        }
+        let mut expressions = Expressions::default();
+        let nodes = expressions.parse_all(TestOf::Nodes, &self.nodes)?;
+        Ok([nodes, expressions.parse_all(TestOf::Jobs, &self.jobs)?])
+    }
+}
+
+impl Default for Interests {
+    fn default() -> Self {
+        Self {
+            usage: true,
+            loans: true,
+            demand: true,
+            data: false,
+            nodes: Vec::new(),
+            jobs: Vec::new(),
+        }
+    }
+}
+
+/// What a policy brings to its slot.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Installation {
+    /// What it must see.
+    pub interests: Interests,
+    /// What its first view carries.
+    pub state: Vec<u8>,
+    /// If another component has written `state`: that one's version.
+    pub state_from: Option<String>,
 }
 
 /// A question for the policy in one slot.
@@ -35,7 +108,7 @@ pub struct PlanRequest {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct View {
-    /// The time.
+    /// The time. Like all times in a view or a plan, it counts from the Unix epoch.
     pub now: Time,
     /// Each resource's name, and its units in one whole.
     pub resources: Vec<(String, u32)>,
@@ -45,6 +118,10 @@ pub struct View {
     pub queues: Vec<String>,
     /// The state from the policy's last plan.
     pub state: Vec<u8>,
+    /// If another component has written `state`: that one's version.
+    pub state_from: Option<String>,
+    /// The operator's data, sorted by key.
+    pub data: Vec<(String, String)>,
 }
 
 /// One partition.
@@ -59,14 +136,34 @@ pub struct PartitionView {
     pub lendable: bool,
     /// Of its nodes that are up.
     pub capacity: Vec<u64>,
-    /// What its own work uses.
+    /// What its own work and other schedulers' work use.
     pub used: Vec<u64>,
-    /// The same, by leaf queue.
+    /// What its own work uses, by leaf queue.
     pub usage: Vec<(u32, Vec<u64>)>,
     /// What it has lent.
     pub loans: Vec<LoanView>,
     /// Its own work that waits.
     pub demand: Vec<DemandView>,
+    /// What it has lent under the policy's grants of each name, apart from those without one.
+    pub grants: Vec<(String, Vec<u64>)>,
+    /// One for each of [`Interests::nodes`].
+    pub nodes: Vec<NodesView>,
+}
+
+/// The nodes of one partition that are up and pass a test.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NodesView {
+    /// The test.
+    pub test: String,
+    /// How many nodes.
+    pub count: u32,
+    /// What they have.
+    pub capacity: Vec<u64>,
+    /// What is used there, apart from loans.
+    pub used: Vec<u64>,
+    /// What loans use there.
+    pub lent: Vec<u64>,
 }
 
 /// What one queue of a borrower runs on a lender.
@@ -81,6 +178,8 @@ pub struct LoanView {
     pub tasks: u64,
     /// What they use.
     pub amounts: Vec<u64>,
+    /// Those of [`Interests::jobs`] that they pass. Hidden from a partition's own policy.
+    pub passes: Vec<String>,
 }
 
 /// Tasks that wait.
@@ -99,6 +198,8 @@ pub struct DemandView {
     pub lenders: Vec<u32>,
     /// The shortest grace that they accept.
     pub min_grace: Duration,
+    /// Those of [`Interests::jobs`] that they pass. Hidden where `queue` is.
+    pub passes: Vec<String>,
 }
 
 /// A policy's answer. Nothing in it is trusted.
@@ -115,8 +216,6 @@ pub struct Plan {
     pub state: Vec<u8>,
     /// The order in which a borrower tries the grants of one [`Grant::group`].
     pub order: GrantOrder,
-    /// Which changes in the view call for a new plan.
-    pub follows: Follows,
 }
 
 /// The order in which a borrower tries neighbouring grants of one group.
@@ -128,17 +227,6 @@ pub enum GrantOrder {
     AsListed,
     /// The lender of which its owner uses the least share comes first, and of equals the smaller.
     LeastUsed,
-}
-
-/// What a plan depends on, besides the time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Follows {
-    /// All of the view.
-    #[default]
-    Everything,
-    /// Only the partitions and their capacity, and not their use, loans or demand.
-    Capacity,
 }
 
 /// Which loans of its own rank a borrower may displace for its weight.
@@ -181,6 +269,20 @@ pub struct Grant {
     pub rebalance: Rebalance,
     /// Neighbouring grants with the same number are tried in the [`Plan::order`].
     pub group: u32,
+    /// Whether its tasks leave the loans of a lower rank alone.
+    pub spares_lower_ranks: bool,
+    /// For `explain`, and for [`PartitionView::grants`].
+    pub name: String,
+    /// A test of the nodes that are lent.
+    pub nodes: Option<String>,
+    /// A test of the tasks that may borrow.
+    pub jobs: Option<String>,
+    /// A test of the operator's data. The grant holds only while it passes.
+    pub when: Option<String>,
+    /// Whether a loan's node may have no other partition's work.
+    pub whole_nodes: bool,
+    /// A mistake that was found when the policy's answer was read. It makes the grant invalid.
+    pub flaw: Option<String>,
 }
 
 impl Grant {

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_claims::Claims;
+use heddle_grammar::Expr;
 
-use super::Time;
+use super::policy::TestOf;
+use super::{Error, Expressions, Time};
 use crate::ids::{NodeId, RequestId};
 
 /// How the attributes begin that only a verdict can set.
@@ -80,6 +82,56 @@ impl State {
     }
 }
 
+/// What a trust policy must see, and which work it keeps apart. The default is that of WIT 0.1.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Interests {
+    /// Whether it is asked about nodes without evidence too, and again when a node's attributes change.
+    pub labels: bool,
+    /// Whether it sees the operator's data, and judges every node again when that changes.
+    pub data: bool,
+    /// A task is of the first class whose test it passes.
+    pub apart: Vec<WorkClass>,
+}
+
+impl Interests {
+    /// The most classes. Each is tried on every new job.
+    const MAX_CLASSES: usize = 256;
+
+    /// Refuses too many classes, and a test that is wrong.
+    pub fn check(&self) -> Result<(), Error> {
+        self.parse_tests().map(drop)
+    }
+
+    /// One for each class.
+    pub(crate) fn parse_tests(&self) -> Result<Vec<Arc<Expr>>, Error> {
+        if self.apart.len() > Self::MAX_CLASSES {
+            let cause = format!("it is over the limit of {} classes of work", Self::MAX_CLASSES);
+            return Err(Error::invalid("config", cause));
+        }
+        Expressions::default().parse_all(TestOf::Jobs, self.apart.iter().map(|class| &class.jobs))
+    }
+}
+
+/// Work that never shares a node with the work of another class.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WorkClass {
+    /// Classes of the same name are one.
+    pub name: String,
+    /// A test of jobs.
+    pub jobs: String,
+    /// Whether each user's tasks are a class of their own.
+    pub per_user: bool,
+}
+
+impl WorkClass {
+    /// One class for all the tasks that pass the test `jobs`.
+    pub fn new(name: impl Into<String>, jobs: impl Into<String>) -> Self {
+        Self { name: name.into(), jobs: jobs.into(), per_user: false }
+    }
+}
+
 /// A question for `appraise`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -102,8 +154,12 @@ pub struct Subject {
     pub attributes: Vec<(String, String)>,
     /// What it has proved.
     pub claims: Arc<Claims>,
-    /// The evidence's time.
+    /// The evidence's time, from the Unix epoch.
     pub at: Time,
+    /// Whether it has no evidence. `claims` is then empty, and `at` is the present.
+    pub lacks_evidence: bool,
+    /// The operator's data, sorted by key.
+    pub data: Vec<(String, String)>,
 }
 
 /// The answer of `appraise`. Nothing in it is trusted.

@@ -79,7 +79,7 @@ impl Backlog {
             Change::AllHoldsInDoubt => self.news.all_holds_in_doubt = true,
             Change::ProtectionEnded => self.sleepers.wake_topic(Topic::ProtectionEnded),
 
-            Change::NodeUnreserved(node) => {
+            Change::NodeUnreserved(node) | Change::TenancyChanged(node) => {
                 self.news.freed_nodes.push(*node);
                 self.news.unreserved.insert(Site::Node(*node), Seniority::FIRST);
                 self.displacers.observe(*node);
@@ -230,6 +230,7 @@ impl Backlog {
         self.sleepers.wake_for_totals(world, ledger, node);
 
         let partition = world.node(node).partition;
+        self.sleepers.wake_topic(Topic::AnyNode(partition));
         let dormant_topics = self.sleepers.room_topics(partition).filter(|topic| topic.is_dormant);
         let is_crowded = dormant_topics
             .flat_map(|topic| self.watchers(world, ledger, node, topic))

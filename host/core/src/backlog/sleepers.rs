@@ -48,6 +48,8 @@ pub(super) enum Topic {
     Totals(PartitionId),
     /// Room was freed on this node.
     Node(NodeId),
+    /// Or on any node of this partition.
+    AnyNode(PartitionId),
     /// The level is the room under a limit.
     Limit(AccountId, ResourceId),
     /// The level is the room under a guarantee.

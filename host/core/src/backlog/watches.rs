@@ -74,6 +74,9 @@ fn watch_for_a_node(
     let takes_any_node = shape.own_conditions().next().is_none() && !shape.request().is_empty();
     if capable.len() <= FEW_NODES && !takes_any_node {
         watches.extend(capable.iter().map(|node| Watch::any(Topic::Node(*node))));
+    } else if shape.request().is_empty() {
+        // It needs no room, but it may wait for strangers to leave.
+        watches.push(Watch::any(Topic::AnyNode(no_node.partition)));
     } else {
         watches.extend(room_watch(world, ledger, no_node, &capable));
     }

@@ -3,6 +3,7 @@
 mod evictions;
 mod forecast;
 mod gangs;
+mod loans;
 mod protections;
 mod queues;
 mod remedies;

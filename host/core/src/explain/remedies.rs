@@ -8,7 +8,6 @@ use crate::amounts::{Amounts, DEVICE, GPU};
 use crate::fit::Obstacle;
 use crate::ids::{NodeId, ResourceId};
 use crate::ledger::When;
-use crate::lending::LoanRefusal;
 
 const FREE: &str = "free";
 
@@ -33,6 +32,9 @@ impl Wording<'_> {
             }
             Obstacle::Clause(_) if reason == Reason::Avoid => "drop `avoid`".into(),
             Obstacle::Clause(_) => "drop `locality`, or let it relax".into(),
+            Obstacle::NodeNotLent(grant, _) => self.lend_the_node(grant),
+            Obstacle::OtherClass => "wait for a node without work of another class".into(),
+            Obstacle::OtherTenant => "wait for a node without other partitions' work".into(),
             Obstacle::NotYetRelaxed => "drop `locality`, or wait for it to relax".into(),
             Obstacle::OtherDomain => "drop `within`, or add a wider key to it".into(),
             Obstacle::Trust(_) if reason == Reason::Trust => {
@@ -59,7 +61,7 @@ impl Wording<'_> {
                 self.world.queues()[queue].path
             ),
             Obstacle::NoBorrow => "let the task borrow".into(),
-            Obstacle::NoGrant => self.get_a_loan(LoanRefusal::OtherQueues),
+            Obstacle::NoGrant => self.get_a_grant(),
             Obstacle::Loan(refusal) => self.get_a_loan(refusal),
         };
         Remedy {
@@ -111,24 +113,6 @@ impl Wording<'_> {
             )
         } else {
             format!("request no {}", names.name(resource))
-        }
-    }
-
-    fn get_a_loan(&self, refusal: LoanRefusal) -> String {
-        let lender = self.world.partition_name(self.partition);
-        match refusal {
-            LoanRefusal::Closed => format!("give `{lender}` a working policy that lends it"),
-            LoanRefusal::OtherQueues => {
-                let queue = &self.world.queues()[self.shape.needs.queue].path;
-                let home = self.world.partition_name(self.shape.needs.home);
-                format!("have the policy lend `{lender}` to the queue `{queue}` of `{home}`")
-            }
-            LoanRefusal::LenderNotAccepted => format!("add `{lender}` to `borrow-from`"),
-            LoanRefusal::GraceTooShort(grace) => {
-                format!("lower `min-grace` to {}", format_duration(grace))
-            }
-            LoanRefusal::NotBefore(time) => format!("wait until {time}"),
-            LoanRefusal::Full(_) => format!("have the policy lend more of `{lender}`"),
         }
     }
 }

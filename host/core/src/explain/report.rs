@@ -200,6 +200,10 @@ reasons! {
     Rebalance = "rebalance",
     /// The node is outside the domain to which its gang's `within` keeps the task.
     Within = "within",
+    /// The node has another partition's work, and one of the two is on a loan of a whole node.
+    WholeNode = "whole-node",
+    /// The node has work that the trust policy keeps apart from the task.
+    Apart = "apart",
 }
 
 impl TaskReport {

@@ -56,10 +56,21 @@ impl Survey<'_> {
         let tiers = Tiers::new(world, shape, self.contender.since);
         let mut is_hopeless_at_home = false;
         for ((is_loan, partition), nodes) in home_first {
-            let destination =
-                if is_loan { self.best_loan(txn, partition) } else { Destination::Home };
-            let probe = Probe { destination, ..Probe::new(self.member, self.contender, &tiers) };
-            let findings = self.findings(txn, &probe, &nodes);
+            let at_home = Probe::new(self.member, self.contender, &tiers);
+            let groups = if is_loan {
+                self.best_loans(txn, partition, &nodes)
+            } else {
+                vec![(Destination::Home, nodes.clone())]
+            };
+            let mut findings = Vec::new();
+            for (destination, nodes) in &groups {
+                findings.append(&mut self.findings(
+                    txn,
+                    &Probe { destination: *destination, ..at_home },
+                    nodes,
+                ));
+            }
+            let probe = Probe { destination: groups[0].0, ..at_home };
             let wording = Wording {
                 world,
                 ledger: txn,
@@ -141,25 +152,38 @@ impl Survey<'_> {
         findings
     }
 
-    /// A loan under a grant of the lender that the task can use, or else under the nearest miss.
-    fn best_loan(&self, txn: &Txn<'_>, lender: PartitionId) -> Destination<'_> {
+    /// A lender's nodes, each under a grant of it that the task can use, or else under the nearest miss.
+    /// The best grant comes first, and none is without nodes.
+    fn best_loans(
+        &self,
+        txn: &Txn<'_>,
+        lender: PartitionId,
+        nodes: &[NodeId],
+    ) -> Vec<(Destination<'_>, Vec<NodeId>)> {
+        let lending = self.lending;
+        let world = txn.world();
         let shape = &self.member.shape;
-        let grants = self.lending.grants_to(shape.needs.home).iter().copied();
-        let grant = grants.filter(|grant| grant.lender == lender).max_by_key(|grant| {
-            let refusal = self
-                .lending
-                .check_grant(
-                    txn.world(),
-                    txn,
-                    *grant,
-                    shape,
-                    self.contender.since,
-                    When::Throughout,
-                )
-                .err();
+        let mut grants = lending.grants_to(shape.needs.home).to_vec();
+        grants.retain(|grant| grant.lender == lender);
+        grants.sort_by_cached_key(|grant| {
+            let since = self.contender.since;
+            let refusal =
+                lending.check_grant(world, txn, *grant, shape, since, When::Throughout).err();
             (refusal.is_none(), refusal)
         });
-        Destination::Loan { lending: self.lending, lender, grant }
+        grants.reverse();
+
+        let mut by_grant = BTreeMap::<usize, Vec<NodeId>>::new();
+        for &node in nodes {
+            let best = grants.iter().position(|grant| lending.lends(world, *grant, node));
+            by_grant.entry(best.unwrap_or(0)).or_default().push(node);
+        }
+        let under = |position: usize| Destination::Loan {
+            lending,
+            lender,
+            grant: grants.get(position).copied(),
+        };
+        by_grant.into_iter().map(|(position, nodes)| (under(position), nodes)).collect()
     }
 
     /// One for each obstacle that is the only one on some nodes.
@@ -191,13 +215,15 @@ fn could_clear_by_waiting((_, obstacles): &Finding) -> bool {
         matches!(
             obstacle,
             Obstacle::Clause(_)
+                | Obstacle::NodeNotLent(..)
                 | Obstacle::Trust(_)
                 | Obstacle::TooSmall(_)
                 | Obstacle::NoBorrow
                 | Obstacle::NoGrant
                 | Obstacle::Loan(
                     LoanRefusal::Closed
-                        | LoanRefusal::OtherQueues
+                        | LoanRefusal::OtherQueues(_)
+                        | LoanRefusal::OtherJobs(..)
                         | LoanRefusal::LenderNotAccepted
                         | LoanRefusal::GraceTooShort(_)
                 )

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use heddle_units::format_duration;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
@@ -12,7 +11,7 @@ use crate::api::one_line;
 use crate::fit::{Obstacle, Probe, binding_rooms};
 use crate::ids::{AccountId, JobId, NodeId, PartitionId, QueueId, ResourceId, TrustId};
 use crate::ledger::{Ledger, Limit, When};
-use crate::lending::{Lending, LoanRefusal};
+use crate::lending::Lending;
 use crate::trust::{AdmissionState, Trust, TrustKeeper};
 use crate::work::{Origin, Shape};
 use crate::world::World;
@@ -77,6 +76,11 @@ impl Wording<'_> {
                     .into(),
             ),
             Obstacle::Clause(index) => self.clause(index),
+            Obstacle::NodeNotLent(grant, clause) => {
+                (Reason::NotLent, self.node_not_lent(grant, clause))
+            }
+            Obstacle::OtherClass => (Reason::Apart, self.other_class()),
+            Obstacle::OtherTenant => (Reason::WholeNode, self.other_tenant()),
             Obstacle::NotYetRelaxed => (
                 Reason::Locality,
                 format!("it still waits for a place near {}", needs.locality.places.to_expr()),
@@ -145,7 +149,15 @@ impl Wording<'_> {
             Obstacle::GrantReserved => under(Limit::Grants(self.partition)),
             _ => {
                 let rooms = |node: &NodeId| {
-                    binding_rooms(world, ledger, *node, shape, probe.contender, probe.loan_rank())
+                    binding_rooms(
+                        world,
+                        ledger,
+                        *node,
+                        shape,
+                        probe.contender,
+                        probe.loan_rank(),
+                        probe.tenant(),
+                    )
                 };
                 nodes.iter().flat_map(rooms).map(|room| room.class).collect()
             }
@@ -158,7 +170,7 @@ impl Wording<'_> {
     }
 
     /// Such as `2 gpu`.
-    fn requested(&self, resource: ResourceId) -> String {
+    pub(super) fn requested(&self, resource: ResourceId) -> String {
         self.world.resources().describe(resource, self.shape.request().get(resource))
     }
 
@@ -196,6 +208,12 @@ impl Wording<'_> {
         }
     }
 
+    /// The other class is not named, since it may be another customer's.
+    fn other_class(&self) -> String {
+        let class = one_line(self.shape.needs.class.as_deref().unwrap_or_default());
+        format!("the trust policy keeps its class `{class}` apart from the work on the node")
+    }
+
     fn limit(&self, id: AccountId, resource: ResourceId) -> (Reason, String) {
         let account = &self.ledger.accounts()[id];
         let holder = self.holder(id);
@@ -216,48 +234,6 @@ impl Wording<'_> {
             "the queue `{path}` is at its `max-running-jobs` of {}",
             self.ledger.running_jobs(queue)
         )
-    }
-
-    fn no_grant(&self) -> String {
-        let home = self.shape.needs.home;
-        match self.lending.refusal(self.partition, home) {
-            Some(words) => format!("the policy does not lend it: {}", one_line(words)),
-            None => format!("the policy does not lend it to `{}`", self.world.partition_name(home)),
-        }
-    }
-
-    fn loan_refusal(&self, refusal: LoanRefusal) -> (Reason, String) {
-        match refusal {
-            LoanRefusal::Closed => match self.lending.fault(self.partition) {
-                Some(cause) => {
-                    (Reason::PolicyFault, format!("its policy has failed: {}", one_line(cause)))
-                }
-                None => (Reason::PolicyFault, "no policy has answered for it yet".into()),
-            },
-            LoanRefusal::OtherQueues => {
-                (Reason::NotLent, "the policy lends it to other queues only".into())
-            }
-            LoanRefusal::LenderNotAccepted => {
-                (Reason::BorrowFrom, "it is not in the task's `borrow-from`".into())
-            }
-            LoanRefusal::GraceTooShort(grace) => {
-                let grace = format_duration(grace);
-                let least = format_duration(self.shape.borrowing.min_grace);
-                (
-                    Reason::MinGrace,
-                    format!(
-                        "the grant's grace of {grace} is below the task's `min-grace` of {least}"
-                    ),
-                )
-            }
-            LoanRefusal::NotBefore(time) => {
-                (Reason::LoanWait, format!("the grant's wait ends at {time}"))
-            }
-            LoanRefusal::Full(resource) => (
-                Reason::GrantLimit,
-                format!("the grant's limit leaves less than {}", self.requested(resource)),
-            ),
-        }
     }
 
     /// The commonest verdicts among the nodes that `obstacle` stops, if it rests on trust.

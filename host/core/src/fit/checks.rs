@@ -20,14 +20,16 @@ pub(super) enum Check {
     Room(fn(&Probe<'_>, &mut Txn<'_>, NodeId, &mut Obstacles)),
 }
 
-pub(super) const CHECKS: [Check; 9] = [
+pub(super) const CHECKS: [Check; 11] = [
     Check::Partition(loan_terms),
     Check::Partition(limits),
     Check::Partition(others_guarantees),
     Check::Node(status),
     Check::Node(clauses),
+    Check::Node(lent_nodes),
     Check::Node(locality),
     Check::Room(resources),
+    Check::Room(strangers),
     Check::Room(reservations),
     Check::Room(held_counts),
 ];
@@ -61,7 +63,7 @@ fn is_reserved_under(probe: &Probe<'_>, txn: &Txn<'_>, lending: &Lending, grant:
     let shape = probe.shape();
     let reserved = reserved_under_grant(txn.world(), txn, lending, grant, shape, probe.contender);
     !reserved.is_empty()
-        && lending.left_under_limit(txn, grant).any(|(resource, left)| {
+        && lending.left_under_limits(txn, grant).any(|(_, resource, left)| {
             shape
                 .request()
                 .find(resource)
@@ -122,6 +124,14 @@ fn clauses(probe: &Probe<'_>, world: &World, ledger: &Ledger, node: NodeId, foun
     }
 }
 
+fn lent_nodes(probe: &Probe<'_>, world: &World, _: &Ledger, node: NodeId, found: &mut Obstacles) {
+    if let Some((lending, grant)) = probe.grant()
+        && let Some((part, clause)) = lending.clause_against(world, grant, node)
+    {
+        found.push(Obstacle::NodeNotLent(part, clause));
+    }
+}
+
 fn locality(probe: &Probe<'_>, _: &World, _: &Ledger, node: NodeId, found: &mut Obstacles) {
     if probe.tiers.widest().is_some_and(|nodes| !nodes.contains(node)) {
         found.push(Obstacle::NotYetRelaxed);
@@ -142,6 +152,17 @@ fn resources(probe: &Probe<'_>, txn: &mut Txn<'_>, node: NodeId, found: &mut Obs
             Obstacle::Short(resource)
         });
     }
+}
+
+fn strangers(probe: &Probe<'_>, txn: &mut Txn<'_>, node: NodeId, found: &mut Obstacles) {
+    let tenant = probe.tenant();
+    let when = probe.start.when();
+    if txn.count_strangers(txn.world(), node, tenant, when) == 0 {
+        return;
+    }
+    let mut strangers = txn.strangers(txn.world(), node, tenant, when);
+    let has_other_class = strangers.any(|(other, _)| tenant.is_of_another_class(other));
+    found.push(if has_other_class { Obstacle::OtherClass } else { Obstacle::OtherTenant });
 }
 
 fn reservations(probe: &Probe<'_>, txn: &mut Txn<'_>, node: NodeId, found: &mut Obstacles) {

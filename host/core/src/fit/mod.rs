@@ -11,6 +11,8 @@ mod locality;
 mod obstacle;
 mod reserved;
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
 use self::checks::{CHECKS, Check};
@@ -23,8 +25,9 @@ use self::reserved::Reserved;
 pub(crate) use self::reserved::{binding_rooms, reserved_on, reserved_under_grant};
 use crate::amounts::GPU;
 use crate::api::Time;
+use crate::bitmap::NodeSet;
 use crate::ids::{JobId, NodeId, PartitionId, Seniority};
-use crate::ledger::{Allocation, Devices, Ledger, Txn, Victim, When};
+use crate::ledger::{Allocation, Devices, Ledger, Tenant, Txn, Victim, When};
 use crate::lending::{GrantId, Lending};
 use crate::work::{Member, Shape, Unit};
 use crate::world::World;
@@ -127,6 +130,24 @@ impl<'a> Probe<'a> {
             Destination::Home => self.shape().needs.home,
             Destination::Loan { lender, .. } => lender,
         }
+    }
+
+    fn grant(&self) -> Option<(&'a Lending, GrantId)> {
+        let Destination::Loan { lending, grant, .. } = self.destination else { return None };
+        Some((lending, grant?))
+    }
+
+    pub(crate) fn tenant(&self) -> Tenant<'a> {
+        Tenant::new(self.shape(), self.grant().is_some_and(|(lending, id)| lending.is_whole(id)))
+    }
+
+    /// A node that its grant lends is in each of these.
+    pub(crate) fn lent_nodes<'w>(
+        &self,
+        world: &'w World,
+    ) -> impl Iterator<Item = Cow<'w, NodeSet>> {
+        let sets = self.grant().into_iter().flat_map(|(lending, id)| lending.lent_nodes(world, id));
+        sets.map(Cow::Borrowed)
     }
 
     /// The task at the place that the probe has found for it.
@@ -242,7 +263,15 @@ impl<'a> Probe<'a> {
         if ledger.node(node).reserved.is_empty() {
             return Reserved::default();
         }
-        reserved_on(world, ledger, node, self.shape(), self.contender, self.loan_rank())
+        reserved_on(
+            world,
+            ledger,
+            node,
+            self.shape(),
+            self.contender,
+            self.loan_rank(),
+            self.tenant(),
+        )
     }
 
     /// `None` at home.

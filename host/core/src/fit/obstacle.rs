@@ -1,6 +1,7 @@
 //! What a check can find in a task's way.
 
 use crate::ids::{AccountId, QueueId, ResourceId, TrustId};
+use crate::ledger::GrantPart;
 use crate::lending::LoanRefusal;
 
 /// In the order in which `explain` reports them.
@@ -12,6 +13,8 @@ pub(crate) enum Obstacle {
     Deadline,
     /// An index into the shape's clauses.
     Clause(usize),
+    /// The node fails this clause of a grant's `nodes`.
+    NodeNotLent(GrantPart, usize),
     /// The task's locality has not yet widened to the node.
     NotYetRelaxed,
     /// The node is outside the domain in which `explain` has tried the task's gang.
@@ -20,6 +23,10 @@ pub(crate) enum Obstacle {
     Trust(TrustId),
     /// The node would lack this resource even if it were empty.
     TooSmall(ResourceId),
+    /// The node has work of another class than the task's.
+    OtherClass,
+    /// It has another partition's work, and that or the task is on a loan of a whole node.
+    OtherTenant,
     Short(ResourceId),
     /// The room is free now, but held for a task that waits for evictions.
     Held,

@@ -7,7 +7,7 @@ use super::Contender;
 use crate::amounts::Amounts;
 use crate::api::Time;
 use crate::ids::{AccountId, NodeId, ResourceId};
-use crate::ledger::{Devices, Ledger, Limit, Reservation, ReservedRoom};
+use crate::ledger::{Devices, Ledger, Limit, Reservation, ReservedRoom, Tenant};
 use crate::lending::{GrantId, Lending};
 use crate::work::Shape;
 use crate::world::World;
@@ -15,7 +15,7 @@ use crate::world::World;
 /// What a task must leave free on a node.
 #[derive(Default)]
 pub(crate) struct Reserved {
-    /// Without GPUs.
+    /// Without GPUs, unless the whole node is reserved.
     pub(crate) amounts: Amounts,
     pub(crate) devices: Devices,
 }
@@ -28,6 +28,7 @@ pub(crate) fn binding_rooms<'a>(
     shape: &'a Shape,
     contender: Contender,
     loan_rank: Option<i32>,
+    tenant: Tenant<'a>,
 ) -> impl Iterator<Item = &'a ReservedRoom> {
     ledger.node(node).reserved.iter().filter(move |room| {
         let reservation = ledger.reserver(room.class);
@@ -36,9 +37,14 @@ pub(crate) fn binding_rooms<'a>(
             !reservation.is_for_gang && shape.request().covers(reservation.shape.request());
         room.loan_rank.is_some() == loan_rank.is_some()
             && room.loan_rank >= loan_rank
-            && !is_no_smaller
+            && (!is_no_smaller || would_shut_out(ledger, tenant, room))
             && binds(world, ledger, reservation, shape, contender, loan_rank.is_some())
     })
+}
+
+/// Whether a tenant would keep the reserver off the node, however little of it it took.
+fn would_shut_out(ledger: &Ledger, tenant: Tenant<'_>, room: &ReservedRoom) -> bool {
+    tenant.is_stranger_to(Tenant::new(&ledger.reserver(room.class).shape, room.is_whole))
 }
 
 pub(crate) fn reserved_on(
@@ -48,9 +54,13 @@ pub(crate) fn reserved_on(
     shape: &Shape,
     contender: Contender,
     loan_rank: Option<i32>,
+    tenant: Tenant<'_>,
 ) -> Reserved {
     let mut reserved = Reserved::default();
-    for room in binding_rooms(world, ledger, node, shape, contender, loan_rank) {
+    for room in binding_rooms(world, ledger, node, shape, contender, loan_rank, tenant) {
+        if would_shut_out(ledger, tenant, room) {
+            return Reserved { amounts: ledger.room(node).capacity().clone(), ..reserved };
+        }
         reserved.amounts.add_all(&room.amounts);
         reserved.devices.extend_from_slice(&room.devices);
     }

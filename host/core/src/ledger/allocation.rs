@@ -52,9 +52,15 @@ impl Allocation {
     /// The position of its grant among those of its lender.
     pub(crate) fn grant(&self) -> Option<u32> {
         match self.cover()? {
-            Cover::Grant(index) => Some(index),
+            Cover::Grant { index, .. } => Some(index),
             Cover::None | Cover::Unmatched | Cover::Stranded => None,
         }
+    }
+
+    /// The grants against whose limits it counts: its lender's, and the ceiling's.
+    pub(crate) fn grant_parts(&self) -> impl Iterator<Item = GrantPart> + use<> {
+        let lender = self.partition;
+        self.cover().into_iter().flat_map(move |cover| cover.parts(lender))
     }
 
     pub(crate) fn request(&self) -> &Amounts {
@@ -67,19 +73,51 @@ pub(crate) struct Loan {
     /// That of the grant under which it was placed.
     pub(crate) grace: Duration,
     pub(crate) cover: Cover,
+    /// Whether its node may have no other partition's work.
+    pub(crate) is_whole: bool,
+}
+
+/// Whose grant it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Layer {
+    /// That of the policy which decides for the lender.
+    Own,
+    Ceiling,
+}
+
+/// One grant of one policy. Under a ceiling a loan needs two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct GrantPart {
+    pub(crate) lender: PartitionId,
+    pub(crate) layer: Layer,
+    /// Among that policy's grants from the lender.
+    pub(crate) index: u32,
 }
 
 /// What allows a loan to go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cover {
-    /// An index into the lender's grants.
-    Grant(u32),
+    /// An index into the lender's grants, and one into the ceiling's grants from that lender.
+    Grant { index: u32, ceiling: Option<u16> },
     /// No grant covers it, so it is being recalled.
     None,
     /// It was placed before a restart, and awaits the next plan.
     Unmatched,
     /// Its node moved to another partition, which is no reason to recall it.
     Stranded,
+}
+
+impl Cover {
+    pub(crate) fn parts(self, lender: PartitionId) -> impl Iterator<Item = GrantPart> {
+        let part = move |layer, index| GrantPart { lender, layer, index };
+        let parts = match self {
+            Self::Grant { index, ceiling } => {
+                [Some(part(Layer::Own, index)), ceiling.map(|it| part(Layer::Ceiling, it.into()))]
+            }
+            Self::None | Self::Unmatched | Self::Stranded => [None, None],
+        };
+        parts.into_iter().flatten()
+    }
 }
 
 /// What is evicted whole: one run, or all the runs of a gang.

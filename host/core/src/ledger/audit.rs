@@ -4,9 +4,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
+use std::hash::BuildHasher;
 
 use super::tally::{Columns, Tally};
 use super::{Allocation, Column, Ledger, Limit, Stage, TaskState, When};
+use super::{GrantPart, Layer, Tenant};
 use crate::amounts::{Amounts, DEVICE, GPU};
 use crate::ids::{
     AccountId, ClassId, CounterId, HoldId, JobId, NodeId, PartitionId, QueueId, ResourceId, RunId,
@@ -41,8 +43,11 @@ enum Figure {
     LentTasks(PartitionId, PartitionId, QueueId),
     LentUse(PartitionId, PartitionId, QueueId, ResourceId),
     LentToGang(PartitionId, JobId, PartitionId),
-    GrantUse(PartitionId, u32, ResourceId, Column),
-    GrantLoans(PartitionId, u32),
+    GrantUse(GrantPart, ResourceId, Column),
+    GrantLoans(GrantPart),
+    WholeLoans(PartitionId),
+    /// With the tenant's home, a hash of its class, and whether it has the node whole.
+    Tenant(NodeId, PartitionId, u64, bool, Column),
     LoanHold(PartitionId, HoldId),
     Pinned(PartitionId, ResourceId),
     Counted(CounterId, Column),
@@ -56,6 +61,13 @@ enum Figure {
     Unfinished(JobId),
     JobUse(JobId, ResourceId),
     RunningJobs(QueueId),
+}
+
+impl Figure {
+    fn of_tenant(node: NodeId, tenant: Tenant<'_>, column: Column) -> Self {
+        let class = rustc_hash::FxBuildHasher.hash_one(tenant.class);
+        Self::Tenant(node, tenant.home, class, tenant.is_whole, column)
+    }
 }
 
 /// Zeros are left out.
@@ -139,6 +151,9 @@ impl Ledger {
                 Figure::NodeLent(id, resource, column)
             });
             figures.add(Figure::NodeLoans(id), node.loans);
+            for (tenant, tasks) in node.tenants.listed() {
+                figures.add_columns(tasks, |column| Figure::of_tenant(id, tenant, column));
+            }
             figures.add(Figure::OccupantsOnNode(id), node.occupants.len() as i64);
             for run in &node.runs {
                 figures.add(Figure::RunOnNode(id, *run), 1);
@@ -168,14 +183,16 @@ impl Ledger {
             for (&(job, home), tasks) in &partition.gangs {
                 figures.add(Figure::LentToGang(id, job, home), *tasks);
             }
-            for (used, grant) in partition.by_grant.iter().zip(0..) {
-                figures.add_tally(world, used, |resource, column| {
-                    Figure::GrantUse(id, grant, resource, column)
-                });
+            for layer in [Layer::Own, Layer::Ceiling] {
+                for (books, index) in partition.by_grant[layer as usize].iter().zip(0..) {
+                    let grant = GrantPart { lender: id, layer, index };
+                    figures.add(Figure::GrantLoans(grant), books.loans);
+                    figures.add_tally(world, &books.used, |resource, column| {
+                        Figure::GrantUse(grant, resource, column)
+                    });
+                }
             }
-            for (loans, grant) in partition.loans_by_grant.iter().zip(0..) {
-                figures.add(Figure::GrantLoans(id, grant), *loans);
-            }
+            figures.add(Figure::WholeLoans(id), partition.whole_loans);
             for hold in &partition.loan_holds {
                 figures.add(Figure::LoanHold(id, *hold), 1);
             }
@@ -382,8 +399,8 @@ impl Sums<'_> {
             return;
         }
         figures.add(Figure::ListedLoan(leaf, needs.priority, id), 1);
-        if let Some(grant) = allocation.grant() {
-            figures.add(Figure::GrantLoans(partition, grant), 1);
+        for grant in allocation.grant_parts() {
+            figures.add(Figure::GrantLoans(grant), 1);
         }
         figures.add(Figure::NodeLoans(allocation.node), 1);
         figures.add(Figure::LoanOf(partition, id), 1);
@@ -454,12 +471,18 @@ impl Sums<'_> {
         let request = allocation.request();
         let accounts = self.ledger.accounts();
         self.add_to_node(*node, request, &allocation.devices, column);
+        let tenant = Tenant::of(allocation);
+        if allocation.is_loan() || tenant.class.is_some() {
+            self.figures.add(Figure::of_tenant(*node, tenant, column), 1);
+        }
+        if tenant.is_whole && matches!(column, Column::Running | Column::Held) {
+            self.figures.add(Figure::WholeLoans(allocation.partition), 1);
+        }
         if allocation.is_loan() {
             self.figures.add_amounts(request, |resource| Figure::NodeLent(*node, resource, column));
-            if let Some(grant) = allocation.grant() {
-                self.figures.add_amounts(request, |resource| {
-                    Figure::GrantUse(allocation.partition, grant, resource, column)
-                });
+            for grant in allocation.grant_parts() {
+                self.figures
+                    .add_amounts(request, |resource| Figure::GrantUse(grant, resource, column));
             }
             let lowest = shape.loan_accounts.both().into_iter().chain([allocation.account]);
             for account in lowest.flat_map(|account| accounts.chain(account)) {

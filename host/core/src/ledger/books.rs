@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::counters::Counters;
 use super::jobs::Jobs;
 use super::tally::{Column, Columns, Direction, Tally};
-use super::{Accounts, Allocation, Cover, ReservedRoom, ReservedShare, Room};
+use super::tenancy::Tenants;
+use super::{Accounts, Allocation, GrantPart, Layer, ReservedRoom, ReservedShare, Room};
 use crate::amounts::Amounts;
 use crate::bitmap::NodeStack;
 use crate::ids::{HoldId, JobId, NodeId, OccupantId, PartitionId, QueueId, ResourceId, RunId};
@@ -18,6 +19,7 @@ pub(crate) struct NodeBooks {
     pub(crate) lent: Tally,
     /// How many runs that is.
     pub(crate) loans: i64,
+    pub(super) tenants: Tenants,
     pub(crate) runs: Vec<RunId>,
     pub(crate) occupants: Vec<OccupantId>,
     /// A gang's hold is listed once for each of its tasks here.
@@ -31,6 +33,14 @@ pub(crate) struct Lent {
     /// A gang counts as one.
     pub(crate) tasks: i64,
     pub(crate) amounts: Amounts,
+}
+
+/// The loans under one grant.
+#[derive(Clone, Default)]
+pub(super) struct GrantBooks {
+    pub(super) used: Tally,
+    /// How many run.
+    pub(super) loans: i64,
 }
 
 #[derive(Default)]
@@ -47,10 +57,10 @@ pub(crate) struct PartitionBooks {
     pub(crate) loan_holds: BTreeSet<HoldId>,
     /// Room under its grants that is reserved for borrowers' classes.
     pub(super) reserved_loans: Vec<ReservedShare>,
-    /// What the loans use, by the grant that covers them.
-    pub(super) by_grant: Vec<Tally>,
-    /// How many loans run under each grant.
-    pub(super) loans_by_grant: Vec<i64>,
+    /// By [`Layer`], and then by the grant that covers the loans.
+    pub(super) by_grant: [Vec<GrantBooks>; 2],
+    /// How many loans run or have room held here on nodes that they have whole.
+    pub(crate) whole_loans: i64,
     /// What its own pinned tasks use or have held.
     pub(super) pinned: Amounts,
     /// Whether the account of every queue with a guarantee here is open.
@@ -72,31 +82,33 @@ impl PartitionBooks {
         from_job.next().is_some_and(|((first, _), _)| *first == job)
     }
 
-    pub(crate) fn used_under_grant(&self, grant: u32, resource: ResourceId) -> Columns {
-        self.by_grant.get(grant as usize).map(|used| used.get(resource)).unwrap_or_default()
+    /// For a grant of this lender.
+    pub(crate) fn used_under_grant(&self, grant: GrantPart, resource: ResourceId) -> Columns {
+        let books = self.by_grant[grant.layer as usize].get(grant.index as usize);
+        books.map(|books| books.used.get(resource)).unwrap_or_default()
     }
 
     pub(crate) fn has_loans_under(&self, grant: u32) -> bool {
-        self.loans_by_grant.get(grant as usize).is_some_and(|loans| *loans > 0)
+        self.by_grant[Layer::Own as usize].get(grant as usize).is_some_and(|books| books.loans > 0)
     }
 
-    pub(super) fn charge_grant(
+    pub(super) fn charge_grants(
         &mut self,
-        cover: Cover,
+        loan: &Allocation,
         column: Column,
-        request: &Amounts,
         direction: Direction,
     ) {
-        let Cover::Grant(index) = cover else { return };
-        let index = index as usize;
-        if self.by_grant.len() <= index {
-            self.by_grant.resize(index + 1, Tally::default());
-            self.loans_by_grant.resize(index + 1, 0);
+        for grant in loan.grant_parts() {
+            let all = &mut self.by_grant[grant.layer as usize];
+            let index = grant.index as usize;
+            if all.len() <= index {
+                all.resize(index + 1, GrantBooks::default());
+            }
+            if column == Column::Running {
+                all[index].loans += direction.signed(1);
+            }
+            all[index].used.book(column, loan.request(), direction);
         }
-        if column == Column::Running {
-            self.loans_by_grant[index] += direction.signed(1);
-        }
-        self.by_grant[index].book(column, request, direction);
     }
 
     fn book_loan(&mut self, allocation: &Allocation, direction: Direction) {
@@ -150,13 +162,14 @@ impl Books {
         }
         self.mark_stale(world, allocation.node);
         self.counters.count(world, jobs, allocation, column, direction);
+        self.book_tenant(allocation, column, direction);
         let node = &mut self.nodes[allocation.node];
         let partition = &mut self.partitions[allocation.partition];
         node.room.book(column, request, &allocation.devices, direction);
         if column == Column::Leaving {
             partition.leaving += direction.signed(1);
         }
-        let Some(loan) = allocation.loan else {
+        if !allocation.is_loan() {
             self.accounts.book_at_home(allocation.account, column, request, direction);
             if allocation.shape.needs.is_pinned && matches!(column, Column::Running | Column::Held)
             {
@@ -164,12 +177,12 @@ impl Books {
                 self.accounts.book_pinned(allocation, direction);
             }
             return;
-        };
+        }
         self.accounts.book_loan(allocation.account, column, request, direction);
         for account in allocation.shape.loan_accounts.both() {
             self.accounts.book_loan(account, column, request, direction);
         }
-        partition.charge_grant(loan.cover, column, request, direction);
+        partition.charge_grants(allocation, column, direction);
         node.lent.book(column, request, direction);
         if column == Column::Running {
             node.loans += direction.signed(1);

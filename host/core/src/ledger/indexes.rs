@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use slab::Slab;
 use smallvec::SmallVec;
 
+use super::tenancy_index::TenancyIndex;
 use super::{Ledger, NodeBooks, Room, Run, Stage, When};
 use crate::amounts::{Amounts, ratio};
 use crate::api::Placement;
@@ -32,6 +33,7 @@ pub(super) struct Indexes {
     /// The largest node by which the keys of `free` are scaled.
     scale: Amounts,
     reclaim: [RoomIndex; RECLAIM_DEPTHS.len()],
+    pub(super) tenancy: Option<TenancyIndex>,
 }
 
 impl Indexes {
@@ -99,6 +101,12 @@ impl Ledger {
     }
 
     pub(crate) fn prepare_free(&mut self, world: &World, request: &Amounts) {
+        self.follow_stale_nodes(world);
+        self.indexes.free.prepare(request);
+    }
+
+    #[inline]
+    pub(super) fn follow_stale_nodes(&mut self, world: &World) {
         let free = &mut self.indexes.free;
         while let Some(id) = self.books.stale_nodes.pop() {
             let room = &self.books.nodes[id].room;
@@ -106,8 +114,10 @@ impl Ledger {
                 free.set_room(id, resource, room.largest_fit(resource, When::Throughout));
             }
             free.set_key(id, placement_key(world, room));
+            if let Some(tenancy) = &mut self.indexes.tenancy {
+                tenancy.follow(world, id, &self.books.nodes[id]);
+            }
         }
-        free.prepare(request);
     }
 
     /// Sorts a node into a band of the index of free room.

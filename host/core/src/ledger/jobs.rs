@@ -274,18 +274,22 @@ impl Ledger {
         job
     }
 
-    /// Gives a group a shape that differs only in its clauses, and so is booked alike. Returns the
-    /// old one.
-    pub(crate) fn reshape_group(&mut self, id: JobId, group: u32, shape: Arc<Shape>) -> Arc<Shape> {
-        let job = &mut self.jobs[id];
-        debug_assert!(job.holds.is_empty(), "a hold would keep the old shape");
-        let group = &mut job.groups[group as usize];
-        for task in &group.tasks {
-            if let TaskState::Running(run) = task {
-                self.runs[*run].allocation.shape = shape.clone();
+    /// Gives a group a shape that differs only in its clauses, its user or its class. Returns the old one.
+    pub(crate) fn reshape_group(
+        &mut self,
+        world: &World,
+        id: JobId,
+        group: u32,
+        shape: Arc<Shape>,
+    ) -> Arc<Shape> {
+        debug_assert!(self.jobs[id].holds.is_empty(), "a hold would keep the old shape");
+        let group = group as usize;
+        for index in 0..self.jobs[id].groups[group].tasks.len() {
+            if let TaskState::Running(run) = self.jobs[id].groups[group].tasks[index] {
+                self.change_terms(world, run, |allocation| allocation.shape = shape.clone());
             }
         }
-        std::mem::replace(&mut group.shape, shape)
+        std::mem::replace(&mut self.jobs[id].groups[group].shape, shape)
     }
 
     /// Drops a group's last tasks, none of which may run, or adds some that wait.

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use super::Tenant;
 use super::reservations::{Limit, ReservedRoom};
 use super::{Devices, Ledger, Run, When};
 use crate::amounts::{Amounts, DEVICE, GPU};
@@ -55,6 +56,16 @@ impl Drain {
         run.outlasted <= self.own || self.lasting_since.is_some_and(|time| run.started <= time)
     }
 
+    /// Whether a run will still be in the way. A borrower has no say over the owner's work, and an
+    /// owner can reclaim any loan.
+    pub(super) fn leaves(self, run: &Run, is_for_owner: bool) -> bool {
+        if run.allocation.is_loan() {
+            !is_for_owner && self.is_lasting(run)
+        } else {
+            !is_for_owner || self.is_lasting(run)
+        }
+    }
+
     pub(crate) fn is_behind(self, seniority: Seniority) -> bool {
         seniority < self.behind
     }
@@ -69,8 +80,7 @@ impl Ledger {
         Drain { own, behind: own, lasting_since: reservation.lapsed_at.map(just_before) }
     }
 
-    /// What a reservation could come by on a node: nothing if it has room there already. A borrower
-    /// has no say over the owner's work, and an owner can reclaim any loan.
+    /// What a reservation could come by on a node: nothing if it has room there already.
     pub(crate) fn room_if_drained(
         &self,
         id: NodeId,
@@ -101,12 +111,7 @@ impl Ledger {
         }
         let mut devices = Devices::new();
         for run in node.runs.iter().map(|run| self.run(*run)) {
-            let stays = if run.allocation.is_loan() {
-                !is_owner && drain.is_lasting(run)
-            } else {
-                !is_owner || drain.is_lasting(run)
-            };
-            if stays {
+            if drain.leaves(run, is_owner) {
                 room.subtract_all(run.allocation.request());
                 // A fraction keeps its whole device from being reserved.
                 room.add(GPU, run.allocation.request().get(GPU));
@@ -209,14 +214,18 @@ impl Ledger {
         }
     }
 
-    /// Whether a run has something of which its node lacks the reserved amount.
+    /// Whether a run has something of which its node lacks the reserved amount, or is a stranger to
+    /// the reserver.
     fn is_in_the_way(&self, run: &Run, reserved: &ReservedRoom) -> bool {
         let is_owner = reserved.loan_rank.is_none();
         let free = self.free_to(run.allocation.node, reserved.loan_rank);
         let is_short = |(resource, units)| {
             free.get(resource) < units && run.allocation.request().get(resource) > 0
         };
-        !(is_owner && run.allocation.is_loan()) && reserved.with_gpus().iter().any(is_short)
+        let reserver = Tenant::new(&self.reserver(reserved.class).shape, reserved.is_whole);
+        let is_stranger = reserver.is_stranger_to(Tenant::of(&run.allocation));
+        !(is_owner && run.allocation.is_loan())
+            && (is_stranger || reserved.with_gpus().iter().any(is_short))
     }
 
     /// What a reserver could have of a node now, with GPUs in whole devices.

@@ -29,6 +29,8 @@ mod room;
 mod runs;
 mod standing;
 mod tally;
+mod tenancy;
+mod tenancy_index;
 #[cfg(test)]
 mod tests;
 mod txn;
@@ -39,7 +41,7 @@ use std::collections::BTreeSet;
 use slab::Slab;
 
 pub(crate) use self::accounts::{Account, Accounts, Scope};
-pub(crate) use self::allocation::{Allocation, Cover, Loan, Victim};
+pub(crate) use self::allocation::{Allocation, Cover, GrantPart, Layer, Loan, Victim};
 use self::books::Books;
 pub(crate) use self::books::{NodeBooks, PartitionBooks};
 pub(crate) use self::counters::Counter;
@@ -62,6 +64,7 @@ pub(crate) use self::room::{Devices, Room};
 pub(crate) use self::runs::{Fitness, Launch, Run, Stage};
 pub(crate) use self::standing::Standing;
 pub(crate) use self::tally::{Column, When};
+pub(crate) use self::tenancy::Tenant;
 use self::txn::Step;
 pub(crate) use self::txn::{Savepoint, Txn};
 pub(crate) use self::victory::{Beaten, Victory};

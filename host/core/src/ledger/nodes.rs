@@ -108,6 +108,7 @@ impl Ledger {
             let needs = &allocation.shape.needs;
             let borrowed = needs.home != partition;
             let grace = allocation.loan.map_or(world.settings().grace, |loan| loan.grace);
+            let is_whole = allocation.loan.is_some_and(|loan| loan.is_whole);
             allocation.partition = partition;
             allocation.account = self.books.accounts.open_for_user(
                 world,
@@ -115,8 +116,11 @@ impl Ledger {
                 needs.queue,
                 &needs.user,
             );
-            allocation.loan =
-                if borrowed { Some(Loan { grace, cover: Cover::Stranded }) } else { None };
+            allocation.loan = if borrowed {
+                Some(Loan { grace, cover: Cover::Stranded, is_whole })
+            } else {
+                None
+            };
             self.book_run(world, id, Direction::In);
             changes.decide(Decision::Moved { run: id, partition, borrowed });
         }

@@ -57,6 +57,8 @@ pub(crate) struct ReservedRoom {
     pub(crate) devices: Devices,
     /// Set if the node is a lender's: the rank that the loan would have.
     pub(crate) loan_rank: Option<i32>,
+    /// Whether that loan would have the node whole.
+    pub(crate) is_whole: bool,
     partition: PartitionId,
     pub(super) since: Time,
     /// When the time limits of the runs in the way will have freed it.
@@ -76,6 +78,7 @@ pub(crate) struct WantedRoom {
     /// That node with only the class's tasks on it.
     pub(crate) room: Room,
     pub(crate) loan_rank: Option<i32>,
+    pub(crate) is_whole: bool,
 }
 
 /// What room can be reserved under.
@@ -274,6 +277,7 @@ impl Ledger {
                 .collect(),
             devices: emptiest_first.iter().take(device_count).map(|(_, device)| *device).collect(),
             loan_rank: wanted.loan_rank,
+            is_whole: wanted.is_whole,
             partition: world.node(id).partition,
             since: world.now(),
             free_by: None,

@@ -343,14 +343,33 @@ impl Ledger {
     }
 
     /// Charges a loan to another grant, or to none.
-    pub(crate) fn set_cover(&mut self, id: RunId, cover: Cover) {
-        let Run { allocation, stage, .. } = &mut self.runs[id];
-        let loan = allocation.loan.as_mut().expect("only a loan has a cover");
-        let lender = &mut self.books.partitions[allocation.partition];
+    pub(crate) fn set_cover(&mut self, world: &World, id: RunId, cover: Cover, is_whole: bool) {
+        self.change_terms(world, id, |allocation| {
+            let loan = allocation.loan.as_mut().expect("only a loan has a cover");
+            loan.cover = cover;
+            loan.is_whole = is_whole;
+        });
+    }
+
+    /// For a change to a run that no tally sees but those of grants and tenants.
+    pub(super) fn change_terms(
+        &mut self,
+        world: &World,
+        id: RunId,
+        change: impl FnOnce(&mut Allocation),
+    ) {
+        self.book_terms(id, Direction::Out);
+        change(&mut self.runs[id].allocation);
+        self.book_terms(id, Direction::In);
+        self.books.mark_stale(world, self.runs[id].allocation.node);
+    }
+
+    fn book_terms(&mut self, id: RunId, direction: Direction) {
+        let Run { allocation, stage, .. } = &self.runs[id];
         for &column in stage.columns() {
-            lender.charge_grant(loan.cover, column, allocation.shape.request(), Direction::Out);
-            lender.charge_grant(cover, column, allocation.shape.request(), Direction::In);
+            self.books.partitions[allocation.partition]
+                .charge_grants(allocation, column, direction);
+            self.books.book_tenant(allocation, column, direction);
         }
-        loan.cover = cover;
     }
 }

@@ -83,6 +83,14 @@ impl Columns {
         }
     }
 
+    pub(super) fn running(units: i64) -> Self {
+        Self([units, 0, 0, 0])
+    }
+
+    pub(super) fn without(self, other: Self) -> Self {
+        Self(std::array::from_fn(|column| self.0[column] - other.0[column]))
+    }
+
     pub(crate) fn plus(self, other: Self) -> Self {
         Self(std::array::from_fn(|column| self.0[column] + other.0[column]))
     }

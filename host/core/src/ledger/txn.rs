@@ -7,6 +7,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::Tenant;
 use super::tally::Direction;
 use super::{Allocation, Beaten, Column, Hold, Launch, Ledger, Stage, Victim, When};
 use crate::amounts::Amounts;
@@ -328,6 +329,10 @@ impl Txn<'_> {
 
     pub(crate) fn prepare_free(&mut self, request: &Amounts) {
         self.ledger.prepare_free(self.world, request);
+    }
+
+    pub(crate) fn prepare_tenancy(&mut self, tenant: Tenant<'_>, partition: PartitionId) {
+        self.ledger.prepare_tenancy(self.world, tenant, partition);
     }
 
     pub(crate) fn prepare_reclaim(&mut self, partition: PartitionId, request: &Amounts) {

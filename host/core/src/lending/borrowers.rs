@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use super::{GrantId, Lending};
+use super::{GrantId, Lender, Lending};
 use crate::api::Time;
 use crate::api::sharing::{GrantOrder, Rebalance};
 use crate::change::{Change, Changes};
 use crate::ids::PartitionId;
-use crate::ledger::{Ledger, When};
+use crate::ledger::{Layer, Ledger, When};
 use crate::world::World;
 
 #[derive(Clone, Default)]
@@ -64,7 +64,7 @@ impl Lending {
         self.next_measuring = world.now() + world.settings().replan;
         let mut has_changed = false;
         for (lender, id) in self.lenders.iter_mut().zip(world.partition_ids()) {
-            if !lender.grants.is_empty() {
+            if !lender.own.grants.is_empty() {
                 let appeal = Appeal::of(world, ledger, id);
                 has_changed |= appeal != lender.appeal;
                 lender.appeal = appeal;
@@ -88,8 +88,8 @@ impl Lending {
         for (slot, policy) in &self.policies {
             for &id in &policy.grants {
                 let lender = &self.lenders[id.lender];
-                let is_in_force = self.governor(id.lender) == *slot && lender.is_open;
-                let Some(grant) = lender.grants.get(id.index as usize).filter(|_| is_in_force)
+                let is_in_force = self.governor(id.lender) == *slot && lender.is_open();
+                let Some(grant) = lender.own.grants.get(id.index as usize).filter(|_| is_in_force)
                 else {
                     continue;
                 };
@@ -97,10 +97,13 @@ impl Lending {
                 let rebalances = grant.precedence.rebalance != Rebalance::Never;
                 let group = Some((*slot, grant.group));
                 for home in grant.terms.borrowers.iter() {
-                    let borrower = &mut borrowers[home];
-                    let is_same_group = std::mem::replace(&mut last_groups[home], group) == group;
-                    borrower.add(id, policy.order, is_same_group);
-                    borrower.powers.add(grant.precedence.weight_of(home), outranks, rebalances);
+                    for ceiling in ceilings_for(lender, home) {
+                        let borrower = &mut borrowers[home];
+                        let is_same_group =
+                            std::mem::replace(&mut last_groups[home], group) == group;
+                        borrower.add(GrantId { ceiling, ..id }, policy.order, is_same_group);
+                        borrower.powers.add(grant.precedence.weight_of(home), outranks, rebalances);
+                    }
                 }
             }
         }
@@ -121,6 +124,13 @@ impl Lending {
         }
         changes
     }
+}
+
+/// The ceiling's grants from a lender that name a borrower. Without a ceiling it is one `None`.
+fn ceilings_for(lender: &Lender, borrower: PartitionId) -> impl Iterator<Item = Option<u16>> {
+    let grants = lender.grants(Layer::Ceiling).iter().zip(0..);
+    let named = grants.filter(move |(grant, _)| grant.terms.borrowers.contains(borrower));
+    named.map(|(_, index)| Some(index)).chain(lender.ceiling.is_none().then_some(None))
 }
 
 impl Borrower {

@@ -1,6 +1,7 @@
 //! The sums of what waits, kept so that a view need not visit every class.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -11,7 +12,7 @@ use crate::amounts::Amounts;
 use crate::api::Time;
 use crate::ids::{AccountId, ClassId, PartitionId, QueueId, ResourceId};
 use crate::ledger::{Ledger, When};
-use crate::work::{Shape, Unit};
+use crate::work::{Needs, Shape, Unit};
 use crate::world::World;
 
 /// What lending must know of a class of waiting tasks.
@@ -30,11 +31,14 @@ pub(super) struct DemandKey {
     pub(super) queue: QueueId,
     pub(super) lenders: Vec<PartitionId>,
     pub(super) min_grace: Duration,
+    /// A bit for each of a policy's tests that the tasks pass. The sums that are kept have none.
+    pub(super) passes: u32,
 }
 
 /// What a class or a hold adds to one sum.
 struct Entry {
     key: DemandKey,
+    needs: Arc<Needs>,
     /// Of one task, or of all that a gang has at one home.
     request: Amounts,
     tasks: u64,
@@ -54,8 +58,9 @@ impl Entry {
             queue: shape.needs.queue,
             lenders,
             min_grace: shape.borrowing.min_grace,
+            passes: 0,
         };
-        Self { key, request: request.clone(), tasks, since }
+        Self { key, needs: Arc::clone(&shape.needs), request: request.clone(), tasks, since }
     }
 }
 
@@ -145,13 +150,9 @@ impl Demand {
     /// wait for evictions and so take no loan.
     pub(super) fn for_each_sum(&self, ledger: &Ledger, mut visit: impl FnMut(&DemandKey, &Sum)) {
         let mut with_holds = BTreeMap::new();
-        for hold in ledger.holds().values() {
-            for allocation in &*hold.allocations {
-                let entry =
-                    Entry::new(&allocation.shape, allocation.request(), Vec::new(), 1, hold.since);
-                let waiting = || self.sums.get(&entry.key).map(Sum::totals).unwrap_or_default();
-                with_holds.entry(entry.key.clone()).or_insert_with(waiting).add(&entry);
-            }
+        for entry in entries_of_holds(ledger) {
+            let waiting = || self.sums.get(&entry.key).map(Sum::totals).unwrap_or_default();
+            with_holds.entry(entry.key.clone()).or_insert_with(waiting).add(&entry);
         }
         let mut with_holds = with_holds.iter().peekable();
         for (key, sum) in &self.sums {
@@ -165,6 +166,28 @@ impl Demand {
             visit(key, sum);
         }
     }
+
+    /// The same sums, split by what `passes` says of their tasks. This visits every class.
+    pub(super) fn split_sums(
+        &self,
+        ledger: &Ledger,
+        passes: impl Fn(&Needs) -> u32,
+    ) -> BTreeMap<DemandKey, Sum> {
+        let held = Vec::from_iter(entries_of_holds(ledger));
+        let mut sums = BTreeMap::<_, Sum>::new();
+        for entry in self.by_class.values().flatten().chain(&held) {
+            let key = DemandKey { passes: passes(&entry.needs), ..entry.key.clone() };
+            sums.entry(key).or_default().add(entry);
+        }
+        sums
+    }
+}
+
+fn entries_of_holds(ledger: &Ledger) -> impl Iterator<Item = Entry> {
+    ledger.holds().values().flat_map(|hold| {
+        let held = hold.allocations.iter();
+        held.map(|it| Entry::new(&it.shape, it.request(), Vec::new(), 1, hold.since))
+    })
 }
 
 impl Lending {

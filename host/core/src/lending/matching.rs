@@ -1,204 +1,235 @@
-//! Puts a plan's grants in force, and matches the running loans to them.
+//! Matches the running loans to the grants in force.
 
 use std::collections::BTreeMap;
 use std::mem;
 
+use rustc_hash::FxHashMap;
+
+use super::Lending;
 use super::grants::ActiveGrant;
-use super::{GrantId, Lending};
+use super::lender::Lender;
 use crate::amounts::Amounts;
-use crate::api::sharing::{Plan, Refusal, Slot};
 use crate::change::{Change, Changes};
 use crate::evictions::Evictions;
-use crate::ids::PartitionId;
-use crate::ledger::{Cover, Ledger, When};
-use crate::work::Shape;
+use crate::ids::{NodeId, PartitionId, RunId};
+use crate::ledger::{Allocation, Cover, GrantPart, Layer, Ledger, Tenant, When};
 use crate::world::World;
 
-/// One lender's part of a plan.
-#[derive(Default)]
-struct LenderPlan {
-    grants: Vec<ActiveGrant>,
-    refusals: Vec<Refusal>,
+/// Whether a lender's grants are those to which its loans were last matched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Terms {
+    Same,
+    New,
+}
+
+/// What a loan is to be booked as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Match {
+    cover: Cover,
+    is_whole: bool,
 }
 
 impl Lending {
-    /// The plan must have no invalid grant left.
-    pub(super) fn adopt_plan(
-        &mut self,
-        world: &World,
-        ledger: &mut Ledger,
-        evictions: &mut Evictions,
-        slot: Slot,
-        plan: Plan,
-    ) -> Changes {
-        let Plan { grants, refusals, order, .. } = plan;
-        let mut plans = BTreeMap::new();
-        for lender in self.governed_by(slot) {
-            plans.insert(lender, LenderPlan::default());
-        }
-        let mut ids = Vec::new();
-        for grant in &grants {
-            let lender = PartitionId(grant.lender);
-            let plan =
-                plans.get_mut(&lender).expect("a valid grant's lender is governed by the slot");
-            ids.push(GrantId { lender, index: plan.grants.len() as u32 });
-            plan.grants.push(ActiveGrant::new(world, grant));
-        }
-        for refusal in refusals {
-            if let Some(plan) = plans.get_mut(&PartitionId(refusal.lender)) {
-                plan.refusals.push(refusal);
-            }
-        }
-
-        let policy = self.policies.get_mut(&slot).expect("the policy has just answered");
-        let mut must_index = policy.grants != ids || policy.order != order;
-        policy.grants = ids;
-        policy.order = order;
-        let mut changes = Changes::default();
-        // Each borrower is reported once, although thousands of lenders may name it.
-        let mut is_reported = vec![false; self.lenders.len()];
-        for (id, plan) in plans {
-            let lender = &mut self.lenders[id];
-            let pairs = || lender.grants.iter().zip(&plan.grants);
-            let has_same_terms = lender.grants.len() == plan.grants.len()
-                && pairs().all(|(old, new)| old.terms == new.terms);
-            let has_same_limits = pairs().all(|(old, new)| old.limit == new.limit);
-            let has_same_precedence = pairs().all(|(old, new)| old.precedence == new.precedence);
-            must_index |= pairs().any(|(old, new)| old.group != new.group);
-            if !has_same_precedence {
-                ledger.forget_victories_on(id);
-            }
-            let is_new = !has_same_terms || !has_same_precedence || !lender.is_open;
-            must_index |= is_new;
-            lender.is_open = true;
-            lender.grants = plan.grants;
-            lender.refusals = plan.refusals;
-
-            let mut has_moved_loans = false;
-            if !has_same_terms || !self.loans_would_stay(ledger, id) {
-                has_moved_loans = self.match_loans(world, ledger, evictions, id);
-            }
-            if has_moved_loans || !has_same_limits {
-                changes.push(Change::GrantRoom(id));
-            }
-            // A loan that has moved to another grant may have another rank or weight.
-            let grants = &self.lenders[id].grants;
-            let has_precedence = grants.iter().any(|grant| grant.precedence.is_weighed());
-            if is_new || (has_moved_loans && (has_precedence || self.has_ranks(id))) {
-                for borrower in grants.iter().flat_map(|grant| grant.terms.borrowers.iter()) {
-                    if !mem::replace(&mut is_reported[borrower], true) {
-                        changes.push(Change::NewGrants(borrower));
-                    }
-                }
-            }
-            if is_new || has_moved_loans || !has_same_limits {
-                for &hold in &ledger.partition(id).loan_holds {
-                    changes.push(Change::HoldInDoubt(hold));
-                }
-            }
-        }
-        if must_index {
-            self.index_grants();
-            changes.append(self.weigh_borrowers(world, ledger));
-        }
-        changes
-    }
-
     /// Under unchanged terms, matching changes nothing if each loan has one grant that it could be
     /// under, and that grant's limit still holds it.
-    fn loans_would_stay(&self, ledger: &Ledger, id: PartitionId) -> bool {
+    pub(super) fn loans_would_stay(&self, ledger: &Ledger, id: PartitionId) -> bool {
         let lender = &self.lenders[id];
-        if lender.has_unmatched_loans {
+        let would_stay = |layer| {
+            for (grant, index) in lender.grants(layer).iter().zip(0..) {
+                let part = GrantPart { lender: id, layer, index };
+                let used =
+                    |resource| ledger.partition(id).used_under_grant(part, resource).at(When::Now);
+                if grant.limit.iter().any(|(resource, limit)| used(resource) > limit) {
+                    return false;
+                }
+            }
+            !self.names_a_borrower_twice(lender.grants(layer))
+        };
+        !lender.has_unmatched_loans && would_stay(Layer::Own) && would_stay(Layer::Ceiling)
+    }
+
+    fn names_a_borrower_twice(&self, grants: &[ActiveGrant]) -> bool {
+        if grants.len() < 2 {
             return false;
         }
-        for (grant, index) in lender.grants.iter().zip(0..) {
-            let used =
-                |resource| ledger.partition(id).used_under_grant(index, resource).at(When::Now);
-            if grant.limit.iter().any(|(resource, limit)| used(resource) > limit) {
-                return false;
-            }
-        }
-        if lender.grants.len() < 2 {
-            return true;
-        }
         let mut is_named = vec![false; self.lenders.len()];
-        for borrower in lender.grants.iter().flat_map(|grant| grant.terms.borrowers.iter()) {
-            if mem::replace(&mut is_named[borrower], true) {
-                return false;
-            }
-        }
-        true
+        let mut borrowers = grants.iter().flat_map(|grant| grant.terms.borrowers.iter());
+        borrowers.any(|borrower| mem::replace(&mut is_named[borrower], true))
     }
 
     /// Charges each loan, oldest first, to the first grant that takes it, and recalls those that none
     /// takes. Returns whether any has changed its cover.
-    fn match_loans(
+    pub(super) fn match_loans(
         &mut self,
         world: &World,
         ledger: &mut Ledger,
         evictions: &mut Evictions,
         id: PartitionId,
+        terms: Terms,
+        changes: &mut Changes,
     ) -> bool {
-        let lender = &mut self.lenders[id];
-        let mut used = vec![Amounts::default(); lender.grants.len()];
-        let mut moved = Vec::new();
+        if !self.lenders[id].own.has_answered {
+            return false;
+        }
+        let matches = Matcher::new(world, ledger, id, &self.lenders[id]).match_all(terms);
+        self.lenders[id].has_unmatched_loans = matches.values().any(|it| it.cover == Cover::None);
+        self.note_recalls(id);
+
+        let mut has_moved_loans = false;
         // One run of each gang or single task that is newly recalled, or recalled no more.
         let mut turned = BTreeMap::new();
-        lender.has_unmatched_loans = false;
-        for &run in &ledger.partition(id).loans {
-            let allocation = &ledger.run(run).allocation;
-            let before = allocation.cover().expect("a lender lists only loans");
-            if before == Cover::Stranded {
+        for (run, Match { cover, is_whole }) in matches {
+            let &Allocation { task, node, loan, .. } = &ledger.run(run).allocation;
+            let before = loan.expect("a lender lists only loans");
+            if (cover, is_whole) == (before.cover, before.is_whole) {
                 continue;
             }
-            let cover = charge_first_grant(world, id, &lender.grants, &mut used, &allocation.shape);
-            lender.has_unmatched_loans |= cover == Cover::None;
-            if cover != before {
-                moved.push((run, cover));
+            has_moved_loans = true;
+            ledger.set_cover(world, run, cover, is_whole);
+            if is_whole != before.is_whole {
+                changes.push(Change::TenancyChanged(node));
             }
-            if (cover == Cover::None) != (before == Cover::None) {
-                let job = allocation.task.job;
-                let single_run = if ledger.job(job).is_rigid_gang() { None } else { Some(run) };
-                turned.insert((job, single_run), run);
+            if (cover == Cover::None) != (before.cover == Cover::None) {
+                let single_run =
+                    if ledger.job(task.job).is_rigid_gang() { None } else { Some(run) };
+                turned.insert((task.job, single_run), run);
             }
-        }
-        for &(run, cover) in &moved {
-            ledger.set_cover(run, cover);
         }
         for run in turned.into_values() {
             evictions.update_recall(world, ledger, run);
         }
-        !moved.is_empty()
+        has_moved_loans
     }
 
     /// For a loan that something else has started. No grant counts it against its limit yet, so its
-    /// lender starts no other until the next plan has matched it.
-    pub(crate) fn await_matching(&mut self, lender: PartitionId) {
+    /// lender starts no other until the next plan has matched it. Returns whether it has its node whole
+    /// until then.
+    pub(crate) fn await_matching(&mut self, lender: PartitionId) -> bool {
         self.lenders[lender].has_unmatched_loans = true;
-        self.close(lender);
+        self.close(lender, Layer::Own);
         let slot = self.governor(lender);
         if let Some(policy) = self.policies.get_mut(&slot) {
             policy.must_be_asked();
         }
+        self.lends_whole_nodes(lender)
+    }
+
+    pub(crate) fn lends_whole_nodes(&self, lender: PartitionId) -> bool {
+        self.lenders[lender].lends_whole_nodes()
+    }
+
+    pub(crate) fn resume_whole_nodes(&mut self, lender: PartitionId) {
+        self.lenders[lender].has_lent_whole_nodes = true;
     }
 }
 
-/// `used` is what has been charged to each of `grants` so far.
-fn charge_first_grant(
-    world: &World,
-    lender: PartitionId,
-    grants: &[ActiveGrant],
-    used: &mut [Amounts],
-    shape: &Shape,
-) -> Cover {
-    for ((grant, used), index) in grants.iter().zip(used).zip(0..) {
-        if grant.terms.borrowers.contains(shape.needs.home)
-            && grant.check_terms(world, lender, shape).is_ok()
-            && grant.check_limit(shape.request(), |resource| used.get(resource)).is_ok()
-        {
-            used.add_all(shape.request());
-            return Cover::Grant(index);
-        }
+/// One pass over one lender's loans.
+struct Matcher<'a> {
+    world: &'a World,
+    ledger: &'a Ledger,
+    id: PartitionId,
+    lender: &'a Lender,
+    /// By [`Layer`]: what has been charged to each grant so far.
+    used: [Vec<Amounts>; 2],
+    /// The loans that have been matched on each node. `None` if no grant is of whole nodes.
+    guests: Option<FxHashMap<NodeId, Vec<Tenant<'a>>>>,
+}
+
+impl<'a> Matcher<'a> {
+    fn new(world: &'a World, ledger: &'a Ledger, id: PartitionId, lender: &'a Lender) -> Self {
+        let unused = |layer| vec![Amounts::default(); lender.grants(layer).len()];
+        let used = [unused(Layer::Own), unused(Layer::Ceiling)];
+        let guests = lender.lends_whole_nodes().then(FxHashMap::default);
+        Self { world, ledger, id, lender, used, guests }
     }
-    Cover::None
+
+    fn match_all(mut self, terms: Terms) -> BTreeMap<RunId, Match> {
+        let ledger = self.ledger;
+        let loans =
+            ledger.partition(self.id).loans.iter().map(|run| (*run, &ledger.run(*run).allocation));
+        let loans = Vec::from_iter(loans.filter(|(_, loan)| loan.cover() != Some(Cover::Stranded)));
+        let mut matches = BTreeMap::new();
+
+        // An old loan that moved up to an earlier grant could crowd out a younger one which has no
+        // other, although nothing has changed. Tests make that likely, so there each keeps its grant.
+        if terms == Terms::Same && self.lender.all_grants().any(ActiveGrant::tests_nodes_or_jobs) {
+            for &(run, loan) in &loans {
+                if let Some(found) =
+                    self.charge(loan, |part| loan.grant_parts().any(|it| it == part))
+                {
+                    matches.insert(run, found);
+                }
+            }
+        }
+        for (run, loan) in loans {
+            // A loan that is recalled keeps its node to itself until it leaves.
+            let recalled = Match { cover: Cover::None, is_whole: Tenant::of(loan).is_whole };
+            matches.entry(run).or_insert_with(|| self.charge(loan, |_| true).unwrap_or(recalled));
+        }
+        matches
+    }
+
+    /// Charges a loan to the first grant of each policy that `may_choose` allows and that takes it.
+    fn charge(
+        &mut self,
+        loan: &'a Allocation,
+        may_choose: impl Fn(GrantPart) -> bool,
+    ) -> Option<Match> {
+        let home = loan.shape.needs.home;
+        let guests = self.guests.as_ref().and_then(|guests| guests.get(&loan.node));
+        let others = || guests.into_iter().flatten().filter(|other| other.home != home);
+        if others().any(|other| other.is_whole) {
+            return None;
+        }
+        let is_alone =
+            self.guests.is_some() && others().next().is_none() && !self.has_fixed_neighbour(loan);
+
+        let index = self.first_grant(Layer::Own, loan, is_alone, &may_choose)?;
+        let mut ceiling = None;
+        if self.lender.ceiling.as_ref().is_some_and(|plan| plan.has_answered) {
+            ceiling = Some(self.first_grant(Layer::Ceiling, loan, is_alone, &may_choose)? as u16);
+        }
+        let cover = Cover::Grant { index, ceiling };
+        // Until the ceiling has answered, a loan may owe its whole node to that.
+        let mut is_whole = !self.lender.has_all_plans() && Tenant::of(loan).is_whole;
+        for GrantPart { layer, index, .. } in cover.parts(self.id) {
+            self.used[layer as usize][index as usize].add_all(loan.request());
+            is_whole |= self.lender.grants(layer)[index as usize].terms.is_whole;
+        }
+        if let Some(guests) = &mut self.guests {
+            guests.entry(loan.node).or_default().push(Tenant::new(&loan.shape, is_whole));
+        }
+        Some(Match { cover, is_whole })
+    }
+
+    /// Whether a loan's node has another partition's work that no plan can recall.
+    fn has_fixed_neighbour(&self, loan: &Allocation) -> bool {
+        self.ledger.node(loan.node).runs.iter().any(|run| {
+            let other = &self.ledger.run(*run).allocation;
+            other.shape.needs.home != loan.shape.needs.home
+                && other.cover().is_none_or(|cover| cover == Cover::Stranded)
+        })
+    }
+
+    fn first_grant(
+        &self,
+        layer: Layer,
+        loan: &Allocation,
+        is_alone: bool,
+        may_choose: impl Fn(GrantPart) -> bool,
+    ) -> Option<u32> {
+        let grants = self.lender.grants(layer).iter().zip(&self.used[layer as usize]);
+        for ((grant, used), index) in grants.zip(0..) {
+            let part = GrantPart { lender: self.id, layer, index };
+            if may_choose(part)
+                && (is_alone || !grant.terms.is_whole)
+                && grant.lends(self.world, loan.node)
+                && grant.check_terms(self.world, part, &loan.shape).is_ok()
+                && grant.lacks_room(loan.request(), |resource| used.get(resource)).is_none()
+            {
+                return Some(index);
+            }
+        }
+        None
+    }
 }

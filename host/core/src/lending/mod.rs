@@ -3,25 +3,36 @@
 //! This part says on what terms a task may borrow, and which running loans a grant still covers. It
 //! places nothing, and it does not know the order in which tasks wait.
 
+mod adoption;
 mod borrowers;
+mod breakdown;
 mod demand;
 mod grants;
+mod interests;
+mod lender;
 mod matching;
 mod partition_set;
 mod policies;
 mod precedence;
+mod recalls;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod view;
+mod warnings;
 
 use std::collections::BTreeMap;
 
+use self::adoption::News;
 use self::borrowers::Borrower;
 use self::demand::Demand;
 pub(crate) use self::demand::WaitingClass;
-use self::grants::Lender;
-pub(crate) use self::grants::{GrantId, LoanRefusal};
+pub(crate) use self::grants::LoanRefusal;
+pub(crate) use self::interests::ParsedInterests;
+use self::lender::{Lender, LenderPlan};
 use self::policies::Policy;
+use self::recalls::Recalls;
+pub(crate) use self::terms::GrantId;
 use crate::api::Time;
 use crate::api::sharing::Slot;
 use crate::change::Change;
@@ -36,10 +47,19 @@ pub(crate) struct Lending {
     /// By partition, as of the last plan.
     borrowers: Vec<Borrower>,
     demand: Demand,
+    recalls: Recalls,
     /// Rises whenever a view may have changed.
     version: u64,
     /// The version at which the partitions or their capacity last may have changed.
     capacity_version: u64,
+    /// And that at which the operator's data last has.
+    data_version: u64,
+    /// Whether the grants have yet to follow that.
+    has_new_data: bool,
+    /// What [`Self::follow_news`] has yet to act on.
+    news: BTreeMap<PartitionId, News>,
+    /// Whether it must make `borrowers` anew.
+    must_index: bool,
     has_closed_a_lender: bool,
     next_measuring: Time,
 }
@@ -51,7 +71,8 @@ impl Lending {
     }
 
     pub(crate) fn add_partition(&mut self) {
-        self.lenders.push(Lender::default());
+        let ceiling = self.policies.contains_key(&Slot::Ceiling).then(LenderPlan::default);
+        self.lenders.push(Lender { ceiling, ..Lender::default() });
     }
 
     /// Learns whether the policies' views are out of date.
@@ -77,8 +98,12 @@ impl Lending {
         if self.policies.contains_key(&own) { own } else { Slot::Cluster }
     }
 
+    fn has_a_say(&self, slot: Slot, lender: PartitionId) -> bool {
+        slot == Slot::Ceiling || self.governor(lender) == slot
+    }
+
     fn governed_by(&self, slot: Slot) -> Vec<PartitionId> {
         let all = (0..self.lenders.len()).map(PartitionId::at);
-        all.filter(|lender| self.governor(*lender) == slot).collect()
+        all.filter(|lender| self.has_a_say(slot, *lender)).collect()
     }
 }

@@ -1,16 +1,22 @@
 //! When each policy is asked, and what becomes of a late or failed answer.
 
-use super::{GrantId, Lending};
-use crate::api::sharing::{Follows, GrantOrder, InvalidGrant, Plan, PlanRequest, Slot, View};
-use crate::api::{Decision, PlanScope, Time};
+use std::time::Duration;
+
+use super::lender::layer_of;
+use super::{GrantId, Lending, ParsedInterests, warnings};
+use crate::api::sharing::{GrantOrder, InvalidGrant, Plan, PlanRequest, Slot, View};
+use crate::api::{Decision, PlanScope, Time, ValidGrant};
 use crate::change::Changes;
-use crate::evictions::Evictions;
 use crate::ids::{PartitionId, RequestId, RequestIds};
-use crate::ledger::Ledger;
-use crate::world::World;
+use crate::ledger::{Layer, Ledger};
+use crate::world::{World, check_types};
+
+/// The pause after a fault stops doubling here, so that a policy whose trouble has passed is soon back.
+const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub(super) struct Policy {
+    interests: ParsedInterests,
     /// The question that it has yet to answer.
     asked: Option<RequestId>,
     /// The last view that was made for it, with [`Lending::version`] at that time. `None` if it must
@@ -19,12 +25,14 @@ pub(super) struct Policy {
     not_before: Time,
     ask_again: Option<Time>,
     state: Vec<u8>,
+    state_from: Option<String>,
     faults_in_a_row: u32,
     fault: Option<String>,
-    /// By preference.
+    cut_grace: Option<String>,
+    warnings_about_nodes: Vec<String>,
+    /// By preference. The ceiling lists none.
     pub(super) grants: Vec<GrantId>,
     pub(super) order: GrantOrder,
-    follows: Follows,
 }
 
 impl Policy {
@@ -37,12 +45,18 @@ impl Policy {
         if self.asked.is_some() {
             return None;
         }
-        let has_seen_all = self.seen.as_ref().is_some_and(|(seen, _)| match self.follows {
-            Follows::Everything => *seen == lending.version && !lending.demand.is_stale(),
-            Follows::Capacity => *seen >= lending.capacity_version,
-        });
+        let has_seen_all =
+            self.seen.as_ref().is_some_and(|(seen, _)| !self.may_have_news(lending, *seen));
         let wanted = if has_seen_all { self.ask_again? } else { Time::ZERO };
         Some(wanted.max(self.not_before))
+    }
+
+    fn may_have_news(&self, lending: &Lending, seen: u64) -> bool {
+        let asked = &self.interests.asked;
+        (self.interests.follow_work() && seen != lending.version)
+            || (asked.demand && lending.demand.is_stale())
+            || (asked.data && seen < lending.data_version)
+            || seen < lending.capacity_version
     }
 
     fn has_seen(&self, view: &View) -> bool {
@@ -50,14 +64,34 @@ impl Policy {
             seen.partitions == view.partitions
                 && seen.queues == view.queues
                 && seen.resources == view.resources
+                && seen.data == view.data
         })
+    }
+}
+
+/// A plan that is no fault.
+pub(crate) struct CheckedPlan<'a> {
+    plan: &'a Plan,
+    valid: Vec<ValidGrant<'a>>,
+    invalid: Vec<InvalidGrant>,
+}
+
+impl CheckedPlan<'_> {
+    pub(crate) fn reads_users(&self) -> bool {
+        self.valid.iter().filter_map(|it| it.tests.jobs.as_deref()).any(crate::api::reads_user)
     }
 }
 
 impl Lending {
     /// Puts a policy in a slot. Its lenders are closed until it has answered.
-    pub(crate) fn install_policy(&mut self, slot: Slot, state: Vec<u8>) {
-        self.policies.insert(slot, Policy { state, ..Policy::default() });
+    pub(crate) fn install_policy(
+        &mut self,
+        slot: Slot,
+        interests: ParsedInterests,
+        state: Vec<u8>,
+        state_from: Option<String>,
+    ) {
+        self.policies.insert(slot, Policy { interests, state, state_from, ..Policy::default() });
         self.close_lenders(slot);
     }
 
@@ -65,7 +99,7 @@ impl Lending {
         if self.policies.remove(&Slot::Partition(partition)).is_none() {
             return;
         }
-        self.close(partition);
+        self.close(partition, Layer::Own);
         if let Some(cluster) = self.policies.get_mut(&Slot::Cluster) {
             // An answer on its way was made without this partition, and would recall its loans.
             cluster.asked = None;
@@ -75,13 +109,15 @@ impl Lending {
 
     fn close_lenders(&mut self, slot: Slot) {
         for lender in self.governed_by(slot) {
-            self.close(lender);
+            self.close(lender, layer_of(slot));
         }
         self.version += 1;
+        // A partition's own policy changes which partitions the cluster's may lend.
+        self.capacity_version = self.version;
     }
 
-    pub(super) fn close(&mut self, lender: PartitionId) {
-        self.lenders[lender].is_open = false;
+    pub(super) fn close(&mut self, lender: PartitionId, layer: Layer) {
+        self.lenders[lender].plan_mut(layer).is_open = false;
         self.has_closed_a_lender = true;
     }
 
@@ -94,14 +130,24 @@ impl Lending {
         self.policies.get(&slot).map_or(&[], |policy| &policy.state)
     }
 
-    /// Why the lender's policy has no plan in force, if it has failed.
-    pub(crate) fn fault(&self, lender: PartitionId) -> Option<&str> {
-        self.policies.get(&self.governor(lender))?.fault.as_deref()
+    pub(crate) fn policy_warnings(&self, slot: Slot) -> impl Iterator<Item = &str> {
+        let policy = self.policies.get(&slot).into_iter();
+        policy
+            .flat_map(|it| it.cut_grace.iter().chain(&it.warnings_about_nodes))
+            .map(String::as_str)
     }
 
-    /// When some policy may next have to be asked.
+    /// For a lender that is closed: whose plan it lacks, and the cause if that policy has failed.
+    pub(crate) fn fault(&self, lender: PartitionId) -> (Layer, Option<&str>) {
+        let slot =
+            if self.lenders[lender].own.is_open { Slot::Ceiling } else { self.governor(lender) };
+        (layer_of(slot), self.policies.get(&slot).and_then(|policy| policy.fault.as_deref()))
+    }
+
+    /// When some policy may next have to be asked, or some recall may be called off.
     pub(crate) fn next_time(&self) -> Option<Time> {
-        self.policies.values().filter_map(|policy| policy.due(self)).min()
+        let due = self.policies.values().filter_map(|policy| policy.due(self));
+        due.chain(self.recalls.due(self.version)).min()
     }
 
     /// Asks each policy that is due, unless it has seen the same view and has not asked to be called.
@@ -113,6 +159,7 @@ impl Lending {
     ) -> Changes {
         debug_assert!(!self.demand.is_stale(), "the demand is updated first");
         let now = world.now();
+        self.review_recalls(world);
         let mut due_slots = Vec::new();
         for (slot, policy) in &self.policies {
             if policy.due(self).is_some_and(|time| time <= now) {
@@ -121,14 +168,15 @@ impl Lending {
         }
         let mut changes = Changes::default();
         for slot in due_slots {
-            let view = self.view(world, ledger, slot);
+            let view = self.view(world, ledger, slot, &self.policies[&slot].interests);
             let policy = self.policies.get_mut(&slot).expect("the policy is due");
             policy.not_before = now + world.settings().replan;
             if !policy.has_seen(&view) || policy.ask_again.is_some_and(|time| time <= now) {
                 let id = requests.next();
                 policy.asked = Some(id);
                 policy.ask_again = None;
-                let view = View { state: policy.state.clone(), ..view.clone() };
+                let state_from = policy.state_from.clone();
+                let view = View { state: policy.state.clone(), state_from, ..view.clone() };
                 changes.decide(Decision::Plan(Box::new(PlanRequest { id, slot, view })));
             }
             policy.seen = Some((self.version, view));
@@ -136,78 +184,73 @@ impl Lending {
         changes
     }
 
-    /// Takes a policy's plan, or the cause of its failure, unless the request is no longer open.
-    pub(crate) fn answer(
-        &mut self,
-        world: &World,
-        ledger: &mut Ledger,
-        evictions: &mut Evictions,
-        request: RequestId,
-        answer: Result<Plan, String>,
-    ) -> Changes {
-        let Some((&slot, _)) =
-            self.policies.iter().find(|(_, policy)| policy.asked == Some(request))
-        else {
-            return Changes::default();
-        };
-        let checked = answer.and_then(|plan| Ok((self.check_plan(world, slot, &plan)?, plan)));
-        let policy = self.policies.get_mut(&slot).expect("the policy has been asked");
-        policy.asked = None;
-        let (invalid, mut plan) = match checked {
-            Ok(checked) => checked,
-            Err(cause) => return self.fail(world, slot, cause),
-        };
-        policy.ask_again = plan.ask_again;
-        policy.state = std::mem::take(&mut plan.state);
-        policy.faults_in_a_row = 0;
-        policy.fault = None;
-
-        let mut valid = Vec::new();
-        for (index, grant) in plan.grants.into_iter().enumerate() {
-            if invalid.binary_search_by_key(&index, |dropped| dropped.index).is_err() {
-                valid.push(grant);
-            }
-        }
-        plan.grants = valid;
-        let mut changes = Changes::default();
-        if !invalid.is_empty() {
-            changes.decide(Decision::GrantsDropped { slot, grants: invalid });
-        }
-        let follows = plan.follows;
-        changes.append(self.adopt_plan(world, ledger, evictions, slot, plan));
-
-        // Only a new plan can call a recall off, as it should once other loans have ended.
-        let is_recalling =
-            self.governed_by(slot).into_iter().any(|id| self.lenders[id].has_unmatched_loans);
-        let policy = self.policies.get_mut(&slot).expect("the policy has just answered");
-        policy.follows = if is_recalling { Follows::Everything } else { follows };
-        changes
+    /// Whether the lender's policy is asked whenever a loan ends.
+    pub(super) fn follows_loans(&self, lender: PartitionId) -> bool {
+        self.policies.get(&self.governor(lender)).is_some_and(|it| it.interests.asked.loans)
     }
 
-    fn check_plan(
+    /// Closes a request, and returns whom it was for. `None` if it is no longer open.
+    pub(crate) fn close_request(&mut self, request: RequestId) -> Option<Slot> {
+        let (slot, policy) = self.policies.iter_mut().find(|(_, it)| it.asked == Some(request))?;
+        policy.asked = None;
+        Some(*slot)
+    }
+
+    /// Sorts out the grants to drop, or says why the whole plan is a fault.
+    pub(crate) fn check_plan<'p>(
         &self,
         world: &World,
         slot: Slot,
-        plan: &Plan,
-    ) -> Result<Vec<InvalidGrant>, String> {
+        plan: &'p Plan,
+    ) -> Result<CheckedPlan<'p>, String> {
         let partitions =
-            world.partition_ids().map(|id| (world.partition_name(id), self.governor(id) == slot));
+            world.partition_ids().map(|id| (world.partition_name(id), self.has_a_say(slot, id)));
         let scope = PlanScope {
             partitions: partitions.collect(),
             resources: world.resources().count(),
             has_queue: &|path| world.queues().get(path).is_some(),
+            check_types: &|expr| check_types(world.attributes(), expr).map_err(|it| it.to_string()),
         };
-        scope.check(plan)
+        let (valid, invalid) = scope.check(plan)?;
+        Ok(CheckedPlan { plan, valid, invalid })
+    }
+
+    /// Puts a plan in force. [`Self::follow_news`] must come next.
+    pub(crate) fn accept(
+        &mut self,
+        world: &mut World,
+        ledger: &mut Ledger,
+        slot: Slot,
+        CheckedPlan { plan, valid, invalid }: CheckedPlan<'_>,
+    ) -> Changes {
+        let cut_grace = warnings::cut_grace(world, &valid).filter(|_| slot != Slot::Ceiling);
+        let node_tests = Vec::from_iter(valid.iter().filter_map(|it| it.tests.nodes.clone()));
+        let has_new_terms = self.adopt_plan(world, ledger, slot, plan, valid);
+
+        let policy = self.policies.get_mut(&slot).expect("the policy has just answered");
+        policy.ask_again = plan.ask_again.map(|time| world.time_of(time));
+        policy.state.clone_from(&plan.state);
+        policy.state_from = None;
+        policy.faults_in_a_row = 0;
+        policy.fault = None;
+        policy.cut_grace = cut_grace;
+        if has_new_terms {
+            policy.warnings_about_nodes = warnings::about_nodes(world, &node_tests);
+        }
+        if invalid.is_empty() {
+            return Changes::default();
+        }
+        Decision::GrantsDropped { slot, grants: invalid }.into()
     }
 
     /// Running loans stay as they are, and no new one starts.
-    fn fail(&mut self, world: &World, slot: Slot, cause: String) -> Changes {
+    pub(crate) fn fail(&mut self, world: &World, slot: Slot, cause: String) -> Changes {
         let policy = self.policies.get_mut(&slot).expect("the policy has just failed");
         // A call that loops burns its whole budget, so each fault doubles the pause.
-        let pause =
-            world.settings().replan.saturating_mul(2_u32.saturating_pow(policy.faults_in_a_row));
-        policy.faults_in_a_row += 1;
-        policy.not_before = world.now() + pause;
+        let replan = world.settings().replan;
+        let pause = replan.saturating_mul(2_u32.saturating_pow(policy.faults_in_a_row));
+        policy.faults_in_a_row = policy.faults_in_a_row.saturating_add(1);
+        policy.not_before = world.now() + pause.min(LONGEST_PAUSE.max(replan));
         policy.ask_again = Some(world.now());
         policy.fault = Some(cause.clone());
         self.close_lenders(slot);

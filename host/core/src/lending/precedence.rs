@@ -12,6 +12,7 @@ use crate::ledger::{Allocation, Ledger};
 #[derive(PartialEq, Eq)]
 pub(crate) struct Precedence {
     pub(crate) rank: i32,
+    pub(crate) spares_lower_ranks: bool,
     pub(crate) rebalance: Rebalance,
     /// `None` if the grant does not weigh its borrowers.
     weights: Option<BTreeMap<PartitionId, u64>>,
@@ -24,6 +25,7 @@ impl Precedence {
             grant.weights.iter().flatten().map(|(id, weight)| (PartitionId(*id), *weight));
         Self {
             rank: grant.rank,
+            spares_lower_ranks: grant.spares_lower_ranks,
             rebalance: grant.rebalance,
             weights: is_weighed.then(|| weights.collect()),
         }
@@ -51,13 +53,13 @@ impl Lending {
     }
 
     fn lowest_rank(&self, lender: PartitionId) -> i32 {
-        self.lenders[lender].grants.iter().map(|grant| grant.precedence.rank).min().unwrap_or(0)
+        self.lenders[lender].own.grants.iter().map(|grant| grant.precedence.rank).min().unwrap_or(0)
     }
 
     /// The ranks that a lender's loans have, the lowest first. There is always one.
     pub(crate) fn ranks_in_use(&self, ledger: &Ledger, lender: PartitionId) -> SmallVec<[i32; 4]> {
         let mut ranks = SmallVec::new();
-        for (grant, index) in self.lenders[lender].grants.iter().zip(0..) {
+        for (grant, index) in self.lenders[lender].own.grants.iter().zip(0..) {
             if ledger.partition(lender).has_loans_under(index) {
                 ranks.push(grant.precedence.rank);
             }
@@ -72,19 +74,20 @@ impl Lending {
 
     /// Whether a lender's grants differ in rank.
     pub(crate) fn has_ranks(&self, lender: PartitionId) -> bool {
-        let grants = &self.lenders[lender].grants;
+        let grants = &self.lenders[lender].own.grants;
         grants.iter().any(|grant| grant.precedence.rank != grants[0].precedence.rank)
     }
 
-    /// Whether the grant's lender has one of a lower rank.
+    /// Whether the grant's lender has one of a lower rank, whose loans its tasks may displace.
     pub(crate) fn outranks_another(&self, id: GrantId) -> bool {
-        self.lowest_rank(id.lender) < self.precedence(id).rank
+        let precedence = self.precedence(id);
+        !precedence.spares_lower_ranks && self.lowest_rank(id.lender) < precedence.rank
     }
 
     /// The borrowers to which the grant's lender gives a higher rank.
     pub(crate) fn borrowers_above(&self, id: GrantId) -> impl Iterator<Item = PartitionId> {
         let rank = self.precedence(id).rank;
-        let grants = self.lenders[id.lender].grants.iter();
+        let grants = self.lenders[id.lender].own.grants.iter();
         let higher = grants.filter(move |other| other.precedence.rank > rank);
         higher.flat_map(|grant| grant.terms.borrowers.iter())
     }
@@ -96,7 +99,7 @@ impl Lending {
         rank: i32,
         borrower: PartitionId,
     ) -> Option<u64> {
-        let grants = self.lenders[lender].grants.iter().filter(|grant| {
+        let grants = self.lenders[lender].own.grants.iter().filter(|grant| {
             grant.precedence.rank == rank && grant.terms.borrowers.contains(borrower)
         });
         grants.map(|grant| grant.precedence.weight_of(borrower)).min()

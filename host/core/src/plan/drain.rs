@@ -168,10 +168,26 @@ impl DrainFinder<'_> {
         grant: GrantId,
         shape: &Shape,
     ) -> bool {
-        let limit = lenders.lending.limit_of(grant);
-        if limit.is_empty() {
-            return true;
-        }
+        let mut limits = lenders.lending.limits_of(grant).filter(|(_, limit)| !limit.is_empty());
+        limits.all(|(part, limit)| {
+            let mut needed = self.needed_under(txn, lenders, grant, shape);
+            for run in txn.partition(grant.lender).loans.iter().map(|run| txn.run(*run)) {
+                if run.allocation.grant_parts().any(|it| it == part) && self.drain.is_lasting(run) {
+                    needed.add_all(run.allocation.request());
+                }
+            }
+            limit.iter().all(|(id, units)| shape.request().get(id) == 0 || needed.get(id) <= units)
+        })
+    }
+
+    /// What the unit, with one more task, and the older reservations need under a grant.
+    fn needed_under(
+        &self,
+        txn: &Txn<'_>,
+        lenders: &Lenders<'_>,
+        grant: GrantId,
+        shape: &Shape,
+    ) -> Amounts {
         let mut needed = self.total_with(grant.lender, shape);
         for share in txn.shares_under(Limit::Grants(grant.lender)) {
             let reservation = txn.reserver(share.class);
@@ -184,12 +200,7 @@ impl DrainFinder<'_> {
                 needed.add_all(&share.amounts);
             }
         }
-        for run in txn.partition(grant.lender).loans.iter().map(|run| txn.run(*run)) {
-            if GrantId::of(&run.allocation) == Some(grant) && self.drain.is_lasting(run) {
-                needed.add_all(run.allocation.request());
-            }
-        }
-        limit.iter().all(|(id, units)| shape.request().get(id) == 0 || needed.get(id) <= units)
+        needed
     }
 
     fn find_in_partition(
@@ -207,7 +218,8 @@ impl DrainFinder<'_> {
             return None;
         }
         let nodes = &txn.world().partition(probe.partition()).nodes;
-        if nodes.len() <= FEW_NODES && !nodes.iter().any(|it| self.would_have_room(txn, probe, it))
+        if nodes.len() <= FEW_NODES
+            && !nodes.iter().any(|it| self.would_have_room(txn.world(), txn, probe, it))
         {
             return None;
         }
@@ -228,7 +240,7 @@ impl DrainFinder<'_> {
         let wanted = self.nodes.entry(node).or_insert_with(|| {
             let mut room = txn.room_if_drained(node, self.drain, loan_rank);
             room.update(|_, units| units.max(0));
-            WantedRoom { room: Room::empty(&room), loan_rank }
+            WantedRoom { room: Room::empty(&room), loan_rank, is_whole: probe.tenant().is_whole }
         });
         let Some(devices) = devices_in(&wanted.room, probe) else {
             self.nodes.retain(|_, wanted| !wanted.room.is_unused());
@@ -254,10 +266,11 @@ impl DrainFinder<'_> {
         let request = shape.request();
         let mut sets = attempt.open_nodes(world, shape, probe.partition(), probe.tiers.widest());
         sets.extend(ledger.passing_clauses(world, shape, When::Now));
+        sets.extend(probe.lent_nodes(world));
         let untried = self.untried.as_ref().filter(|(id, _)| *id == shape.id);
         sets.extend(untried.map(|(_, nodes)| Cow::Borrowed(nodes)));
         let mut is_open = |node| {
-            let has_room = self.would_have_room(ledger, probe, node);
+            let has_room = self.would_have_room(world, ledger, probe, node);
             if !has_room {
                 full_nodes.push(node);
             }
@@ -284,7 +297,16 @@ impl DrainFinder<'_> {
     }
 
     /// Whether the node, once drained, would hold the task beside the members that are there already.
-    fn would_have_room(&self, ledger: &Ledger, probe: &Probe<'_>, node: NodeId) -> bool {
+    fn would_have_room(
+        &self,
+        world: &World,
+        ledger: &Ledger,
+        probe: &Probe<'_>,
+        node: NodeId,
+    ) -> bool {
+        if ledger.keeps_a_stranger(world, node, probe.tenant(), self.drain) {
+            return false;
+        }
         if let Some(wanted) = self.nodes.get(&node) {
             return devices_in(&wanted.room, probe).is_some();
         }

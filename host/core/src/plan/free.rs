@@ -1,5 +1,7 @@
 //! Finds free room, at home or on a loan.
 
+use std::borrow::Cow;
+
 use super::gang::{Depth, Finder, Pass, Source, one_pass, place_unit};
 use super::lenders::Lenders;
 use super::{Attempt, Packing, Proposal, Reach, Wait, Waits};
@@ -151,6 +153,7 @@ impl FreeRoom<'_> {
             return None;
         }
         txn.prepare_free(shape.request());
+        txn.prepare_tenancy(probe.tenant(), partition);
         let mut rejected = NodeSet::default();
         while let Some((node, devices)) = self.best_candidate(world, txn, probe, attempt, &rejected)
         {
@@ -162,8 +165,8 @@ impl FreeRoom<'_> {
         None
     }
 
-    /// The best node by what the indexes know: status, locality, clauses and room. Locality counts
-    /// first, then each preference in turn, then `pack` or `spread`.
+    /// The best node by what the indexes know: status, locality, clauses, tenants and room. Locality
+    /// counts first, then each preference in turn, then `pack` or `spread`.
     fn best_candidate(
         self,
         world: &World,
@@ -173,9 +176,13 @@ impl FreeRoom<'_> {
         rejected: &NodeSet,
     ) -> Option<(NodeId, Devices)> {
         let shape = probe.shape();
+        let without_strangers =
+            ledger.nodes_without_strangers(world, probe.tenant(), probe.partition());
         for tier in probe.tiers.iter() {
             let mut sets = attempt.open_nodes(world, shape, probe.partition(), tier);
             sets.extend(ledger.passing_clauses(world, shape, When::Now));
+            sets.extend(probe.lent_nodes(world));
+            sets.extend(without_strangers.as_ref().map(Cow::Borrowed));
             let Some(mut node) = self.best_among(world, ledger, probe, &sets, rejected) else {
                 continue;
             };

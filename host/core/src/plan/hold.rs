@@ -5,7 +5,7 @@ use super::{FreeRoom, Proposal, Reach, Review, Wait, Waits, review_victim};
 use crate::evictions::Evictions;
 use crate::fit::{Contender, Probe, Start, Tiers, Timing, hold_will_pass, pass_in_turn};
 use crate::ids::HoldId;
-use crate::ledger::{Allocation, Ledger, Txn, When};
+use crate::ledger::{Allocation, Ledger, Tenant, Txn, When};
 use crate::lending::{GrantId, Lending};
 use crate::work::Unit;
 use crate::world::World;
@@ -119,13 +119,17 @@ fn take_held_room(
             let shape = &allocation.shape;
             let checked =
                 lending.check_grant(world, &txn, grant, shape, unit.since, When::Throughout);
-            if checked.is_err() || !shape.needs.may_borrow {
+            if checked.is_err()
+                || !shape.needs.may_borrow
+                || !lending.lends(world, grant, allocation.node)
+            {
                 return Err(Wait::GrantRoom(grant.lender).into());
             }
             // A new plan may have changed the grace.
             allocation.loan = Some(lending.loan_under(grant));
         }
-        let suits = suits(world, &txn, unit, &allocation);
+        let suits = suits(world, &txn, unit, &allocation)
+            && !meets_strangers(&txn, &allocation, When::Throughout);
         txn.suppose_running(&allocation);
         let mut waits = Waits::default();
         for (account, resource) in txn.accounts().overdrawn_limits(&allocation, When::Throughout) {
@@ -146,11 +150,8 @@ fn take_held_room(
 pub(crate) fn hold_stands(txn: &mut Txn<'_>, lending: &Lending, id: HoldId, unit: &Unit) -> bool {
     let world = txn.world();
     let will_have_room = |allocation: &Allocation| {
-        let shape = &allocation.shape;
-        let has_grant = GrantId::of(allocation).is_none_or(|grant| {
-            shape.needs.may_borrow && lending.check_terms(world, grant, shape, unit.since).is_ok()
-        });
-        has_grant
+        lending.still_allows(world, allocation, unit.since)
+            && !meets_strangers(txn, allocation, When::Later)
             && !txn.room(allocation.node).is_overdrawn_for(allocation.request(), When::Later)
             && txn.accounts().overdrawn_limits(allocation, When::Later).next().is_none()
             && lending.overdrawn_limit(txn, allocation).next().is_none()
@@ -160,6 +161,10 @@ pub(crate) fn hold_stands(txn: &mut Txn<'_>, lending: &Lending, id: HoldId, unit
     allocations.iter().all(will_have_room)
         && keeps_to_one_domain(world, txn, allocations)
         && hold_will_pass(txn, id)
+}
+
+fn meets_strangers(txn: &Txn<'_>, allocation: &Allocation, when: When) -> bool {
+    txn.count_strangers(txn.world(), allocation.node, Tenant::of(allocation), when) > 0
 }
 
 /// It leaves the task's counts out.

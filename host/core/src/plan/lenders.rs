@@ -1,12 +1,14 @@
 //! The partitions from which a unit could borrow.
 
-use std::cmp::Reverse;
+use std::borrow::Cow;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::gang::{Depth, Source};
 use super::{Wait, Waits};
 use crate::api::Time;
+use crate::bitmap::{NodeSets, intersection};
 use crate::ids::PartitionId;
 use crate::lending::{GrantId, Lending, LoanRefusal};
 use crate::work::{Shape, Unit};
@@ -69,10 +71,26 @@ impl<'a> Lenders<'a> {
         let mut sources = Vec::<Source>::new();
         for grant in self.usable(world, shape) {
             let loan_rank = Some(self.lending.precedence(grant).rank);
-            sources.push(Source { partition: grant.lender, depth, loan_rank });
+            let sets =
+                NodeSets::from_iter(self.lending.lent_nodes(world, grant).map(Cow::Borrowed));
+            let lent_nodes = (!sets.is_empty()).then(|| Arc::new(intersection(&sets)));
+            let is_whole = self.lending.is_whole(grant);
+            sources.push(Source {
+                partition: grant.lender,
+                depth,
+                loan_rank,
+                lent_nodes,
+                is_whole,
+            });
         }
-        sources.sort_by_key(|source| (source.partition, Reverse(source.loan_rank)));
-        sources.dedup_by_key(|source| source.partition);
+        sources.sort_by_key(|source| source.partition);
+        sources.dedup_by(|later, first| {
+            let is_same_lender = later.partition == first.partition;
+            if is_same_lender {
+                first.widen(later);
+            }
+            is_same_lender
+        });
         self.await_more(world, shape, waits);
         sources
     }

@@ -123,9 +123,17 @@ impl Reserver<'_> {
             }
         };
         let shape = &self.unit.members[0].shape;
+        let is_lent = |node| {
+            let lender = world.node(node).partition;
+            let lends = |grant: GrantId| {
+                grant.lender == lender && self.lenders.lending.lends(world, grant, node)
+            };
+            lender == shape.needs.home || self.usable_grants(world).any(lends)
+        };
         let passes = |node: &NodeId| {
             self.unit.is_gang()
-                || shape.conditions().all(|it| txn.passes(world, it, *node, When::Now))
+                || (is_lent(*node)
+                    && shape.conditions().all(|it| txn.passes(world, it, *node, When::Now)))
         };
         txn.shares_of(self.class).all(still_allows) && reservation.nodes.iter().any(passes)
     }
@@ -202,8 +210,8 @@ impl Reserver<'_> {
 
     fn some_grant_has_room(&self, txn: &Txn<'_>, lender: PartitionId, amounts: &Amounts) -> bool {
         self.usable_grants(txn.world()).any(|grant| {
-            let mut left = self.lenders.lending.left_under_limit(txn, grant);
-            grant.lender == lender && left.all(|(resource, left)| amounts.get(resource) <= left)
+            let mut left = self.lenders.lending.left_under_limits(txn, grant);
+            grant.lender == lender && left.all(|(_, resource, left)| amounts.get(resource) <= left)
         })
     }
 

@@ -7,7 +7,7 @@ use crate::api::EvictionReason;
 use crate::evictions::Evictions;
 use crate::fit::hold_will_pass;
 use crate::ids::{HoldId, NoticeId, RunId};
-use crate::ledger::{Txn, When};
+use crate::ledger::{Tenant, Txn, When};
 use crate::lending::Lending;
 
 pub(crate) enum Review {
@@ -177,7 +177,7 @@ fn needs_gone_without(
     false
 }
 
-/// Whether `runs`, which are booked as staying, take a node's room, a limit's or a count from a hold.
+/// Whether `runs`, which are booked as staying, take a node, its room, a limit's or a count from a hold.
 fn needs_gone(txn: &mut Txn<'_>, lending: &Lending, id: HoldId, runs: &[RunId]) -> bool {
     let held = &txn.hold(id).allocations;
     let mut is_counted = false;
@@ -185,7 +185,10 @@ fn needs_gone(txn: &mut Txn<'_>, lending: &Lending, id: HoldId, runs: &[RunId]) 
         let allocation = &txn.run(run).allocation;
         let room = txn.room(allocation.node);
         let mut held_here = held.iter().filter(|own| own.node == allocation.node);
-        if held_here.any(|own| room.is_overdrawn_for(own.request(), When::Later)) {
+        let is_stranger = |own| Tenant::of(own).is_stranger_to(Tenant::of(allocation));
+        if held_here
+            .any(|own| room.is_overdrawn_for(own.request(), When::Later) || is_stranger(own))
+        {
             return true;
         }
         let overdrawn = |allocation| txn.accounts().overdrawn_limits(allocation, When::Later);

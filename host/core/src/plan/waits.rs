@@ -63,17 +63,20 @@ impl Wait {
             Obstacle::BreaksHold => Some(Self::HoldToEnd),
             Obstacle::JobLimit(queue) => Some(Self::JobSlot(queue)),
             Obstacle::Loan(LoanRefusal::NotBefore(time)) => Some(Self::Until(time)),
-            Obstacle::Loan(LoanRefusal::Full(_)) | Obstacle::GrantReserved => {
+            Obstacle::Loan(LoanRefusal::Full(..)) | Obstacle::GrantReserved => {
                 Some(Self::GrantRoom(partition))
             }
             Obstacle::Down
             | Obstacle::Draining
             | Obstacle::Deadline
             | Obstacle::Clause(_)
+            | Obstacle::NodeNotLent(..)
             | Obstacle::NotYetRelaxed
             | Obstacle::OtherDomain
             | Obstacle::Trust(_)
             | Obstacle::TooSmall(_)
+            | Obstacle::OtherClass
+            | Obstacle::OtherTenant
             | Obstacle::Short(_)
             | Obstacle::Held
             | Obstacle::Reserved

@@ -107,20 +107,32 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Gives each job shapes that name its user, which a trust policy is told.
+    /// For a policy that is told each task's user, or tests it.
     pub(super) fn show_users(&mut self) {
-        self.world.show_users();
+        if self.world.show_users() {
+            self.follow_users_and_classes();
+        }
+    }
+
+    /// Gives each job shapes that name its user and its class of work.
+    pub(super) fn follow_users_and_classes(&mut self) {
         for id in self.ledger.job_ids() {
             let job = self.ledger.job(id);
-            let is_hidden = job.groups[0].shape.needs.user.is_empty();
-            let Some(user) = job.user.clone().filter(|_| is_hidden) else { continue };
+            let mut all_needs = Vec::new();
+            for group in &job.groups {
+                let user = job.user.as_deref().unwrap_or_default().to_owned();
+                let needs = Needs { user, ..Needs::clone(&group.shape.needs) };
+                all_needs.push(Needs { class: needs.find_class(&self.world), ..needs });
+            }
+            if job.groups.iter().zip(&all_needs).all(|(group, needs)| *group.shape.needs == *needs)
+            {
+                continue;
+            }
             let name = job.name.clone();
             self.keep_graces(id);
             let waiting = self.dequeue_job(id);
-            for group in 0..self.ledger.job(id).groups.len() {
-                let needs = &self.ledger.job(id).groups[group].shape.needs;
-                let needs = Needs { user: user.to_string(), ..Needs::clone(needs) };
-                self.reshape_group(id, &name, group as u32, needs);
+            for (needs, group) in all_needs.into_iter().zip(0..) {
+                self.reshape_group(id, &name, group, needs);
             }
             self.enqueue_all(id, waiting);
         }
@@ -128,7 +140,7 @@ impl Scheduler {
 
     fn reshape_group(&mut self, id: JobId, name: &str, group: u32, needs: Needs) {
         let shape = self.acquire_shape(id, name, needs);
-        let old_shape = self.ledger.reshape_group(id, group, shape);
+        let old_shape = self.ledger.reshape_group(&self.world, id, group, shape);
         self.release_shape(&old_shape);
     }
 

@@ -106,6 +106,7 @@ impl Scheduler {
         self.trust.review(&self.world, &mut self.ledger, &mut self.evictions);
         self.close_drained_nodes();
         self.follow_topology();
+        self.follow_lending_news();
         self.packing.refresh(&mut self.world, &mut self.ledger);
         let changes = self.evictions.stop_sparing(&self.world, &mut self.ledger);
         self.publish(changes);
@@ -153,8 +154,8 @@ impl Scheduler {
         }
         // A deferred class may yet evict at home. A policy that saw its tasks as demand would recall
         // other borrowers' loans for them.
-        if !self.awaits_driver && !self.backlog.has_deferred() {
-            self.ask_sharing_policies();
+        if !self.awaits_driver && !self.backlog.has_deferred() && self.ask_sharing_policies() {
+            return true;
         }
         if self.awaits_driver {
             return false;

@@ -19,6 +19,9 @@ impl Scheduler {
         self.ledger.add_node(&self.world, id);
         self.trust.add_node(id);
         self.reclassify(id);
+        if self.trust.has_policy() {
+            self.doubt_verdict(id);
+        }
         self.node_up(id);
         Ok(id)
     }
@@ -57,6 +60,8 @@ impl Scheduler {
     /// Takes a node out for good, as [`Self::node_down`] does. A later node may get its id.
     pub fn remove_node(&mut self, id: NodeId) {
         self.node_down(id);
+        let changes = self.trust.forget_verdict(&self.world, id);
+        self.publish(changes);
         self.set_capacity(id, Amounts::default());
         let removals =
             Vec::from_iter(self.keys_set_by_driver(id).into_iter().map(|key| (key, None)));
@@ -126,8 +131,9 @@ impl Scheduler {
         self.forget_evidence(node);
     }
 
-    /// Sets or removes one attribute, which may be `rack` or `partition`. It evicts nothing: a task
-    /// that is no longer at home stays as a loan that owners can reclaim but no plan recalls.
+    /// Sets or removes one attribute, which may be `rack` or `partition`. It evicts nothing, unless a
+    /// grant or the trust policy tests the attribute. A task that is no longer at home stays as a loan
+    /// that owners can reclaim but no plan recalls.
     pub fn set_attribute(
         &mut self,
         node: NodeId,
@@ -146,6 +152,7 @@ impl Scheduler {
             _ => None,
         };
         self.edit_attributes(node, &[(key.to_owned(), value.map(str::to_owned))]);
+        self.trust.note_new_labels(node);
         if let Some(partition) = partition {
             self.move_node(node, partition);
         }
@@ -204,6 +211,9 @@ impl Scheduler {
     pub(super) fn edit_attributes(&mut self, node: NodeId, edits: &[(String, Option<String>)]) {
         self.ledger.set_attributes(&mut self.world, node, edits);
         self.reclassify(node);
+        if self.ledger.node(node).loans > 0 {
+            self.lending.doubt_loans(self.world.node(node).partition);
+        }
         self.unreserve_around(node);
         self.note_new_topology();
     }

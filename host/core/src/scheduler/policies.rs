@@ -5,12 +5,14 @@ use std::sync::Arc;
 use heddle_claims::Claims;
 
 use super::Scheduler;
-use crate::api::Time;
 use crate::api::policy::{Answer, Question};
-use crate::api::sharing::{Plan, Slot, View};
+use crate::api::sharing::{self, Installation, Plan, Slot, View};
+use crate::api::{Error, Time};
 use crate::change::Changes;
 use crate::ids::{NodeId, PartitionId, RequestId};
-use crate::trust::{Admission, Trust, Verdict};
+use crate::lending::ParsedInterests;
+use crate::trust::{self, Admission, Trust, Verdict};
+use crate::world::WorkClass;
 
 /// Either kind.
 impl Scheduler {
@@ -32,17 +34,58 @@ impl Scheduler {
     }
 }
 
+/// The operator's data.
+impl Scheduler {
+    /// Sets or, with `None`, removes one key of the data that policies read and grants test.
+    pub fn set_data(&mut self, key: &str, value: Option<&str>) -> Result<(), Error> {
+        if self.world.set_data(key, value)? {
+            self.lending.note_new_data();
+            self.trust.note_new_data(&self.world);
+        }
+        Ok(())
+    }
+
+    /// Each key and its value, sorted by key.
+    pub fn data(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.world.data()
+    }
+}
+
 /// Sharing.
 impl Scheduler {
     /// Says that a new policy, or a new config, is in `slot`. Its lenders start no loan until it
-    /// has answered, and what its forerunner still answers is dropped.
+    /// has answered, and what its forerunner still answers is dropped. It sees what WIT 0.1 shows.
     pub fn install_policy(&mut self, slot: Slot) {
-        self.lending.install_policy(slot, Vec::new());
+        self.resume_policy(slot, Vec::new());
     }
 
     /// The same for a policy that was in `slot` before a restart, with its [`Self::policy_state`].
     pub fn resume_policy(&mut self, slot: Slot, state: Vec<u8>) {
-        self.lending.install_policy(slot, state);
+        self.lending.install_policy(slot, ParsedInterests::default(), state, None);
+    }
+
+    /// The same for a policy that says what it must see. It is refused if one of its tests is wrong.
+    pub fn install_sharing(&mut self, slot: Slot, installation: Installation) -> Result<(), Error> {
+        let Installation { interests, state, state_from } = installation;
+        let interests = self.take_up_interests(&interests)?;
+        self.lending.install_policy(slot, interests, state, state_from);
+        Ok(())
+    }
+
+    /// Succeeds if [`Self::install_sharing`] would take them.
+    pub fn check_interests(&self, interests: &sharing::Interests) -> Result<(), Error> {
+        ParsedInterests::new(&self.world, interests).map(drop)
+    }
+
+    fn take_up_interests(
+        &mut self,
+        interests: &sharing::Interests,
+    ) -> Result<ParsedInterests, Error> {
+        let parsed = ParsedInterests::new(&self.world, interests)?;
+        if parsed.read_users() {
+            self.show_users();
+        }
+        Ok(parsed)
     }
 
     /// The state that the next call of the policy in `slot` will get.
@@ -50,37 +93,89 @@ impl Scheduler {
         self.lending.policy_state(slot)
     }
 
+    /// What is probably not meant in the last plan of the policy in `slot`, such as a grace that
+    /// `max-grace` cuts.
+    pub fn policy_warnings(&self, slot: Slot) -> impl Iterator<Item = &str> {
+        self.lending.policy_warnings(slot)
+    }
+
     /// Returns a partition to the cluster's policy.
     pub fn remove_policy(&mut self, partition: PartitionId) {
         self.lending.remove_policy(partition);
     }
 
+    /// From now a loan needs only its lender's grant.
+    pub fn remove_ceiling(&mut self) {
+        self.lending.remove_ceiling(&mut self.world);
+        self.follow_lending_news();
+    }
+
+    /// The partitions of which some grant lends whole nodes. A driver keeps these over a restart.
+    pub fn whole_node_lenders(&self) -> Vec<PartitionId> {
+        self.world.partition_ids().filter(|id| self.lending.lends_whole_nodes(*id)).collect()
+    }
+
+    /// For one of those, before its runs are entered. Its loans have their nodes whole until a plan has
+    /// matched them, so that nothing starts beside them meanwhile.
+    pub fn resume_whole_node_lender(&mut self, partition: PartitionId) {
+        self.lending.resume_whole_nodes(partition);
+    }
+
     /// Takes a policy's plan, or the cause of its failure. An answer to a request that is no longer
     /// open is dropped.
     pub fn answer(&mut self, request: RequestId, answer: Result<Plan, String>) {
-        let changes = self.lending.answer(
+        let Some(slot) = self.lending.close_request(request) else { return };
+        if let Err(cause) = answer.and_then(|plan| self.adopt_plan(slot, &plan)) {
+            let changes = self.lending.fail(&self.world, slot, cause);
+            self.publish(changes);
+        }
+    }
+
+    fn adopt_plan(&mut self, slot: Slot, plan: &Plan) -> Result<(), String> {
+        let checked = self.lending.check_plan(&self.world, slot, plan)?;
+        if checked.reads_users() {
+            self.show_users();
+        }
+        let mut changes = self.lending.accept(&mut self.world, &mut self.ledger, slot, checked);
+        changes.append(self.lending.follow_news(
             &self.world,
             &mut self.ledger,
             &mut self.evictions,
-            request,
-            answer,
-        );
+        ));
         self.publish(changes);
+        Ok(())
+    }
+
+    pub(super) fn follow_lending_news(&mut self) -> bool {
+        let changes = self.lending.follow_news(&self.world, &mut self.ledger, &mut self.evictions);
+        let has_changes = !changes.is_empty();
+        self.publish(changes);
+        has_changes
     }
 
     /// Capacity, use, loans and demand, as the cluster's policy would see them now.
     pub fn overview(&mut self) -> View {
         self.update_demand();
-        self.lending.view(&self.world, &self.ledger, Slot::Cluster)
+        self.lending.view(&self.world, &self.ledger, Slot::Cluster, &ParsedInterests::default())
     }
 
-    pub(super) fn ask_sharing_policies(&mut self) {
-        if self.lending.next_time().is_some_and(|time| time <= self.now()) {
-            self.update_demand();
-            let changes =
-                self.lending.ask_due_policies(&self.world, &self.ledger, &mut self.requests);
-            self.publish(changes);
+    /// What a policy with these interests would see in `slot` now, apart from its state. The slot may
+    /// be empty.
+    pub fn view_for(&mut self, slot: Slot, interests: &sharing::Interests) -> Result<View, Error> {
+        let interests = self.take_up_interests(interests)?;
+        self.update_demand();
+        Ok(self.lending.view(&self.world, &self.ledger, slot, &interests))
+    }
+
+    /// Returns true if loans have been matched anew, so that there may be work for holds and owners.
+    pub(super) fn ask_sharing_policies(&mut self) -> bool {
+        if self.lending.next_time().is_none_or(|time| time > self.now()) {
+            return false;
         }
+        self.update_demand();
+        let changes = self.lending.ask_due_policies(&self.world, &self.ledger, &mut self.requests);
+        self.publish(changes);
+        self.follow_lending_news()
     }
 
     fn update_demand(&mut self) {
@@ -95,9 +190,23 @@ impl Scheduler {
     /// Says that a new trust policy, or a new config, is in force. It judges all stored evidence
     /// again. No new work starts on its forerunner's word, and running work stays until it answers.
     pub fn install_trust_policy(&mut self) {
-        if !self.trust.has_policy() {
-            self.show_users();
+        self.take_up_trust(&trust::Interests::default(), Vec::new());
+    }
+
+    /// The same for a policy that says what it must see and which work it keeps apart. Where a node
+    /// runs several of its classes, all but that of the oldest run are evicted. It is refused if one of
+    /// its tests is wrong.
+    pub fn install_trust(&mut self, interests: &trust::Interests) -> Result<(), Error> {
+        self.take_up_trust(interests, trust::parse_classes(interests)?);
+        Ok(())
+    }
+
+    fn take_up_trust(&mut self, interests: &trust::Interests, classes: Vec<WorkClass>) {
+        self.show_users();
+        if self.world.set_work_classes(classes) {
+            self.follow_users_and_classes();
         }
+        self.trust.set_interests(interests);
         self.trust.forget_admissions(&mut self.world);
         for node in self.world.node_slots() {
             self.doubt_verdict(node);

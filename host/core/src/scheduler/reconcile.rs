@@ -161,6 +161,9 @@ impl Scheduler {
             Some(trust) if shape.reads_trust() => Some(Arc::clone(trust)),
             _ => self.resumed_trust(&shape, run),
         };
+        if old.allocation.is_loan() && old.allocation.shape.id != shape.id {
+            self.lending.doubt_loans(old.allocation.partition);
+        }
         let allocation = if old.allocation.shape.is_charged_like(&shape) {
             Allocation {
                 task,
@@ -173,8 +176,9 @@ impl Scheduler {
             let mut allocation = self.resumed_allocation(task, shape, run);
             if let (Some(loan), Some(old_loan)) = (&mut allocation.loan, old_loan) {
                 loan.grace = old_loan.grace;
+                loan.is_whole = old_loan.is_whole;
                 // Only a grant's cover is in doubt. A recall stands until a plan calls it off.
-                if !matches!(old_loan.cover, Cover::Grant(_)) {
+                if !matches!(old_loan.cover, Cover::Grant { .. }) {
                     loan.cover = old_loan.cover;
                 }
             }

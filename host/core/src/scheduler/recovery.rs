@@ -72,10 +72,11 @@ impl Scheduler {
         let partition = self.world.node(run.node).partition;
         let mut loan = None;
         if partition != needs.home {
-            self.lending.await_matching(partition);
+            let is_whole = self.lending.await_matching(partition);
             loan = Some(Loan {
                 grace: run.grace.unwrap_or(self.world.settings().grace),
                 cover: if run.has_moved { Cover::Stranded } else { Cover::Unmatched },
+                is_whole,
             });
         }
         let account = self.ledger.task_account(&self.world, partition, needs.queue, &needs.user);

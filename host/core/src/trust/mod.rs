@@ -6,6 +6,7 @@
 //! [`Scheduler::answer_admission`](crate::Scheduler::answer_admission).
 
 mod admissions;
+mod apart;
 mod classes;
 mod gates;
 mod review;
@@ -15,11 +16,12 @@ use std::collections::BTreeSet;
 
 pub(crate) use self::admissions::AdmissionState;
 use self::admissions::Admissions;
+pub(crate) use self::apart::parse_classes;
 use self::classes::TrustClasses;
 use self::verdicts::Verdicts;
 pub use crate::api::trust::{
-    Admission, AdmissionRequest, AppraisalRequest, Candidate, State, Subject, Trust, Verdict,
-    Workload,
+    Admission, AdmissionRequest, AppraisalRequest, Candidate, Interests, State, Subject, Trust,
+    Verdict, WorkClass, Workload,
 };
 use crate::ids::NodeId;
 
@@ -27,6 +29,9 @@ use crate::ids::NodeId;
 #[derive(Default)]
 pub(crate) struct TrustKeeper {
     has_policy: bool,
+    /// Whether the policy judges by labels, and so is asked about nodes without evidence too.
+    reads_labels: bool,
+    reads_data: bool,
     classes: TrustClasses,
     verdicts: Verdicts,
     admissions: Admissions,
@@ -37,5 +42,10 @@ pub(crate) struct TrustKeeper {
 impl TrustKeeper {
     pub(crate) fn has_policy(&self) -> bool {
         self.has_policy
+    }
+
+    pub(crate) fn set_interests(&mut self, interests: &Interests) {
+        self.reads_labels = interests.labels;
+        self.reads_data = interests.data;
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the runs that a node's trust no longer supports.
 
 use super::admissions::Case;
-use super::verdicts::Doubt;
+use super::apart::intruders;
 use super::{AdmissionState, TrustKeeper};
 use crate::api::Time;
 use crate::evictions::Evictions;
@@ -30,9 +30,7 @@ impl TrustKeeper {
         {
             let own = &self.verdicts.nodes[node];
             let shown = own.shown;
-            let is_in_doubt =
-                own.lingering.is_some() || matches!(own.doubt, Some(Doubt::NewPolicy));
-            if is_in_doubt && shown != TrustId::EXPIRED {
+            if own.is_in_doubt() && shown != TrustId::EXPIRED {
                 // Running work keeps its last verdict while the policy has no new one to give.
                 continue;
             }
@@ -41,6 +39,9 @@ impl TrustKeeper {
                 if let Some(fitness) = self.fitness(world, ledger, run, shown, grace) {
                     set_fitness(world, ledger, evictions, run, fitness);
                 }
+            }
+            for run in intruders(ledger, node) {
+                set_fitness(world, ledger, evictions, run, Fitness::Unfit);
             }
         }
     }

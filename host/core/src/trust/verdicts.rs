@@ -47,6 +47,17 @@ impl NodeTrust {
     pub(super) fn classes(&self) -> impl Iterator<Item = TrustId> + use<> {
         [self.shown].into_iter().chain(self.lingering)
     }
+
+    /// Whether running work may rest on a verdict that the policy has yet to replace. A verdict on
+    /// labels alone is not kept over a restart, so work may rest on one that is not known.
+    pub(super) fn is_in_doubt(&self) -> bool {
+        match self.doubt {
+            _ if self.lingering.is_some() => true,
+            Some(Doubt::NewPolicy) => true,
+            Some(Doubt::Fault(_)) => self.evidence.is_none(),
+            None => false,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -105,7 +116,7 @@ impl TrustKeeper {
 
     /// When a verdict next expires, or the grace after that ends.
     pub(crate) fn next_time(&self) -> Option<Time> {
-        self.verdicts.timers.first().map(|(time, _)| *time)
+        self.verdicts.timers.first().map(|(time, _)| *time).filter(|time| *time < Time::NEVER)
     }
 
     pub(crate) fn put_off_expiry_evictions(&mut self, until: Time) {
@@ -129,10 +140,13 @@ impl TrustKeeper {
         if !self.has_policy {
             return "there is no trust policy".into();
         }
-        if own.evidence.is_none() {
+        if !self.is_to_be_judged(node) {
             return "it has not attested".into();
         }
         match (&own.doubt, &own.judgement) {
+            (Some(Doubt::Fault(cause)), _) if own.evidence.is_none() => {
+                format!("the trust policy has failed on its labels: {cause}")
+            }
             (Some(Doubt::Fault(cause)), _) => {
                 format!("the trust policy has failed on its evidence: {cause}")
             }
@@ -142,8 +156,41 @@ impl TrustKeeper {
                 format!("its verdict ran out at {time}")
             }
             (None, Some(judgement)) => judgement.reason.clone(),
+            _ if own.evidence.is_none() => "it awaits the trust policy".into(),
             _ => "its evidence awaits the trust policy".into(),
         }
+    }
+
+    fn is_to_be_judged(&self, node: NodeId) -> bool {
+        self.reads_labels || self.verdicts.nodes[node].evidence.is_some()
+    }
+
+    /// The node's last verdict stands until the policy has answered.
+    fn judge_again(&mut self, node: NodeId) {
+        if self.is_to_be_judged(node) {
+            self.verdicts.retract(node);
+            self.verdicts.unasked.insert(node);
+        }
+    }
+
+    pub(crate) fn note_new_labels(&mut self, node: NodeId) {
+        if self.reads_labels {
+            self.judge_again(node);
+        }
+    }
+
+    pub(crate) fn note_new_data(&mut self, world: &World) {
+        if self.reads_data {
+            for node in world.node_ids() {
+                self.judge_again(node);
+            }
+        }
+    }
+
+    /// For a node that has been removed, or is no longer to be judged.
+    pub(crate) fn forget_verdict(&mut self, world: &World, node: NodeId) -> Changes {
+        self.verdicts.retract(node);
+        self.replace_judgement(world, node, None)
     }
 
     pub(crate) fn is_stale(&self, node: NodeId, at: Time) -> bool {
@@ -169,18 +216,18 @@ impl TrustKeeper {
     pub(crate) fn forget_evidence(&mut self, world: &World, node: NodeId) -> Option<Changes> {
         self.verdicts.nodes[node].not_before = world.now();
         self.verdicts.nodes[node].evidence.take()?;
-        self.verdicts.retract(node);
-        Some(self.replace_judgement(world, node, None))
+        let changes = self.forget_verdict(world, node);
+        self.judge_again(node);
+        Some(changes)
     }
 
-    /// Has a node's evidence judged again. Until then its verdict admits no new work.
+    /// Has a node judged again. Until then its verdict admits no new work.
     pub(crate) fn doubt_verdict(&mut self, world: &World, node: NodeId) -> Changes {
         self.to_review.insert(node);
-        if self.verdicts.nodes[node].evidence.is_none() {
-            return Changes::default();
+        if !world.has_node(node) || !self.is_to_be_judged(node) {
+            return self.forget_verdict(world, node);
         }
-        self.verdicts.retract(node);
-        self.verdicts.unasked.insert(node);
+        self.judge_again(node);
         self.verdicts.nodes[node].doubt = Some(Doubt::NewPolicy);
         self.show_trust(world, node)
     }
@@ -193,8 +240,8 @@ impl TrustKeeper {
         let mut changes = Changes::default();
         while let Some(node) = self.verdicts.unasked.pop_first() {
             let own = &mut self.verdicts.nodes[node];
-            let (claims, at) =
-                own.evidence.clone().expect("a node without evidence is not asked about");
+            let lacks_evidence = own.evidence.is_none();
+            let (claims, at) = own.evidence.clone().unwrap_or((Arc::default(), world.now()));
             let id = requests.next();
             own.asked = Some(id);
             self.verdicts.requests.insert(id, node);
@@ -206,8 +253,14 @@ impl TrustKeeper {
                 }
             }
             attributes.sort_unstable();
-            let subject =
-                Subject { name: world.node_name(node).to_owned(), attributes, claims, at };
+            let subject = Subject {
+                name: world.node_name(node).to_owned(),
+                attributes,
+                claims,
+                at: world.to_unix(at),
+                lacks_evidence,
+                data: if self.reads_data { world.data_for_policy() } else { Vec::new() },
+            };
             changes.decide(Decision::Appraise(Box::new(AppraisalRequest { id, node, subject })));
         }
         changes
@@ -218,7 +271,7 @@ impl TrustKeeper {
         self.verdicts.requests.get(&request).copied()
     }
 
-    /// Takes the verdict on a node's stored evidence, or the cause of the policy's failure.
+    /// Takes the verdict on a node, or the cause of the policy's failure.
     pub(crate) fn judge(
         &mut self,
         world: &World,
@@ -242,9 +295,12 @@ impl TrustKeeper {
         if is_new {
             self.admissions.add_class(class);
         }
-        let (_, at) =
-            self.verdicts.nodes[node].evidence.as_ref().expect("a verdict is on evidence");
-        let expires = if class == TrustId::UNTRUSTED { None } else { Some(*at + verdict.lifetime) };
+        let expires = match &self.verdicts.nodes[node].evidence {
+            _ if class == TrustId::UNTRUSTED => None,
+            Some((_, at)) => Some(*at + verdict.lifetime),
+            // Labels do not age. The node is judged again when they change.
+            None => Some(Time::NEVER),
+        };
         let judgement = Judgement { class, expires, reason: one_line(&verdict.reason) };
         self.replace_judgement(world, node, Some(judgement))
     }

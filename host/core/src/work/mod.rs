@@ -1,6 +1,7 @@
 //! What tasks ask for, in the forms in which the rest of the core passes it around.
 
 mod condition;
+mod job_test;
 mod needs;
 mod shape;
 mod unit;

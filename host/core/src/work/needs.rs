@@ -28,6 +28,8 @@ pub(crate) struct Needs {
     pub(crate) request: Amounts,
     /// Whether it is evicted with all of its gang, which a task of an elastic gang is not.
     pub(crate) is_in_gang: bool,
+    /// Whether its job is a gang, elastic or not.
+    pub(crate) is_of_gang: bool,
     /// The keys of its gang's `within`.
     pub(crate) within: Vec<KeyId>,
     pub(crate) time_limit: Option<Duration>,
@@ -43,6 +45,8 @@ pub(crate) struct Needs {
     pub(crate) prefer: Vec<Arc<Expr>>,
     pub(crate) locality: Locality,
     pub(crate) avoid: Places,
+    /// Tasks of different classes never share a node.
+    pub(crate) class: Option<Arc<str>>,
 }
 
 impl Needs {
@@ -166,7 +170,7 @@ fn read_task(
     let evicted_together = if job.gang { &job.tasks[..] } else { std::slice::from_ref(task) };
     let is_preemptible =
         queue.is_preemptible() && evicted_together.iter().all(|task| task.preemptible);
-    Ok(Needs {
+    let needs = Needs {
         queue: queue_id,
         user: user.unwrap_or_default(),
         priority: job.priority,
@@ -174,6 +178,7 @@ fn read_task(
         home,
         request,
         is_in_gang: job.gang && !job.is_elastic(),
+        is_of_gang: job.gang,
         within,
         time_limit: job.time_limit,
         may_borrow: task.borrow && is_preemptible,
@@ -186,7 +191,9 @@ fn read_task(
         prefer: task.prefer.clone(),
         locality: task.locality.clone(),
         avoid: task.avoid.clone(),
-    })
+        class: None,
+    };
+    Ok(Needs { class: needs.find_class(world), ..needs })
 }
 
 fn sorted<'a>(tags: impl IntoIterator<Item = &'a String>) -> Vec<String> {

@@ -2,6 +2,7 @@
 //! queues and the time. It knows nothing of what runs or waits.
 
 mod attributes;
+mod data;
 mod deadlines;
 mod lint;
 mod mapping;
@@ -14,6 +15,7 @@ mod value;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_grammar::Expr;
@@ -25,6 +27,7 @@ pub(crate) use self::nodes::{Node, Status};
 pub(crate) use self::queues::{Queues, ROOT, THOUSANDTHS};
 pub(crate) use self::resources::ResourceNames;
 pub(crate) use self::selections::{Selections, tells_apart};
+pub(crate) use self::value::evaluate;
 use crate::amounts::{Amounts, MAX_UNITS};
 use crate::api::{Config, DEFAULT, Error, PartitionConfig, Resources, Settings, Time};
 use crate::bitmap::{NodeSet, RoomIndex};
@@ -40,6 +43,14 @@ pub(crate) struct Partition {
     pub(crate) capacity: Amounts,
 }
 
+/// Work that the trust policy keeps off the nodes of other such work.
+#[derive(PartialEq, Eq)]
+pub(crate) struct WorkClass {
+    pub(crate) name: Arc<str>,
+    pub(crate) jobs: Arc<Expr>,
+    pub(crate) is_per_user: bool,
+}
+
 const HALF_LIVES: RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_secs(3650 * 86_400);
 
@@ -49,6 +60,9 @@ const MAX_SIZE: u128 = 1 << 64;
 pub(crate) struct World {
     settings: Settings,
     now: Time,
+    /// The Unix time of [`Time::ZERO`].
+    start: Time,
+    data: BTreeMap<String, String>,
     resources: ResourceNames,
     queues: Queues,
     partitions: Vec<Partition>,
@@ -70,8 +84,9 @@ pub(crate) struct World {
     prices: Amounts,
     /// The nodes that are up until a drain's deadline, by that deadline.
     closing: BTreeMap<Time, NodeSet>,
-    /// Whether there is a trust policy, which is told each task's user.
+    /// Whether some policy has been told a task's user, or has tested it.
     shows_users: bool,
+    work_classes: Vec<WorkClass>,
 }
 
 impl World {
@@ -98,6 +113,8 @@ impl World {
         let mut world = Self {
             settings: config.settings.clone(),
             now: Time::ZERO,
+            start: config.start,
+            data: BTreeMap::new(),
             queues: Queues::new(config, &mut resources)?,
             resources,
             partitions: Vec::new(),
@@ -113,6 +130,7 @@ impl World {
             prices: Amounts::default(),
             closing: BTreeMap::new(),
             shows_users: false,
+            work_classes: Vec::new(),
         };
 
         // `default` is always the first partition, wherever the config has it.
@@ -137,6 +155,16 @@ impl World {
 
     pub(crate) fn now(&self) -> Time {
         self.now
+    }
+
+    /// A time as policies see it.
+    pub(crate) fn to_unix(&self, time: Time) -> Time {
+        time + (self.start - Time::ZERO)
+    }
+
+    /// The reverse, for a time that a policy has given.
+    pub(crate) fn time_of(&self, unix: Time) -> Time {
+        if unix == Time::NEVER { unix } else { Time::ZERO + (unix - self.start) }
     }
 
     /// The clock never goes back.
@@ -192,9 +220,18 @@ impl World {
             || self.orders_by_user(queue)
     }
 
-    /// For the first trust policy.
-    pub(crate) fn show_users(&mut self) {
-        self.shows_users = true;
+    /// Returns whether they have been hidden until now.
+    pub(crate) fn show_users(&mut self) -> bool {
+        !std::mem::replace(&mut self.shows_users, true)
+    }
+
+    pub(crate) fn work_classes(&self) -> &[WorkClass] {
+        &self.work_classes
+    }
+
+    /// Returns whether they have changed.
+    pub(crate) fn set_work_classes(&mut self, classes: Vec<WorkClass>) -> bool {
+        std::mem::replace(&mut self.work_classes, classes) != self.work_classes
     }
 
     pub(crate) fn set_queue_stopped(&mut self, path: &str, stopped: bool) -> Result<(), Error> {
@@ -288,6 +325,11 @@ impl World {
     /// For taking and releasing selections, and for the trust policy's gates.
     pub(crate) fn selections_mut(&mut self) -> &mut Selections {
         &mut self.selections
+    }
+
+    /// For an expression that reads only attributes.
+    pub(crate) fn node_passes(&self, node: NodeId, expr: &Expr) -> bool {
+        selections::holds_on(expr, node, &self.attributes)
     }
 
     /// The nodes that satisfy `expr`, kept up to date until the selection is released.

@@ -138,7 +138,7 @@ impl Selections {
         self.every_node.insert(node);
         self.sorted_keys.clear();
         for (expr, id) in &self.ids {
-            self.all[*id].set(node, holds(expr, attributes, &|name| text(name, node, attributes)));
+            self.all[*id].set(node, holds_on(expr, node, attributes));
         }
     }
 
@@ -239,13 +239,9 @@ fn holds<'a>(
     attributes: &Attributes,
     read: &impl Fn(&str) -> Option<Cow<'a, str>>,
 ) -> bool {
-    match expr {
-        Expr::Constant(value) => *value,
-        Expr::Not(inner) => !holds(inner, attributes, read),
-        Expr::All(parts) => parts.iter().all(|part| holds(part, attributes, read)),
-        Expr::Any(parts) => parts.iter().any(|part| holds(part, attributes, read)),
-        test => test.key().is_some_and(|name| {
-            read(name).is_some_and(|text| value::accepts(test, &text, attributes.declared(name)))
-        }),
-    }
+    value::holds(expr, &|name| attributes.declared(name), read)
+}
+
+pub(super) fn holds_on(expr: &Expr, node: NodeId, attributes: &Attributes) -> bool {
+    holds(expr, attributes, &|name| text(name, node, attributes))
 }

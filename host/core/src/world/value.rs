@@ -1,5 +1,6 @@
 //! What a test makes of one attribute value.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use heddle_grammar::{Bound, Expr, Version};
@@ -91,4 +92,27 @@ pub(super) fn accepts(test: &Expr, text: &str, declared: Option<AttributeType>) 
         Expr::Matches(_, pattern) => pattern.is_match(text),
         _ => false,
     }
+}
+
+/// Evaluates an expression, given the result of each of its tests.
+pub(crate) fn evaluate(expr: &Expr, passes: &impl Fn(&Expr) -> bool) -> bool {
+    match expr {
+        Expr::Constant(value) => *value,
+        Expr::Not(inner) => !evaluate(inner, passes),
+        Expr::All(parts) => parts.iter().all(|part| evaluate(part, passes)),
+        Expr::Any(parts) => parts.iter().any(|part| evaluate(part, passes)),
+        test => passes(test),
+    }
+}
+
+/// Evaluates an expression on the values that `read` gives.
+pub(super) fn holds<'a>(
+    expr: &Expr,
+    declared: &impl Fn(&str) -> Option<AttributeType>,
+    read: &impl Fn(&str) -> Option<Cow<'a, str>>,
+) -> bool {
+    evaluate(expr, &|test| {
+        let Some(key) = test.key() else { return false };
+        read(key).is_some_and(|text| accepts(test, &text, declared(key)))
+    })
 }

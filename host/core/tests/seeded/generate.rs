@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use heddle_core::sharing::{Follows, Grant, GrantOrder, Plan, Rebalance};
+use heddle_core::sharing::{Grant, GrantOrder, Plan, Rebalance};
 use heddle_core::{
     Allowance, Borrowing, Config, JobSpec, NodeSpec, Order, PartitionConfig, Placement, Portion,
     QueueConfig, Reclaim, Resources, TaskSpec,
@@ -346,7 +346,8 @@ impl Generator {
         }
         if chance(rng, self.weights / 2) {
             plan.order = GrantOrder::LeastUsed;
-            plan.follows = pick(rng, &[Follows::Everything, Follows::Capacity]);
+            // An option was drawn here once. The seeds that have found faults must keep their histories.
+            rng.usize(..2);
         }
     }
 }

@@ -28,13 +28,11 @@ pub(crate) fn define(linker: &mut Linker<Guest>) -> Result<()> {
     appraisal::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
 }
 
-pub(crate) fn lift_mentions(
-    common::Mentions { partitions, queues, resources }: common::Mentions,
-) -> Mentions {
+fn lift_mentions(common::Mentions { partitions, queues, resources }: common::Mentions) -> Mentions {
     Mentions { partitions, queues, resources }
 }
 
-pub(crate) fn lift_entries(entries: Vec<common::Entry>) -> Vec<(String, String)> {
+fn lift_entries(entries: Vec<common::Entry>) -> Vec<(String, String)> {
     entries.into_iter().map(|entry| (entry.key, entry.value)).collect()
 }
 

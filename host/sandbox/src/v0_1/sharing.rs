@@ -39,7 +39,7 @@ pub(crate) fn plan(
 }
 
 /// Hands `call` the view in the guest's types, which borrow their lists from it.
-pub(crate) fn with_lowered<T>(view: &View, call: impl FnOnce(lending::View<'_>) -> T) -> T {
+fn with_lowered<T>(view: &View, call: impl FnOnce(lending::View<'_>) -> T) -> T {
     let resources =
         view.resources.iter().map(|&(ref name, scale)| lending::ResourceKind { name, scale });
     let lists = Vec::from_iter(view.partitions.iter().map(Lists::of));

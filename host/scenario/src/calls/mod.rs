@@ -5,10 +5,12 @@
 
 mod plan;
 mod trust;
+mod view;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use heddle_core::Time;
 use heddle_core::policy::{self, Answer, Budget, Question};
 use serde_json::json;
 
@@ -16,7 +18,8 @@ use crate::Diagnostic;
 use crate::format::json::to_json;
 use crate::format::{Source, yaml};
 use crate::read::policies::budget;
-use crate::value::{Kind, Result, Value};
+use crate::read::world;
+use crate::value::{Fields, Kind, Result, Value};
 
 type Json = serde_json::Value;
 
@@ -114,7 +117,10 @@ fn read(value: &Value) -> Result<Case> {
     type Reader = fn(&Value) -> Result<Question>;
     // With the keys of their answers.
     let calls: [(_, (Option<Reader>, &[_])); 4] = [
-        ("plan", (Some(plan::read), &["grants", "refusals", "ask-again", "state", "fault"])),
+        (
+            "plan",
+            (Some(view::read), &["grants", "refusals", "order", "ask-again", "state", "fault"]),
+        ),
         (
             "appraise",
             (
@@ -184,6 +190,28 @@ pub fn answer_json(question: &Question, answer: &std::result::Result<Answer, Str
         (_, Ok(Answer::Plan(_))) => json!({"fault": "it answered another question"}),
         (_, Err(cause)) => json!({"fault": cause}),
     }
+}
+
+/// A date, or a duration from 1970.
+fn time(value: &Value) -> Result<Time> {
+    if value.text()?.contains('-') { world::date(value) } else { value.time() }
+}
+
+/// The reverse. Unlike a time that is only shown, a date keeps its milliseconds.
+fn time_json(time: Time) -> Json {
+    let text = time.to_string();
+    match (text.strip_suffix('Z'), time.as_millis() % 1000) {
+        (Some(date), millis @ 1..) => format!("{date}.{millis:03}Z").into(),
+        _ => text.into(),
+    }
+}
+
+/// Sorted by key.
+fn data(fields: Fields<'_>) -> Result<Vec<(String, String)>> {
+    let entries = fields.read("data", world::data_changes)?.unwrap_or_default();
+    let mut data = Vec::from_iter(entries.into_iter().filter_map(|(key, text)| Some((key, text?))));
+    data.sort_unstable();
+    Ok(data)
 }
 
 /// A map, unless a key is there twice, which a map would hide.

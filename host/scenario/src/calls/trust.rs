@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use heddle_claims::{Bank, Event, PcrId};
+use heddle_claims::{Bank, Claims, Event, PcrId};
 use heddle_core::DEFAULT;
 use heddle_core::policy::Question;
 use heddle_core::trust::{Admission, Candidate, State, Subject, Trust, Verdict, Workload};
 use heddle_units::format_duration;
 use serde_json::json;
 
-use super::{Json, entries_json, texts_json, without_blanks};
+use super::{Json, data, entries_json, texts_json, time, time_json, without_blanks};
 use crate::read::evidence;
 use crate::value::{Fields, Kind, Result, Value};
 
@@ -26,6 +26,8 @@ const SUBJECT_KEYS: &[&str] = &[
     "restarts",
     "firmware",
     "attestor",
+    "evidence",
+    "data",
 ];
 
 fn attributes(fields: Fields<'_>) -> Result<BTreeMap<String, String>> {
@@ -41,9 +43,14 @@ pub(super) fn read_subject(input: &Value) -> Result<Question> {
     let mut attributes = attributes(fields)?;
     attributes.entry("partition".into()).or_insert_with(|| DEFAULT.into());
     subject.attributes = attributes.into_iter().collect();
-    fields.set("at", &mut subject.at, Value::time)?;
+    fields.set("at", &mut subject.at, time)?;
+    subject.data = data(fields)?;
+    subject.lacks_evidence = fields.read("evidence", Value::bool)? == Some(false);
     let mut claims = evidence::claims_with_counters(fields)?;
     claims.attestor = fields.read("attestor", Value::name)?;
+    if subject.lacks_evidence && claims != Claims::default() {
+        return Err(input.blame("evidence", "a node without evidence has no PCRs or other claims"));
+    }
     subject.claims = Arc::new(claims);
     Ok(Question::Appraise(subject))
 }
@@ -94,7 +101,8 @@ fn event_json(event: &Event) -> Json {
         .map_or(json!(digest), |data| json!({"digest": digest, "data": hex::encode(data)}))
 }
 
-pub(super) fn subject_json(Subject { name, attributes, claims, at, .. }: &Subject) -> Json {
+pub(super) fn subject_json(subject: &Subject) -> Json {
+    let Subject { name, attributes, claims, at, lacks_evidence, data, .. } = subject;
     let eventful =
         claims.pcrs.iter().filter(|(_, pcr)| pcr.events.as_ref().is_none_or(|it| !it.is_empty()));
     let events = eventful.map(|(id, pcr)| {
@@ -109,7 +117,9 @@ pub(super) fn subject_json(Subject { name, attributes, claims, at, .. }: &Subjec
     without_blanks(json!({
         "node": name,
         "attributes": texts_json(attributes),
-        "at": at.to_string(),
+        "at": time_json(*at),
+        "data": texts_json(data),
+        "evidence": lacks_evidence.then_some(false),
         "pcrs": entries_json(claims.pcrs.iter().map(|(id, pcr)| (key(id), json!(hex::encode(&pcr.value))))),
         "events": entries_json(events),
         "secure-boot": claims.secure_boot,

@@ -7,7 +7,7 @@ use heddle_core::{Config, Error, Scheduler, Time};
 use heddle_grammar::did_you_mean;
 
 use super::nodes::Nodes;
-use super::{evidence, policies};
+use super::{evidence, policies, world};
 use crate::Event;
 use crate::compact::CompactNode;
 use crate::value::{Result, Value};
@@ -21,6 +21,7 @@ const KEYS: &[&str] = &[
     "attributes",
     "evidence",
     "policies",
+    "data",
     "cancel",
     "stop-queue",
     "start-queue",
@@ -68,6 +69,7 @@ pub(super) fn read(items: &[Value], nodes: &mut Nodes) -> Result<Timeline> {
             "node-up" => vec![Event::NodeUp(value.name()?)],
             "attributes" => vec![attributes(value, &mut timeline)?],
             "policies" => policy_changes(value)?,
+            "data" => vec![Event::Data(world::data_changes(value)?)],
             "cancel" => vec![Event::Cancel(value.name()?)],
             key => vec![Event::QueueStopped(value.name()?, key == "stop-queue")],
         };
@@ -113,7 +115,7 @@ fn new_evidence(value: &Value) -> Result<Vec<Event>> {
 }
 
 fn policy_changes(value: &Value) -> Result<Vec<Event>> {
-    let fields = value.fields(&["sharing", "partitions", "trust"])?;
+    let fields = value.fields(&["sharing", "partitions", "trust", "ceiling"])?;
     let mut events =
         Vec::from_iter(fields.read("sharing", |it| policies::read(it, None).map(Event::Policy))?);
     for (partition, policy) in fields.entries("partitions")? {
@@ -124,6 +126,11 @@ fn policy_changes(value: &Value) -> Result<Vec<Event>> {
             Event::Policy(policies::read(policy, Some(partition))?)
         });
     }
+    match fields.raw("ceiling") {
+        Some(nothing) if nothing.is_null() => events.push(Event::CeilingRemoved),
+        Some(policy) => events.push(Event::Policy(policies::read_ceiling(policy)?)),
+        None => {}
+    }
     events.extend(fields.read("trust", policies::read_trust)?.map(Event::Policy));
     if events.is_empty() { Err(value.error("this event names no policy")) } else { Ok(events) }
 }
@@ -133,6 +140,7 @@ pub(super) fn check(
     timeline: Timeline,
     config: &Config,
     nodes: &[(CompactNode, Value)],
+    data: &[(String, String)],
     jobs: &HashSet<String>,
 ) -> Result<Vec<(Time, Event)>> {
     let Some((.., first)) = timeline.events.first() else { return Ok(Vec::new()) };
@@ -140,6 +148,9 @@ pub(super) fn check(
     nodes.iter().try_for_each(|(node, source)| {
         cluster.add_node(&node.to_spec()).map(drop).map_err(|error| source.blame_for(&error))
     })?;
+    for (key, value) in data {
+        cluster.set_data(key, Some(value)).map_err(|error| first.error(error))?;
+    }
     let mut events = Vec::new();
     for (at, event, source) in timeline.events {
         if let Event::Cancel(job) = &event {
@@ -191,6 +202,12 @@ impl Event {
             Self::Policy(policy) => policy.install(scheduler)?,
             Self::PolicyRemoved(partition) => {
                 scheduler.remove_policy(scheduler.find_partition(partition)?)
+            }
+            Self::CeilingRemoved => scheduler.remove_ceiling(),
+            Self::Data(changes) => {
+                for (key, value) in changes {
+                    scheduler.set_data(key, value.as_deref())?;
+                }
             }
             Self::Cancel(name) => {
                 scheduler.job(name).into_iter().for_each(|job| scheduler.cancel(job))

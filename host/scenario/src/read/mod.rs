@@ -13,6 +13,7 @@ pub(crate) mod server;
 mod settings;
 mod templates;
 mod users;
+pub(crate) mod world;
 
 use std::collections::BTreeSet;
 
@@ -35,11 +36,13 @@ const KEYS: &[&str] = &[
     "queue-mappings",
     "groups",
     "policies",
+    "data",
     "scheduler",
     "server",
     "kubernetes",
     "jobs",
     "events",
+    "start",
     "until",
     "expect",
 ];
@@ -86,7 +89,11 @@ pub(crate) fn scenario(mut root: Value, is_live: bool) -> Result<Scenario> {
     let timeline = events::read(top.items("events"), &mut nodes)?;
 
     let names = Names { is_open, ..names(top, &nodes.all, &timeline)? };
-    let config = config(top, &names)?;
+    let mut config = config(top, &names)?;
+    // A server's clock shows the real date.
+    if !is_live {
+        top.set("start", &mut config.start, world::date)?;
+    }
     let mut cluster = Scheduler::new(&config).map_err(|error| queues::blame(top, &root, &error))?;
     for (node, source) in &nodes.all {
         cluster.add_node(&node.to_spec()).map_err(|error| source.blame_for(&error))?;
@@ -103,6 +110,7 @@ pub(crate) fn scenario(mut root: Value, is_live: bool) -> Result<Scenario> {
         warnings.extend(queues::empty_guarantees(top, &mut cluster));
     }
 
+    let data = top.read("data", |it| world::data(it, &mut cluster))?.unwrap_or_default();
     let policies = policies::initial(top)?;
     if policies.iter().any(|it| it.kind == Kind::Trust) || timeline.has_trust_policy() {
         cluster.install_trust_policy();
@@ -121,12 +129,14 @@ pub(crate) fn scenario(mut root: Value, is_live: bool) -> Result<Scenario> {
     let mut jobs = jobs::Jobs::new(Some((&mut cluster, &timeline)));
     each_row(job_items, Table::Jobs, &mut warnings, |row| jobs.add(&row.unpacked()))?;
     let (jobs, job_names) = jobs.finish(&mut warnings);
+    let events = events::check(timeline, &config, &nodes.all[..initial_nodes], &data, &job_names)?;
     let until = top.read("until", Value::time)?;
     let mut scenario = Scenario {
         files: tables.iter().map(Value::path).collect::<Result<_>>()?,
         policies,
+        data,
         evidence,
-        events: events::check(timeline, &config, &nodes.all[..initial_nodes], &job_names)?,
+        events: events,
         expectations: expectations::read(top.items("expect"), &cluster, &job_names)?,
         nodes: Vec::new(),
         compact_nodes: nodes.all.into_iter().take(initial_nodes).map(|(node, _)| node).collect(),

@@ -13,9 +13,9 @@ pub(super) const PARTITION_KEYS: &[&str] =
 
 const DEFAULT_POLICY: &str = "yarn";
 
-/// The cluster's sharing policy, the partitions' own, and the trust policy.
+/// The cluster's sharing policy, the partitions' own, the ceiling, and the trust policy.
 pub(super) fn initial(top: Fields<'_>) -> Result<Vec<Policy>> {
-    let slots = top.read("policies", |it| it.fields(&["sharing", "trust"]))?;
+    let slots = top.read("policies", |it| it.fields(&["sharing", "trust", "ceiling"]))?;
     let mut policies = vec![match slots.and_then(|it| it.get("sharing")) {
         Some(value) => read(value, None)?,
         None => Policy::new(Kind::Sharing, Module::Builtin(DEFAULT_POLICY.into()), "{}".into()),
@@ -25,12 +25,17 @@ pub(super) fn initial(top: Fields<'_>) -> Result<Vec<Policy>> {
             partition.fields(PARTITION_KEYS)?.read("sharing", |it| read(it, Some(name.name()?)))?,
         );
     }
+    policies.extend(slots.and_then(|it| it.get("ceiling")).map(read_ceiling).transpose()?);
     policies.extend(slots.and_then(|it| it.get("trust")).map(read_trust).transpose()?);
     Ok(policies)
 }
 
 pub(super) fn read_trust(value: &Value) -> Result<Policy> {
     Ok(Policy { kind: Kind::Trust, ..read(value, None)? })
+}
+
+pub(super) fn read_ceiling(value: &Value) -> Result<Policy> {
+    Ok(Policy { is_ceiling: true, ..read(value, None)? })
 }
 
 pub(super) fn read(value: &Value, partition: Option<String>) -> Result<Policy> {
@@ -45,6 +50,7 @@ pub(super) fn read(value: &Value, partition: Option<String>) -> Result<Policy> {
     Ok(Policy {
         kind: Kind::Sharing,
         partition,
+        is_ceiling: false,
         module,
         config,
         budget,

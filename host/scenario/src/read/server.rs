@@ -24,7 +24,7 @@ const KEYS: &[&str] = &[
 ];
 
 /// The keys at the top of a file that mean nothing to a server.
-const SIMULATED: [&str; 4] = ["jobs", "events", "until", "expect"];
+const SIMULATED: [&str; 5] = ["jobs", "events", "start", "until", "expect"];
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 

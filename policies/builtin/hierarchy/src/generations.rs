@@ -1,9 +1,9 @@
 //! Finds a lender's relatives by their groups, without a visit to every other partition.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use heddle_sdk::PartitionId;
-use heddle_sdk::v0_2::{Grant, Plan, SetId};
+use heddle_sdk::v0_2::{Grant, Partition, Plan};
 
 /// The steps up to the nearest group that holds both partitions. The lender's say who is nearer, and
 /// the borrower's set its wait.
@@ -13,9 +13,16 @@ pub(crate) struct Distance {
     pub(crate) from_borrower: usize,
 }
 
+impl fmt::Display for Distance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} up, {} down", self.from_lender, self.from_borrower)
+    }
+}
+
 /// The partitions that are equally many steps below one group.
 struct Generation {
-    set: SetId,
+    /// Its name in the plan.
+    set: String,
     size: usize,
 }
 
@@ -25,11 +32,15 @@ pub(crate) struct Generations<'a>(BTreeMap<&'a str, BTreeMap<usize, Generation>>
 impl<'a> Generations<'a> {
     /// Defines each as a set in `plan`. `ancestors` has the groups of each partition, from its own
     /// outwards.
-    pub(crate) fn define(ancestors: &[Vec<&'a str>], plan: &mut Plan) -> Self {
-        let mut members = BTreeMap::<_, Vec<PartitionId>>::new();
-        for (groups, partition) in ancestors.iter().zip(0..) {
+    pub(crate) fn define(
+        partitions: &[Partition],
+        ancestors: &[Vec<&'a str>],
+        plan: &mut Plan,
+    ) -> Self {
+        let mut members = BTreeMap::<_, Vec<String>>::new();
+        for (groups, partition) in ancestors.iter().zip(partitions) {
             for (steps, &group) in groups.iter().enumerate() {
-                members.entry((group, steps)).or_default().push(partition);
+                members.entry((group, steps)).or_default().push(partition.name.clone());
             }
         }
         let mut by_group = BTreeMap::<_, BTreeMap<_, _>>::new();
@@ -44,17 +55,18 @@ impl<'a> Generations<'a> {
     /// the lender's groups, from its own outwards.
     pub(crate) fn grants_to_relatives(
         &self,
-        lender: PartitionId,
+        lender: &str,
         ancestors: &[&str],
     ) -> Vec<(Distance, Grant)> {
         let mut grants = Vec::new();
         for (from_lender, group) in ancestors.iter().enumerate() {
             for (&from_borrower, generation) in &self.0[group] {
                 let distance = Distance { from_lender, from_borrower };
-                let mut grant = Grant::to_set(lender, generation.set);
+                let mut grant =
+                    Grant { borrowers: vec![generation.set.clone()], ..Grant::new(lender) };
                 let mut borrowers = generation.size;
                 if let Some(nearer) = self.nearer_part(ancestors, distance) {
-                    grant = grant.except(nearer.set);
+                    grant.excluded.push(nearer.set.clone());
                     borrowers -= nearer.size;
                 } else if from_lender == 0 && from_borrower == 0 {
                     // The lender is of this generation itself.

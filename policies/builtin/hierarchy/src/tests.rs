@@ -1,5 +1,5 @@
-use heddle_sdk::testing::Cluster;
-use heddle_sdk::v0_2::{Rebalance, Weight};
+use heddle_sdk::v0_2::Weight;
+use heddle_sdk::v0_2::testing::Cluster;
 
 use crate::Hierarchy;
 
@@ -11,23 +11,23 @@ fn cluster() -> Cluster {
 
 #[test]
 fn a_borrower_waits_for_each_step_up_from_its_own_group_and_a_nearer_one_has_the_higher_rank() {
-    let mut cluster = cluster().lent("a", "c", 8, 1).waiting("b", 3, 1);
-    let plan = cluster.plan_0_2::<Hierarchy>(CONFIG).unwrap();
+    let mut cluster = cluster().lent("a", "c", 8).waiting("b", 3);
+    let plan = cluster.plan::<Hierarchy>(CONFIG).unwrap();
     assert_eq!(
-        cluster.describe_0_2(&plan),
+        cluster.describe(&plan),
         ["a -> b", "b -> a", "c -> a b, wait 30s", "a -> c, rank -1", "b -> c, rank -1"]
     );
 }
 
 #[test]
 fn borrowers_have_weights_only_if_the_config_asks() {
-    let plan = cluster().plan_0_2::<Hierarchy>(CONFIG).unwrap();
-    assert_eq!((&plan.grants[0].weights, plan.grants[0].rebalance), (&None, Rebalance::Never));
+    let plan = cluster().plan::<Hierarchy>(CONFIG).unwrap();
+    assert_eq!((plan.weights, plan.grants[0].rebalance.as_str()), (None, "never"));
 
     let config = r#"{"groups": {"lab": ["a", "b"]}, "weights": {"b": 2}, "rebalance": "always"}"#;
-    let grant = cluster().plan_0_2::<Hierarchy>(config).unwrap().grants.remove(0);
-    assert_eq!(grant.weights, Some(vec![Weight { borrower: 1, value: 2.0 }]));
-    assert_eq!(grant.rebalance, Rebalance::Always);
+    let plan = cluster().plan::<Hierarchy>(config).unwrap();
+    assert_eq!(plan.weights, Some(vec![Weight::new("b", 2.0)]));
+    assert_eq!(plan.grants[0].rebalance, "always");
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn groups_must_form_a_tree() {
         (r#"{"x": ["y"], "y": ["x"]}"#, "groups: `x` contains itself"),
         (r#"{"x": ["a"], "y": ["a"]}"#, "groups: `a` is in both `x` and `y`"),
     ] {
-        let error = cluster().plan_0_2::<Hierarchy>(&format!(r#"{{"groups": {groups}}}"#));
+        let error = cluster().plan::<Hierarchy>(&format!(r#"{{"groups": {groups}}}"#));
         assert_eq!(error.unwrap_err(), expected);
     }
 }

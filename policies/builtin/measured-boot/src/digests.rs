@@ -19,14 +19,16 @@ pub(crate) enum Bank {
 }
 
 impl Bank {
-    const SIZES: [usize; 4] = [20, 32, 48, 64];
+    pub(crate) const NAMES: [&str; 4] = ["sha1", "sha256", "sha384", "sha512"];
+    const DIGITS: [usize; 4] = [40, 64, 96, 128];
 
     pub(crate) fn name(self) -> &'static str {
-        ["sha1", "sha256", "sha384", "sha512"][self as usize]
+        Self::NAMES[self as usize]
     }
 
-    pub(crate) fn size(self) -> usize {
-        Self::SIZES[self as usize]
+    /// Of a digest in hex.
+    pub(crate) fn digits(self) -> usize {
+        Self::DIGITS[self as usize]
     }
 }
 
@@ -44,11 +46,11 @@ impl<'de> Deserialize<'de> for Index {
     }
 }
 
-/// One digest in hex, or a list of them.
-pub(crate) struct Digests(Vec<Vec<u8>>);
+/// One digest in hex, or a list of them. They are kept as the host spells them.
+pub(crate) struct Digests(Vec<String>);
 
 impl Deref for Digests {
-    type Target = [Vec<u8>];
+    type Target = [String];
 
     fn deref(&self) -> &Self::Target {
         &self.0
@@ -58,12 +60,15 @@ impl Deref for Digests {
 impl<'de> Deserialize<'de> for Digests {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let digest = |text: &String| {
-            let bytes = hex::decode(text.strip_prefix("0x").unwrap_or(text)).ok();
-            bytes.filter(|bytes| Bank::SIZES.contains(&bytes.len())).ok_or_else(|| {
-                D::Error::custom(format!(
-                    "`{text}` is not a digest of 40, 64, 96 or 128 hex digits"
-                ))
-            })
+            let digits = text.strip_prefix("0x").unwrap_or(text);
+            if Bank::DIGITS.contains(&digits.len())
+                && digits.bytes().all(|it| it.is_ascii_hexdigit())
+            {
+                return Ok(digits.to_ascii_lowercase());
+            }
+            Err(D::Error::custom(format!(
+                "`{text}` is not a digest of 40, 64, 96 or 128 hex digits"
+            )))
         };
         Names::deserialize(deserializer)?.0.iter().map(digest).collect::<Result<_, _>>().map(Self)
     }

@@ -9,9 +9,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use heddle_arena as _;
-use heddle_sdk::Mentions;
-use heddle_sdk::config::Millis;
-use heddle_sdk::trust::{Admission, Claims, NodeTrust, TrustPolicy, TrustState, Verdict, Workload};
+use heddle_sdk::config::Duration;
+use heddle_sdk::v0_2::trust::{
+    Admission, Evidence, Needs, NodeTrust, Subject, TrustPolicy, TrustState, Verdict, Workload,
+};
+use heddle_sdk::v0_2::{Value, schema};
 use serde::Deserialize;
 
 use crate::digests::{Digests, Index};
@@ -22,7 +24,7 @@ use crate::profile::{Profile, RESETTABLE};
 struct MeasuredBoot {
     profiles: Vec<Profile>,
     #[serde(default = "ten_minutes")]
-    valid_for: Millis,
+    valid_for: Duration,
     #[serde(default)]
     revoked: BTreeMap<Index, Digests>,
     #[serde(default)]
@@ -32,8 +34,8 @@ struct MeasuredBoot {
     exclusive: bool,
 }
 
-fn ten_minutes() -> Millis {
-    Millis(600_000)
+fn ten_minutes() -> Duration {
+    Duration::seconds(600.0)
 }
 
 /// The bounds for a queue's subtree.
@@ -47,19 +49,19 @@ struct Levels {
 
 impl MeasuredBoot {
     /// A node chooses what its log says, so a PCR that no log accounts for counts as revoked.
-    fn revocation(&self, claims: &Claims) -> Option<String> {
+    fn revocation(&self, evidence: &Evidence) -> Option<String> {
         let mut revoked =
             self.revoked.iter().flat_map(|(index, all)| all.iter().map(move |it| (index.0, it)));
         revoked.find_map(|(index, digest)| {
             let pcr =
-                claims.pcrs.iter().find(|it| it.index == index && it.value.len() == digest.len());
+                evidence.pcrs.iter().find(|it| it.index == index && it.value.len() == digest.len());
             let cause = match pcr.map(|pcr| (&pcr.value, &pcr.events)) {
                 None => "has revoked digests, but is not quoted in their bank".into(),
                 Some((value, events))
                     if value == digest
                         || events.iter().flatten().any(|it| it.digest == *digest) =>
                 {
-                    format!("has the revoked digest {}", hex::encode(digest))
+                    format!("has the revoked digest {digest}")
                 }
                 Some((_, None)) => "has revoked digests, but no log accounts for it".into(),
                 Some(_) => return None,
@@ -78,9 +80,36 @@ impl MeasuredBoot {
 }
 
 impl TrustPolicy for MeasuredBoot {
-    fn validate(&self) -> Result<Mentions, String> {
+    fn schema() -> Value {
+        let levels = schema::object([
+            ("min-level", schema::integer(), "The least level of its nodes."),
+            ("max-level", schema::optional(schema::integer()), "The greatest."),
+        ]);
+        let keys = [
+            (
+                "profiles",
+                schema::list(Profile::schema()),
+                "A node gets the highest level among those that it matches.",
+            ),
+            ("valid-for", schema::duration(), "A verdict's lifetime. The default is 10m."),
+            (
+                "revoked",
+                schema::map(schema::names()),
+                "By PCR, digests that make a node untrusted.",
+            ),
+            ("queues", schema::map(levels), "Bounds on the levels for each queue's subtree."),
+            (
+                "exclusive",
+                schema::flag(),
+                "Whether trusted nodes take only queues with a `min-level`.",
+            ),
+        ];
+        schema::requiring(&["profiles"], schema::object(keys))
+    }
+
+    fn validate(&self) -> Result<Needs, String> {
         self.profiles.iter().try_for_each(Profile::validate)?;
-        if self.valid_for == Millis(0) {
+        if self.valid_for == Duration::default() {
             return Err("`valid-for` is 0, so no verdict would ever be in force".into());
         }
         if let Some(Index(index)) = self.revoked.keys().find(|index| RESETTABLE.contains(&index.0))
@@ -99,26 +128,29 @@ impl TrustPolicy for MeasuredBoot {
                 ));
             }
         }
-        Ok(Mentions { queues: self.queues.keys().cloned().collect(), ..Mentions::default() })
+        let mut needs = Needs::default();
+        needs.mentions.queues.extend(self.queues.keys().cloned());
+        Ok(needs)
     }
 
-    fn appraise(&self, claims: &Claims) -> Verdict {
-        if let Some(reason) = self.revocation(claims) {
+    fn appraise(&self, subject: &Subject) -> Verdict {
+        let Some(evidence) = &subject.evidence else {
+            return Verdict::untrusted("it has no evidence");
+        };
+        if let Some(reason) = self.revocation(evidence) {
             return Verdict::untrusted(reason);
         }
-        let results = self.profiles.iter().map(|profile| (profile.misses(claims), profile));
+        let results = self.profiles.iter().map(|profile| (profile.misses(evidence), profile));
         match results.min_by_key(|(misses, profile)| (misses.len(), Reverse(profile.level))) {
             None => Verdict::untrusted("there are no profiles"),
             Some((misses, Profile { name, level, .. })) => match misses.first() {
                 Some(miss) => {
                     Verdict::untrusted(format!("{miss}; the nearest profile is `{name}`"))
                 }
-                None => Verdict::new(
-                    *level,
-                    self.valid_for.0,
-                    format!("it matches the profile `{name}`"),
-                )
-                .with("profile", name),
+                None => {
+                    Verdict::new(*level, self.valid_for, format!("it matches the profile `{name}`"))
+                        .with("profile", name)
+                }
             },
         }
     }
@@ -150,4 +182,4 @@ impl TrustPolicy for MeasuredBoot {
     }
 }
 
-heddle_sdk::export_trust!(MeasuredBoot);
+heddle_sdk::export_trust_0_2!(MeasuredBoot, name = "builtin:measured-boot");

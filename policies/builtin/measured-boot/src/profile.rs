@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use heddle_sdk::trust::Claims;
+use heddle_sdk::v0_2::trust::Evidence;
+use heddle_sdk::v0_2::{Value, json, schema};
 use serde::Deserialize;
 
 use crate::digests::{Bank, Digests, Index};
@@ -27,16 +28,27 @@ pub(crate) struct Profile {
     secure_boot: bool,
 }
 
-fn is_all(value: &[u8], filler: u8) -> bool {
-    value.iter().all(|byte| *byte == filler)
+fn is_all(value: &str, filler: char) -> bool {
+    value.chars().all(|digit| digit == filler)
 }
 
 /// Whether nothing has been measured. PCR 0 starts with the locality in its last byte.
-fn is_blank(value: &[u8]) -> bool {
-    matches!(value, [rest @ .., 0..=4] if is_all(rest, 0))
+fn is_blank(value: &str) -> bool {
+    matches!(value.trim_start_matches('0'), "" | "1" | "2" | "3" | "4")
 }
 
 impl Profile {
+    pub(crate) fn schema() -> Value {
+        let keys = [
+            ("name", json!({"type": "string"}), "It appears on a node as `trust.profile`."),
+            ("level", schema::integer(), "From 1."),
+            ("bank", json!({"enum": Bank::NAMES}), "The default is sha256."),
+            ("pcrs", schema::map(schema::names()), "For each index, one allowed value or a list."),
+            ("secure-boot", schema::flag(), "Whether the log must prove that Secure Boot was on."),
+        ];
+        schema::requiring(&["name", "level"], schema::object(keys))
+    }
+
     pub(crate) fn validate(&self) -> Result<(), String> {
         let refuse = |cause: &str| Err(format!("the profile `{}` {cause}", self.name));
         if self.name.is_empty() || self.name.len() > 256 || self.name.contains(char::is_control) {
@@ -49,13 +61,13 @@ impl Profile {
             if digests.is_empty() {
                 return refuse(&format!("allows no value of PCR {index}"));
             }
-            if digests.iter().any(|digest| digest.len() != self.bank.size()) {
-                let (bank, digits) = (self.bank.name(), self.bank.size() * 2);
+            if digests.iter().any(|digest| digest.len() != self.bank.digits()) {
+                let (bank, digits) = (self.bank.name(), self.bank.digits());
                 return refuse(&format!(
                     "has a value for PCR {index} that is not {digits} hex digits, as its `bank` {bank} needs"
                 ));
             }
-            if LAUNCH.contains(index) && digests.iter().any(|digest| is_all(digest, 0xFF)) {
+            if LAUNCH.contains(index) && digests.iter().any(|digest| is_all(digest, 'f')) {
                 return refuse(&format!(
                     "allows all ones in PCR {index}, which means no measured launch"
                 ));
@@ -74,21 +86,20 @@ impl Profile {
         }
     }
 
-    /// Each way in which the claims fall short of it.
-    pub(crate) fn misses(&self, claims: &Claims) -> Vec<String> {
+    /// Each way in which the evidence falls short of it.
+    pub(crate) fn misses(&self, evidence: &Evidence) -> Vec<String> {
         let bank = self.bank.name();
-        let pcrs =
-            self.pcrs.iter().filter_map(|(Index(index), allowed)| match claims.pcr(bank, *index) {
+        let pcrs = self.pcrs.iter().filter_map(|(Index(index), allowed)| {
+            match evidence.pcr(bank, *index) {
                 Some(pcr) if allowed.contains(&pcr.value) => None,
-                Some(pcr) if LAUNCH.contains(index) && is_all(&pcr.value, 0xFF) => {
+                Some(pcr) if LAUNCH.contains(index) && is_all(&pcr.value, 'f') => {
                     Some(format!("it has had no measured launch (PCR {index} is all ones)"))
                 }
-                Some(pcr) => {
-                    Some(format!("PCR {index} has the unlisted value {}", hex::encode(&pcr.value)))
-                }
+                Some(pcr) => Some(format!("PCR {index} has the unlisted value {}", pcr.value)),
                 None => Some(format!("PCR {index} is not quoted in the bank {bank}")),
-            });
-        let secure_boot = match claims.secure_boot {
+            }
+        });
+        let secure_boot = match evidence.secure_boot {
             Some(false) if self.secure_boot => Some("Secure Boot is off"),
             None if self.secure_boot => Some("no log proves that Secure Boot is on"),
             _ => None,

@@ -1,5 +1,5 @@
 use heddle_sdk::config;
-use heddle_sdk::trust::{Event, Pcr};
+use heddle_sdk::v0_2::trust::{Event, Pcr};
 
 use super::*;
 
@@ -14,10 +14,20 @@ fn policy(json: &str) -> Result<MeasuredBoot, String> {
     policy.validate().map(|_| policy)
 }
 
-fn claims(pcrs: &[(u8, u8)]) -> Claims {
+impl MeasuredBoot {
+    fn judge(&self, evidence: &Evidence) -> Verdict {
+        self.appraise(&Subject { evidence: Some(evidence.clone()), ..Subject::new("n") })
+    }
+}
+
+fn digest(byte: u8) -> String {
+    format!("{byte:02x}").repeat(32)
+}
+
+fn claims(pcrs: &[(u8, u8)]) -> Evidence {
     let pcr =
-        |&(index, byte)| Pcr { bank: "sha256".into(), index, value: vec![byte; 32], events: None };
-    Claims { pcrs: pcrs.iter().map(pcr).collect(), ..Claims::new("n") }
+        |&(index, byte)| Pcr { bank: "sha256".into(), index, value: digest(byte), events: None };
+    Evidence { pcrs: pcrs.iter().map(pcr).collect(), ..Evidence::default() }
 }
 
 const PROFILES: &str = r#""profiles": [
@@ -28,14 +38,14 @@ const PROFILES: &str = r#""profiles": [
 #[test]
 fn the_highest_match_wins() {
     let policy = policy(&format!("{{{PROFILES}}}")).unwrap();
-    let verdict = policy.appraise(&claims(&[(0, 1), (17, 0xA1), (18, 0xB1), (19, 0)]));
+    let verdict = policy.judge(&claims(&[(0, 1), (17, 0xA1), (18, 0xB1), (19, 0)]));
     assert_eq!(
         verdict,
-        Verdict::new(3, 600_000, "it matches the profile `txt`").with("profile", "txt")
+        Verdict::new(3, "10m", "it matches the profile `txt`").with("profile", "txt")
     );
-    assert_eq!(policy.appraise(&claims(&[(0, 1), (17, 0xA1), (18, 0xB2), (19, 0)])).level, 1);
+    assert_eq!(policy.judge(&claims(&[(0, 1), (17, 0xA1), (18, 0xB2), (19, 0)])).level, 1);
     for (secure_boot, level) in [(Some(true), 2), (Some(false), 1), (None, 1)] {
-        assert_eq!(policy.appraise(&Claims { secure_boot, ..claims(&[(0, 2)]) }).level, level);
+        assert_eq!(policy.judge(&Evidence { secure_boot, ..claims(&[(0, 2)]) }).level, level);
     }
 }
 
@@ -50,7 +60,7 @@ fn a_miss_says_why() {
         (claims(&[(17, 0xA2)]), "PCR 17 has the unlisted value a2a2"),
         (other_bank, "PCR 17 is not quoted in the bank sha256"),
     ] {
-        let verdict = policy.appraise(&claims);
+        let verdict = policy.judge(&claims);
         assert!(verdict.level == 0 && verdict.reason.starts_with(reason), "{verdict:?}");
     }
 }
@@ -60,13 +70,13 @@ fn a_revoked_digest_cannot_be_hidden_by_leaving_the_log_out() {
     let policy = policy(&format!(r#"{{{PROFILES}, "revoked": {{"4": [<ee>]}}}}"#)).unwrap();
     let level = |value, events: Option<&[u8]>| {
         let mut claims = claims(&[(0, 1), (4, value)]);
-        let event = |byte: &u8| Event { digest: vec![*byte; 32], data: None };
+        let event = |byte: &u8| Event { digest: digest(*byte), data: None };
         claims.pcrs[1].events = events.map(|bytes| bytes.iter().map(event).collect());
-        policy.appraise(&claims).level
+        policy.judge(&claims).level
     };
     assert_eq!(level(4, Some(&[5, 6])), 1);
     assert_eq!([level(4, Some(&[5, 0xEE])), level(0xEE, Some(&[5])), level(4, None)], [0; 3]);
-    assert_eq!(policy.appraise(&claims(&[(0, 1)])).level, 0);
+    assert_eq!(policy.judge(&claims(&[(0, 1)])).level, 0);
 }
 
 #[test]

@@ -1,53 +1,74 @@
 //! `builtin:yarn`: non-exclusive partitions lend all their idle room, to `default` only.
 
 use heddle_arena as _;
-use heddle_sdk::config::Millis;
-use heddle_sdk::{Grant, Plan, SharingPolicy, View};
+use heddle_sdk::config::Duration;
+use heddle_sdk::v0_2::{Grant, Plan, SharingPolicy, Value, View, schema};
 use serde::Deserialize;
+
+const DEFAULT: &str = "default";
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Yarn {
-    wait: Millis,
-    grace: Millis,
+    wait: Duration,
+    grace: Duration,
 }
 
 impl Default for Yarn {
     fn default() -> Self {
-        Self { wait: Millis(5_000), grace: Millis(15_000) }
+        Self { wait: Duration::seconds(5.0), grace: Duration::seconds(15.0) }
     }
 }
 
 impl SharingPolicy for Yarn {
+    fn schema() -> Value {
+        schema::object([
+            (
+                "wait",
+                schema::duration(),
+                "How long a task waits before it borrows. The default is 5s.",
+            ),
+            (
+                "grace",
+                schema::duration(),
+                "The notice before a loan's eviction. The default is 15s.",
+            ),
+        ])
+    }
+
     fn plan(&self, view: &View) -> Plan {
         let mut plan = Plan::default();
-        let Some(default) = view.partition("default") else { return plan };
         for lender in view.lendable() {
-            if lender.id == default.id {
-                plan.refuse(lender.id, None, "`default` is never lent");
+            if lender.name == DEFAULT {
+                plan.refuse(&lender.name, "`default` is never lent");
             } else if lender.exclusive {
-                plan.refuse(lender.id, None, "it is exclusive");
+                plan.refuse(&lender.name, "it is exclusive");
             } else {
-                let (wait, grace) = (self.wait.0, self.grace.0);
-                plan.grants.push(Grant { wait, grace, ..Grant::new(lender.id, [default.id]) });
-                plan.refuse(lender.id, None, "it lends only to `default`");
+                plan.grants.push(Grant {
+                    borrowers: vec![DEFAULT.to_owned()],
+                    wait: self.wait.to_string(),
+                    grace: self.grace.to_string(),
+                    ..Grant::new(&lender.name)
+                });
+                plan.refuse(&lender.name, "it lends only to `default`");
             }
         }
         plan
     }
 }
 
-heddle_sdk::export_sharing!(Yarn);
+heddle_sdk::export_sharing_0_2!(Yarn, name = "builtin:yarn");
 
 #[cfg(test)]
 mod tests {
-    use heddle_sdk::testing::Cluster;
+    use heddle_sdk::v0_2::testing::Cluster;
 
     #[test]
     fn only_open_partitions_lend_and_only_to_default() {
-        let cluster = Cluster::new(&[("default", 4), ("open", 8), ("shut", 8)]).exclusive("shut");
+        let mut cluster =
+            Cluster::new(&[("default", 4), ("open", 8), ("shut", 8)]).exclusive("shut");
         let plan = cluster.plan::<super::Yarn>("{}").unwrap();
         assert_eq!(cluster.describe(&plan), ["open -> default, wait 5s"]);
-        assert_eq!(plan.grants[0].grace, 15_000);
+        assert_eq!(plan.grants[0].grace, "15s");
     }
 }

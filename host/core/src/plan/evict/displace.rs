@@ -222,7 +222,9 @@ fn has_rival(
     let Rights { world, lending, shape, .. } = rights;
     let home = shape.needs.home;
     let precedence = lending.precedence(grant);
-    if lending.ranks_in_use(ledger, grant.lender)[0] < precedence.rank {
+    if !precedence.spares_lower_ranks
+        && lending.ranks_in_use(ledger, grant.lender)[0] < precedence.rank
+    {
         return true;
     }
     for &(borrower, queue) in ledger.partition(grant.lender).lent.keys() {
@@ -331,7 +333,10 @@ pub(crate) fn could_displace_on(
         return false;
     }
     for &grant in lending.grants_to(shape.needs.home) {
-        if grant.lender != lender || lending.check_terms(world, grant, shape, since).is_err() {
+        if grant.lender != lender
+            || !lending.lends(world, grant, node)
+            || lending.check_terms(world, grant, shape, since).is_err()
+        {
             continue;
         }
         let basis = Basis::Loan { grant, more: more.clone() };

@@ -25,7 +25,8 @@ impl Rights<'_> {
         if !run.allocation.is_loan() {
             return Err(Denial::NoRight);
         }
-        let own_rank = self.lending.precedence(grant).rank;
+        let precedence = self.lending.precedence(grant);
+        let own_rank = precedence.rank;
         let rank = self.rank_with_gang(ledger, run);
         if rank > own_rank {
             return if self.waives(Waiver::Rank) {
@@ -41,6 +42,7 @@ impl Rights<'_> {
             // It is being recalled anyway, or no plan has any say over it.
             None => Err(Denial::NoRight),
             Some(_) if (own.home, own.queue) == (other.home, other.queue) => Err(Denial::NoRight),
+            Some(_) if rank < own_rank && precedence.spares_lower_ranks => Err(Denial::NoRight),
             Some(_) if rank < own_rank => Ok(()),
             Some(theirs) => self.outweighs(ledger, run, [grant, theirs], more, when),
         };

@@ -38,6 +38,7 @@ impl Search<'_> {
         let world = txn.world();
         let shape = self.shape();
         let mut sets = self.attempt.open_nodes(world, shape, self.rights.partition(), tier);
+        sets.extend(self.probe.lent_nodes(world));
         if self.evictions_can_change_counts(txn) {
             sets.extend(shape.selected(world));
         } else {
@@ -45,6 +46,11 @@ impl Search<'_> {
             sets.extend(txn.passing_clauses(world, shape, When::Later));
         }
         let mut nodes = intersection(&sets);
+        if self.probe.tenant().is_whole
+            && let Some(owners) = txn.nodes_with_owners_work()
+        {
+            nodes.difference_with(owners);
+        }
         world.capacities().retain_roomy(&mut nodes, shape.request());
         nodes
     }

@@ -12,8 +12,7 @@ use crate::amounts::ResourceSet;
 use crate::bitmap::NodeSet;
 use crate::fit::{Destination, Probe, Tiers, limit_deficits, reserved_under_grant};
 use crate::ids::{AccountId, CounterId, NodeId, QueueId, ResourceId, RunId, ValueId};
-use crate::ledger::{Allocation, Ledger, Txn, Victim, When};
-use crate::lending::GrantId;
+use crate::ledger::{Allocation, GrantPart, Ledger, Txn, Victim, When};
 use crate::plan::{Attempt, Proposal, Reach, Wait};
 use crate::work::{Member, Shape};
 
@@ -40,7 +39,7 @@ pub(super) enum Site {
     /// Under the limit of a queue or a user.
     Limit(AccountId),
     /// Under the limit of a grant.
-    Grant(GrantId),
+    Grant(GrantPart),
 }
 
 impl Site {
@@ -48,7 +47,7 @@ impl Site {
         match self {
             Self::Node(node) => allocation.node == node,
             Self::Limit(account) => ledger.accounts().is_under(allocation.account, account),
-            Self::Grant(grant) => GrantId::of(allocation) == Some(grant),
+            Self::Grant(grant) => allocation.grant_parts().any(|part| part == grant),
         }
     }
 }
@@ -217,10 +216,10 @@ impl<'a> Search<'a> {
         if let Basis::Loan { grant, .. } = *self.rights.basis {
             let lending = self.rights.lending;
             let reserved = reserved_under_grant(txn.world(), txn, lending, grant, shape, contender);
-            for (resource, left) in lending.left_under_limit(txn, grant) {
+            for (part, resource, left) in lending.left_under_limits(txn, grant) {
                 let left = left - reserved.get(resource);
                 if let Some(units) = request.find(resource).filter(|units| *units > left) {
-                    gaps.push(Gap { site: Site::Grant(grant), resource, units: units - left });
+                    gaps.push(Gap { site: Site::Grant(part), resource, units: units - left });
                 }
             }
         }
@@ -285,6 +284,7 @@ impl<'a> Search<'a> {
     /// A lesser harm counts for more than locality, and locality for more than the cost.
     fn search_for(&mut self, txn: &mut Txn<'_>, harm: Harm) -> Option<Choice> {
         self.harm = harm;
+        txn.prepare_tenancy(self.probe.tenant(), self.rights.partition());
         txn.prepare_counts(&self.shape().counts, When::Later);
         for tier in self.probe.tiers.iter() {
             if let Some(choice) = self.search_tier(txn, tier) {

@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 
 use super::candidates::Candidate;
 use super::cost::Cost;
-use super::search::{Choice, Gap, Search};
+use super::search::{Choice, Search};
 use crate::ids::NodeId;
-use crate::ledger::{Ledger, Txn};
+use crate::ledger::{Txn, Victim};
 
 /// The exact search is exponential, so after this many steps the best so far must do.
 const MAX_STEPS: usize = 2000;
@@ -16,7 +16,7 @@ const MAX_STEPS: usize = 2000;
 const TRIAL_STEPS: usize = 30;
 
 /// One number for each gap.
-type Units = SmallVec<[i64; 4]>;
+pub(super) type Units = SmallVec<[i64; 4]>;
 
 pub(super) struct Subsets<'a> {
     node: NodeId,
@@ -34,18 +34,17 @@ pub(super) struct Subsets<'a> {
 }
 
 impl<'a> Subsets<'a> {
-    /// `None` if all the candidates together leave some gap open.
+    /// `None` if all the candidates together leave some gap open. `frees` says how much of each gap a
+    /// victim closes.
     pub(super) fn new(
-        ledger: &Ledger,
         node: NodeId,
-        gaps: &[Gap],
+        gaps: Units,
+        frees: impl Fn(&Victim) -> Units,
         candidates: &'a [Candidate],
     ) -> Option<Self> {
-        let frees_of =
-            |it: &Candidate| gaps.iter().map(|gap| gap.closed_by(ledger, &it.victim)).collect();
-        let frees: Vec<Units> = candidates.iter().map(frees_of).collect();
+        let frees = Vec::from_iter(candidates.iter().map(|candidate| frees(&candidate.victim)));
         for (index, gap) in gaps.iter().enumerate() {
-            if frees.iter().map(|units| units[index]).sum::<i64>() < gap.units {
+            if frees.iter().map(|units| units[index]).sum::<i64>() < *gap {
                 return None;
             }
         }
@@ -59,7 +58,7 @@ impl<'a> Subsets<'a> {
         Some(Self {
             node,
             candidates,
-            gaps: gaps.iter().map(|gap| gap.units).collect(),
+            gaps,
             frees,
             most_from,
             picked: Vec::new(),

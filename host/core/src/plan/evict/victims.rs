@@ -6,11 +6,11 @@ use smallvec::SmallVec;
 
 use super::candidates::Candidate;
 use super::search::{Choice, Gap, Gaps, Search, Site};
-use super::subsets::Subsets;
+use super::subsets::{Subsets, Units};
 use crate::api::EvictionReason;
 use crate::fit::{Obstacle, Probe, Start};
 use crate::ids::NodeId;
-use crate::ledger::{Allocation, Ledger, Txn, Victim, When};
+use crate::ledger::{Allocation, Ledger, Tenant, Txn, Victim, When};
 use crate::plan::Wait;
 
 impl Search<'_> {
@@ -21,7 +21,7 @@ impl Search<'_> {
         node: NodeId,
         candidates: &[Candidate],
     ) -> Option<Choice> {
-        let mut subsets = Subsets::new(txn, node, &self.gaps(txn, node), candidates)?;
+        let mut subsets = self.subsets(txn, node, candidates)?;
         let found = subsets.search(self, txn);
         if subsets.was_exact() {
             // No victim of an exact search is needless.
@@ -34,6 +34,33 @@ impl Search<'_> {
         }
         choices.retain(|choice| self.would_prefer(choice.cost));
         choices.into_iter().min_by_key(|choice| choice.cost)
+    }
+
+    /// The strangers on the node are one more gap, which is counted in tasks.
+    fn subsets<'c>(
+        &self,
+        txn: &Txn<'_>,
+        node: NodeId,
+        candidates: &'c [Candidate],
+    ) -> Option<Subsets<'c>> {
+        let gaps = self.gaps(txn, node);
+        let tenant = self.probe.tenant();
+        let strangers = txn.count_strangers(txn.world(), node, tenant, When::Later);
+        let mut missing = Units::from_iter(gaps.iter().map(|gap| gap.units));
+        if strangers > 0 {
+            missing.push(strangers);
+        }
+        let frees = |victim: &Victim| {
+            let mut units = Units::from_iter(gaps.iter().map(|gap| gap.closed_by(txn, victim)));
+            if strangers > 0 {
+                let leaving = victim.runs.iter().map(|run| &txn.run(*run).allocation);
+                let in_the_way =
+                    leaving.filter(|it| it.node == node && tenant.is_stranger_to(Tenant::of(it)));
+                units.push(in_the_way.count() as i64);
+            }
+            units
+        };
+        Subsets::new(node, missing, frees, candidates)
     }
 
     /// The task's place, if it can have it once `victims`, which are booked as leaving, are gone. It

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::{Finder, is_counted_by};
 use crate::amounts::{Amounts, DEVICE, GPU};
+use crate::bitmap::NodeSet;
 use crate::fit::{Contender, reserved_on};
 use crate::ids::{NodeId, PartitionId};
-use crate::ledger::{Drain, Ledger, Run, Stage, Txn, When};
+use crate::ledger::{Drain, Ledger, Run, Stage, Tenant, Txn, When};
 use crate::plan::{Preemptor, Waits};
 use crate::work::{Condition, Member, Shape, Unit};
 use crate::world::{NODE, Status, World};
@@ -47,17 +48,55 @@ impl Depth {
 }
 
 /// One partition in which a task could be placed.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Source {
     pub(crate) partition: PartitionId,
     pub(crate) depth: Depth,
     /// On a loan: the highest rank that the task could have there.
     pub(crate) loan_rank: Option<i32>,
+    /// The nodes that some grant lends to it. `None` is all.
+    pub(crate) lent_nodes: Option<Arc<NodeSet>>,
+    /// Whether every grant that it could use there is of whole nodes.
+    pub(crate) is_whole: bool,
 }
 
 impl Source {
     pub(crate) fn at_home(shape: &Shape, depth: Depth) -> Self {
-        Self { partition: shape.needs.home, depth, loan_rank: None }
+        Self {
+            partition: shape.needs.home,
+            depth,
+            loan_rank: None,
+            lent_nodes: None,
+            is_whole: false,
+        }
+    }
+
+    /// Takes in another grant of the same lender.
+    pub(crate) fn widen(&mut self, other: &Self) {
+        self.loan_rank = self.loan_rank.max(other.loan_rank);
+        self.is_whole &= other.is_whole;
+        match (&mut self.lent_nodes, &other.lent_nodes) {
+            (Some(own), Some(theirs)) => Arc::make_mut(own).union_with(theirs),
+            _ => self.lent_nodes = None,
+        }
+    }
+
+    /// Whether it has every node that `other` has, on terms that are no stricter.
+    fn is_as_wide_as(&self, other: &Self) -> bool {
+        let has_their_nodes = match (&self.lent_nodes, &other.lent_nodes) {
+            (Some(own), Some(theirs)) => theirs.iter().all(|node| own.contains(node)),
+            (own, _) => own.is_none(),
+        };
+        self.partition == other.partition && has_their_nodes && (other.is_whole || !self.is_whole)
+    }
+
+    /// Whether strangers keep a task off a node, whatever it evicts there.
+    fn is_shut(&self, world: &World, ledger: &Ledger, node: NodeId, tenant: Tenant<'_>) -> bool {
+        match self.depth {
+            Depth::Free => ledger.count_strangers(world, node, tenant, When::Throughout) > 0,
+            Depth::Drained(drain) => ledger.keeps_a_stranger(world, node, tenant, drain),
+            Depth::Loans | Depth::Preempt(_) => false,
+        }
     }
 }
 
@@ -106,6 +145,9 @@ impl Kind {
         own.request() == theirs.request()
             && own.needs.home == theirs.needs.home
             && own.needs.may_borrow == theirs.needs.may_borrow
+            && own.needs.class == theirs.needs.class
+            && self.has_the_sources_of(other)
+            && other.has_the_sources_of(self)
             && self.most_on_a_node.min(other.most_on_a_node) == i64::MAX
             && own
                 .own_conditions()
@@ -113,11 +155,21 @@ impl Kind {
                 .eq(theirs.own_conditions().map(Condition::as_selection))
     }
 
+    /// A grant's test of jobs can tell the groups of one gang apart.
+    fn has_the_sources_of(&self, other: &Self) -> bool {
+        self.sources.len() == other.sources.len()
+            && self
+                .sources
+                .iter()
+                .zip(&other.sources)
+                .all(|(own, theirs)| own.is_as_wide_as(theirs))
+    }
+
     /// Whether it could come by all that `other` could, which is the same kind.
     pub(super) fn reaches_as_far_as(&self, other: &Self) -> bool {
         other.sources.iter().all(|theirs| {
             let is_as_deep =
-                |own: &Source| own.partition == theirs.partition && own.depth.covers(theirs.depth);
+                |own: &Source| own.is_as_wide_as(theirs) && own.depth.covers(theirs.depth);
             self.sources.iter().any(is_as_deep)
         })
     }
@@ -136,7 +188,10 @@ impl Kind {
         };
         // Groups of one kind can differ in their gates, so those are left out.
         let mut selections = shape.own_conditions().filter_map(Condition::as_selection);
+        let tenant = Tenant::new(shape, source.is_whole);
         if place.status != Status::Up
+            || source.lent_nodes.as_ref().is_some_and(|nodes| !nodes.contains(node))
+            || source.is_shut(world, ledger, node, tenant)
             || place.deadline.is_some_and(|deadline| !shape.needs.ends_by(world.now(), deadline))
             || !selections.all(|id| world.selections().nodes(id).contains(node))
         {
@@ -147,7 +202,8 @@ impl Kind {
         let room = match source.depth {
             Depth::Drained(drain) => ledger.room_if_drained(node, drain, source.loan_rank),
             depth => {
-                let reserved = reserved_on(world, ledger, node, shape, contender, source.loan_rank);
+                let reserved =
+                    reserved_on(world, ledger, node, shape, contender, source.loan_rank, tenant);
                 let mut room = room_at_depth(ledger, node, source.partition, depth);
                 room.subtract_all(&reserved.amounts);
                 if shape.request().get(GPU) > 0 {

@@ -1,0 +1,51 @@
+//! The operator's outside figures, which policies read and grants test.
+
+use std::borrow::Cow;
+
+use heddle_grammar::Expr;
+
+use super::{World, value};
+use crate::api::{Error, one_line};
+
+const MAX_KEYS: usize = 1024;
+
+/// For a key and its value together, in bytes.
+const MAX_ENTRY: usize = 4096;
+
+impl World {
+    /// Sorted by key.
+    pub(crate) fn data(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.data.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    pub(crate) fn data_for_policy(&self) -> Vec<(String, String)> {
+        self.data.clone().into_iter().collect()
+    }
+
+    pub(crate) fn datum(&self, key: &str) -> Option<&str> {
+        self.data.get(key).map(String::as_str)
+    }
+
+    /// Sets a key or, with `None`, removes it. Returns whether anything has changed.
+    pub(crate) fn set_data(&mut self, key: &str, value: Option<&str>) -> Result<bool, Error> {
+        let Some(value) = value else { return Ok(self.data.remove(key).is_some()) };
+        let refuse = |cause: &str| {
+            Err(Error::invalid(key, format!("the data `{:.60}` {cause}", one_line(key))))
+        };
+        if key.trim().is_empty() || key.chars().chain(value.chars()).any(char::is_control) {
+            return refuse("has an empty key or a control character");
+        }
+        if key.len() + value.len() > MAX_ENTRY {
+            return refuse(&format!("is over the limit of {MAX_ENTRY} bytes"));
+        }
+        if self.data.len() == MAX_KEYS && !self.data.contains_key(key) {
+            return refuse(&format!("is over the limit of {MAX_KEYS} keys"));
+        }
+        let old = self.data.insert(key.to_owned(), value.to_owned());
+        Ok(old.as_deref() != Some(value))
+    }
+
+    pub(crate) fn data_passes(&self, expr: &Expr) -> bool {
+        value::holds(expr, &|_| None, &|key| self.datum(key).map(Cow::Borrowed))
+    }
+}
