@@ -30,9 +30,9 @@ pub enum Decision {
     /// Stop a run now, and answer with `evicted` or `refuse_eviction`. Its room stays taken until then.
     #[non_exhaustive]
     Evict { run: RunId, reason: EvictionReason, beneficiary: Option<TaskId> },
-    /// The room that evictions will free on `node` is held for `task`. `grant` is as in [`Placed`].
+    /// The room that evictions will free on `node` is held for `task`. The grants are as in [`Placed`].
     #[non_exhaustive]
-    Held { task: TaskId, node: NodeId, gpus: Vec<u16>, grant: Option<u32> },
+    Held { task: TaskId, node: NodeId, gpus: Vec<u16>, grant: Option<u32>, ceiling: Option<u32> },
     /// The room is held no more: the task is about to start, or its plan is off.
     #[non_exhaustive]
     Released { task: TaskId },
@@ -83,6 +83,8 @@ pub struct Placed {
     pub gpus: Vec<u16>,
     /// For a loan: the position of its grant among the lender's valid ones.
     pub grant: Option<u32>,
+    /// The same for its grant from the ceiling, if there is a ceiling.
+    pub ceiling: Option<u32>,
     /// A loan's notice before its eviction.
     pub grace: Option<Duration>,
     /// The node's trust, if the task's `require` reads that.

@@ -57,6 +57,14 @@ impl Allocation {
         }
     }
 
+    /// The same among the ceiling's grants for its lender.
+    pub(crate) fn ceiling(&self) -> Option<u32> {
+        match self.cover()? {
+            Cover::Grant { ceiling, .. } => ceiling.map(u32::from),
+            Cover::None | Cover::Unmatched | Cover::Stranded => None,
+        }
+    }
+
     /// The grants against whose limits it counts: its lender's, and the ceiling's.
     pub(crate) fn grant_parts(&self) -> impl Iterator<Item = GrantPart> + use<> {
         let lender = self.partition;

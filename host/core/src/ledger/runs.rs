@@ -162,6 +162,7 @@ impl Ledger {
             borrowed: allocation.is_loan(),
             gpus: allocation.devices.to_vec(),
             grant: allocation.grant(),
+            ceiling: allocation.ceiling(),
             grace: allocation.loan.map(|loan| loan.grace),
             trust: launch.trust,
             pending_since: launch.pending_since,

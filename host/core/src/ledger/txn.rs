@@ -360,6 +360,7 @@ impl Ledger {
                 node: allocation.node,
                 gpus: allocation.devices.to_vec(),
                 grant: allocation.grant(),
+                ceiling: allocation.ceiling(),
             });
             self.books.accounts.note_served(allocation);
             self.jobs.count_active(world, allocation, Direction::In, changes);

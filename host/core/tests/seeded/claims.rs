@@ -128,7 +128,7 @@ impl Model {
         let theirs = self.running(|run| !run.is_leaving());
         for allocation in allocations {
             for grant in self.open_grants(allocation) {
-                let claimant = Allocation { held_under: Some(grant), ..allocation.clone() };
+                let claimant = self.under(allocation, Some(grant));
                 let mut own = self.running(|_| true);
                 own.extend(self.held.iter().chain([&claimant]));
                 for run in self.runs.values().filter(|run| run.allocation.node == allocation.node) {
@@ -144,7 +144,7 @@ impl Model {
                         && !self
                             .rights_on_loan((&claimant, &own), (run, &theirs), Proof::SurelyHas)
                             .is_empty()
-                        && self.can_start_after(allocation, &[victim])
+                        && self.can_start_after(&claimant, &[victim])
                         && self.is_within_grant(
                             allocation,
                             grant,

@@ -5,6 +5,7 @@ use std::time::Duration;
 use heddle_core::trust::AdmissionRequest;
 use heddle_core::{Decision, EvictionReason, Outcome, Placed, RunId, TaskId, Time};
 
+use crate::loans::Cover;
 use crate::model::{Allocation, Model, Run, Task};
 use crate::rights::{Proof, shortages};
 use crate::trust::Answer;
@@ -25,9 +26,9 @@ impl Model {
             Decision::Evict { run, reason, beneficiary, .. } => {
                 self.evict(run, reason, beneficiary.map(key))
             }
-            Decision::Held { task, node, ref gpus, grant, .. } => {
-                let mut allocation = self.allocation(key(task), node.index(), gpus.clone());
-                allocation.held_under = grant.map(|index| index as usize);
+            Decision::Held { task, node, ref gpus, grant, ceiling, .. } => {
+                let allocation = self.allocation(key(task), node.index(), gpus.clone());
+                let allocation = self.under(&allocation, Cover::new(grant, ceiling));
                 assert_eq!(grant.is_some(), self.is_loan(&allocation));
                 self.check_pin(&allocation);
                 assert!(self.has_job_slot(&allocation), "law 1: a hold beyond max-running-jobs");
@@ -57,7 +58,8 @@ impl Model {
                 if run.grace == Duration::MAX || !borrowed {
                     run.grace = grace;
                 }
-                (run.grant, run.is_stranded) = (None, true);
+                (run.cover, run.is_stranded) = (None, true);
+                run.allocation.is_whole &= borrowed;
             }
             _ => {}
         }
@@ -66,7 +68,10 @@ impl Model {
     fn place(&mut self, placed: &Placed) {
         let allocation =
             self.allocation(key(placed.task), placed.node.index(), placed.gpus.clone());
+        let grant = Cover::new(placed.grant, placed.ceiling);
+        let allocation = self.under(&allocation, grant);
         let running = self.running(|_| true);
+        assert!(!self.meets_a_stranger(&allocation, &running), "law 2: strangers share a node");
         assert!(self.has_room(&allocation, &running), "law 1: a node or device is over-committed");
         assert!(self.is_within_limits(&allocation, &running), "law 1: a limit is overstepped");
         assert!(self.has_job_slot(&allocation), "law 1: max-running-jobs is overstepped");
@@ -83,7 +88,6 @@ impl Model {
         if !was_held {
             self.check_pin(&allocation);
         }
-        let grant = placed.grant.map(|index| index as usize);
         assert_eq!(grant.is_some(), placed.borrowed);
         if let Some(grant) = grant {
             assert!(
@@ -98,9 +102,9 @@ impl Model {
         assert_eq!(self.pending.remove(&allocation.task), Some(placed.pending_since));
         let run = Run {
             grace: grant.map_or(Duration::MAX, |grant| {
-                self.lenders[placed.partition.index()].grants[grant].grace
+                self.lenders[placed.partition.index()].own.grants[grant.own].grace
             }),
-            grant,
+            cover: grant,
             started: self.now,
             placed_under: placed.trust.clone(),
             is_stranded: false,

@@ -113,6 +113,9 @@ pub(crate) fn run(
         if seed >= crate::FIRST_LIVE_SEED && chance(&mut driver.generator.rng, 30) {
             driver.step(at, Driver::live_input, !explains);
         }
+        if driver.generator.terms.as_mut().is_some_and(|terms| chance(&mut terms.rng, 20)) {
+            driver.step(at, Driver::terms_input, !explains);
+        }
         driver.disrupt_after_batch(!explains);
         if explains && index % 5 == 4 {
             driver.check_explanations();
@@ -204,16 +207,16 @@ impl Driver {
     pub(crate) fn close_until_next_plan(&mut self, lender: usize) {
         let is_asked = self.agenda.values().any(|due| match due {
             Due::Answer { slot, version, .. } => {
-                self.policies[slot].version == *version && self.governed(*slot).contains(&lender)
+                self.is_in_force(*slot, *version) && self.governor(lender) == *slot
             }
             _ => false,
         });
         let deadline = self.model.now + self.model.config.settings.replan;
         let lender = &mut self.model.lenders[lender];
-        if lender.is_open && !is_asked {
+        if lender.own.is_open && !is_asked {
             lender.must_be_asked_by = Some(deadline);
         }
-        lender.is_open = false;
+        lender.own.is_open = false;
     }
 
     fn next_time(&self) -> Option<Time> {
@@ -245,17 +248,10 @@ impl Driver {
             if let Some(input) = input.take() {
                 input(self);
             }
-            self.model.close_drained_nodes();
-            let decisions = self.scheduler.decide();
-            if self.generator.has_trust {
-                self.model.show_trust();
-                // Questions of trust are answered before any run is judged.
-                if !matches!(decisions.last(), Some(Decision::Appraise(_) | Decision::Admit(_))) {
-                    self.model.review_trust();
-                }
-            }
+            let decisions = self.decide();
             if decisions.is_empty() && self.agenda.keys().all(|(time, _)| *time > now) {
                 self.check_no_plan_is_repeated(first);
+                self.check_matches();
                 if checks_rest {
                     self.scheduler.audit().unwrap();
                     self.check_shown_trust();
@@ -267,6 +263,27 @@ impl Driver {
             self.model.released.clear();
         }
         panic!("law 4: one instant never ends");
+    }
+
+    /// The model does what the scheduler does before its first decision.
+    fn decide(&mut self) -> Vec<Decision> {
+        if self.generator.terms.is_some() {
+            // Loans may be matched again, and the model must know which are left.
+            self.take_consequences();
+        }
+        self.model.close_drained_nodes();
+        let decisions = self.scheduler.decide();
+        if self.generator.has_trust || self.generator.terms.is_some() {
+            self.model.show_trust();
+        }
+        // Questions of trust are answered before any run is judged.
+        if !matches!(decisions.last(), Some(Decision::Appraise(_) | Decision::Admit(_))) {
+            if self.generator.has_trust {
+                self.model.review_trust();
+            }
+            self.model.follow_news();
+        }
+        decisions
     }
 
     /// The scheduler would pause such a task, and so hide a circle that its planners should avoid.
@@ -297,6 +314,9 @@ impl Driver {
             Decision::Appraise(_) | Decision::Admit(_) => "trust?".into(),
             _ => format!("{decision:?}"),
         });
+        if let Decision::Reprieved { run, .. } = decision {
+            self.follow_review_of_recall(run);
+        }
         self.model.apply(&decision);
         self.history.push((self.model.now, decision.clone()));
         match decision {
@@ -336,7 +356,7 @@ impl Driver {
             Decision::Plan(request) => {
                 self.check_view(&request);
                 let (slot, version) = (request.slot, self.policies[&request.slot].version);
-                for lender in self.governed(slot) {
+                for lender in self.governed(slot).into_iter().filter(|_| slot != Slot::Ceiling) {
                     self.model.lenders[lender].must_be_asked_by = None;
                 }
                 self.answer_later(Due::Answer { request: request.id, slot, version });

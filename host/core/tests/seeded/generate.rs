@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use heddle_core::sharing::{Grant, GrantOrder, Plan, Rebalance};
+use heddle_core::sharing::{Grant, GrantOrder, Plan, Rebalance, Slot};
 use heddle_core::{
     Allowance, Borrowing, Config, JobSpec, NodeSpec, Order, PartitionConfig, Placement, Portion,
     QueueConfig, Reclaim, Resources, TaskSpec,
 };
 use heddle_grammar::{Dialect, parse};
 use heddle_units::Quantity;
+
+use crate::terms::TermsGenerator;
 
 pub(crate) const PARTITIONS: [&str; 3] = ["default", "p1", "p2"];
 pub(crate) const QUEUES: [&str; 5] = ["a", "b", "org", "org.x", "org.y"];
@@ -88,6 +90,7 @@ pub(crate) struct Generator {
     /// How often a gang has a `within` or a `min-count`, and a job a time limit.
     gang_keys: u32,
     time_limits: u32,
+    pub(crate) terms: Option<TermsGenerator>,
 }
 
 impl Generator {
@@ -117,6 +120,7 @@ impl Generator {
             gang_keys: pick(&mut gang_rng, &[0, 30, 70]),
             time_limits: pick(&mut gang_rng, &[0, 30, 90]),
             gang_rng: is_gang_seed.then_some(gang_rng),
+            terms: (seed >= crate::FIRST_TERMS_SEED).then(|| TermsGenerator::new(seed)),
             is_contested,
             timings: pick(&mut contest_rng, &[0, 0, 40]),
             contest_rng,
@@ -284,7 +288,7 @@ impl Generator {
     }
 
     /// Grants that are arbitrary, overlapping, and now and then invalid.
-    pub(crate) fn plan(&mut self) -> Plan {
+    pub(crate) fn plan(&mut self, slot: Slot) -> Plan {
         let rng = &mut self.rng;
         let mut plan = Plan::default();
         for _ in 0..rng.u32(0..7) {
@@ -302,10 +306,14 @@ impl Generator {
             grant.grace = seconds(rng, &[0, 5, 30, u64::MAX]);
             plan.grants.push(grant);
         }
-        if self.is_contested {
+        // Under two plans that are both sparse, hardly anything would be lent.
+        if self.is_contested || slot == Slot::Ceiling {
             self.add_open_grants(&mut plan);
         }
         self.add_precedence(&mut plan);
+        if let Some(terms) = &mut self.terms {
+            terms.add_terms(&mut plan);
+        }
         plan
     }
 
@@ -346,7 +354,7 @@ impl Generator {
         }
         if chance(rng, self.weights / 2) {
             plan.order = GrantOrder::LeastUsed;
-            // An option was drawn here once. The seeds that have found faults must keep their histories.
+            // `PAST_FAULTS` keep their histories only with this draw.
             rng.usize(..2);
         }
     }

@@ -6,14 +6,14 @@ use heddle_core::sharing::Slot;
 
 use crate::driver::Driver;
 use crate::generate::{PARTITIONS, chance, pick};
-use crate::model::{Node, position};
+use crate::model::position;
 
 impl Driver {
     pub(crate) fn add_node(&mut self) {
         let spec = self.generator.node(self.model.nodes.len());
         self.say(|_| format!("{spec:?}"));
         self.scheduler.add_node(&spec).unwrap();
-        self.model.nodes.push(Node::new(spec));
+        self.model.nodes.push(self.model.new_node(spec));
     }
 
     pub(crate) fn input(&mut self, index: usize) {
@@ -45,6 +45,9 @@ impl Driver {
                     &[("ssd", "true"), ("ssd", "false"), ("rack", "r1"), ("partition", partition)],
                 );
                 let before = self.model.nodes[number].attributes.insert(key.into(), value.into());
+                if before.as_deref() != Some(value) {
+                    self.model.follow_new_label(number);
+                }
                 if key == "partition" && before.as_deref() != Some(value) {
                     let runs =
                         self.model.runs.values_mut().filter(|run| run.allocation.node == number);

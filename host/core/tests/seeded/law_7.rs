@@ -125,6 +125,7 @@ impl Model {
         node.deadline.is_none()
             && self.reserved.iter().all(|it| it.node != own.node || it.task == own.task)
             && (0..3).all(|r| own.request[r] == 0 || used[r] + own.request[r] <= node.capacity[r])
+            && !self.meets_a_stranger(own, &staying)
             && self.meets_constraints(own, &[])
     }
 
@@ -134,8 +135,10 @@ impl Model {
         let after = self.config.settings.reserve_after;
         let is_overdue = after.is_some_and(|after| self.pending[&own.task] + after <= self.now);
         let is_lent_freely = |place: &Allocation| {
-            let grants = &self.lenders[self.partition(place.node)].grants;
-            self.open_grants(place).iter().any(|grant| grants[*grant].limit.is_empty())
+            self.open_grants(place).into_iter().any(|cover| {
+                self.lender_of(place).grants_of(cover).all(|grant| grant.limit.is_empty())
+                    && self.would_drain(&self.under(place, Some(cover)))
+            })
         };
         // Where nobody borrows, nobody overtakes, so a borrower may not hear of such room at once.
         let was_offered = |place: &Allocation| {

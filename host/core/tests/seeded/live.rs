@@ -7,7 +7,7 @@ use heddle_core::{Error, JobSpec, NodeId};
 
 use crate::driver::Driver;
 use crate::generate::{chance, pick};
-use crate::model::{Node, units};
+use crate::model::units;
 
 impl Driver {
     pub(crate) fn live_input(&mut self) {
@@ -45,7 +45,7 @@ impl Driver {
                 self.take_consequences();
                 let spec = self.generator.node(number);
                 assert_eq!(self.scheduler.add_node(&spec), Ok(node));
-                self.model.nodes[number] = Node::new(spec);
+                self.model.nodes[number] = self.model.new_node(spec);
             }
             _ => self.update_job(),
         }

@@ -22,6 +22,7 @@ mod law_7;
 mod limits_in_time;
 mod live;
 mod loans;
+mod matching;
 mod model;
 mod occupants;
 mod packing;
@@ -35,8 +36,11 @@ mod rig;
 mod rights;
 mod sharing_driver;
 mod starvation;
+mod strangers;
+mod terms;
 mod trust;
 mod trust_driver;
+mod views;
 
 use std::io::Write;
 use std::ops::Range;
@@ -52,6 +56,10 @@ const FIRST_LIVE_SEED: u64 = 1_000_000;
 
 /// And from here on also `within`, `min-count`, time limits, drains with deadlines and a short `reserve-for`.
 const FIRST_GANG_SEED: u64 = 2_000_000;
+
+/// And from here on also grants with tests and of whole nodes, data, ceilings, views that policies shape,
+/// and trust policies that read labels or keep classes of work apart.
+const FIRST_TERMS_SEED: u64 = 3_000_000;
 
 /// Seeds beyond the usual range that have each found a fault, real or planted.
 const PAST_FAULTS: &[u64] = &[
@@ -81,12 +89,13 @@ fn chosen_seeds() -> Option<Range<u64>> {
 fn default_cases() -> Vec<Case> {
     let live_seeds = |count| FIRST_LIVE_SEED..FIRST_LIVE_SEED + count;
     let gang_seeds = |count| FIRST_GANG_SEED..FIRST_GANG_SEED + count;
+    let terms_seeds = |count| FIRST_TERMS_SEED..FIRST_TERMS_SEED + count;
     let mut cases = Vec::new();
-    let plain = (0..400).chain(live_seeds(200)).chain(gang_seeds(200));
+    let plain = (0..300).chain(live_seeds(200)).chain(gang_seeds(200)).chain(terms_seeds(200));
     for seed in plain.chain(PAST_FAULTS.iter().copied()) {
         cases.push(Case { seed, is_disrupted: false });
     }
-    let disrupted = (0..100).chain(live_seeds(60)).chain(gang_seeds(60));
+    let disrupted = (0..100).chain(live_seeds(60)).chain(gang_seeds(60)).chain(terms_seeds(60));
     for seed in disrupted.chain(PAST_DISRUPTED_FAULTS.iter().copied()) {
         cases.push(Case { seed, is_disrupted: true });
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_core::trust::Trust;
+use heddle_core::trust::{Trust, WorkClass};
 use heddle_core::{
     Allowance, Config, EvictionReason, JobId, JobSpec, NodeSpec, Portion, QueueConfig, Resources,
     RunId, TaskSpec, Time,
@@ -17,10 +17,10 @@ use crate::gangs::is_rigid;
 use crate::generate::{PARTITIONS, QUEUES};
 use crate::graces::KeptGrace;
 use crate::law_7::Reserved;
-use crate::loans::Lender;
+use crate::loans::{Cover, Lender};
 use crate::occupants::Occupant;
 use crate::plain::{self, Around, Attributes, PlacedOccupant, Tenant};
-use crate::trust::{Admissions, Distrust, NodeTrust};
+use crate::trust::{Admissions, Distrust, Doubt, NodeTrust};
 
 /// cpu, memory and gpu, in the scheduler's units and order.
 pub(crate) type Units = [i64; 3];
@@ -63,7 +63,7 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(spec: NodeSpec) -> Self {
+    fn new(spec: NodeSpec) -> Self {
         let (partition, mut attributes) = (position(&PARTITIONS, &spec.partition), spec.attributes);
         attributes.extend([("node".into(), spec.name), ("partition".into(), spec.partition)]);
         attributes.extend(spec.rack.map(|rack| ("rack".into(), rack)));
@@ -91,7 +91,9 @@ pub(crate) struct Allocation {
     pub(crate) node: usize,
     pub(crate) gpus: Vec<u16>,
     /// For a loan that has room held, or is being tried: its grant.
-    pub(crate) held_under: Option<usize>,
+    pub(crate) held_under: Option<Cover>,
+    /// Whether it is a loan that has its node whole.
+    pub(crate) is_whole: bool,
 }
 
 impl Allocation {
@@ -111,7 +113,7 @@ pub(crate) struct Run {
     pub(crate) placed_under: Option<Arc<Trust>>,
     /// For a loan: its grace, and the grant that covers it.
     pub(crate) grace: Duration,
-    pub(crate) grant: Option<usize>,
+    pub(crate) cover: Option<Cover>,
     pub(crate) is_stranded: bool,
     /// Whether it is a resumed loan that no plan has yet matched to a grant or recalled.
     pub(crate) awaits_plan: bool,
@@ -171,7 +173,9 @@ pub(crate) struct Model {
     /// The gangs that have reached their time limits.
     pub(crate) out_of_time: BTreeSet<JobId>,
     pub(crate) lenders: [Lender; 3],
+    pub(crate) data: Attributes,
     pub(crate) admissions: Admissions,
+    pub(crate) classes: Vec<WorkClass>,
     /// Until then no verdict's expiry evicts anything.
     pub(crate) protected_until: Time,
     /// The most [`Run::handovers`] that any hold can have.
@@ -179,6 +183,20 @@ pub(crate) struct Model {
 }
 
 impl Model {
+    pub(crate) fn new_node(&self, spec: NodeSpec) -> Node {
+        let mut node = Node::new(spec);
+        node.trust.doubt = self.admissions.reads_labels.then_some(Doubt::NewPolicy);
+        node
+    }
+
+    pub(crate) fn follow_new_label(&mut self, node: usize) {
+        self.doubt_loans(|run| run.allocation.node == node);
+        if self.admissions.reads_labels {
+            let trust = &mut self.nodes[node].trust;
+            (trust.asked, trust.is_verdict_current) = (None, false);
+        }
+    }
+
     pub(crate) fn allocation(&self, task: Task, node: usize, gpus: Vec<u16>) -> Allocation {
         let job = self.jobs[&task.0].clone();
         let spec = &job.tasks[task.1 as usize];
@@ -187,7 +205,7 @@ impl Model {
             position(&PARTITIONS, spec.partition.as_ref().unwrap()),
         );
         let request = units(&spec.resources, 0);
-        Allocation { task, queue, home, request, job, node, gpus, held_under: None }
+        Allocation { task, queue, home, request, job, node, gpus, held_under: None, is_whole: false }
     }
 
     pub(crate) fn partition(&self, node: usize) -> usize {
@@ -334,6 +352,7 @@ impl Model {
         let used = add(used, self.occupied(|it| it == allocation.node));
         let (room, gpu) = (self.device_room(allocation.node, others), allocation.request[2]);
         node.is_up
+            && !self.meets_a_stranger(allocation, others)
             && (0..3).all(|r| {
                 allocation.request[r] == 0 || used[r] + allocation.request[r] <= node.capacity[r]
             })

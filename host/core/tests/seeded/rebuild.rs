@@ -8,7 +8,7 @@ use heddle_core::{NodeId, NodeSpec, Recovery, Scheduler, Time};
 
 use crate::driver::Driver;
 use crate::generate::{pick, resources};
-use crate::loans::Lender;
+use crate::loans::{Lender, LenderPlan};
 use crate::model::{Model, Node, units};
 use crate::trust::{Doubt, NodeTrust};
 
@@ -22,6 +22,7 @@ impl Driver {
         self.say(|it| format!("a rebuild, which protects until {}", it.model.protected_until));
         self.note_what_is_rebuilt();
         self.forget_questions_and_ended_runs();
+        let whole_node_lenders = self.scheduler.whole_node_lenders();
         self.model.forget_what_is_not_stored();
 
         self.scheduler = Scheduler::new(&self.model.config).unwrap();
@@ -37,10 +38,16 @@ impl Driver {
             }
         }
         for (slot, policy) in &self.policies {
-            self.scheduler.resume_policy(*slot, policy.state.clone());
+            self.scheduler.install_sharing(*slot, policy.installation()).unwrap();
+        }
+        for lender in whole_node_lenders {
+            self.scheduler.resume_whole_node_lender(lender);
+        }
+        for (key, value) in &self.model.data {
+            self.scheduler.set_data(key, Some(value)).unwrap();
         }
         if self.model.admissions.has_policy {
-            self.scheduler.install_trust_policy();
+            self.scheduler.install_trust(&self.model.trust_interests()).unwrap();
         }
         // `occupy` picks devices by itself, and could take those of a run that is yet to be entered.
         let mut occupants_with_gpus = Vec::new();
@@ -56,6 +63,11 @@ impl Driver {
         let mut recovery = self.scheduler.recover(self.model.protected_until);
         for (node, id) in self.model.nodes.iter_mut().zip(&node_ids) {
             resume_evidence(&mut recovery, node, *id, self.model.now);
+            if node.trust.evidence.is_none() {
+                // A verdict on labels alone is not stored.
+                let doubt = self.model.admissions.reads_labels.then_some(Doubt::NewPolicy);
+                node.trust = NodeTrust { doubt, ..NodeTrust::default() };
+            }
         }
         let new_ids = self.model.resume_jobs(recovery, &self.model.live_jobs(), &node_ids);
         self.say(|_| format!("the ids are now {:?} and {:?}", new_ids.jobs, new_ids.runs));
@@ -115,7 +127,12 @@ impl Model {
         self.admissions.answers.clear();
         self.admissions.was_denied.clear();
         for lender in &mut self.lenders {
-            *lender = Lender { must_be_asked_by: Some(self.now), ..Lender::default() };
+            *lender = Lender {
+                must_be_asked_by: Some(self.now),
+                has_lent_whole_nodes: lender.lends_whole_nodes(),
+                ceiling: lender.ceiling.as_ref().map(|_| LenderPlan::default()),
+                ..Lender::default()
+            };
         }
     }
 }

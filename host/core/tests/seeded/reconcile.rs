@@ -129,6 +129,9 @@ impl Driver {
                 allocation.job = spec.clone();
             }
         }
+        if spec.tags != self.model.jobs[&job].tags {
+            self.model.doubt_loans(|run| run.allocation.task.0 == job);
+        }
         self.model.jobs.insert(job, spec);
     }
 

@@ -20,6 +20,7 @@ pub(crate) fn has_counts(allocation: &Allocation) -> bool {
 impl Model {
     pub(crate) fn check_at_rest(&self) {
         self.check_notices();
+        self.check_strangers_part();
         self.check_holds();
         self.check_gangs();
         self.check_limits_in_time();
@@ -40,7 +41,7 @@ impl Model {
 
     /// Once no answer, report or timer is left, nothing is half done.
     pub(crate) fn check_at_end(&self) {
-        assert!(self.lenders.iter().all(|lender| lender.is_open), "a lender stays closed for good");
+        assert!(self.lenders.iter().all(|lender| lender.is_open()), "a lender stays closed for good");
         assert!(!self.runs.values().any(Run::is_requested), "an evicted run has not ended");
     }
 
@@ -90,6 +91,7 @@ impl Model {
                 earlier.iter().copied().chain(self.held.iter().filter(|it| !is_own(it))).collect();
             let has_grant = allocation.held_under.is_none_or(|grant| {
                 self.open_grants(allocation).contains(&grant)
+                    && self.under(allocation, Some(grant)).is_whole == allocation.is_whole
                     && self.is_within_grant(allocation, grant, &with_others)
             });
             has_grant

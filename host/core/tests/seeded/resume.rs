@@ -109,8 +109,10 @@ impl Model {
             }
             run.notice = None;
             run.spared_until = None;
-            run.grant = None;
+            run.cover = None;
             run.awaits_plan = self.is_loan(&run.allocation);
+            run.allocation.is_whole =
+                run.awaits_plan && self.lender_of(&run.allocation).lends_whole_nodes();
             run.distrust = Distrust { has_moved: run.distrust.has_moved, ..Distrust::default() };
             self.runs.insert(new_id, run);
         }

@@ -113,23 +113,24 @@ impl Model {
         proof: Proof,
     ) -> Vec<EvictionReason> {
         let lender = self.partition(claimant.node);
-        let grants = &self.lenders[lender].grants;
+        let grants = &self.lenders[lender].own.grants;
         let victim = &run.allocation;
         let is_loan_here = |run: &Run| {
             self.partition(run.allocation.node) == lender && self.is_loan(&run.allocation)
         };
-        let Some(grant) = claimant.held_under.and_then(|index| grants.get(index)) else {
+        let Some(grant) = claimant.held_under.and_then(|cover| grants.get(cover.own)) else {
             return Vec::new();
         };
         let loans_here = self.companions(run).filter(|it| is_loan_here(it));
-        let rank = loans_here.filter_map(|it| Some(grants[it.grant?].rank)).max();
+        let rank = loans_here.filter_map(|it| Some(grants[it.cover?.own].rank)).max();
         if !is_loan_here(run) || !self.is_preemptible(victim) || rank > Some(grant.rank) {
             return Vec::new();
         }
 
         let mut rights = Vec::from_iter(self.right_by_priority(claimant, run));
-        let Some(their_grant) = run.grant.map(|index| &grants[index]) else { return rights };
+        let Some(their_grant) = run.cover.map(|cover| &grants[cover.own]) else { return rights };
         let outranks = rank < Some(grant.rank)
+            && !grant.spares_lower_ranks
             && (claimant.home, claimant.queue) != (victim.home, victim.queue);
         let stays = |other: &&Allocation| {
             other.task != victim.task && !(is_rigid(&victim.job) && other.task.0 == victim.task.0)

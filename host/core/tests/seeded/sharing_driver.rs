@@ -1,50 +1,69 @@
-//! Plays the sharing policies, and checks the views that they are given.
+//! Plays the sharing policies and the operator who sets their data.
 
-use heddle_core::sharing::{Plan, PlanRequest, RequestId, Slot};
+use heddle_core::RunId;
+use heddle_core::sharing::{Installation, Interests, Plan, RequestId, Slot};
 
 use crate::driver::Driver;
-use crate::generate::{PARTITIONS, chance};
-use crate::model::{add, sum};
+use crate::generate::{PARTITIONS, chance, pick};
+use crate::loans::Layer;
+use crate::matching::Terms;
 
 /// The sharing policy in one slot.
 pub(crate) struct Policy {
     /// Tells it from the policies that it has replaced.
     pub(crate) version: u32,
+    pub(crate) interests: Interests,
     /// What it last answered.
     plan: Plan,
     /// The state of its last plan, which its next view must carry.
     pub(crate) state: Vec<u8>,
 }
 
+impl Policy {
+    pub(crate) fn installation(&self) -> Installation {
+        let mut installation = Installation::default();
+        (installation.interests, installation.state) = (self.interests.clone(), self.state.clone());
+        installation
+    }
+}
+
+pub(crate) fn layer_of(slot: Slot) -> Layer {
+    if slot == Slot::Ceiling { Layer::Ceiling } else { Layer::Own }
+}
+
 impl Driver {
+    /// The slot of a lender's own policy.
+    pub(crate) fn governor(&self, lender: usize) -> Slot {
+        let own = Slot::Partition(self.scheduler.partition(PARTITIONS[lender]).unwrap());
+        if self.policies.contains_key(&own) { own } else { Slot::Cluster }
+    }
+
     pub(crate) fn governed(&self, slot: Slot) -> Vec<usize> {
-        let own =
-            |index: usize| Slot::Partition(self.scheduler.partition(PARTITIONS[index]).unwrap());
-        (0..3)
-            .filter(|index| {
-                slot == if self.policies.contains_key(&own(*index)) {
-                    own(*index)
-                } else {
-                    Slot::Cluster
-                }
-            })
-            .collect()
+        (0..3).filter(|lender| slot == Slot::Ceiling || slot == self.governor(*lender)).collect()
+    }
+
+    pub(crate) fn close_governed(&mut self, slot: Slot) {
+        for lender in self.governed(slot) {
+            self.model.lenders[lender].plan_mut(layer_of(slot)).is_open = false;
+        }
+    }
+
+    pub(crate) fn is_in_force(&self, slot: Slot, version: u32) -> bool {
+        self.policies.get(&slot).is_some_and(|policy| policy.version == version)
     }
 
     pub(crate) fn answer(&mut self, request: RequestId, slot: Slot, version: u32) {
-        if self.policies[&slot].version != version {
+        if !self.is_in_force(slot, version) {
             self.note("stale answer");
-            return self.scheduler.answer(request, Ok(self.generator.plan()));
+            return self.scheduler.answer(request, Ok(self.generator.plan(slot)));
         }
         if self.is_unreliable() {
-            for lender in self.governed(slot) {
-                self.model.lenders[lender].is_open = false;
-            }
+            self.close_governed(slot);
             return self.scheduler.answer(request, Err("it trapped".into()));
         }
         let policy = self.policies.get_mut(&slot).unwrap();
         if !self.is_calm && chance(&mut self.generator.rng, 10) {
-            policy.plan = self.generator.plan();
+            policy.plan = self.generator.plan(slot);
         }
         if self.is_disrupted {
             policy.state = vec![self.disruptions.rng.u8(..)];
@@ -53,49 +72,75 @@ impl Driver {
         plan.state = policy.state.clone();
         self.say(|_| format!("{slot:?} grants {:?}", plan.grants));
         for lender in self.governed(slot) {
-            self.model.adopt(lender, &plan.grants);
+            self.model.adopt(lender, layer_of(slot), &plan.grants);
         }
+        self.model.follow_news();
         self.scheduler.answer(request, Ok(plan));
     }
 
     pub(crate) fn install(&mut self, slot: Slot) {
         self.versions += 1;
-        let policy =
-            Policy { version: self.versions, plan: self.generator.plan(), state: Vec::new() };
+        let plan = self.generator.plan(slot);
+        let interests = self.generator.terms.as_mut().map(|it| it.interests()).unwrap_or_default();
+        self.say(|_| format!("a policy in {slot:?} with {interests:?}"));
+        let policy = Policy { version: self.versions, interests, plan, state: Vec::new() };
+        self.scheduler.install_sharing(slot, policy.installation()).unwrap();
         self.policies.insert(slot, policy);
-        for lender in self.governed(slot) {
-            self.model.lenders[lender].is_open = false;
-        }
-        self.scheduler.install_policy(slot);
+        self.close_governed(slot);
     }
 
-    /// The view's sums are the model's, and a partition's own policy learns nothing of others' use.
-    pub(crate) fn check_view(&self, PlanRequest { slot, view, .. }: &PlanRequest) {
-        assert_eq!(view.state, self.policies[slot].state, "a policy's state is lost");
-        for (index, partition) in view.partitions.iter().enumerate() {
-            let sees = matches!(slot, Slot::Partition(own) if own.index() == index)
-                || *slot == Slot::Cluster;
-            let here = self
-                .model
-                .running(|run| sees && self.model.partition(run.allocation.node) == index);
-            let (loans, own): (Vec<_>, Vec<_>) =
-                here.into_iter().partition(|allocation| self.model.is_loan(allocation));
-            let occupied = self.model.occupied(|node| sees && self.model.partition(node) == index);
-            assert_eq!(partition.used, add(sum(own), occupied).map(|units| units as u64));
-            if sees {
-                assert_eq!(
-                    partition.capacity,
-                    self.model.capacity(index).map(|units| units as u64)
-                );
+    /// The data changes, or a ceiling comes or goes.
+    pub(crate) fn terms_input(&mut self) {
+        self.take_consequences();
+        let terms = self.generator.terms.as_mut().unwrap();
+        match terms.rng.u32(0..8) {
+            0..3 if terms.has_ceilings => self.install(Slot::Ceiling),
+            3 if self.policies.remove(&Slot::Ceiling).is_some() => {
+                self.say(|_| "no more ceiling".into());
+                self.note("ceiling removed");
+                for lender in 0..3 {
+                    self.model.lenders[lender].ceiling = None;
+                    self.model.note_news(lender, Terms::New);
+                }
+                self.model.follow_news();
+                self.scheduler.remove_ceiling();
             }
-            let lent =
-                [0, 1, 2].map(|r| partition.loans.iter().map(|loan| loan.amounts[r]).sum::<u64>());
-            assert_eq!(lent, sum(loans).map(|units| units as u64));
-            assert!(
-                sees || (partition.capacity == [0; 3]
-                    && partition.demand.len() <= 1
-                    && partition.demand.iter().all(|it| it.queue.is_none()))
-            );
+            _ => {
+                let price = pick(&mut terms.rng, &[Some("1"), Some("1"), Some("9"), None]);
+                self.say(|_| format!("the price is {price:?}"));
+                self.model.set_data("price", price);
+                self.scheduler.set_data("price", price).unwrap();
+            }
+        }
+    }
+
+    /// Whether the host matches a lender's loans again by itself when some have ended.
+    fn recalls_are_reviewed(&self, lender: usize) -> bool {
+        !self.policies[&self.governor(lender)].interests.loans
+    }
+
+    /// No decision announces such a review, so the model makes its own when it sees one's effect.
+    pub(crate) fn follow_review_of_recall(&mut self, reprieved: RunId) {
+        let companions = self.model.companions(&self.model.runs[&reprieved]);
+        let recalled = companions.filter(|run| self.model.is_uncovered(run));
+        for lender in Vec::from_iter(recalled.map(|run| self.model.partition(run.allocation.node))) {
+            if self.recalls_are_reviewed(lender) {
+                self.note("recall called off without a plan");
+                self.model.match_loans(lender, Terms::Same);
+            }
+        }
+    }
+
+    /// At rest. Only the grants of seeds with terms have the names that this needs.
+    pub(crate) fn check_matches(&mut self) {
+        if self.generator.terms.is_none() {
+            return;
+        }
+        for lender in 0..3 {
+            if self.recalls_are_reviewed(lender) && !self.has_same_matches(lender) {
+                self.model.match_loans(lender, Terms::Same);
+            }
+            assert!(self.has_same_matches(lender), "law 5: {lender}'s loans have other grants");
         }
     }
 }

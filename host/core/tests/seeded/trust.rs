@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use heddle_claims::Claims;
-use heddle_core::trust::{State, Trust, Workload};
+use heddle_core::trust::{Interests, State, Trust, Workload};
 use heddle_core::{RequestId, Time};
 use heddle_grammar::Expr;
 
@@ -43,6 +43,7 @@ pub(crate) enum Answer {
 #[derive(Default)]
 pub(crate) struct Admissions {
     pub(crate) has_policy: bool,
+    pub(crate) reads_labels: bool,
     /// The present policy's.
     pub(crate) answers: BTreeMap<Question, Answer>,
     /// Whether the last answer of any policy was a denial.
@@ -106,9 +107,19 @@ impl Model {
     pub(crate) fn show_trust(&mut self) {
         for node in 0..self.nodes.len() {
             let shown = self.shown(node);
+            let before = self.nodes[node].attributes.clone();
             self.nodes[node].attributes.retain(|key, _| !key.starts_with("trust."));
             self.nodes[node].attributes.extend(attributes(&shown));
+            if self.nodes[node].attributes != before {
+                self.doubt_loans(|run| run.allocation.node == node);
+            }
         }
+    }
+
+    pub(crate) fn trust_interests(&self) -> Interests {
+        let mut interests = Interests::default();
+        (interests.labels, interests.apart) = (self.admissions.reads_labels, self.classes.clone());
+        interests
     }
 
     fn question(&self, allocation: &Allocation, trust: Trust) -> Question {
@@ -168,9 +179,10 @@ impl Model {
     }
 
     pub(crate) fn lose_evidence(&mut self, node: usize) {
-        if std::mem::take(&mut self.nodes[node].trust).evidence.is_none() {
+        if self.nodes[node].trust.evidence.is_none() {
             return;
         }
+        self.nodes[node].trust = NodeTrust::default();
         let runs = self.runs.iter().filter(|(_, run)| run.allocation.node == node);
         let unknown = plain_trust(State::Unknown);
         for (id, (may, must)) in
@@ -186,10 +198,11 @@ impl Model {
     pub(crate) fn review_trust(&mut self) {
         for id in Vec::from_iter(self.runs.keys().copied()) {
             let run = &self.runs[&id];
-            let (NodeTrust { verdict, doubt, .. }, shown) =
+            let (NodeTrust { verdict, doubt, evidence, .. }, shown) =
                 (&self.nodes[run.allocation.node].trust, self.shown(run.allocation.node));
             let is_expired = shown.state == State::Expired;
-            let keeps_verdict = doubt.is_some() && self.last_verdict(run.allocation.node).is_some();
+            let keeps_verdict = doubt.is_some()
+                && (evidence.is_none() || self.last_verdict(run.allocation.node).is_some());
             if !is_expired && (*doubt == Some(Doubt::NewPolicy) || keeps_verdict) {
                 continue;
             }
@@ -203,8 +216,9 @@ impl Model {
                 (Some((trust, _)), Some(_)) => self.fails(run, trust, true),
                 _ => (true, Some(true)),
             };
+            let intrudes = self.intrudes(id);
             let distrust = &mut self.run(id).distrust;
-            distrust.may_go |= may && may_at_once;
+            distrust.may_go |= intrudes || (may && may_at_once);
             distrust.must_go |= must == Some(true) && must_at_once == Some(true);
             distrust.must_have_notice = must == Some(true);
             if may || must.is_some() {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use heddle_claims::Claims;
+use heddle_core::Time;
 use heddle_core::trust::{
     Admission, AdmissionRequest, AppraisalRequest, Candidate, State, Verdict,
 };
@@ -12,7 +13,7 @@ use heddle_core::trust::{
 use crate::driver::Driver;
 use crate::generate::{QUEUES, chance, pick};
 use crate::model::position;
-use crate::trust::{Answer, Doubt, plain_trust};
+use crate::trust::{Answer, Doubt, NodeTrust, plain_trust};
 
 /// The things that a node can have booted. Claims carry one as their `firmware`.
 const IMAGES: usize = 4;
@@ -61,19 +62,28 @@ impl Driver {
     }
 
     fn install_trust_policy(&mut self) {
-        self.say(|_| "a new trust policy".into());
         self.trust_policy = TrustPolicy::new(&mut self.generator.rng);
-        if !self.model.admissions.has_policy {
-            // The first one is told of users, for which waiting jobs are compiled anew.
+        if let Some(terms) = &mut self.generator.terms {
+            (self.model.classes, self.model.admissions.reads_labels) =
+                (terms.classes(), terms.rng.bool());
+        }
+        if !self.model.admissions.has_policy || self.generator.terms.is_some() {
+            // Waiting jobs are compiled anew for their users and classes.
             self.model.keep_graces(&[]);
         }
         self.model.admissions.has_policy = true;
         self.model.admissions.answers.clear();
-        for node in self.model.nodes.iter_mut().filter(|node| node.trust.evidence.is_some()) {
-            (node.trust.asked, node.trust.doubt) = (None, Some(Doubt::NewPolicy));
-            node.trust.is_verdict_current = false;
+        for node in &mut self.model.nodes {
+            if node.trust.evidence.is_some() || self.model.admissions.reads_labels {
+                (node.trust.asked, node.trust.doubt) = (None, Some(Doubt::NewPolicy));
+                node.trust.is_verdict_current = false;
+            } else {
+                node.trust = NodeTrust::default();
+            }
         }
-        self.scheduler.install_trust_policy();
+        let interests = self.model.trust_interests();
+        self.say(|_| format!("a new trust policy with {interests:?}"));
+        self.scheduler.install_trust(&interests).unwrap();
     }
 
     fn attest(&mut self, node: usize) {
@@ -98,7 +108,11 @@ impl Driver {
     }
 
     pub(crate) fn appraise(&mut self, request: &AppraisalRequest) {
-        let (policy, image) = (&self.trust_policy, request.subject.claims.firmware as usize);
+        let (policy, subject) = (&self.trust_policy, &request.subject);
+        let mut image = subject.claims.firmware as usize;
+        if subject.lacks_evidence {
+            image = usize::from(subject.attributes.contains(&("ssd".into(), "true".into())));
+        }
         let verdict = policy.levels[image].map(|level| {
             let mut verdict = Verdict::default();
             (verdict.level, verdict.lifetime) = (level, policy.lifetime);
@@ -118,6 +132,7 @@ impl Driver {
                 (trust.level, trust.attributes) =
                     (verdict.level, verdict.attributes.iter().cloned().collect());
                 let expires = node.evidence.as_ref().map(|(_, at)| *at + verdict.lifetime);
+                let expires = expires.or(Some(Time::ZERO + Duration::MAX));
                 let grants_something = verdict.level > 0 || !verdict.attributes.is_empty();
                 (node.verdict, node.doubt) =
                     (Some((trust, expires.filter(|_| grants_something))), None);
