@@ -7,6 +7,15 @@ pub(crate) type Coverage = BTreeMap<&'static str, u64>;
 /// What the seeds must lead to between them, or the checks of it prove nothing.
 pub(crate) const MUST_HAPPEN: &[&str] = &[
     "loan",
+    "loan of a whole node",
+    "loan under a ceiling",
+    "loan under a test of nodes",
+    "loan under a test of jobs",
+    "loan under a test of data",
+    "whole node reclaimed",
+    "ceiling removed",
+    "recall called off without a plan",
+    "intruder",
     "reclaim",
     "recall",
     "displacement",

@@ -321,7 +321,7 @@ impl Driver {
         self.history.push((self.model.now, decision.clone()));
         match decision {
             Decision::Placed(placed) => {
-                placed.borrowed.then(|| self.note("loan"));
+                self.note_kind_of_loan(placed.run);
                 if !self.is_calm && chance(&mut self.generator.rng, 60) {
                     self.after(&[0, 3, 10, 30, 90], Due::Finish(placed.run));
                 }
@@ -341,11 +341,13 @@ impl Driver {
             }
             Decision::Evict { run, reason, beneficiary, .. } => {
                 let victim = &self.model.runs[&run].allocation;
-                let is_loan = self.model.is_loan(victim);
+                let (is_loan, is_whole) = (self.model.is_loan(victim), victim.is_whole);
                 if beneficiary.is_some() && victim.spec().min_count.is_some() {
                     self.note("gang that shrinks");
                 }
                 match reason {
+                    EvictionReason::Reclaim if is_whole => self.note("whole node reclaimed"),
+                    EvictionReason::Trust if self.model.intrudes(run) => self.note("intruder"),
                     EvictionReason::Recall if beneficiary.is_some() => self.note("displacement"),
                     EvictionReason::Priority if is_loan => self.note("priority on a loan"),
                     _ => {}

@@ -75,6 +75,7 @@ impl Driver {
             self.model.adopt(lender, layer_of(slot), &plan.grants);
         }
         self.model.follow_news();
+        self.follow_tests_of_jobs(plan.grants.iter().filter_map(|grant| grant.jobs.as_ref()));
         self.scheduler.answer(request, Ok(plan));
     }
 
@@ -83,10 +84,35 @@ impl Driver {
         let plan = self.generator.plan(slot);
         let interests = self.generator.terms.as_mut().map(|it| it.interests()).unwrap_or_default();
         self.say(|_| format!("a policy in {slot:?} with {interests:?}"));
+        self.follow_tests_of_jobs(interests.jobs.iter());
         let policy = Policy { version: self.versions, interests, plan, state: Vec::new() };
         self.scheduler.install_sharing(slot, policy.installation()).unwrap();
         self.policies.insert(slot, policy);
         self.close_governed(slot);
+    }
+
+    pub(crate) fn note_kind_of_loan(&mut self, run: RunId) {
+        let run = &self.model.runs[&run];
+        let Some(cover) = run.cover else { return };
+        let grants = || self.model.lender_of(&run.allocation).grants_of(cover);
+        let kinds = [
+            ("loan", true),
+            ("loan of a whole node", run.allocation.is_whole),
+            ("loan under a ceiling", cover.ceiling.is_some()),
+            ("loan under a test of nodes", grants().any(|grant| grant.nodes.is_some())),
+            ("loan under a test of jobs", grants().any(|grant| grant.jobs.is_some())),
+            ("loan under a test of data", grants().any(|grant| grant.when.is_some())),
+        ];
+        for (kind, _) in kinds.into_iter().filter(|(_, is_so)| *is_so) {
+            self.note(kind);
+        }
+    }
+
+    /// The first test of users has the waiting jobs compiled anew.
+    fn follow_tests_of_jobs<'a>(&mut self, mut tests: impl Iterator<Item = &'a String>) {
+        if tests.any(|test| test.contains("user")) {
+            self.model.keep_graces(&[]);
+        }
     }
 
     /// The data changes, or a ceiling comes or goes.
