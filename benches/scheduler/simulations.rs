@@ -8,7 +8,7 @@ use heddle_core::policy::Answer;
 use heddle_scenario::Scenario;
 use heddle_sim::{Exchange, Observer, Policies, Simulation, Summary};
 
-use crate::{Case, compare_long, workloads};
+use crate::{Case, compare_long, is_wanted, workloads};
 
 type Workload = fn(u64) -> String;
 
@@ -55,26 +55,34 @@ fn growth(name: &str, workload: Workload, tasks_per_node: u64, nodes: u64, round
     );
 }
 
-struct Recording(Vec<Answer>);
+#[derive(Default)]
+struct Recording {
+    answers: Vec<Answer>,
+    /// What the calls take when each is made again at once.
+    time_in_calls: Duration,
+}
 
 impl Observer for Recording {
     fn call(&mut self, exchange: &Exchange<'_>) -> io::Result<()> {
-        self.0.push(exchange.call.answer.clone().map_err(io::Error::other)?);
+        let started = Instant::now();
+        let call = exchange.policy.ask(exchange.question);
+        self.time_in_calls += started.elapsed();
+        self.answers.push(call.answer.map_err(io::Error::other)?);
         Ok(())
     }
 }
 
 fn sandbox(nodes: u64, rounds: usize) {
-    let recorded = LazyCell::new(|| {
-        let (loaded, mut recording) =
-            (Loaded::new(&workloads::lending(nodes, 100)), Recording(Vec::new()));
-        let total = loaded.simulation().run(&mut recording).unwrap().total;
-        assert!(total.evictions > 0);
-        (loaded, recording.0, total)
-    });
+    let name = format!("sandbox/{nodes} nodes");
+    if !is_wanted(&name) {
+        return;
+    }
+    let loaded = Loaded::new(&workloads::lending(nodes, 100));
+    let mut recording = Recording::default();
+    let total = loaded.simulation().run(&mut recording).unwrap().total;
+    assert!(total.evictions > 0);
     let time = |is_native: bool| {
-        let (loaded, answers, total) = &*recorded;
-        let (time, summary) = loaded.time(is_native.then(|| answers.clone()));
+        let (time, summary) = loaded.time(is_native.then(|| recording.answers.clone()));
         assert_eq!(
             (summary.total.evictions, summary.total.waiting.mean),
             (total.evictions, total.waiting.mean)
@@ -84,7 +92,15 @@ fn sandbox(nodes: u64, rounds: usize) {
     };
     let case = Case { tasks: 100 * nodes, run: &mut || time(false) };
     let baseline = Case { tasks: 100 * nodes, run: &mut || time(true) };
-    compare_long(&format!("sandbox/{nodes} nodes"), rounds, case, baseline, 1.05);
+    compare_long(&name, rounds, case, baseline, 1.01);
+
+    // One pair of runs can differ by far more than the calls cost, so those are timed by themselves too.
+    let share = 100.0 * recording.time_in_calls.div_duration_f64(time(true));
+    println!(
+        "  {} calls take {:.0?}, which is {share:.3}% of the baseline",
+        recording.answers.len(),
+        recording.time_in_calls
+    );
 }
 
 pub(crate) fn run() {
@@ -94,7 +110,6 @@ pub(crate) fn run() {
     growth("values", workloads::distinct_values, 10, 10_000, 3);
     growth("queues", workloads::many_queues, 20, 10_000, 3);
     growth("anti-affinity", workloads::anti_affinity, 3, 10_000, 5);
-    // The cost is a few percent, and one pair can be off by twenty.
     sandbox(1_000, 101);
     sandbox(10_000, 15);
 }

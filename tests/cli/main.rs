@@ -14,6 +14,7 @@ mod installing;
 mod kubernetes;
 mod released;
 mod report;
+mod rules;
 mod trust;
 mod wasi;
 mod workloads;

@@ -118,6 +118,10 @@ fn lending_cuts_the_delay_of_every_tenant_on_philly() {
             gpu(total, "lost_hours")
         );
         assert!(cut >= target && (1..=reclaims).contains(&recalls));
+        // Each task is placed at least once.
+        let calls = lending["policies"]["calls"].as_u64().unwrap();
+        println!("{calls} calls of the policy");
+        assert!(100 * calls <= total["tasks"]["finished"].as_u64().unwrap());
         for (tenant, figures) in lending["partitions"].as_object().unwrap() {
             assert!(delay(figures) <= delay(&alone["partitions"][tenant]), "{tenant} is worse off");
         }

@@ -19,12 +19,13 @@ enum Mark {
     /// The owner's work, apart from what is leaving.
     OwnersWork,
     WholeLoan,
+    OnlyWholeLoansOf(PartitionId),
     OnlyWorkOf(PartitionId),
     AnyClass,
     OnlyClass(Arc<str>),
 }
 
-type Marks = SmallVec<[Mark; 3]>;
+type Marks = SmallVec<[Mark; 4]>;
 
 #[derive(Default)]
 pub(super) struct TenancyIndex {
@@ -71,8 +72,12 @@ fn marks_of(node: &NodeBooks, owner: PartitionId) -> Marks {
     if node.all_tenants(owner).any(|(it, tasks)| it.home == owner && tasks.at(When::Later) > 0) {
         marks.push(Mark::OwnersWork);
     }
-    if tenants().any(|tenant| tenant.is_whole) {
+    let mut whole_loans = tenants().filter(|tenant| tenant.is_whole);
+    if let Some(loan) = whole_loans.next() {
         marks.push(Mark::WholeLoan);
+        if whole_loans.all(|other| other.home == loan.home) {
+            marks.push(Mark::OnlyWholeLoansOf(loan.home));
+        }
     }
     if first.home != owner && tenants().all(|tenant| tenant.home == first.home) {
         marks.push(Mark::OnlyWorkOf(first.home));
@@ -122,8 +127,11 @@ impl Ledger {
         let index =
             self.indexes.tenancy.as_ref().filter(|_| self.may_meet_strangers(tenant, partition))?;
         let mut nodes = world.partition(partition).nodes.clone();
-        let closed = if tenant.is_whole { Mark::AnyWork } else { Mark::WholeLoan };
-        index.close(&mut nodes, &closed, &Mark::OnlyWorkOf(tenant.home));
+        if tenant.is_whole {
+            index.close(&mut nodes, &Mark::AnyWork, &Mark::OnlyWorkOf(tenant.home));
+        } else {
+            index.close(&mut nodes, &Mark::WholeLoan, &Mark::OnlyWholeLoansOf(tenant.home));
+        }
         if let Some(class) = tenant.class {
             index.close(&mut nodes, &Mark::AnyClass, &Mark::OnlyClass(Arc::clone(class)));
         }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use super::grants::ActiveGrant;
-use super::lender::{LenderPlan, layer_of};
-use super::matching::Terms;
+use super::lender::{Lender, LenderPlan, layer_of};
+use super::matching::Preference;
 use super::{GrantId, Lending};
 use crate::api::ValidGrant;
 use crate::api::sharing::{Plan, Slot};
@@ -45,6 +45,16 @@ impl News {
         self.has_new_limits |= other.has_new_limits;
         self.has_new_chances |= other.has_new_chances;
         self.has_doubtful_loans |= other.has_doubtful_loans;
+    }
+
+    /// A plan without tests matches the oldest first, as WIT 0.1 says that each plan does.
+    fn preference(self, lender: &Lender) -> Preference {
+        let has_tests = lender.all_grants().any(ActiveGrant::tests_nodes_or_jobs);
+        if !self.has_new_terms && (self.has_doubtful_loans || has_tests) {
+            Preference::Holder
+        } else {
+            Preference::Oldest
+        }
     }
 
     fn may_help_borrowers(self) -> bool {
@@ -144,6 +154,9 @@ impl Lending {
     }
 
     fn follow_data(&mut self, world: &World) {
+        for policy in self.policies.values_mut() {
+            policy.warn_about_data(world);
+        }
         for id in world.partition_ids() {
             let lender = &mut self.lenders[id];
             let of_ceiling = lender.ceiling.iter_mut().flat_map(|plan| &mut plan.grants);
@@ -176,9 +189,9 @@ impl Lending {
         for (id, news) in mem::take(&mut self.news) {
             let mut has_moved_loans = false;
             if news.has_new_terms || news.has_doubtful_loans || !self.loans_would_stay(ledger, id) {
-                let terms = if news.has_new_terms { Terms::New } else { Terms::Same };
+                let preference = news.preference(&self.lenders[id]);
                 has_moved_loans =
-                    self.match_loans(world, ledger, evictions, id, terms, &mut changes);
+                    self.match_loans(world, ledger, evictions, id, preference, &mut changes);
             }
             if has_moved_loans || news.has_new_limits {
                 changes.push(Change::GrantRoom(id));

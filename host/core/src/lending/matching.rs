@@ -15,11 +15,13 @@ use crate::ids::{NodeId, PartitionId, RunId};
 use crate::ledger::{Allocation, Cover, GrantPart, Layer, Ledger, Tenant, When};
 use crate::world::World;
 
-/// Whether a lender's grants are those to which its loans were last matched.
+/// Which loan gets a grant that cannot take them all.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Terms {
-    Same,
-    New,
+pub(super) enum Preference {
+    Oldest,
+    /// The one that has it. An old loan that moved up to an earlier grant, or came back from a recall,
+    /// could otherwise crowd out a younger one although the terms are the same.
+    Holder,
 }
 
 /// What a loan is to be booked as.
@@ -65,13 +67,13 @@ impl Lending {
         ledger: &mut Ledger,
         evictions: &mut Evictions,
         id: PartitionId,
-        terms: Terms,
+        preference: Preference,
         changes: &mut Changes,
     ) -> bool {
         if !self.lenders[id].own.has_answered {
             return false;
         }
-        let matches = Matcher::new(world, ledger, id, &self.lenders[id]).match_all(terms);
+        let matches = Matcher::new(world, ledger, id, &self.lenders[id]).match_all(preference);
         self.lenders[id].has_unmatched_loans = matches.values().any(|it| it.cover == Cover::None);
         self.note_recalls(id);
 
@@ -143,16 +145,14 @@ impl<'a> Matcher<'a> {
         Self { world, ledger, id, lender, used, guests }
     }
 
-    fn match_all(mut self, terms: Terms) -> BTreeMap<RunId, Match> {
+    fn match_all(mut self, preference: Preference) -> BTreeMap<RunId, Match> {
         let ledger = self.ledger;
         let loans =
             ledger.partition(self.id).loans.iter().map(|run| (*run, &ledger.run(*run).allocation));
         let loans = Vec::from_iter(loans.filter(|(_, loan)| loan.cover() != Some(Cover::Stranded)));
         let mut matches = BTreeMap::new();
 
-        // An old loan that moved up to an earlier grant could crowd out a younger one which has no
-        // other, although nothing has changed. Tests make that likely, so there each keeps its grant.
-        if terms == Terms::Same && self.lender.all_grants().any(ActiveGrant::tests_nodes_or_jobs) {
+        if preference == Preference::Holder {
             for &(run, loan) in &loans {
                 if let Some(found) =
                     self.charge(loan, |part| loan.grant_parts().any(|it| it == part))

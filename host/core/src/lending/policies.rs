@@ -1,6 +1,9 @@
 //! When each policy is asked, and what becomes of a late or failed answer.
 
+use std::sync::Arc;
 use std::time::Duration;
+
+use heddle_grammar::Expr;
 
 use super::lender::layer_of;
 use super::{GrantId, Lending, ParsedInterests, warnings};
@@ -29,7 +32,10 @@ pub(super) struct Policy {
     faults_in_a_row: u32,
     fault: Option<String>,
     cut_grace: Option<String>,
-    warnings_about_nodes: Vec<String>,
+    warnings_about_tests: Vec<String>,
+    /// Some of its grants' tests of the data, and what the present data makes of them.
+    data_tests: Vec<Arc<Expr>>,
+    warnings_about_data: Vec<String>,
     /// By preference. The ceiling lists none.
     pub(super) grants: Vec<GrantId>,
     pub(super) order: GrantOrder,
@@ -38,6 +44,10 @@ pub(super) struct Policy {
 impl Policy {
     pub(super) fn must_be_asked(&mut self) {
         self.seen = None;
+    }
+
+    pub(super) fn warn_about_data(&mut self, world: &World) {
+        self.warnings_about_data = warnings::about_data(world, &self.data_tests);
     }
 
     /// When a view must next be made for it.
@@ -133,7 +143,9 @@ impl Lending {
     pub(crate) fn policy_warnings(&self, slot: Slot) -> impl Iterator<Item = &str> {
         let policy = self.policies.get(&slot).into_iter();
         policy
-            .flat_map(|it| it.cut_grace.iter().chain(&it.warnings_about_nodes))
+            .flat_map(|it| {
+                it.cut_grace.iter().chain(&it.warnings_about_tests).chain(&it.warnings_about_data)
+            })
             .map(String::as_str)
     }
 
@@ -224,7 +236,9 @@ impl Lending {
         CheckedPlan { plan, valid, invalid }: CheckedPlan<'_>,
     ) -> Changes {
         let cut_grace = warnings::cut_grace(world, &valid).filter(|_| slot != Slot::Ceiling);
-        let node_tests = Vec::from_iter(valid.iter().filter_map(|it| it.tests.nodes.clone()));
+        let node_tests = warnings::first_tests(&valid, |tests| &tests.nodes);
+        let job_tests = warnings::first_tests(&valid, |tests| &tests.jobs);
+        let data_tests = warnings::first_tests(&valid, |tests| &tests.when);
         let has_new_terms = self.adopt_plan(world, ledger, slot, plan, valid);
 
         let policy = self.policies.get_mut(&slot).expect("the policy has just answered");
@@ -235,7 +249,10 @@ impl Lending {
         policy.fault = None;
         policy.cut_grace = cut_grace;
         if has_new_terms {
-            policy.warnings_about_nodes = warnings::about_nodes(world, &node_tests);
+            policy.warnings_about_tests = warnings::about_nodes(world, &node_tests);
+            policy.warnings_about_tests.extend(warnings::about_jobs(world, &job_tests));
+            policy.data_tests = data_tests;
+            policy.warn_about_data(world);
         }
         if invalid.is_empty() {
             return Changes::default();

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use heddle_grammar::{Expr, did_you_mean};
 use heddle_units::format_duration;
 
-use crate::api::{ValidGrant, one_line};
+use crate::api::{GrantTests, ValidGrant, one_line};
 use crate::world::{World, lint};
 
-/// Only so many tests of nodes are looked at, since each look visits every value of its keys.
+/// Only so many tests of each kind are looked at, since a look may visit every value of its keys.
 const MAX_LINTED: usize = 8;
 
 pub(super) fn cut_grace(world: &World, grants: &[ValidGrant<'_>]) -> Option<String> {
@@ -21,10 +22,46 @@ pub(super) fn cut_grace(world: &World, grants: &[ValidGrant<'_>]) -> Option<Stri
     ))
 }
 
-/// Warnings about the first few different tests of nodes.
-pub(super) fn about_nodes(world: &World, tests: &[Arc<heddle_grammar::Expr>]) -> Vec<String> {
+/// The first few different tests of one kind in a plan.
+pub(super) fn first_tests(
+    grants: &[ValidGrant<'_>],
+    kind: fn(&GrantTests) -> &Option<Arc<Expr>>,
+) -> Vec<Arc<Expr>> {
     let mut seen = BTreeSet::new();
-    let distinct = tests.iter().filter(|expr| seen.insert(Arc::as_ptr(expr)));
-    let warnings = distinct.take(MAX_LINTED).flat_map(|expr| lint(world, expr, true));
-    warnings.take(MAX_LINTED).map(|it| format!("in a grant's `nodes`, {}", one_line(&it))).collect()
+    let tests = grants.iter().filter_map(|grant| kind(&grant.tests).as_ref());
+    tests.filter(|expr| seen.insert(Arc::as_ptr(expr))).take(MAX_LINTED).cloned().collect()
+}
+
+pub(super) fn about_nodes(world: &World, tests: &[Arc<Expr>]) -> Vec<String> {
+    in_a_grant("nodes", tests.iter().flat_map(|expr| lint(world, expr, true)))
+}
+
+/// A misspelt queue would make `queue != x` true of every job.
+pub(super) fn about_jobs(world: &World, tests: &[Arc<Expr>]) -> Vec<String> {
+    let mut findings = Vec::new();
+    for test in tests.iter().flat_map(|expr| expr.tests()) {
+        if let Expr::OneOf(key, paths) = test
+            && key == "queue"
+        {
+            let unknown = paths.iter().filter_map(|path| world.queues().find(path).err());
+            findings.extend(unknown.take(MAX_LINTED).map(|error| error.to_string()));
+        }
+    }
+    in_a_grant("jobs", findings.into_iter())
+}
+
+pub(super) fn about_data(world: &World, tests: &[Arc<Expr>]) -> Vec<String> {
+    // `has` and a flag are meant for a key that may be absent.
+    let reads_a_value = |test: &&Expr| !matches!(test, Expr::Has(_) | Expr::Flag(_));
+    let keys = tests.iter().flat_map(|expr| expr.tests()).filter(reads_a_value);
+    let unset = keys.filter_map(Expr::key).filter(|key| world.datum(key).is_none());
+    let findings = BTreeSet::from_iter(unset).into_iter().map(|key| {
+        format!("the data has no `{key}`{}", did_you_mean(key, world.data().map(|(key, _)| key)))
+    });
+    in_a_grant("when", findings)
+}
+
+fn in_a_grant(field: &str, findings: impl Iterator<Item = String>) -> Vec<String> {
+    let first = findings.take(MAX_LINTED);
+    first.map(|finding| format!("in a grant's `{field}`, {}", one_line(&finding))).collect()
 }

@@ -14,7 +14,7 @@ pub(crate) const MUST_HAPPEN: &[&str] = &[
     "loan under a test of data",
     "whole node reclaimed",
     "ceiling removed",
-    "recall called off without a plan",
+    "review of recalls",
     "intruder",
     "reclaim",
     "recall",

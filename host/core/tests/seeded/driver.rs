@@ -314,9 +314,7 @@ impl Driver {
             Decision::Appraise(_) | Decision::Admit(_) => "trust?".into(),
             _ => format!("{decision:?}"),
         });
-        if let Decision::Reprieved { run, .. } = decision {
-            self.follow_review_of_recall(run);
-        }
+        self.follow_review_of_recalls(&decision);
         self.model.apply(&decision);
         self.history.push((self.model.now, decision.clone()));
         match decision {

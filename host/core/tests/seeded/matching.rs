@@ -84,13 +84,13 @@ impl Model {
     pub(crate) fn follow_news(&mut self) {
         for lender in 0..3 {
             if let Some(terms) = self.lenders[lender].news.take() {
-                self.match_loans(lender, terms);
+                self.match_loans(lender, terms == Terms::Same && self.tests_nodes_or_jobs(lender));
             }
         }
     }
 
-    /// Oldest first. Under the same terms, with tests, each loan first tries the grant that it has.
-    pub(crate) fn match_loans(&mut self, lender: usize, terms: Terms) {
+    /// Oldest first. With `keeps_grants`, each loan first tries the grant that it has.
+    pub(crate) fn match_loans(&mut self, lender: usize, keeps_grants: bool) {
         if !self.lenders[lender].own.has_answered {
             return;
         }
@@ -105,7 +105,7 @@ impl Model {
             let run = self.run(*id);
             (run.cover, run.awaits_plan) = (None, false);
         }
-        if terms == Terms::Same && self.tests_nodes_or_jobs(lender) {
+        if keeps_grants {
             for (id, cover) in &before {
                 self.charge(*id, |part| cover.is_some_and(|it| it.parts().any(|own| own == part)));
             }

@@ -205,7 +205,17 @@ impl Model {
             position(&PARTITIONS, spec.partition.as_ref().unwrap()),
         );
         let request = units(&spec.resources, 0);
-        Allocation { task, queue, home, request, job, node, gpus, held_under: None, is_whole: false }
+        Allocation {
+            task,
+            queue,
+            home,
+            request,
+            job,
+            node,
+            gpus,
+            held_under: None,
+            is_whole: false,
+        }
     }
 
     pub(crate) fn partition(&self, node: usize) -> usize {

@@ -41,7 +41,10 @@ impl Model {
 
     /// Once no answer, report or timer is left, nothing is half done.
     pub(crate) fn check_at_end(&self) {
-        assert!(self.lenders.iter().all(|lender| lender.is_open()), "a lender stays closed for good");
+        assert!(
+            self.lenders.iter().all(|lender| lender.is_open()),
+            "a lender stays closed for good"
+        );
         assert!(!self.runs.values().any(Run::is_requested), "an evicted run has not ended");
     }
 

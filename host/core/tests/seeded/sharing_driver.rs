@@ -1,7 +1,7 @@
 //! Plays the sharing policies and the operator who sets their data.
 
-use heddle_core::RunId;
 use heddle_core::sharing::{Installation, Interests, Plan, RequestId, Slot};
+use heddle_core::{Decision, EvictionReason, RunId};
 
 use crate::driver::Driver;
 use crate::generate::{PARTITIONS, chance, pick};
@@ -146,13 +146,29 @@ impl Driver {
     }
 
     /// No decision announces such a review, so the model makes its own when it sees one's effect.
-    pub(crate) fn follow_review_of_recall(&mut self, reprieved: RunId) {
-        let companions = self.model.companions(&self.model.runs[&reprieved]);
-        let recalled = companions.filter(|run| self.model.is_uncovered(run));
-        for lender in Vec::from_iter(recalled.map(|run| self.model.partition(run.allocation.node))) {
+    /// That is a reprieve, or the recall of a resumed loan.
+    pub(crate) fn follow_review_of_recalls(&mut self, decision: &Decision) {
+        let (run, is_reprieve) = match *decision {
+            Decision::Reprieved { run, .. } => (run, true),
+            Decision::Notice { run, reason: EvictionReason::Recall, beneficiary: None, .. } => {
+                (run, false)
+            }
+            _ => return,
+        };
+        let model = &self.model;
+        let mut lenders = Vec::new();
+        for run in model.companions(&model.runs[&run]) {
+            if (is_reprieve && model.is_uncovered(run)) || (!is_reprieve && run.awaits_plan) {
+                lenders.push(model.partition(run.allocation.node));
+            }
+        }
+        if !is_reprieve && model.companions(&model.runs[&run]).any(|it| model.is_uncovered(it)) {
+            return;
+        }
+        for lender in lenders {
             if self.recalls_are_reviewed(lender) {
-                self.note("recall called off without a plan");
-                self.model.match_loans(lender, Terms::Same);
+                self.note("review of recalls");
+                self.model.match_loans(lender, true);
             }
         }
     }
@@ -164,7 +180,7 @@ impl Driver {
         }
         for lender in 0..3 {
             if self.recalls_are_reviewed(lender) && !self.has_same_matches(lender) {
-                self.model.match_loans(lender, Terms::Same);
+                self.model.match_loans(lender, true);
             }
             assert!(self.has_same_matches(lender), "law 5: {lender}'s loans have other grants");
         }

@@ -49,7 +49,10 @@ impl Model {
                 let awaits_policy = if self.are_kept_apart(&left.allocation, &right.allocation) {
                     matches!(doubt, Some(Doubt::NewPolicy | Doubt::Fault))
                 } else {
-                    left.awaits_plan || right.awaits_plan || (left.is_stranded && right.is_stranded)
+                    left.awaits_plan
+                        || right.awaits_plan
+                        || !self.lender_of(&left.allocation).has_all_plans()
+                        || (left.is_stranded && right.is_stranded)
                 };
                 assert!(
                     awaits_policy || !self.are_strangers(&left.allocation, &right.allocation),

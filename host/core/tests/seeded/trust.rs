@@ -198,7 +198,7 @@ impl Model {
     pub(crate) fn review_trust(&mut self) {
         for id in Vec::from_iter(self.runs.keys().copied()) {
             let run = &self.runs[&id];
-            let (NodeTrust { verdict, doubt, evidence, .. }, shown) =
+            let (NodeTrust { verdict, doubt, evidence, asked, .. }, shown) =
                 (&self.nodes[run.allocation.node].trust, self.shown(run.allocation.node));
             let is_expired = shown.state == State::Expired;
             let keeps_verdict = doubt.is_some()
@@ -211,6 +211,9 @@ impl Model {
             let grace_ends =
                 grace_ends.map(|it| self.trust_grace_end(it)).filter(|it| *it > self.now);
             let (may, must) = self.fails(run, &shown, true);
+            // Work that has stayed through a fault on labels may also wait for the verdict on first evidence.
+            let may_wait = self.admissions.reads_labels && doubt.is_some() && asked.is_some();
+            let must = must.filter(|_| !may_wait);
             let (may_at_once, must_at_once) = match (verdict, grace_ends) {
                 (Some(_), Some(_)) if doubt.is_some() => (false, Some(false)),
                 (Some((trust, _)), Some(_)) => self.fails(run, trust, true),

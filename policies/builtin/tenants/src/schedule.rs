@@ -49,10 +49,10 @@ impl Schedule<'_> {
         if let Some(days) = self.days {
             reason += &format!(" on {days}");
         }
-        if let Some(hours) = self.hours {
-            reason += &format!(" in the hours {hours}");
-        }
-        Some(format!("{reason} {}", self.zone))
+        Some(match self.hours {
+            Some(hours) => format!("{reason} in the hours {hours} {}", self.zone),
+            None => format!("{reason} in {}", self.zone),
+        })
     }
 
     /// A window that runs past midnight belongs to the day on which it opens.
