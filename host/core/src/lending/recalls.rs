@@ -43,7 +43,10 @@ impl Lending {
         self.recalls.version = self.version;
         self.recalls.not_before = world.now() + world.settings().replan;
         for lender in self.recalls.lenders.clone() {
-            self.match_again(lender);
+            // Its policy may have been replaced by one that sees the loans.
+            if !self.follows_loans(lender) {
+                self.match_again(lender);
+            }
         }
     }
 }
