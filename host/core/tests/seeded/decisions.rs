@@ -229,7 +229,11 @@ impl Model {
                 "an eviction before its notice is due"
             );
             let is_retry = companions.iter().any(|it| it.spared_until.is_some());
+            // A gang that grows under notice must not delay the owner by that.
+            let has_joined_late =
+                companions.iter().any(|it| it.is_requested() && it.noticed_at < run.started);
             let owed = if self.is_loan(&run.allocation)
+                && !has_joined_late
                 && !run.is_stranded
                 && !matches!(reason, EvictionReason::Trust | EvictionReason::Drain)
             {
