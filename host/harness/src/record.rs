@@ -7,10 +7,9 @@ use std::path::Path;
 use heddle_core::policy::Budget;
 use heddle_sandbox::{Component, Policy};
 use heddle_scenario::Diagnostic;
-use heddle_scenario::calls::{Case, answer_json, input_json};
+use heddle_scenario::calls::{Case, RecordedCall, answer_json};
 use heddle_sim::Exchange;
 use serde::Serialize;
-use serde_json::json;
 
 use crate::Difference;
 use crate::compare::{Rigour, differences};
@@ -26,21 +25,17 @@ pub fn record(
     Exchange { at, module, policy, question, call, .. }: &Exchange<'_>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let (module, digest, name) =
-        (json!(module.to_string()), &policy.facts().digest, question.call());
-    // The config goes in as it is, since even the spelling of a number bears on the fuel.
-    write!(
-        out,
-        r#"{{"at":"{at}","module":{module},"digest":"{digest}","call":"{name}","config":{},"#,
-        policy.config()
-    )?;
-    if let budget @ Budget { fuel, memory, .. } = policy.budget()
-        && budget != Budget::default()
-    {
-        write!(out, r#""budget":{{"fuel":{fuel},"memory":{memory}}},"#)?;
-    }
-    let (input, answer) = (input_json(question), answer_json(question, &call.answer));
-    writeln!(out, r#""input":{input},"answer":{answer},"fuel":{}}}"#, call.fuel)
+    let line = RecordedCall {
+        at: *at,
+        module: &module.to_string(),
+        digest: &policy.facts().digest,
+        config: policy.config(),
+        budget: policy.budget(),
+        question,
+        answer: &call.answer,
+        fuel: call.fuel,
+    };
+    writeln!(out, "{line}")
 }
 
 /// What came of making recorded calls again.

@@ -92,10 +92,21 @@ pub struct PolicyRequest {
 
 /// A policy, in the shape that it has under `policies`.
 pub fn policy(json: &str) -> Result<PolicyRequest> {
+    policy_in_place_of(json, None)
+}
+
+/// The same, where a body that has a `config` or a `budget` may leave out the `live_module`.
+#[doc(hidden)]
+pub fn policy_in_place_of(json: &str, live_module: Option<&str>) -> Result<PolicyRequest> {
     let value = parse(json)?;
     let fields = value.fields(&["module", "label", "config", "budget"])?;
+    let has_terms = fields.get("config").is_some() || fields.get("budget").is_some();
+    let module = match live_module {
+        Some(live) if has_terms && fields.get("module").is_none() => live.to_owned(),
+        _ => fields.required("module")?.name()?,
+    };
     Ok(PolicyRequest {
-        module: fields.required("module")?.name()?,
+        module,
         label: fields.read("label", Value::name)?,
         config: fields.get("config").map(to_json),
         budget: fields.read("budget", policies::budget)?,

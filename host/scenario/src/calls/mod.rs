@@ -4,6 +4,7 @@
 //! loses nothing: what [`input_json`] writes is read back as the same question.
 
 mod plan;
+mod recording;
 mod trust;
 mod view;
 
@@ -14,6 +15,7 @@ use heddle_core::Time;
 use heddle_core::policy::{self, Answer, Budget, Question};
 use serde_json::json;
 
+pub use self::recording::RecordedCall;
 use crate::Diagnostic;
 use crate::format::json::to_json;
 use crate::format::{Source, yaml};
