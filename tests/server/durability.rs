@@ -301,26 +301,3 @@ fn contains(found: &Value, expected: &Value) -> bool {
         _ => found == expected,
     }
 }
-
-#[test]
-fn a_policys_state_outlives_a_restart_but_not_its_version() {
-    let mut server = Server::prepare(&LENDING.replace("'builtin:yarn'", "guest.wasm"));
-    server.write("guest.wasm", crate::guests::live_component("loop"));
-    let path = server.path("data/heddle.db");
-    let state = || {
-        let sql = "SELECT body FROM records WHERE kind = 'policy-state'";
-        rusqlite::Connection::open(&path)
-            .unwrap()
-            .query_row(sql, [], |row| row.get::<_, String>(0))
-            .ok()
-    };
-    for bytes in 1..=3 {
-        server.start();
-        until("the policy has counted its call", || {
-            state() == Some(json!("00".repeat(bytes)).to_string())
-        });
-    }
-    let digest = server.get("policies/sharing")["live"]["digest"].clone();
-    server.send("PUT", "policies/sharing", json!({"module": digest, "config": {}}));
-    until("it counts anew", || state().as_deref() == Some("\"00\""));
-}

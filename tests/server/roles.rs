@@ -17,10 +17,10 @@ GET / viewer
 GET /nodes viewer
 GET /waiting viewer
 GET /policies viewer
-GET /v1/partitions viewer
+GET /v1/partitions viewer owner
 GET /v1/queues viewer
-GET /v1/loans viewer
-GET /v1/events viewer submitter
+GET /v1/loans viewer owner
+GET /v1/events viewer submitter owner
 GET /v1/audit
 POST /v1/reload
 GET /v1/tokens
@@ -53,6 +53,9 @@ POST /v1/nodes/{name}/claims attestor
 DELETE /v1/nodes/{name}
 GET /v1/policies viewer owner
 GET /v1/policies/{slot} viewer owner
+GET /v1/policies/{slot}/calls viewer owner
+GET /v1/policies/{slot}/state viewer owner
+PUT /v1/policies/{slot}/state owner
 POST /v1/components owner
 PUT /v1/policies/{slot} owner
 PUT /v1/policies/{slot}/shadow owner

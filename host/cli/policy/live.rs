@@ -1,28 +1,37 @@
-//! `heddle policy load`, `rollback`, `status` and `unload`.
+//! `heddle policy load`, `rollback` and `unload`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use heddle_client::Client;
 use heddle_core::policy::{Budget, Kind};
 use heddle_scenario::{Diagnostic, Module};
 use serde_json::{Value, json};
 
 use super::Setup;
-use crate::output::count;
-use crate::remote::print::{Printer, field, items};
+use crate::remote::print::Printer;
 use crate::remote::{Connection, Manner};
 use crate::{Failure, Format};
 
+const KINDS: [&str; 2] = ["sharing", "trust"];
+
 #[derive(clap::Args)]
 pub(crate) struct Load {
-    /// A component's file, a project's folder, or builtin:NAME.
-    policy: PathBuf,
+    /// A component's file, a project's folder, or builtin:NAME. The default is the live one.
+    #[arg(required_unless_present_any = ["config", "fuel", "memory"])]
+    policy: Option<PathBuf>,
+    /// Which of the cluster's policies. The default is the component's kind, or `sharing`.
+    #[arg(long, value_parser = KINDS, conflicts_with = "partition")]
+    kind: Option<String>,
     /// Make it this partition's own sharing policy, and not the cluster's.
     #[arg(long)]
     partition: Option<String>,
     /// Ask it what the live policy is asked, and let it decide nothing. `policy status` shows where they differ.
-    #[arg(long, conflicts_with_all = ["force", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["force", "dry_run", "reset_state"])]
     shadow: bool,
+    /// Start it with an empty state.
+    #[arg(long)]
+    reset_state: bool,
     #[command(flatten)]
     manner: Manner,
     #[command(flatten, next_help_heading = "In place of the live policy's")]
@@ -32,9 +41,9 @@ pub(crate) struct Load {
 }
 
 #[derive(clap::Args)]
-struct Slot {
+pub(super) struct Slot {
     /// Which of the cluster's policies.
-    #[arg(long, default_value = "sharing", value_parser = ["sharing", "trust"])]
+    #[arg(long, default_value = "sharing", value_parser = KINDS)]
     kind: String,
     /// This partition's own policy instead.
     #[arg(long, conflicts_with = "kind")]
@@ -42,7 +51,7 @@ struct Slot {
 }
 
 impl Slot {
-    fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         self.partition.as_ref().map_or(self.kind.clone(), |name| format!("partition:{name}"))
     }
 }
@@ -51,16 +60,13 @@ impl Slot {
 pub(crate) struct Rollback {
     /// A version's number or digest. The default is the one before the live one.
     version: Option<String>,
+    /// Start it with an empty state.
+    #[arg(long)]
+    reset_state: bool,
     #[command(flatten)]
     slot: Slot,
     #[command(flatten)]
     manner: Manner,
-    #[command(flatten)]
-    connection: Connection,
-}
-
-#[derive(clap::Args)]
-pub(crate) struct Status {
     #[command(flatten)]
     connection: Connection,
 }
@@ -79,51 +85,70 @@ pub(crate) struct Unload {
 }
 
 pub(super) fn load(
-    Load { policy, partition, shadow, manner, setup, connection }: &Load,
-    format: Format,
-    out: &mut impl Write,
-) -> Result<(), Failure> {
-    let (client, out) = (connection.open()?, &mut Printer { format, out });
-    let component = super::compile(&mut crate::sandbox::start()?, policy)?;
-    partition
-        .as_ref()
-        .map_or(Ok(()), |_| component.expect(Kind::Sharing))
-        .map_err(Diagnostic::new)?;
-    let slot =
-        Slot { kind: component.facts().kind.to_string(), partition: partition.clone() }.name();
-    let mut body = match super::module(policy) {
-        Module::File(path) => {
-            let bytes = heddle_sandbox::read_component(&path).map_err(Diagnostic::new)?;
-            json!({"module": client.request("POST", &["components"]).wasm(bytes).send()?["digest"], "label": path.to_string_lossy()})
-        }
-        builtin => json!({"module": builtin.to_string()}),
-    };
-    if setup.fuel.or(setup.memory).is_some() {
-        let Budget { fuel, memory, .. } = setup.budget(Budget::default());
-        body["budget"] = json!({"fuel": fuel, "memory": memory});
-    }
-    // As text, since a number in it must keep its digits.
-    let config =
-        setup.config.as_ref().map(|config| format!(r#""config":{config},"#)).unwrap_or_default();
-    let body = body.to_string().replacen('{', &format!("{{{config}"), 1);
-    match shadow {
-        true => out.change(client.request("PUT", &["policies", &slot, "shadow"]).json(body), false),
-        false => manner.send(client.request("PUT", &["policies", &slot]).json(body), out),
-    }
-}
-
-pub(super) fn roll_back(
-    Rollback { version, slot, manner, connection }: &Rollback,
+    Load { policy, kind, partition, shadow, reset_state, manner, setup, connection }: &Load,
     format: Format,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
     let client = connection.open()?;
-    manner.send(
-        client
-            .request("POST", &["policies", &slot.name(), "rollback"])
-            .query("to", version.as_ref()),
-        &mut Printer { format, out },
-    )
+    let mut slot = Slot {
+        kind: kind.clone().unwrap_or_else(|| "sharing".into()),
+        partition: partition.clone(),
+    };
+    let mut body = json!({});
+    if let Some(policy) = policy {
+        let component = super::compile(&mut crate::sandbox::start()?, policy)?;
+        if kind.is_none() && partition.is_none() {
+            slot.kind = component.facts().kind.to_string();
+        }
+        let expected = if slot.kind == "trust" { Kind::Trust } else { Kind::Sharing };
+        component.expect(expected).map_err(Diagnostic::new)?;
+        body = upload(&client, policy)?;
+    }
+    if setup.fuel.or(setup.memory).is_some() {
+        let Budget { fuel, memory, .. } = setup.budget(Budget::default());
+        body["budget"] = json!({"fuel": fuel, "memory": memory});
+    }
+    let body = with_config(&body, setup.config.as_deref());
+    let out = &mut Printer { format, out };
+    if *shadow {
+        return out.change(
+            client.request("PUT", &["policies", &slot.name(), "shadow"]).json(body),
+            false,
+        );
+    }
+    let request = client.request("PUT", &["policies", &slot.name()]);
+    manner.send(request.flag("reset-state", *reset_state).json(body), out)
+}
+
+/// Returns how a request names the policy.
+fn upload(client: &Client, policy: &Path) -> Result<Value, Failure> {
+    let module = super::module(policy);
+    let Module::File(path) = &module else { return Ok(json!({"module": module.to_string()})) };
+    let bytes = heddle_sandbox::read_component(path).map_err(Diagnostic::new)?;
+    let uploaded = client.request("POST", &["components"]).wasm(bytes).send()?;
+    Ok(json!({"module": uploaded["digest"], "label": path.to_string_lossy()}))
+}
+
+/// The config goes in as text, since a number in it must keep its digits.
+fn with_config(body: &Value, config: Option<&str>) -> String {
+    let mut members = Vec::from_iter(config.map(|config| format!(r#""config":{config}"#)));
+    for (key, value) in body.as_object().into_iter().flatten() {
+        members.push(format!(r#""{key}":{value}"#));
+    }
+    format!("{{{}}}", members.join(","))
+}
+
+pub(super) fn roll_back(
+    Rollback { version, reset_state, slot, manner, connection }: &Rollback,
+    format: Format,
+    out: &mut impl Write,
+) -> Result<(), Failure> {
+    let client = connection.open()?;
+    let request = client
+        .request("POST", &["policies", &slot.name(), "rollback"])
+        .query("to", version.as_ref())
+        .flag("reset-state", *reset_state);
+    manner.send(request, &mut Printer { format, out })
 }
 
 pub(super) fn unload(
@@ -139,69 +164,4 @@ pub(super) fn unload(
         ),
         false => manner.send(client.request("DELETE", &["policies", &slot]), out),
     }
-}
-
-pub(super) fn status(
-    Status { connection }: &Status,
-    format: Format,
-    out: &mut impl Write,
-) -> Result<(), Failure> {
-    let policies = Value::from(connection.open()?.request("GET", &["policies"]).items()?);
-    Printer { format, out }.either(&policies, |out| {
-        items(&policies).iter().enumerate().try_for_each(|(at, policy)| {
-            (at > 0).then(|| out.line("")).transpose()?;
-            print_policy(policy, out)
-        })
-    })
-}
-
-fn print_policy(policy: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
-    let figure = |of: &Value, key: &str, noun| count(of[key].as_u64().unwrap_or(0), noun);
-    out.line(format!(
-        "{}: {}, {}",
-        field(policy, "slot"),
-        figure(policy, "calls", "call"),
-        figure(policy, "faults", "fault")
-    ))?;
-    for (name, key) in
-        [("pinned to", "pinned"), ("last fault:", "last-fault"), ("refused:", "refused")]
-    {
-        policy[key].as_str().map(|text| out.line(format!("{name} {text}"))).transpose()?;
-    }
-    let row = |version: &Value| {
-        let mut row = version.clone();
-        row["state"] = match version {
-            _ if version["number"] == policy["live"]["number"] => "live",
-            _ if version["set-aside"] == true => "set aside",
-            _ => "",
-        }
-        .into();
-        row["digest"] = format!("{:.19}", field(version, "digest")).into();
-        row["config"] = format!("{:.80}", version["config"].to_string()).into();
-        row
-    };
-    let columns = ["version=number", "state", "module", "digest", "loaded=at", "by", "config"];
-    out.table(
-        &Vec::from_iter(items(&policy["versions"]).iter().map(row)),
-        &columns,
-        columns.len(),
-    )?;
-    let shadow = &policy["shadow"];
-    if shadow.is_object() {
-        out.line(format!(
-            "The shadow {} differs in {} of {}.",
-            field(shadow, "version/module"),
-            shadow["differing"],
-            figure(shadow, "calls", "call")
-        ))?;
-    }
-    for difference in items(&shadow["differences"]).iter().take(3) {
-        out.line(format!("  {} at {}", field(difference, "call"), field(difference, "at")))?;
-        for side in ["live", "shadow"] {
-            items(&difference[side]).iter().try_for_each(|part| {
-                out.line(format!("    {side:<6} {}", part.as_str().unwrap_or_default()))
-            })?;
-        }
-    }
-    Ok(())
 }

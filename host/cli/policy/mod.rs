@@ -1,10 +1,13 @@
 //! `heddle policy`.
 
+mod add_test;
 mod author;
+mod debug;
 mod diff;
 mod examine;
 mod live;
 mod replay;
+mod status;
 mod test;
 
 use std::io::Write;
@@ -37,14 +40,20 @@ pub(crate) enum Command {
     Bench(examine::Bench),
     /// Run one workload under two policies or configs, and show who gains and who loses.
     Diff(diff::Arguments),
-    /// Make the calls that `simulate --record` has written again.
+    /// Make the calls that `simulate --record` or `policy calls` has written again.
     Replay(replay::Arguments),
+    /// Turn a recorded call into a test in a project's folder.
+    AddTest(add_test::Arguments),
     /// Put a policy in force on a server, or run it as a shadow.
     Load(live::Load),
     /// Put an earlier version in force again.
     Rollback(live::Rollback),
     /// Show a server's policies: versions, faults and shadows.
-    Status(live::Status),
+    Status(status::Arguments),
+    /// Print a live policy's recent calls, as a recording.
+    Calls(debug::Calls),
+    /// Show, save, set or clear a live sharing policy's state.
+    State(debug::State),
     /// End a shadow, or return a partition to the cluster's policy.
     Unload(live::Unload),
 }
@@ -59,9 +68,12 @@ pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Re
         Command::Bench(arguments) => examine::bench(arguments, format, out),
         Command::Diff(arguments) => diff::run(arguments, format, out),
         Command::Replay(arguments) => replay::run(arguments, format, out),
+        Command::AddTest(arguments) => add_test::run(arguments, format, out),
         Command::Load(arguments) => live::load(arguments, format, out),
         Command::Rollback(arguments) => live::roll_back(arguments, format, out),
-        Command::Status(arguments) => live::status(arguments, format, out),
+        Command::Status(arguments) => status::run(arguments, format, out),
+        Command::Calls(arguments) => debug::calls(arguments, out),
+        Command::State(arguments) => debug::state(arguments, format, out),
         Command::Unload(arguments) => live::unload(arguments, format, out),
     }
 }

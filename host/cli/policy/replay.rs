@@ -16,7 +16,7 @@ const MAX_DIFFERENCES: usize = 5;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// What `simulate --record` has written.
+    /// What `simulate --record` or `policy calls` has written.
     #[arg(value_name = "CALLS")]
     calls: PathBuf,
     /// A component's file, a project's folder, or builtin:NAME.

@@ -28,6 +28,9 @@ pub(crate) struct Events {
 
 #[derive(clap::Args)]
 pub(crate) struct Reload {
+    /// Start each policy that changes with an empty state.
+    #[arg(long)]
+    reset_state: bool,
     #[command(flatten)]
     manner: Manner,
     #[command(flatten)]
@@ -92,10 +95,13 @@ pub(super) fn loans(client: &Client, out: &mut Printer<'_>) -> Result<(), Failur
 }
 
 pub(super) fn reload(
-    Reload { manner, connection }: &Reload,
+    Reload { reset_state, manner, connection }: &Reload,
     out: &mut Printer<'_>,
 ) -> Result<(), Failure> {
-    manner.send(connection.open()?.request("POST", &["reload"]), out)
+    manner.send(
+        connection.open()?.request("POST", &["reload"]).flag("reset-state", *reset_state),
+        out,
+    )
 }
 
 /// Once it has begun, it goes on where it was after any break.

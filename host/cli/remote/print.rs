@@ -130,6 +130,9 @@ impl Printer<'_> {
             }
         })?;
         self.out.flush()?;
+        for warning in items(&outcome["warnings"]) {
+            warn(words(warning));
+        }
         Ok(answer.map(drop)?)
     }
 }
@@ -137,7 +140,10 @@ impl Printer<'_> {
 /// Reports what a server has allowed but doubts.
 pub(crate) fn warnings(answer: &Value) {
     for warning in items(&answer["warnings"]) {
-        let text = format!("{}: {}", words(&answer["name"]), words(warning));
-        output::report(output::Level::Warning, &heddle_scenario::Diagnostic::new(text));
+        warn(format!("{}: {}", words(&answer["name"]), words(warning)));
     }
+}
+
+fn warn(text: String) {
+    output::report(output::Level::Warning, &heddle_scenario::Diagnostic::new(text));
 }

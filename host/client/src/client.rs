@@ -163,17 +163,22 @@ impl Request<'_> {
         Err(Error::Refused { status: response.status().as_u16(), body })
     }
 
+    fn receive(&self) -> Result<(u16, Vec<u8>), Error> {
+        let mut response = self.open()?;
+        let bytes = response.body_mut().with_config().limit(u64::MAX).read_to_vec();
+        Ok((response.status().as_u16(), bytes.map_err(|it| self.client.unreachable(it))?))
+    }
+
+    /// Returns a body that is not one JSON value, such as a recording.
+    pub fn bytes(&self) -> Result<Vec<u8>, Error> {
+        self.receive().map(|(_, bytes)| bytes)
+    }
+
     /// Returns the status and the body, which is null if there is none.
     pub fn exchange(&self) -> Result<(u16, Value), Error> {
-        let mut response = self.open()?;
-        let bytes = response
-            .body_mut()
-            .with_config()
-            .limit(u64::MAX)
-            .read_to_vec()
-            .map_err(|it| self.client.unreachable(it))?;
+        let (status, bytes) = self.receive()?;
         let body = if bytes.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&bytes) };
-        Ok((response.status().as_u16(), body.map_err(|it| self.client.unreachable(it))?))
+        Ok((status, body.map_err(|it| self.client.unreachable(it))?))
     }
 
     /// Returns the body.

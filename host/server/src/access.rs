@@ -20,7 +20,7 @@ pub(crate) enum Role {
     Submitter { user: String, queues: Vec<String> },
     /// Reports and attests as this node.
     Node { node: String },
-    /// Reads and changes this partition's own sharing policy.
+    /// Reads and changes this partition's own sharing policy, and reads its use, loans and events.
     Owner { partition: String },
     /// Posts claims that it has verified, for any node.
     Attestor {},
@@ -62,6 +62,10 @@ pub(crate) struct Caller {
 pub(crate) enum Right<'a> {
     Administer,
     ReadAll,
+    /// Of all partitions, or of [`Caller::partition`].
+    ReadUse,
+    /// All, or those of [`Caller::user`] or [`Caller::partition`].
+    ReadEvents,
     /// Which jobs, the other rights say.
     HaveJobs,
     ListJobs,
@@ -87,10 +91,17 @@ impl Caller {
             (Role::Admin {}, _)
             | (
                 Role::Viewer {},
-                ReadAll | ListJobs | ReadJob { .. } | ExplainJobOf(_) | ReadNode(_) | ReadPolicy(_),
+                ReadAll
+                | ReadUse
+                | ReadEvents
+                | ListJobs
+                | ReadJob { .. }
+                | ExplainJobOf(_)
+                | ReadNode(_)
+                | ReadPolicy(_),
             )
-            | (Role::Submitter { .. }, HaveJobs | ListJobs)
-            | (Role::Owner { .. }, Upload)
+            | (Role::Submitter { .. }, HaveJobs | ListJobs | ReadEvents)
+            | (Role::Owner { .. }, Upload | ReadUse | ReadEvents)
             | (Role::Attestor {}, Vouch) => true,
             (Role::Submitter { queues, .. }, SubmitTo(queue)) => {
                 queues.iter().any(|it| it == "*" || is_within(queue, it))
@@ -121,7 +132,7 @@ impl Caller {
             }
             Role::Node { node } => format!("act as the node `{node}`"),
             Role::Owner { partition } => {
-                format!("handle the policy of the partition `{partition}`")
+                format!("watch the partition `{partition}`, and handle its policy")
             }
             Role::Attestor {} => "post claims".into(),
             Role::Job { .. } => "read its own job".into(),
@@ -133,6 +144,14 @@ impl Caller {
     pub(crate) fn user(&self) -> Option<&str> {
         match &self.role {
             Role::Submitter { user, .. } => Some(user),
+            _ => None,
+        }
+    }
+
+    /// The partition to which it is confined.
+    pub(crate) fn partition(&self) -> Option<&str> {
+        match &self.role {
+            Role::Owner { partition } => Some(partition),
             _ => None,
         }
     }

@@ -13,6 +13,7 @@ use heddle_core::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::asked::Asked;
 use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::model::{Job, Model, Node, PAST_USE, Run, SlotName, StoredUse, Task};
@@ -42,9 +43,13 @@ impl Cluster {
         config.partitions.iter().for_each(|it| _ = missing.remove(&it.name));
         config.partitions.extend(missing.into_iter().map(PartitionConfig::new));
 
-        let (job_names, tasks, runs, occupants) = Default::default();
-        let mut cluster =
-            Self { scheduler: Scheduler::new(&config)?, job_names, tasks, runs, occupants };
+        let mut cluster = Self {
+            scheduler: Scheduler::new(&config)?,
+            job_names: FxHashMap::default(),
+            tasks: FxHashMap::default(),
+            runs: FxHashMap::default(),
+            occupants: FxHashMap::default(),
+        };
         cluster.scheduler.advance(now);
         for name in files.node_names(model) {
             let layers = files.layers(model, name);
@@ -53,8 +58,7 @@ impl Cluster {
             layers.record.inspect(|node| cluster.set_state(id, node));
         }
         for (slot, _) in model.slots().filter(|(_, history)| history.is_active) {
-            let state = model.policy_states.get(&slot.to_string());
-            cluster.install(&slot, state.map(|it| it.0.clone()).unwrap_or_default());
+            cluster.install(&slot, model);
         }
         for (name, it) in &model.occupants {
             let node = cluster.scheduler.find_node(&it.node)?;
@@ -207,11 +211,19 @@ impl Cluster {
         }
     }
 
-    pub(crate) fn install(&mut self, name: &SlotName, state: Vec<u8>) {
+    /// Tells the scheduler of the slot's live version, which is then asked whatever it has said before.
+    pub(crate) fn install(&mut self, name: &SlotName, model: &Model) {
         match self.slot(name) {
-            Some(slot) => self.scheduler.resume_policy(slot, state),
+            Some(slot) => self.scheduler.resume_policy(slot, model.policy_state(name).into()),
             None if *name == SlotName::Trust => self.scheduler.install_trust_policy(),
             None => {}
+        }
+    }
+
+    /// The trust policy goes only with its scheduler, and the cluster always has a sharing policy.
+    pub(crate) fn uninstall(&mut self, name: &SlotName) {
+        if let Some(Slot::Partition(partition)) = self.slot(name) {
+            self.scheduler.remove_policy(partition);
         }
     }
 
@@ -227,24 +239,6 @@ impl Cluster {
             Admit(it) => (SlotName::Trust, it.id, Question::Admit(it.candidate)),
             other => return Err(other),
         };
-        Ok(Asked { slot, id, question })
-    }
-}
-
-pub(crate) struct Asked {
-    pub(crate) slot: SlotName,
-    pub(crate) id: heddle_core::RequestId,
-    pub(crate) question: Question,
-}
-
-impl Asked {
-    /// A node could say anything of itself, so the trust policy sees only what the operator has set.
-    pub(crate) fn hide_reported(&mut self, files: &Files, model: &Model) {
-        if let Question::Appraise(subject) = &mut self.question {
-            let labels = files.layers(model, &subject.name).labels();
-            subject.attributes.retain(|(key, _)| {
-                labels.get(key.as_str()).is_none_or(|(_, source)| *source != "node")
-            });
-        }
+        Ok(Asked::new(slot, id, question))
     }
 }

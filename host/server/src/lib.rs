@@ -6,6 +6,7 @@
 
 mod access;
 mod api;
+mod asked;
 mod attestation;
 mod clock;
 mod cluster;

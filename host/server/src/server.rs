@@ -51,19 +51,16 @@ pub struct Options {
 impl Options {
     /// A server with no files and a passing data folder.
     pub fn new(listen: SocketAddr) -> Self {
-        let (files, data, tls, allows_plain, force, renews_admin_token, is_demo) =
-            Default::default();
-        let new_sandbox = || Sandbox::new().map_err(Diagnostic::new);
         Self {
-            files,
-            data,
+            files: Vec::new(),
+            data: None,
             listen,
-            tls,
-            allows_plain,
-            force,
-            renews_admin_token,
-            is_demo,
-            new_sandbox,
+            tls: None,
+            allows_plain: false,
+            force: false,
+            renews_admin_token: false,
+            is_demo: false,
+            new_sandbox: || Sandbox::new().map_err(Diagnostic::new),
         }
     }
 }

@@ -72,6 +72,7 @@ pub(crate) struct Partition {
 pub(crate) struct Loan {
     pub(crate) lender: String,
     pub(crate) borrower: String,
+    /// Empty where it is hidden from the lender's owner.
     pub(crate) queue: String,
     /// A gang counts as one.
     pub(crate) tasks: u64,

@@ -94,6 +94,12 @@ pub(crate) struct Event {
     pub(crate) run: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) node: Option<String>,
+    /// The node's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) partition: Option<String>,
+    /// The partition that the task belongs to, or that all of the job's tasks do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) home: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) borrowed: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]

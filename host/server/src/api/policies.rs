@@ -4,6 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use crate::model::Bytes;
+
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) struct Policy {
@@ -12,7 +14,7 @@ pub(crate) struct Policy {
     pub(crate) live: Option<Version>,
     /// The only digest that the files allow.
     pub(crate) pinned: Option<String>,
-    /// Of the live version, since the server started.
+    /// Since the last load or start. An automatic rollback leaves it and `faults` as they are.
     pub(crate) calls: u64,
     pub(crate) faults: u64,
     pub(crate) last_fault: Option<String>,
@@ -37,6 +39,9 @@ pub(crate) struct Version {
     pub(crate) at: f64,
     /// Whether it kept faulting.
     pub(crate) set_aside: bool,
+    /// The fault for which it was set aside.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_fault: Option<String>,
 }
 
 /// A candidate that gets the live policy's questions, and decides nothing.
@@ -91,4 +96,20 @@ pub(crate) struct Outcome {
     /// In words, one for each thing that has changed, or in a dry run would.
     pub(crate) changes: Vec<String>,
     pub(crate) preview: Preview,
+    /// Such as that a policy starts without the state that its slot had.
+    pub(crate) warnings: Vec<String>,
+}
+
+/// What a sharing policy's last plan has left for the next.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct PolicyState {
+    pub(crate) slot: String,
+    /// In bytes.
+    pub(crate) size: usize,
+    pub(crate) hex: Bytes,
+    /// The same, if it is text.
+    pub(crate) text: Option<String>,
+    /// The version of the component that has written it, if that is not the live one.
+    pub(crate) state_from: Option<String>,
 }

@@ -101,8 +101,15 @@ impl Engine {
 
     fn task_event(&self, event: &str, task: TaskId) -> Event {
         let (_, job) = self.job_of(task);
-        let name = job.spec.tasks[task.group as usize].name.clone();
-        Event { task: Some(name), index: Some(task.index), ..super::jobs::job_event(event, job) }
+        let group = task.group as usize;
+        Event {
+            job: Some(job.spec.name.clone()),
+            user: job.spec.user.clone(),
+            task: Some(job.spec.tasks[group].name.clone()),
+            index: Some(task.index),
+            home: Some(job.record.homes[group].clone()),
+            ..Event::new(event)
+        }
     }
 
     pub(super) fn run_event(&self, event: &str, id: RunId) -> Event {

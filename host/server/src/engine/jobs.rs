@@ -33,7 +33,14 @@ pub(crate) struct JobFilter {
 }
 
 pub(super) fn job_event(event: &str, job: &Job) -> Event {
-    Event { job: Some(job.spec.name.clone()), user: job.spec.user.clone(), ..Event::new(event) }
+    let homes = &job.record.homes;
+    let home = homes.first().filter(|first| homes.iter().all(|home| home == *first));
+    Event {
+        job: Some(job.spec.name.clone()),
+        user: job.spec.user.clone(),
+        home: home.cloned(),
+        ..Event::new(event)
+    }
 }
 
 /// A live job, or what is kept of one that has ended.

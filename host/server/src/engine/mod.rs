@@ -4,7 +4,7 @@
 //! group themselves under load, and nobody learns of anything that a crash could undo.
 
 mod asking;
-mod changes;
+mod change;
 mod commit;
 mod decisions;
 mod driven;
@@ -14,7 +14,10 @@ mod jobs;
 mod limits;
 mod nodes;
 mod past_use;
+mod policy_reports;
 mod reports;
+mod running;
+mod swaps;
 mod tokens;
 mod upkeep;
 
@@ -26,8 +29,7 @@ use std::time::Duration;
 use heddle_core::{RunId, Time};
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::asking::{Exchange, Running};
-pub(crate) use self::changes::{Change, Snapshot};
+pub(crate) use self::change::Change;
 use self::driven::Driven;
 pub use self::driven::{Books, News};
 pub(crate) use self::handle::{Handle, Shared};
@@ -35,6 +37,9 @@ use self::handle::{Message, Reply};
 pub(crate) use self::jobs::{JobFilter, Report};
 use self::past_use::UseCopy;
 pub(crate) use self::reports::Overview;
+pub(crate) use self::running::Exchange;
+use self::running::Running;
+pub(crate) use self::swaps::{LivePolicy, Snapshot};
 pub(crate) use self::tokens::TokenReport;
 use crate::api::{AuditEntry, Counts, Event};
 use crate::clock::seconds;
@@ -218,7 +223,10 @@ impl Engine {
     }
 
     /// Returns the event's id.
-    fn log(&mut self, event: Event) -> i64 {
+    fn log(&mut self, mut event: Event) -> i64 {
+        if let Some(node) = event.node.as_ref().and_then(|name| self.cluster.scheduler.node(name)) {
+            event.partition = Some(self.cluster.partition_of(node).to_owned());
+        }
         self.last_event += 1;
         self.batch
             .events

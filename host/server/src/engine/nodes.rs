@@ -267,11 +267,11 @@ impl Engine {
         // Before its name is gone, which the events of its tasks need.
         self.cluster.scheduler.node_down(id);
         self.take_consequences();
+        self.log(Event::on_node("node-removed", name));
         self.cluster.scheduler.remove_node(id);
         self.model.nodes.remove(name);
         self.heard.remove(name);
         self.drop_evidence(name);
-        self.log(Event::on_node("node-removed", name));
         self.audit(by, "node-removed", name, "");
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use heddle_core::sharing::View;
+use heddle_core::sharing::{LoanView, View};
 use heddle_units::Quantity;
 use serde::de::DeserializeOwned;
 
@@ -51,7 +51,7 @@ impl Engine {
         }
         Overview {
             partitions: self.partitions(&view),
-            loans: loans(&view),
+            loans: loans(&view, None),
             queues: self.queues(&view),
             tasks: self.totals,
             jobs: self.model.jobs.len(),
@@ -63,6 +63,16 @@ impl Engine {
                 .chain(self.refusals.values().cloned())
                 .collect(),
         }
+    }
+
+    pub(crate) fn list_partitions(&mut self) -> Vec<api::Partition> {
+        let view = self.cluster.scheduler.overview();
+        self.partitions(&view)
+    }
+
+    /// All, or those that the owner of a partition may see.
+    pub(crate) fn list_loans(&mut self, owned: Option<&str>) -> Vec<api::Loan> {
+        loans(&self.cluster.scheduler.overview(), owned)
     }
 
     fn partitions(&self, view: &View) -> Vec<api::Partition> {
@@ -145,20 +155,29 @@ impl Engine {
     }
 }
 
-fn loans(view: &View) -> Vec<api::Loan> {
-    let each = view
-        .partitions
-        .iter()
-        .flat_map(|lender| lender.loans.iter().map(move |loan| (lender, loan)));
-    let describe = |(lender, loan): (
-        &heddle_core::sharing::PartitionView,
-        &heddle_core::sharing::LoanView,
-    )| api::Loan {
-        lender: lender.name.clone(),
-        borrower: view.partitions[loan.borrower as usize].name.clone(),
-        queue: loan.queue.map(|it| view.queues[it as usize].clone()).unwrap_or_default(),
-        tasks: loan.tasks,
-        resources: sum(view, [&loan.amounts]),
-    };
-    each.map(describe).collect()
+fn loans(view: &View, owned: Option<&str>) -> Vec<api::Loan> {
+    let mut rows = BTreeMap::<(&str, &str, &str), Vec<&LoanView>>::new();
+    for lender in &view.partitions {
+        for loan in &lender.loans {
+            let borrower = view.partitions[loan.borrower as usize].name.as_str();
+            let queue = match owned {
+                Some(own) if own == lender.name => None,
+                Some(own) if own != borrower => continue,
+                _ => loan.queue,
+            };
+            let queue = queue.map_or("", |id| &view.queues[id as usize]);
+            rows.entry((&lender.name, borrower, queue)).or_default().push(loan);
+        }
+    }
+    let mut loans = Vec::new();
+    for ((lender, borrower, queue), parts) in rows {
+        loans.push(api::Loan {
+            lender: lender.into(),
+            borrower: borrower.into(),
+            queue: queue.into(),
+            tasks: parts.iter().map(|loan| loan.tasks).sum(),
+            resources: sum(view, parts.iter().map(|loan| &loan.amounts)),
+        });
+    }
+    loans
 }

@@ -54,14 +54,19 @@ async fn metrics(State(app): State<App>, caller: Caller) -> Result<impl IntoResp
     ))
 }
 
-/// Partitions, with their use and their loans.
+/// Partitions, with their use and their loans. An owner gets its own.
 #[utoipa::path(get, path = "/v1/partitions", params(Paging), responses((status = 200, body = Page<Partition>)))]
 async fn list_partitions(
     State(app): State<App>,
     caller: Caller,
     Params(paging): Params<Paging>,
 ) -> Result<Json<Page<Partition>>> {
-    paging.select(overview(&app, &caller).await?.partitions, |it| it.name.clone()).map(Json)
+    caller.require(Right::ReadUse)?;
+    let mut partitions = app.engine.read(|it| Ok(it.list_partitions())).await?;
+    if let Some(own) = caller.partition() {
+        partitions.retain(|partition| partition.name == own);
+    }
+    paging.select(partitions, |it| it.name.clone()).map(Json)
 }
 
 /// Queues, with their bounds and their use.
@@ -74,16 +79,14 @@ async fn list_queues(
     paging.select(overview(&app, &caller).await?.queues, |it| it.path.clone()).map(Json)
 }
 
-/// Who borrows what from whom.
+/// Who borrows what from whom. An owner gets what its partition borrows, and without queues what it lends.
 #[utoipa::path(get, path = "/v1/loans", params(Paging), responses((status = 200, body = Page<Loan>)))]
 async fn list_loans(
     State(app): State<App>,
     caller: Caller,
     Params(paging): Params<Paging>,
 ) -> Result<Json<Page<Loan>>> {
-    paging
-        .select(overview(&app, &caller).await?.loans, |it| {
-            format!("{}\t{}\t{}", it.lender, it.borrower, it.queue)
-        })
-        .map(Json)
+    caller.require(Right::ReadUse)?;
+    let loans = app.engine.read(move |it| Ok(it.list_loans(caller.partition()))).await?;
+    paging.select(loans, |it| format!("{}\t{}\t{}", it.lender, it.borrower, it.queue)).map(Json)
 }

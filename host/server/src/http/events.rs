@@ -3,6 +3,7 @@
 //! A stream that keeps up is fed by the engine's broadcast. One that falls behind reads from the
 //! store, so the server keeps nothing in memory for a slow reader.
 
+use std::borrow::Cow;
 use std::convert::Infallible;
 use std::fmt::Write;
 use std::sync::Arc;
@@ -18,11 +19,13 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::event_privacy::shown_to;
 use super::{App, Params};
 use crate::access::{Caller, Right};
 use crate::api::Event;
 use crate::error::{Error, Result};
 use crate::store::{Log, Logged};
+use crate::to_json;
 
 /// How many stored events are read at a time.
 const STEP: usize = 500;
@@ -59,7 +62,8 @@ struct Stream {
     commits: Receiver<Arc<[Logged]>>,
 }
 
-/// Server-sent events, each once and in order. A submitter gets those of its user's jobs.
+/// Server-sent events, each once and in order. A submitter gets those of its user's jobs, and
+/// an owner those of its partition's policy, nodes and tasks, with borrowers left unnamed.
 ///
 /// It answers 410 if some events after `after` have been pruned.
 #[utoipa::path(get, path = "/v1/events", params(Selection), responses((status = 200, body = Event, content_type = "text/event-stream")))]
@@ -69,7 +73,7 @@ async fn stream_events(
     headers: HeaderMap,
     Params(selection): Params<Selection>,
 ) -> Result<impl IntoResponse> {
-    caller.require(Right::ListJobs)?;
+    caller.require(Right::ReadEvents)?;
     let resumed =
         headers.get("last-event-id").map(|it| it.to_str().ok().and_then(|it| it.parse().ok()));
     let after = resumed
@@ -154,15 +158,14 @@ impl Stream {
                 continue;
             }
             self.cursor = event.id;
-            let user = self.caller.user();
-            if (user.is_none() || event.user.as_deref() == user)
-                && (self.job.is_none() || event.job == self.job)
-            {
-                // Whom the room goes to is another user's business.
-                let own = (user.is_some() && event.beneficiary.is_some())
-                    .then(|| crate::to_json(&Event { beneficiary: None, ..event.clone() }));
-                _ = write!(text, "id: {}\ndata: {}\n\n", event.id, own.as_ref().unwrap_or(json));
+            let Some(shown) = shown_to(&self.caller, event) else { continue };
+            if self.job.is_some() && shown.job != self.job {
+                continue;
             }
+            _ = match shown {
+                Cow::Borrowed(_) => write!(text, "id: {}\ndata: {json}\n\n", event.id),
+                Cow::Owned(own) => write!(text, "id: {}\ndata: {}\n\n", own.id, to_json(&own)),
+            };
         }
         text
     }

@@ -1,6 +1,7 @@
 //! The routes. Each handler checks its caller's rights before it reads a body.
 
 mod cluster;
+mod event_privacy;
 mod events;
 mod extract;
 mod jobs;
@@ -8,6 +9,7 @@ mod listener;
 mod nodes;
 mod openapi;
 mod policies;
+mod policy_debugging;
 mod tokens;
 mod trust;
 
@@ -79,6 +81,7 @@ pub(crate) fn router(app: App, is_driven: bool) -> Router {
         nodes::routes(),
         trust::routes(),
         policies::routes(),
+        policy_debugging::routes(),
         tokens::routes(),
     ];
     let api = areas.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge);

@@ -132,8 +132,9 @@ pub(super) mod bodies {
 
     #[derive(ToSchema)]
     pub(crate) struct PolicySpec {
-        /// `builtin:NAME`, or the digest of a component that has been uploaded.
-        module: String,
+        /// `builtin:NAME`, or the digest of a component that has been uploaded. With `config` or
+        /// `budget` it may be left out, and is then the live policy's.
+        module: Option<String>,
         /// What to call a component, such as its file's name.
         label: Option<String>,
         /// Left out, it is the live policy's if both are the same built-in or both are components.

@@ -1,5 +1,7 @@
 //! Policies and the files.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -17,7 +19,7 @@ use crate::access::{Caller, Right};
 use crate::api::{Outcome, Page, Paging, Policy};
 use crate::error::{Error, Result};
 use crate::model::{History, SlotName, Version};
-use crate::policies::{Manner, Source};
+use crate::policies::{Loader, Manner, Source};
 
 const MAX_COMPONENT: usize = 128 << 20;
 
@@ -99,24 +101,32 @@ struct How {
     /// Only says what would happen.
     #[serde(default)]
     dry_run: bool,
+    /// Starts each new sharing policy with an empty state.
+    #[serde(default)]
+    reset_state: bool,
 }
 
 impl From<How> for Manner {
-    fn from(How { force, dry_run }: How) -> Self {
-        Self { force, dry_run }
+    fn from(How { force, dry_run, reset_state }: How) -> Self {
+        Self { force, dry_run, reset_state }
     }
 }
 
-fn own_slot(caller: &Caller, name: &str) -> Result<SlotName> {
+pub(super) fn own_slot(caller: &Caller, name: &str) -> Result<SlotName> {
     let slot = name.parse()?;
     caller.require(Right::ChangePolicy(&slot)).map(|()| slot)
 }
 
 /// Fills in from the live version what the body leaves out.
 async fn source(app: &App, caller: &Caller, slot: &SlotName, body: Payload) -> Result<Source> {
-    let PolicyRequest { module, label, config, budget, .. } =
-        requests::policy(&body.text().await?)?;
+    let body = body.text().await?;
     let history = app.loader.history(slot).await?;
+    let live_module = history.live().map(Version::reference);
+    let PolicyRequest { module, mut label, config, budget, .. } =
+        requests::policy_in_place_of(&body, live_module)?;
+    if label.is_none() && live_module == Some(&module) {
+        label = history.live().map(|live| live.module.clone());
+    }
     let is_alike = |live: &&Version| live.builtin() == module.strip_prefix("builtin:");
     let config = config
         .or(history.live().filter(is_alike).map(|it| it.config.clone()))
@@ -152,13 +162,28 @@ fn allowed_budget(caller: &Caller, history: &History, mut budget: Budget) -> Bud
     budget
 }
 
-/// Hides from a partition's owner whose tasks a change would evict.
-fn shown_to(caller: &Caller, mut outcome: Result<Outcome>) -> Result<Json<Outcome>> {
+/// Makes a change in the caller's name. A partition's owner is not told whose tasks it would evict.
+pub(super) async fn change_as<F: Future<Output = Result<Outcome>> + Send + 'static>(
+    app: App,
+    caller: Caller,
+    change: impl FnOnce(Arc<Loader>, String) -> F,
+) -> Result<Json<Outcome>> {
+    let ticket = app.loader.ticket(&caller)?;
+    let change = change(app.loader, caller.name.clone());
+    let mut outcome = to_the_end(async move {
+        let _ticket = ticket;
+        change.await
+    })
+    .await;
     let preview = match &mut outcome {
         Ok(outcome) => Some(&mut outcome.preview),
         Err(error) => error.preview.as_deref_mut(),
     };
-    preview.filter(|_| !caller.may(Right::ReadAll)).into_iter().for_each(|it| it.victims.clear());
+    if let Some(preview) = preview
+        && !caller.may(Right::ReadAll)
+    {
+        preview.victims.clear();
+    }
     outcome.map(Json)
 }
 
@@ -169,12 +194,22 @@ async fn load(
     source: Option<Source>,
     how: How,
 ) -> Result<Json<Outcome>> {
-    let ticket = app.loader.ticket(&caller)?;
-    to_the_end(async move {
-        let _ticket = ticket;
-        shown_to(&caller, app.loader.load(&caller.name, &slot, source, how.into()).await)
-    })
+    change_as(
+        app,
+        caller,
+        |loader, by| async move { loader.load(&by, &slot, source, how.into()).await },
+    )
     .await
+}
+
+async fn shadow(
+    app: App,
+    caller: Caller,
+    slot: SlotName,
+    source: Option<Source>,
+) -> Result<Json<Outcome>> {
+    change_as(app, caller, |loader, by| async move { loader.shadow(&by, &slot, source).await })
+        .await
 }
 
 /// Compiles a policy, tries it, and puts it in force.
@@ -220,6 +255,8 @@ struct Rollback {
     force: bool,
     #[serde(default)]
     dry_run: bool,
+    #[serde(default)]
+    reset_state: bool,
 }
 
 /// Puts an earlier version in force again, as a new version.
@@ -230,7 +267,8 @@ async fn roll_back_policy(
     Named(slot): Named,
     Params(rollback): Params<Rollback>,
 ) -> Result<Json<Outcome>> {
-    let (slot, Rollback { to, force, dry_run }) = (own_slot(&caller, &slot)?, rollback);
+    let slot = own_slot(&caller, &slot)?;
+    let Rollback { to, force, dry_run, reset_state } = rollback;
     let history = app.loader.history(&slot).await?;
     let version = match &to {
         Some(to) => history
@@ -248,7 +286,7 @@ async fn roll_back_policy(
     };
     let mut source = Source::of(version.ok_or_else(missing)?);
     source.budget = allowed_budget(&caller, &history, source.budget);
-    load(app, caller, slot, Some(source), How { force, dry_run }).await
+    load(app, caller, slot, Some(source), How { force, dry_run, reset_state }).await
 }
 
 /// Runs a candidate beside the live policy.
@@ -261,12 +299,7 @@ async fn start_shadow(
 ) -> Result<Json<Outcome>> {
     let slot = own_slot(&caller, &slot)?;
     let source = source(&app, &caller, &slot, body).await?;
-    let ticket = app.loader.ticket(&caller)?;
-    to_the_end(async move {
-        let _ticket = ticket;
-        shown_to(&caller, app.loader.shadow(&caller.name, &slot, Some(source)).await)
-    })
-    .await
+    shadow(app, caller, slot, Some(source)).await
 }
 
 /// Ends the shadow.
@@ -277,12 +310,7 @@ async fn stop_shadow(
     Named(slot): Named,
 ) -> Result<Json<Outcome>> {
     let slot = own_slot(&caller, &slot)?;
-    let ticket = app.loader.ticket(&caller)?;
-    to_the_end(async move {
-        let _ticket = ticket;
-        shown_to(&caller, app.loader.shadow(&caller.name, &slot, None).await)
-    })
-    .await
+    shadow(app, caller, slot, None).await
 }
 
 /// Reads the server's files now, and says what has come of that.

@@ -5,8 +5,10 @@
 mod evidence;
 mod job;
 mod node;
+mod numbering;
 mod past_use;
 mod policy;
+mod policy_state;
 mod table;
 
 use std::collections::BTreeMap;
@@ -17,8 +19,10 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::evidence::{Enrolment, Judgement, Standing, StoredClaims, StoredTrust};
 pub(crate) use self::job::{Eviction, Job, JobRecord, Run, Task, size_of_names};
 pub(crate) use self::node::{Layer, Layers, Node, Occupant};
+pub(crate) use self::numbering::{Numbering, Translation};
 pub(crate) use self::past_use::{PAST_USE, StoredUse};
-pub(crate) use self::policy::{History, SlotName, Version};
+pub(crate) use self::policy::{Description, History, SlotName, Version};
+pub(crate) use self::policy_state::{Inheritance, KeptState, StateContext};
 pub(crate) use self::table::{Records, Table};
 use crate::access::Token;
 
@@ -34,7 +38,11 @@ pub(crate) struct Model {
     pub(crate) standings: Table<Standing>,
     pub(crate) enrolments: Table<Enrolment>,
     pub(crate) policies: Table<History>,
+    /// By slot, like the next two. They are apart, since most plans change only this.
     pub(crate) policy_states: Table<Bytes>,
+    pub(crate) state_contexts: Table<StateContext>,
+    /// Newest first, and one for each component.
+    pub(crate) kept_states: Table<Vec<KeptState>>,
     pub(crate) tokens: Table<Token>,
     /// One record, [`PAST_USE`], and only under `scheduler.half-life`.
     pub(crate) past_use: Table<StoredUse>,
@@ -42,7 +50,7 @@ pub(crate) struct Model {
 
 impl Model {
     /// With the names under which they are stored.
-    pub(crate) fn tables(&mut self) -> [(&'static str, &mut dyn Records); 8] {
+    pub(crate) fn tables(&mut self) -> [(&'static str, &mut dyn Records); 10] {
         [
             ("node", &mut self.nodes),
             ("claims", &mut self.claims),
@@ -50,6 +58,8 @@ impl Model {
             ("enrolment", &mut self.enrolments),
             ("policy", &mut self.policies),
             ("policy-state", &mut self.policy_states),
+            ("state-context", &mut self.state_contexts),
+            ("kept-states", &mut self.kept_states),
             ("token", &mut self.tokens),
             ("past-use", &mut self.past_use),
         ]

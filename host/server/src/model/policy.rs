@@ -83,6 +83,20 @@ impl History {
         self.versions.last().filter(|_| self.is_active)
     }
 
+    pub(crate) fn live_mut(&mut self) -> Option<&mut Version> {
+        self.versions.last_mut().filter(|_| self.is_active)
+    }
+
+    /// Marks the live version, and each earlier one like it, as one that keeps faulting.
+    pub(crate) fn set_live_aside(&mut self, fault: &str) {
+        let Some(live) = self.live_mut() else { return };
+        live.last_fault = Some(fault.to_owned());
+        let faulty = live.identity();
+        for version in &mut self.versions {
+            version.is_set_aside |= version.identity() == faulty;
+        }
+    }
+
     /// The versions that are not in force, newest first.
     pub(crate) fn earlier(&self) -> impl Iterator<Item = &Version> {
         self.versions.iter().rev().skip(self.is_active.into())
@@ -112,6 +126,18 @@ pub(crate) struct Version {
     pub(crate) at: Time,
     pub(crate) has_answered: bool,
     pub(crate) is_set_aside: bool,
+    /// The one for which it was set aside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) last_fault: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) description: Option<Description>,
+}
+
+/// What a component says of itself. One of WIT 0.1 says nothing.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub(crate) name: String,
+    pub(crate) version: String,
 }
 
 impl Version {
@@ -119,10 +145,19 @@ impl Version {
         self.module.strip_prefix("builtin:")
     }
 
-    /// Equal for versions that decide alike. A built-in goes by its name, since it comes with the binary.
+    /// Its component's digest. A built-in goes by its name, since it comes with the binary.
+    pub(crate) fn code(&self) -> &str {
+        self.builtin().unwrap_or(&self.digest)
+    }
+
+    /// What a request calls its component.
+    pub(crate) fn reference(&self) -> &str {
+        if self.builtin().is_some() { &self.module } else { &self.digest }
+    }
+
+    /// Equal for versions that decide alike.
     pub(crate) fn identity(&self) -> String {
-        let code = self.builtin().unwrap_or(&self.digest);
-        format!("{code} {} {} {}", self.fuel, self.memory, self.config)
+        format!("{} {} {} {}", self.code(), self.fuel, self.memory, self.config)
     }
 
     pub(crate) fn budget(&self) -> Budget {
@@ -143,6 +178,7 @@ impl Version {
             by: self.by.clone(),
             at: seconds(self.at),
             set_aside: self.is_set_aside,
+            last_fault: self.last_fault.clone(),
         }
     }
 }

@@ -11,14 +11,15 @@ use heddle_sandbox::{LoadError, Sandbox};
 use heddle_scenario::Diagnostic;
 use tokio::sync::{Mutex, Semaphore};
 
+use super::Loaded;
+use super::trial::{self, Findings};
 use super::worker::in_background;
-use super::{Loaded, trial};
 use crate::access::{Caller, Right};
-use crate::api::{Outcome, Preview};
+use crate::api::Outcome;
 use crate::attestation::Attestation;
 use crate::engine::{Change, Handle};
 use crate::error::{Error, Result};
-use crate::model::{History, SlotName, Version};
+use crate::model::{History, Inheritance, SlotName, Version};
 use crate::store::Folder;
 
 /// Each policy gets a sandbox of its own, so that none can use up the instances of another.
@@ -64,6 +65,8 @@ impl Source {
             at: Time::ZERO,
             has_answered: false,
             is_set_aside: false,
+            last_fault: None,
+            description: None,
         }
     }
 }
@@ -73,6 +76,14 @@ pub(crate) struct Manner {
     /// Goes ahead whatever it evicts.
     pub(crate) force: bool,
     pub(crate) dry_run: bool,
+    /// Starts each new policy with an empty state.
+    pub(crate) reset_state: bool,
+}
+
+impl Manner {
+    pub(super) fn inheritance(self) -> Inheritance {
+        if self.reset_state { Inheritance::Empty } else { Inheritance::Present }
+    }
 }
 
 pub(crate) struct Loader {
@@ -107,16 +118,15 @@ impl Loader {
         paths: Vec<PathBuf>,
         new_sandbox: NewSandbox,
     ) -> Self {
-        let (turn, reloading, busy) = Default::default();
         Self {
             engine,
             folder,
             attestation,
             paths,
             new_sandbox,
-            turn,
-            reloading,
-            busy,
+            turn: Mutex::default(),
+            reloading: Mutex::default(),
+            busy: std::sync::Mutex::default(),
             tenant_compiles: Semaphore::new(MAX_TENANT_COMPILES),
         }
     }
@@ -190,14 +200,29 @@ impl Loader {
         files.check_pin(slot, loaded.as_ref().map_or("nothing", |it| &it.version.digest))?;
         let own = slot.clone();
         let is_running = self.engine.read(move |it| Ok(it.is_running(&own))).await?;
-        if is_running == history.is_active
-            && history.live().map(Version::identity)
-                == loaded.as_ref().map(|it| it.version.identity())
-        {
+        let is_same = history.live().map(Version::identity)
+            == loaded.as_ref().map(|it| it.version.identity());
+        if is_same && is_running == history.is_active && !(manner.reset_state && is_running) {
             return Ok(Outcome::default());
         }
-        let policies = BTreeMap::from([(slot.clone(), loaded)]);
-        self.try_and_apply(Change { by: by.into(), policies, ..Change::default() }, manner).await
+        let change =
+            Change { inheritance: manner.inheritance(), ..Change::of_policy(by, slot, loaded) };
+        self.try_and_apply(change, manner).await
+    }
+
+    /// Gives the slot's live policy another state.
+    pub(crate) async fn set_state(
+        &self,
+        by: &str,
+        slot: SlotName,
+        state: Vec<u8>,
+        manner: Manner,
+    ) -> Result<Outcome> {
+        let _turn = self.turn.lock().await;
+        let own = slot.clone();
+        self.engine.read(move |it| it.check_stateful(&own)).await?;
+        let states = BTreeMap::from([(slot, state)]);
+        self.try_and_apply(Change { by: by.into(), states, ..Change::default() }, manner).await
     }
 
     pub(crate) async fn shadow(
@@ -216,10 +241,11 @@ impl Loader {
         let (changes, by, slot) = (vec![format!("{slot}: {words}")], by.to_owned(), slot.clone());
         let policies = BTreeMap::from_iter(loaded.clone().map(|it| (slot.clone(), Some(it))));
         // To see where a candidate faults is one use of a shadow, so that is no reason to refuse it.
-        let (_, preview) = self.try_out(Change { policies, ..Change::default() }).await?;
+        let (_, findings) = self.try_out(Change { policies, ..Change::default() }).await?;
         self.keep(loaded.iter()).await?;
         self.engine.alone(move |it| it.set_shadow(&by, &slot, loaded)).await?;
-        Ok(Outcome { changes, preview: preview.unwrap_or_default() })
+        let Findings { preview, warnings } = findings.unwrap_or_default();
+        Ok(Outcome { changes, preview, warnings })
     }
 
     /// Goes back to the last version that has worked, unless `number` has been replaced already.
@@ -237,21 +263,34 @@ impl Loader {
         })?;
         let loaded = self.compile(slot, Source::of(good)).await?;
         let _turn = self.turn.lock().await;
-        if is_faulty(&self.history(slot).await?).is_some() {
-            self.engine.read(|it| Ok(it.files())).await?.check_pin(slot, &loaded.version.digest)?;
-            let policies = BTreeMap::from([(slot.clone(), Some(loaded))]);
-            let change =
-                Change { by: "(server)".into(), policies, sets_aside: true, ..Change::default() };
-            self.try_and_apply(change, Manner::default()).await?;
+        if is_faulty(&self.history(slot).await?).is_none() {
+            return Ok(());
         }
-        Ok(())
+        let own = slot.clone();
+        let (files, fault) =
+            self.engine.read(move |it| Ok((it.files(), it.last_fault(&own)))).await?;
+        files.check_pin(slot, &loaded.version.digest)?;
+        let mut outcome = Ok(());
+        // The state that the faulty version has left must not stand in the way.
+        for inheritance in [Inheritance::Present, Inheritance::Kept, Inheritance::Empty] {
+            let change = Change {
+                inheritance,
+                sets_aside_for: Some(fault.clone().unwrap_or_default()),
+                ..Change::of_policy("(server)", slot, Some(loaded.clone()))
+            };
+            outcome = self.try_and_apply(change, Manner::default()).await.map(drop);
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
     }
 
-    async fn try_out(&self, change: Change) -> Result<(Change, Result<Preview>)> {
+    async fn try_out(&self, change: Change) -> Result<(Change, Result<Findings>)> {
         let snapshot = self.engine.read(|it| Ok(it.snapshot())).await?;
         in_background(move || {
-            let preview = trial::preview(&change, snapshot);
-            Ok((change, preview))
+            let findings = trial::try_change(&change, snapshot);
+            Ok((change, findings))
         })
         .await
     }
@@ -260,24 +299,18 @@ impl Loader {
     pub(super) async fn try_and_apply(
         &self,
         change: Change,
-        Manner { force, dry_run }: Manner,
+        Manner { force, dry_run, .. }: Manner,
     ) -> Result<Outcome> {
         let before = self.engine.read(|it| Ok(it.files())).await?;
-        let parts = change.describe(&before).into_iter();
-        let changes = parts.map(|(action, subject, detail)| match action {
-            "config-reloaded" => format!("settings of {subject}"),
-            "policy-removed" => format!("{subject}: no policy"),
-            _ => format!("{subject}: {detail}"),
-        });
-        let changes = Vec::from_iter(changes);
-        let (change, preview) = if changes.is_empty() {
-            (change, Ok(Preview::default()))
+        let changes = Vec::from_iter(change.parts(&before).iter().map(|part| part.words()));
+        let (change, findings) = if changes.is_empty() {
+            (change, Ok(Findings::default()))
         } else {
             self.try_out(change).await?
         };
-        let preview = preview?;
+        let Findings { preview, warnings } = findings?;
         if dry_run {
-            return Ok(Outcome { changes, preview });
+            return Ok(Outcome { changes, preview, warnings });
         }
         // The share in force, or one edit could both raise it and make use of that.
         let share = before.server.max_evictions;
@@ -293,7 +326,7 @@ impl Loader {
         }
         self.keep(change.policies.values().flatten()).await?;
         self.engine.alone(|it| it.apply(change)).await?;
-        Ok(Outcome { changes, preview })
+        Ok(Outcome { changes, preview, warnings })
     }
 
     /// Keeps a component for a load that is to follow, and returns its digest.

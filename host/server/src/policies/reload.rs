@@ -84,13 +84,13 @@ impl Loader {
                 None => None,
             };
             let started = self.engine.alone(move |it| {
-                it.start_policy(&own, loaded.policy);
+                it.start_policy(&own, loaded);
                 it.start_shadow(&own, shadow.map(|it| it.policy));
                 Ok(())
             });
             started.await?;
         }
-        let Err(error) = self.reload(BY, Manner { force, dry_run: false }).await else {
+        let Err(error) = self.reload(BY, Manner { force, ..Manner::default() }).await else {
             return Ok(());
         };
         if let Some(policy) = files.policies.get(&SlotName::Trust) {
@@ -144,7 +144,12 @@ impl Loader {
         let is_driven = self.engine.read(|it| Ok(it.is_driven())).await?;
         let files = Arc::new(Files::new(scenario, is_driven));
 
-        let mut change = Change { by: by.into(), files: Some(files.clone()), ..Change::default() };
+        let mut change = Change {
+            by: by.into(),
+            files: Some(files.clone()),
+            inheritance: manner.inheritance(),
+            ..Change::default()
+        };
         let histories = self.engine.read(|it| Ok(it.histories())).await?;
         for slot in BTreeSet::from_iter(files.policies.keys().chain(histories.keys())) {
             let history = histories.get(slot).cloned().unwrap_or_default();
@@ -167,7 +172,7 @@ impl Loader {
                 }
             }
         }
-        if !manner.force && matches!(change.policies.get(&SlotName::Trust), Some(None)) {
+        if !manner.force && change.empties(&SlotName::Trust) {
             return Err(Error::conflict(
                 "without the trust policy any work could run on any node; that needs --force",
             ));

@@ -16,7 +16,9 @@ use crate::error::{Error, Result};
 /// Of the schema and of the JSON in it. A change to either needs a new version and a migration.
 /// Each so far only adds. Version 2 has the `past-use` record, and a job's `checkpoint`. Version 3 has
 /// drains' deadlines, the state `timed-out`, and a job's `within`, `min-count`, `time-limit` and `grown`.
-pub(crate) const VERSION: i32 = 3;
+/// Version 4 has the records `state-context`, `kept-states`, `data` and `lending`, the slot `ceiling`,
+/// the role `feed`, a version's description, interests and last fault, and events' partitions.
+pub(crate) const VERSION: i32 = 4;
 
 /// `Hddl`, which tells our file from another program's.
 const APPLICATION: i32 = 0x4864_646c;

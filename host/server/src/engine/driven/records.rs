@@ -1,4 +1,4 @@
-//! What a driver keeps for the server: each node's enrolment and evidence, tokens, policies' state
+//! What a driver keeps for the server: each node's enrolment and evidence, tokens, policies' states
 //! and past use.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,19 +11,25 @@ use super::Books;
 use crate::access::Token;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::model::{Bytes, Enrolment, Model, Records, Standing, StoredClaims, StoredUse, Version};
+use crate::model::{
+    Bytes, Enrolment, KeptState, Model, Standing, StateContext, StoredClaims, StoredUse,
+};
 
 /// Of [`Record`] and the model's forms in it. A change to either needs a new one and a migration.
-/// Format 2 only adds `past_use`.
-const FORMAT: u32 = 2;
+/// Format 2 only adds `past_use`. Format 3 has `context` and `bytes` in place of `state`, and adds
+/// `kept`, `datum`, `whole_node_lenders` and the role `feed`.
+const FORMAT: u32 = 3;
 /// How often evidence is saved that only repeats the last. An older copy can only expire sooner.
 const SAVE_RENEWALS_EVERY: Duration = Duration::from_secs(300);
 
 /// The bytes of evidence or of past use. More would not leave the rest room in a Secret.
 const MAX_PART: usize = 1_000_000;
 
-/// Its name is `node/NAME`, `token/NAME`, `policy/SLOT` or `use/all`. A node's parts are saved
-/// together, so that old claims can never meet a new age.
+/// How many states of replaced components fit into a Secret, at their largest.
+const MAX_KEPT_STATES: usize = 6;
+
+/// Its name is `node/NAME`, `token/NAME`, `policy/SLOT`, `kept/SLOT` or `use/all`. The parts of one
+/// are saved together, so that old claims can never meet a new age, nor a state other ids.
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
     format: u32,
@@ -33,9 +39,16 @@ struct Record {
     evidence: Option<(StoredClaims, Standing)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     token: Option<Token>,
-    /// With the identity of the version that wrote it.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Up to format 2: a policy's state, with the identity of the version that wrote it.
+    #[serde(skip_serializing)]
     state: Option<(String, Bytes)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    context: Option<StateContext>,
+    /// A policy's state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bytes: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kept: Option<Vec<KeptState>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     past_use: Option<StoredUse>,
 }
@@ -78,9 +91,13 @@ impl Record {
             }
             ("token", token) => record.token = Some(model.tokens.get(token)?.clone()),
             ("use", name) => record.past_use = Some(model.past_use.get(name)?.within(MAX_PART)),
+            ("kept", slot) => {
+                let kept = model.kept_states.get(slot)?;
+                record.kept = Some(kept.iter().take(MAX_KEPT_STATES).cloned().collect());
+            }
             (_, slot) => {
-                let identity = model.policies.get(slot)?.live()?.identity();
-                record.state = Some((identity, model.policy_states.get(slot)?.clone()));
+                record.context = Some(model.state_contexts.get(slot)?.clone());
+                record.bytes = model.policy_states.get(slot).cloned();
             }
         }
         Some(record)
@@ -105,22 +122,42 @@ impl Engine {
         &mut self,
         records: &BTreeMap<String, String>,
     ) -> Result<()> {
-        for (name, Record { evidence, state, past_use, .. }) in read(records)? {
-            past_use.into_iter().for_each(|it| self.model.past_use.load(name, it));
-            if let Some((claims, mut standing)) = evidence {
-                // Versions count from one at each start, so the policy in force judges it again.
-                standing.judgement.iter_mut().for_each(|it| it.version = 0);
-                self.model.claims.load(name, claims);
-                self.model.standings.load(name, standing);
-            }
-            let live =
-                self.model.policies.get(name).and_then(|it| it.live()).map(Version::identity);
-            if let Some((_, state)) = state.filter(|(identity, _)| Some(identity) == live.as_ref())
-            {
-                self.model.policy_states.load(name, state);
+        for (name, record) in read(records)? {
+            self.restore(name, record);
+        }
+        let now = self.now();
+        for slot in Vec::from_iter(self.model.slots().map(|(slot, _)| slot)) {
+            if let Some(warning) = self.model.take_over_state(&slot, now) {
+                tracing::warn!("{warning}");
             }
         }
         Ok(())
+    }
+
+    fn restore(&mut self, name: &str, record: Record) {
+        let model = &mut self.model;
+        if let Some(past_use) = record.past_use {
+            model.past_use.load(name, past_use);
+        }
+        if let Some((claims, mut standing)) = record.evidence {
+            // Versions count from one at each start, so the policy in force judges it again.
+            if let Some(judgement) = &mut standing.judgement {
+                judgement.version = 0;
+            }
+            model.claims.load(name, claims);
+            model.standings.load(name, standing);
+        }
+        if let Some((identity, bytes)) = record.state {
+            model.state_contexts.load(name, StateContext::of_identity(&identity));
+            model.policy_states.load(name, bytes);
+        }
+        if let Some(context) = record.context {
+            model.state_contexts.load(name, context);
+            model.policy_states.load(name, record.bytes.unwrap_or_default());
+        }
+        if let Some(kept) = record.kept {
+            model.kept_states.load(name, kept);
+        }
     }
 }
 
@@ -136,9 +173,10 @@ impl Books<'_> {
                 "standing" => ("node", &mut *renewed),
                 "token" => ("token", &mut *urgent),
                 "past-use" => ("use", &mut *urgent),
-                "policy-state" => ("policy", &mut *urgent),
+                "policy-state" | "state-context" => ("policy", &mut *urgent),
+                "kept-states" => ("kept", &mut *urgent),
                 _ => {
-                    Records::take_changed_names(table);
+                    table.take_changed_names();
                     continue;
                 }
             };

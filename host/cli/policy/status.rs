@@ -1,0 +1,102 @@
+//! `heddle policy status`.
+
+use std::io::Write;
+
+use serde_json::Value;
+
+use crate::output::count;
+use crate::remote::Connection;
+use crate::remote::print::{Printer, field, items};
+use crate::{Failure, Format};
+
+const MAX_DIFFERENCES: usize = 3;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub(super) fn run(
+    Arguments { connection }: &Arguments,
+    format: Format,
+    out: &mut impl Write,
+) -> Result<(), Failure> {
+    let policies = Value::from(connection.open()?.request("GET", &["policies"]).items()?);
+    Printer { format, out }.either(&policies, |out| {
+        for (position, policy) in items(&policies).iter().enumerate() {
+            if position > 0 {
+                out.line("")?;
+            }
+            print_policy(policy, out)?;
+        }
+        Ok(())
+    })
+}
+
+fn figure(of: &Value, key: &str, noun: &str) -> String {
+    count(of[key].as_u64().unwrap_or(0), noun)
+}
+
+fn print_policy(policy: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
+    let calls = figure(policy, "calls", "call");
+    let faults = figure(policy, "faults", "fault");
+    out.line(format!("{}: {calls}, {faults}", field(policy, "slot")))?;
+    for (name, key) in
+        [("pinned to", "pinned"), ("last fault:", "last-fault"), ("refused:", "refused")]
+    {
+        if let Some(text) = policy[key].as_str() {
+            out.line(format!("{name} {text}"))?;
+        }
+    }
+    print_versions(policy, out)?;
+    if policy["shadow"].is_object() {
+        print_shadow(&policy["shadow"], out)?;
+    }
+    Ok(())
+}
+
+fn print_versions(policy: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
+    let versions = items(&policy["versions"]);
+    if versions.is_empty() {
+        return out.line("It has had no policy yet.");
+    }
+    let mut rows = Vec::new();
+    for version in versions {
+        let mut row = version.clone();
+        if version["number"] == policy["live"]["number"] {
+            row["state"] = "live".into();
+        } else if version["set-aside"] == true {
+            row["state"] = "set aside".into();
+        }
+        row["digest"] = format!("{:.19}", field(version, "digest")).into();
+        row["config"] = format!("{:.80}", version["config"].to_string()).into();
+        rows.push(row);
+    }
+    let columns = ["version=number", "state", "module", "digest", "loaded=at", "by", "config"];
+    out.table(&rows, &columns, columns.len())?;
+    for version in versions {
+        if let Some(fault) = version["last-fault"].as_str() {
+            out.line(format!("Version {} was set aside: {fault}", version["number"]))?;
+        }
+    }
+    Ok(())
+}
+
+fn print_shadow(shadow: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
+    out.line(format!(
+        "The shadow {} differs in {} of {}.",
+        field(shadow, "version/module"),
+        shadow["differing"],
+        figure(shadow, "calls", "call")
+    ))?;
+    for difference in items(&shadow["differences"]).iter().take(MAX_DIFFERENCES) {
+        out.line(format!("  {} at {}", field(difference, "call"), field(difference, "at")))?;
+        for side in ["live", "shadow"] {
+            for part in items(&difference[side]) {
+                out.line(format!("    {side:<6} {}", part.as_str().unwrap_or_default()))?;
+            }
+        }
+    }
+    Ok(())
+}

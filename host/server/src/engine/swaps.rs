@@ -1,0 +1,215 @@
+//! Swaps policies and files, once `policies::Loader` has found them fit.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use heddle_core::Time;
+use heddle_sandbox::Policy;
+
+use super::{Change, Engine, Exchange, Running};
+use crate::api::Event;
+use crate::cluster::Cluster;
+use crate::error::{Error, Result};
+use crate::files::Files;
+use crate::model::{History, Model, SlotName, Version};
+use crate::policies::{Loaded, Shadow, Worker};
+
+pub(crate) struct LivePolicy {
+    pub(crate) policy: Policy,
+    /// Oldest first.
+    pub(crate) recent: Vec<Arc<Exchange>>,
+}
+
+/// All that is needed to try a change away from the engine.
+pub(crate) struct Snapshot {
+    pub(crate) files: Arc<Files>,
+    pub(crate) model: Model,
+    pub(crate) policies: BTreeMap<SlotName, LivePolicy>,
+    pub(crate) now: Time,
+    pub(crate) amnesty: Time,
+}
+
+impl Engine {
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        let mut policies = BTreeMap::new();
+        for (slot, running) in &self.policies {
+            let policy = running.worker.policy.clone();
+            policies.insert(slot.clone(), LivePolicy { policy, recent: running.recent.to_vec() });
+        }
+        Snapshot {
+            files: self.files.clone(),
+            model: self.model.clone(),
+            policies,
+            now: self.now(),
+            amnesty: self.amnesty,
+        }
+    }
+
+    pub(crate) fn files(&self) -> Arc<Files> {
+        self.files.clone()
+    }
+
+    pub(crate) fn histories(&self) -> BTreeMap<SlotName, History> {
+        self.model.slots().map(|(slot, history)| (slot, history.clone())).collect()
+    }
+
+    pub(crate) fn is_running(&self, slot: &SlotName) -> bool {
+        self.policies.contains_key(slot)
+    }
+
+    pub(crate) fn check_slot(&self, slot: &SlotName) -> Result<()> {
+        slot.partition()
+            .map_or(Ok(()), |name| self.cluster.scheduler.find_partition(name).map(drop))
+            .map_err(Error::not_found)
+    }
+
+    /// For the version that is live in the model already.
+    pub(crate) fn start_policy(&mut self, slot: &SlotName, loaded: Loaded) {
+        let history = self.model.policies.edit(&slot.to_string());
+        let has_shadow = history.shadow.is_some();
+        let Some(live) = history.live_mut() else { return };
+        // A built-in may have changed with the binary.
+        live.digest = loaded.version.digest;
+        let worker = Worker::start(loaded.policy, slot.partition().is_some());
+        let mut running = Running::new(worker, live.clone());
+        if let Some(old) = self.policies.remove(slot) {
+            running.recent = old.recent;
+            running.shadow = old.shadow.filter(|_| has_shadow).map(Shadow::restarted);
+        }
+        self.policies.insert(slot.clone(), running);
+    }
+
+    pub(crate) fn start_shadow(&mut self, slot: &SlotName, policy: Option<Policy>) {
+        let now = self.now();
+        let Some(running) = self.policies.get_mut(slot) else { return };
+        running.shadow = policy.map(Shadow::start);
+        // A quiet cluster asks nothing new, and an answer of `admit` is never asked for again.
+        for exchange in running.recent.to_vec() {
+            running.shadow.as_ref().inspect(|shadow| shadow.compare(exchange.clone(), now));
+        }
+    }
+
+    /// Must run alone.
+    pub(crate) fn set_shadow(
+        &mut self,
+        by: &str,
+        slot: &SlotName,
+        loaded: Option<Loaded>,
+    ) -> Result<()> {
+        self.check_writable()?;
+        if !self.is_running(slot) {
+            return Err(Error::conflict(format!(
+                "the slot {slot} has no live policy to compare with"
+            )));
+        }
+        let version = loaded.as_ref().map(|it| Version {
+            number: 0,
+            by: by.into(),
+            at: self.now(),
+            ..it.version.clone()
+        });
+        match &version {
+            Some(version) => self.audit(by, "shadow-started", slot, version),
+            None => self.audit(by, "shadow-stopped", slot, ""),
+        }
+        self.model.policies.edit(&slot.to_string()).shadow = version;
+        self.commit()?;
+        self.start_shadow(slot, loaded.map(|it| it.policy));
+        Ok(())
+    }
+
+    /// Must run alone. Nothing changes unless all of it does.
+    pub(crate) fn apply(&mut self, change: Change) -> Result<()> {
+        self.check_writable()?;
+        let files = change.files.clone().unwrap_or_else(|| self.files.clone());
+        let now = self.now();
+        let mut new_cluster = None;
+        let warnings;
+        if change.needs_new_scheduler(&self.files) {
+            let mut model = self.model.clone();
+            warnings = change.amend(&mut model, now);
+            new_cluster = Some(Cluster::build(&files, &model, now, self.amnesty)?);
+            self.model = model;
+        } else {
+            warnings = change.amend(&mut self.model, now);
+        }
+        self.log_change(&change);
+        self.commit()?;
+        for warning in warnings {
+            tracing::warn!("{warning}");
+        }
+
+        self.shared.max_connections.store(files.server.max_connections, Ordering::Relaxed);
+        let old_files = std::mem::replace(&mut self.files, files);
+        if let Some(driven) = &mut self.driven {
+            driven.revision += 1;
+        }
+        for (slot, loaded) in change.policies {
+            self.refusals.remove(&Some(slot.clone()));
+            match loaded {
+                Some(loaded) => self.swap_policy(&slot, loaded, change.sets_aside_for.is_some()),
+                None => {
+                    self.policies.remove(&slot);
+                    self.cluster.uninstall(&slot);
+                }
+            }
+        }
+        for slot in change.states.into_keys() {
+            self.cluster.install(&slot, &self.model);
+            self.refusals.remove(&Some(slot));
+        }
+        match new_cluster {
+            Some(cluster) => {
+                self.adopt(cluster);
+                self.note_new_addresses(&old_files);
+            }
+            None => self.take_consequences(),
+        }
+        Ok(())
+    }
+
+    fn log_change(&mut self, change: &Change) {
+        for part in change.parts(&self.files) {
+            self.audit(&change.by, part.action, &part.subject, &part.detail);
+            let event = Event::new(part.action);
+            self.log(match part.slot {
+                Some(slot) => {
+                    Event { policy: Some(slot.to_string()), ..event.because(part.detail) }
+                }
+                None => event.because(part.subject),
+            });
+        }
+    }
+
+    fn swap_policy(&mut self, slot: &SlotName, loaded: Loaded, is_automatic: bool) {
+        let old_tally = self.policies.get(slot).map(|old| old.tally.clone());
+        self.start_policy(slot, loaded);
+        // Nobody has asked for an automatic rollback, so the status must go on showing its cause.
+        if is_automatic
+            && let Some(tally) = old_tally
+            && let Some(running) = self.policies.get_mut(slot)
+        {
+            running.tally = tally;
+        }
+        self.cluster.install(slot, &self.model);
+    }
+
+    /// Says why the files, or with a slot, its automatic rollback, have been refused; or that they are not.
+    pub(crate) fn note_refusal(&mut self, slot: Option<SlotName>, error: Option<&Error>) {
+        let Some(error) = error else { return drop(self.refusals.remove(&slot)) };
+        let what = slot.as_ref().map_or("the files are not loaded".into(), |it| {
+            format!("the {it} policy is not rolled back")
+        });
+        let message = format!("{what}: {error}");
+        if self.refusals.insert(slot.clone(), message.clone()).as_ref() != Some(&message) {
+            tracing::error!("{message}");
+            if self.outage.is_none() {
+                self.log(Event {
+                    policy: slot.map(|it| it.to_string()),
+                    ..Event::new("refused").because(message)
+                });
+            }
+        }
+    }
+}
