@@ -254,6 +254,12 @@ impl Scheduler {
         self.publish(changes);
     }
 
+    /// Has a policy that judges by labels judge the node again. A new value does so by itself; this is
+    /// for a driver that hides some attributes from the policy, when that changes.
+    pub fn note_new_labels(&mut self, node: NodeId) {
+        self.trust.note_new_labels(node);
+    }
+
     /// Whether an answer to this request would still count.
     pub fn awaits_appraisal(&self, request: RequestId) -> bool {
         self.trust.appraised_node(request).is_some()
