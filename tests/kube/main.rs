@@ -10,9 +10,13 @@ mod gangs;
 mod generate;
 mod operation;
 mod pods;
+mod rules;
 mod sharing;
 mod trust;
 
+#[path = "../server/components.rs"]
+#[expect(dead_code, reason = "the server's tests use the rest")]
+mod components;
 #[path = "../support/kubernetes.rs"]
 mod kubernetes;
 #[path = "../support/swtpm.rs"]

@@ -254,6 +254,7 @@ fn open_whole(format: u32) -> (Server, rusqlite::Connection) {
     };
     let mut server = Server::prepare(&fixture("cluster.yaml"));
     std::fs::create_dir(server.path("data")).unwrap();
+    copy_components(format, &server);
     let database = rusqlite::Connection::open(server.path("data/heddle.db")).unwrap();
     database.execute_batch(&fixture("heddle.sql")).unwrap();
     server.flags = vec!["--new-admin-token"];
@@ -264,6 +265,15 @@ fn open_whole(format: u32) -> (Server, rusqlite::Connection) {
         assert!(contains(&found, &answer), "{target}: {found}\nlacks some of {answer}");
     }
     (server, database)
+}
+
+fn copy_components(format: u32, server: &Server) {
+    let folder = server.path("data/components");
+    std::fs::create_dir(&folder).unwrap();
+    let components = std::fs::read_dir(format!("{ROOT}/tests/fixtures/data-{format}/components"));
+    for component in components.into_iter().flatten().flatten() {
+        std::fs::copy(component.path(), folder.join(component.file_name())).unwrap();
+    }
 }
 
 #[test]

@@ -4,13 +4,15 @@
 
 mod agent;
 mod bad_input;
+mod ceiling;
 mod commands;
+mod components;
 mod dashboard;
+mod data;
 mod durability;
 mod gangs;
 mod info;
 mod jobs;
-mod keepers;
 mod owners;
 mod past_use;
 mod policies;
@@ -18,7 +20,9 @@ mod policy_state;
 mod recordings;
 mod released;
 mod roles;
+mod rules;
 mod server;
+mod shadows;
 mod trust;
 
 #[path = "../support/browser.rs"]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::keepers::old_keeper;
+use crate::components::{keeper, old_keeper};
 use crate::server::Server;
 use crate::{column, job, until};
 
@@ -137,6 +137,7 @@ fn a_load_that_faults_on_the_state_names_the_way_out() {
     let (status, output) = server.cli(&["policy", "rollback"]);
     assert!(status == 2 && output.contains("the state that it inherits"), "{output}");
     assert!(output.contains("--reset-state"), "{output}");
+    assert!(output.contains("a bad ledger") && !output.contains("BACKTRACE"), "{output}");
     run(&server, "policy rollback --reset-state");
     await_state(&server, "aaaa");
 }
@@ -151,6 +152,10 @@ fn an_automatic_rollback_passes_over_a_bad_state_and_keeps_the_faults_in_sight()
     let policy = server.get("policies/sharing");
     assert_eq!(policy["live"]["by"], "(server)");
     assert!(policy["faults"].as_u64() >= Some(3) && policy["last-fault"].is_string(), "{policy}");
+    let event = &server.events_of("policy-fault")[0];
+    for fault in [&policy["last-fault"], &event["reason"]] {
+        assert!(fault.as_str().unwrap().contains("a bad ledger"), "{fault}");
+    }
     assert!(server.read("log").contains("starts with its older state"));
 
     // The calls that faulted stay in the recording, however many follow.
@@ -200,4 +205,24 @@ fn a_state_is_shown_saved_set_and_cleared() {
     await_state(&server, "aaaa");
     let actions = column(&server.get("audit")["items"], "action");
     assert_eq!(actions.matches("policy-state-set").count(), 3);
+}
+
+#[test]
+fn a_component_of_the_same_name_is_handed_the_state_and_told_whose_it_was() {
+    let mut server = start_with(&config(PARTITIONS, ""), keeper("fair", "1.0"));
+    await_state(&server, "1.0");
+    server.write("next.wasm", keeper("fair", "2.0"));
+    server.write("other.wasm", keeper("else", "3.0"));
+    assert!(!run(&server, "policy load next.wasm").contains("warning"));
+    let view = last_view(&server);
+    assert_eq!([&view["state"], &view["state-from"]], ["1.0", "1.0"]);
+    assert!(run(&server, "policy status").contains("fair 2.0"));
+    server.start();
+    let view = last_view(&server);
+    assert_eq!([&view["state"], &view["state-from"]], [&json!("1.0"), &Value::Null]);
+
+    assert!(run(&server, "policy load other.wasm").contains("starts with an empty state"));
+    await_state(&server, "3.0");
+    run(&server, "policy rollback");
+    await_state(&server, "1.0");
 }

@@ -11,7 +11,7 @@ use crate::{LENDING, column, job, until};
 const ROUTES: &str = "
 GET /healthz anyone
 GET /readyz anyone
-GET /v1/openapi.json viewer submitter node owner attestor job
+GET /v1/openapi.json viewer submitter node owner attestor feed job
 GET /metrics viewer
 GET / viewer
 GET /nodes viewer
@@ -21,6 +21,8 @@ GET /v1/partitions viewer owner
 GET /v1/queues viewer
 GET /v1/loans viewer owner
 GET /v1/events viewer submitter owner
+GET /v1/data viewer owner feed
+PATCH /v1/data feed
 GET /v1/audit
 POST /v1/reload
 GET /v1/tokens
@@ -90,6 +92,7 @@ fn each_role_against_each_route() {
         ("node", server.token("n", json!({"role": "node", "node": "home"}))),
         ("owner", server.token("o", json!({"role": "owner", "partition": "pool"}))),
         ("attestor", server.token("a", json!({"role": "attestor"}))),
+        ("feed", server.token("f", json!({"role": "feed", "keys": ["price"]}))),
         ("job", server.send("POST", "jobs/own/tokens", "")["token"].as_str().unwrap().into()),
         ("submitter", server.token("s", submitter())),
         ("admin", server.read("data/admin.token").trim().into()),
@@ -113,6 +116,7 @@ fn each_role_against_each_route() {
         for (is_own, job, node, slot) in [
             (true, "own", "home", "partition:pool"),
             (false, "other", "pool", "sharing"),
+            (false, "other", "pool", "ceiling"),
             (false, "other", "pool", "partition:default"),
         ] {
             let name = if pattern.contains("/nodes/") { node } else { job };

@@ -13,7 +13,7 @@ use crate::remote::print::Printer;
 use crate::remote::{Connection, Manner};
 use crate::{Failure, Format};
 
-const KINDS: [&str; 2] = ["sharing", "trust"];
+const KINDS: [&str; 3] = ["sharing", "trust", "ceiling"];
 
 #[derive(clap::Args)]
 pub(crate) struct Load {
@@ -26,7 +26,7 @@ pub(crate) struct Load {
     /// Make it this partition's own sharing policy, and not the cluster's.
     #[arg(long)]
     partition: Option<String>,
-    /// Ask it what the live policy is asked, and let it decide nothing. `policy status` shows where they differ.
+    /// Compare it with the live policy, and let it decide nothing. `policy status` shows where they differ.
     #[arg(long, conflicts_with_all = ["force", "dry_run", "reset_state"])]
     shadow: bool,
     /// Start it with an empty state.

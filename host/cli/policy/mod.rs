@@ -54,7 +54,7 @@ pub(crate) enum Command {
     Calls(debug::Calls),
     /// Show, save, set or clear a live sharing policy's state.
     State(debug::State),
-    /// End a shadow, or return a partition to the cluster's policy.
+    /// End a shadow, take the ceiling out, or return a partition to the cluster's policy.
     Unload(live::Unload),
 }
 

@@ -10,6 +10,7 @@ use crate::remote::print::{Printer, field, items};
 use crate::{Failure, Format};
 
 const MAX_DIFFERENCES: usize = 3;
+const MAX_VICTIMS: usize = 10;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -49,6 +50,9 @@ fn print_policy(policy: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
             out.line(format!("{name} {text}"))?;
         }
     }
+    for warning in items(&policy["warnings"]) {
+        out.line(format!("warning: {}", warning.as_str().unwrap_or_default()))?;
+    }
     print_versions(policy, out)?;
     if policy["shadow"].is_object() {
         print_shadow(&policy["shadow"], out)?;
@@ -69,6 +73,7 @@ fn print_versions(policy: &Value, out: &mut Printer<'_>) -> Result<(), Failure> 
         } else if version["set-aside"] == true {
             row["state"] = "set aside".into();
         }
+        row["module"] = module_and_name(version).into();
         row["digest"] = format!("{:.19}", field(version, "digest")).into();
         row["config"] = format!("{:.80}", version["config"].to_string()).into();
         rows.push(row);
@@ -83,6 +88,18 @@ fn print_versions(policy: &Value, out: &mut Printer<'_>) -> Result<(), Failure> 
     Ok(())
 }
 
+/// Such as `policy.wasm (night 1.2)`, or `builtin:yarn 0.1.0`.
+fn module_and_name(version: &Value) -> String {
+    let [module, name, number] = ["module", "name", "version"].map(|key| field(version, key));
+    if name.is_empty() {
+        module
+    } else if name == module {
+        format!("{module} {number}")
+    } else {
+        format!("{module} ({name} {number})")
+    }
+}
+
 fn print_shadow(shadow: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
     out.line(format!(
         "The shadow {} differs in {} of {}.",
@@ -90,6 +107,19 @@ fn print_shadow(shadow: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
         shadow["differing"],
         figure(shadow, "calls", "call")
     ))?;
+    let preview = &shadow["preview"];
+    if preview.is_object() {
+        let running = figure(preview, "running", "running task");
+        out.line(format!("Loading it would evict {} of {running}.", preview["evictions"]))?;
+    }
+    for victim in items(&preview["victims"]).iter().take(MAX_VICTIMS) {
+        let [job, task, index, node] =
+            ["job", "task", "index", "node"].map(|key| field(victim, key));
+        out.line(format!("  {job} {task}/{index} on {node}"))?;
+    }
+    if let Some(refusal) = shadow["refused"].as_str() {
+        out.line(format!("Loading it would be refused: {refusal}"))?;
+    }
     for difference in items(&shadow["differences"]).iter().take(MAX_DIFFERENCES) {
         out.line(format!("  {} at {}", field(difference, "call"), field(difference, "at")))?;
         for side in ["live", "shadow"] {

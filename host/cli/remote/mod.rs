@@ -2,6 +2,7 @@
 
 pub(crate) mod agent;
 mod cluster;
+mod data;
 mod info;
 mod jobs;
 mod nodes;
@@ -41,12 +42,14 @@ pub(crate) enum Command {
     Events(cluster::Events),
     /// Keep a job's peers in files.
     Info(Group<info::Command>),
+    /// Set and list the outside figures that a server's policies read.
+    Data(Group<data::Command>),
     /// Have a server read its files now, and say what comes of that.
     Reload(cluster::Reload),
     /// Make, list and revoke tokens.
     #[command(alias = "tokens")]
     Token(Group<tokens::Command>),
-    /// Print who has changed policies, labels, nodes and tokens.
+    /// Print who has changed policies, data, labels, nodes and tokens.
     Audit(Connection),
 }
 
@@ -154,6 +157,9 @@ pub(crate) fn run(
         Command::Events(arguments) => cluster::events(&arguments, out),
         Command::Info(Group { command, connection }) => {
             info::run(command, is_yarn, &connection.open()?)
+        }
+        Command::Data(Group { command, connection }) => {
+            data::run(command, &connection.open()?, out)
         }
         Command::Reload(arguments) => cluster::reload(&arguments, out),
         Command::Token(Group { command, connection }) => {

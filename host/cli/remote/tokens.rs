@@ -13,7 +13,7 @@ pub(crate) enum Command {
         /// What the audit log and `revoke` call it.
         name: String,
         /// What it may do.
-        #[arg(long, value_parser = ["admin", "viewer", "submitter", "node", "owner", "attestor"])]
+        #[arg(long, value_parser = ["admin", "viewer", "submitter", "node", "owner", "attestor", "feed"])]
         role: String,
         /// A submitter's user. The default is the token's name.
         #[arg(long)]
@@ -27,6 +27,9 @@ pub(crate) enum Command {
         /// An owner's partition.
         #[arg(long, required_if_eq("role", "owner"))]
         partition: Option<String>,
+        /// A key of the data that a feed may set, or a prefix and '*'. Repeat it for several.
+        #[arg(long = "key", value_name = "KEY", required_if_eq("role", "feed"))]
+        keys: Vec<String>,
     },
     /// List tokens.
     List,
@@ -36,19 +39,21 @@ pub(crate) enum Command {
 
 pub(super) fn run(command: Command, client: &Client, out: &mut Printer<'_>) -> Result<(), Failure> {
     match command {
-        Command::Create { name, role, user, queues, node, partition } => {
+        Command::Create { name, role, user, queues, node, partition, keys } => {
             let own_name = |own: &str| (role == own).then(|| name.clone());
             let (user, node) =
                 (user.or_else(|| own_name("submitter")), node.or_else(|| own_name("node")));
-            let mut body = json!({"role": role, "user": user, "queues": (!queues.is_empty()).then_some(queues), "node": node, "partition": partition});
-            body.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
+            let mut body = json!({"role": role, "user": user, "queues": queues, "node": node, "partition": partition, "keys": keys});
+            if let Some(body) = body.as_object_mut() {
+                body.retain(|_, value| !value.is_null() && *value != json!([]));
+            }
             let token = client.request("POST", &["tokens", &name]).json(body).send()?;
             out.sentence(&token, field(&token, "token"))
         }
         Command::List => out.list(
             client.request("GET", &["tokens"]),
-            &["token=name", "role", "created", "user", "queues", "node", "partition"],
-            7,
+            &["token=name", "role", "created", "user", "queues", "node", "partition", "keys"],
+            8,
         ),
         Command::Revoke { name } => out.sentence(
             &client.request("DELETE", &["tokens", &name]).send()?,

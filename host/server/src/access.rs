@@ -24,6 +24,8 @@ pub(crate) enum Role {
     Owner { partition: String },
     /// Posts claims that it has verified, for any node.
     Attestor {},
+    /// Sets these keys of the data. One that ends in `*` stands for all that begin so.
+    Feed { keys: Vec<String> },
     /// Reads one job. Only `POST /v1/jobs/{name}/tokens` makes these.
     Job { id: i64 },
 }
@@ -82,6 +84,11 @@ pub(crate) enum Right<'a> {
     ReadPolicy(&'a SlotName),
     ChangePolicy(&'a SlotName),
     Upload,
+    /// All of it, as any policy can.
+    ReadData,
+    /// Which keys, `SetDatum` says.
+    Feed,
+    SetDatum(&'a str),
 }
 
 impl Caller {
@@ -98,10 +105,12 @@ impl Caller {
                 | ReadJob { .. }
                 | ExplainJobOf(_)
                 | ReadNode(_)
-                | ReadPolicy(_),
+                | ReadPolicy(_)
+                | ReadData,
             )
             | (Role::Submitter { .. }, HaveJobs | ListJobs | ReadEvents)
-            | (Role::Owner { .. }, Upload | ReadUse | ReadEvents)
+            | (Role::Owner { .. }, Upload | ReadUse | ReadEvents | ReadData)
+            | (Role::Feed { .. }, Feed)
             | (Role::Attestor {}, Vouch) => true,
             (Role::Submitter { queues, .. }, SubmitTo(queue)) => {
                 queues.iter().any(|it| it == "*" || is_within(queue, it))
@@ -114,6 +123,7 @@ impl Caller {
             (Role::Owner { partition }, ReadPolicy(slot) | ChangePolicy(slot)) => {
                 slot.partition() == Some(partition)
             }
+            (Role::Feed { keys }, SetDatum(key)) => keys.iter().any(|it| stands_for(it, key)),
             (Role::Job { id: own }, ReadJob { id, .. }) => *own == id,
             _ => false,
         }
@@ -135,6 +145,7 @@ impl Caller {
                 format!("watch the partition `{partition}`, and handle its policy")
             }
             Role::Attestor {} => "post claims".into(),
+            Role::Feed { keys } => format!("set the data {}", keys.join(", ")),
             Role::Job { .. } => "read its own job".into(),
         };
         Error::forbidden(format!("the token `{}` may only {scope}", self.name))
@@ -154,6 +165,13 @@ impl Caller {
             Role::Owner { partition } => Some(partition),
             _ => None,
         }
+    }
+}
+
+fn stands_for(pattern: &str, key: &str) -> bool {
+    match pattern.strip_suffix('*') {
+        Some(prefix) => key.starts_with(prefix),
+        None => pattern == key,
     }
 }
 

@@ -17,7 +17,7 @@ pub(crate) struct Asked {
 
 /// Whether a policy knows partitions and resources by their ids, as one of WIT 0.1 does.
 pub(crate) fn goes_by_ids(policy: &Policy) -> bool {
-    policy.facts().version.starts_with("0.1.")
+    policy.description().is_none()
 }
 
 impl Asked {
@@ -44,6 +44,9 @@ impl Asked {
 
     /// What the scheduler is to be told of a call.
     pub(crate) fn answer_from(&self, call: &Call<Answer>) -> Result<Answer, String> {
+        if let Some(fault) = call.fault() {
+            return Err(fault);
+        }
         let mut answer = call.answer.clone()?;
         if let (Answer::Plan(plan), Some(translation)) = (&mut answer, &self.translation) {
             translation.apply(plan);

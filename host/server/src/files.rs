@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use heddle_core::{Config, DEFAULT, QueueConfig};
+use heddle_core::{Config, DEFAULT, QueueConfig, Time};
 use heddle_scenario::{KubernetesSettings, Policy, Scenario, ServerSettings};
 
 use crate::error::{Error, Result};
@@ -12,6 +12,7 @@ pub(crate) struct Files {
     pub(crate) config: Config,
     pub(crate) nodes: BTreeMap<String, Layer>,
     pub(crate) policies: BTreeMap<SlotName, Policy>,
+    pub(crate) data: BTreeMap<String, String>,
     pub(crate) server: ServerSettings,
     pub(crate) kubernetes: KubernetesSettings,
 }
@@ -19,6 +20,8 @@ pub(crate) struct Files {
 impl Files {
     /// With `is_driven`, the nodes are the driver's alone.
     pub(crate) fn new(mut scenario: Scenario, is_driven: bool) -> Self {
+        // A server's own clock counts from the Unix epoch.
+        scenario.config.start = Time::ZERO;
         if is_driven {
             scenario.nodes.clear();
             // With no queues to say otherwise, priorities evict as they do under kube-scheduler.
@@ -34,6 +37,7 @@ impl Files {
             config: scenario.config,
             nodes: nodes.collect(),
             policies: policies.collect(),
+            data: scenario.data.into_iter().collect(),
             server: scenario.server,
             kubernetes: scenario.kubernetes,
         }

@@ -36,21 +36,16 @@ fn brief() -> Histogram {
 
 impl Default for Metrics {
     fn default() -> Self {
-        let (events, evictions, faults, requests, connections) = Default::default();
-        let (calls, waits) = (
-            Family::new_with_constructor(brief as fn() -> _),
-            Histogram::new(exponential_buckets(0.001, 4.0, 14)),
-        );
         let mut it = Self {
             registry: Registry::with_prefix("heddle"),
-            events,
-            evictions,
-            faults,
-            requests,
-            calls,
+            events: Family::default(),
+            evictions: Family::default(),
+            faults: Family::default(),
+            requests: Family::default(),
+            calls: Family::new_with_constructor(brief),
             commits: brief(),
-            waits,
-            connections,
+            waits: Histogram::new(exponential_buckets(0.001, 4.0, 14)),
+            connections: Gauge::default(),
         };
         it.registry.register("events", "Events in the stream", it.events.clone());
         it.registry.register("evictions", "Runs that have ended by eviction", it.evictions.clone());

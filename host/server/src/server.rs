@@ -168,6 +168,8 @@ impl Server {
             let is_driven = app.engine.read(|it| Ok(it.is_driven())).await?;
             let loader = app.loader.clone();
             tokio::spawn(async move { loader.watch().await });
+            let loader = app.loader.clone();
+            tokio::spawn(async move { loader.keep_surveying().await });
             tokio::spawn(set_aside_faulting(app.clone(), faulting));
             let serving = tokio::spawn(listener.serve(http::router(app.clone(), is_driven), app.engine.shared.clone(), stop.subscribe()));
             tokio::select! {
@@ -193,7 +195,7 @@ async fn prepare(
     embedding: Option<Embedding>,
 ) -> Result<String> {
     if let Some(records) = embedding.as_ref().map(|it| it.records.clone()) {
-        engine.alone(move |it| it.restore_identities(&records)).await?;
+        engine.alone(move |it| it.restore_identities_and_data(&records)).await?;
     }
     let given = embedding.as_ref().map(|it| it.admin_token.clone());
     if given.is_some()

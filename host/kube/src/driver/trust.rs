@@ -24,7 +24,7 @@ impl Driver {
             let is_tainted = match trust.state {
                 State::Trusted => false,
                 State::Untrusted => true,
-                State::Unknown if books.has_evidence(name) => node.shown.taint.is_some(),
+                State::Unknown if books.can_be_judged(name) => node.shown.taint.is_some(),
                 _ => node.shown.taint.is_some() || books.now() >= books.amnesty(),
             };
             Shown {

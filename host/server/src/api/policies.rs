@@ -9,7 +9,7 @@ use crate::model::Bytes;
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) struct Policy {
-    /// `sharing`, `trust`, or `partition:NAME` for a partition's own.
+    /// `sharing`, `trust`, `ceiling`, or `partition:NAME` for a partition's own.
     pub(crate) slot: String,
     pub(crate) live: Option<Version>,
     /// The only digest that the files allow.
@@ -18,6 +18,8 @@ pub(crate) struct Policy {
     pub(crate) calls: u64,
     pub(crate) faults: u64,
     pub(crate) last_fault: Option<String>,
+    /// About its last plan, such as that `max-grace` cuts a grace.
+    pub(crate) warnings: Vec<String>,
     /// Why the last change from a file, or an automatic rollback, was refused.
     pub(crate) refused: Option<String>,
     pub(crate) shadow: Option<Shadow>,
@@ -31,6 +33,9 @@ pub(crate) struct Version {
     /// 0 for one that has not been live.
     pub(crate) number: u32,
     pub(crate) module: String,
+    /// What the component calls itself. One of WIT 0.1 has no name and no version.
+    pub(crate) name: Option<String>,
+    pub(crate) version: Option<String>,
     pub(crate) digest: String,
     pub(crate) config: Value,
     pub(crate) fuel: u64,
@@ -44,7 +49,7 @@ pub(crate) struct Version {
     pub(crate) last_fault: Option<String>,
 }
 
-/// A candidate that gets the live policy's questions, and decides nothing.
+/// A candidate that is compared with the live policy, and decides nothing.
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Shadow {
     pub(crate) version: Version,
@@ -60,6 +65,12 @@ pub(crate) struct ShadowTally {
     pub(crate) skipped: u64,
     /// The last distinct ones, newest first.
     pub(crate) differences: Vec<Difference>,
+    /// Of a trust shadow: what loading it would evict, as of its last look at the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) preview: Option<Preview>,
+    /// Why loading it would be refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) refused: Option<String>,
 }
 
 #[derive(Clone, Serialize, ToSchema)]
@@ -112,4 +123,14 @@ pub(crate) struct PolicyState {
     pub(crate) text: Option<String>,
     /// The version of the component that has written it, if that is not the live one.
     pub(crate) state_from: Option<String>,
+}
+
+/// One key of the data that policies read.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Datum {
+    pub(crate) key: String,
+    pub(crate) value: String,
+    /// A token's name, or `(file)`.
+    pub(crate) by: String,
+    pub(crate) at: f64,
 }

@@ -24,6 +24,7 @@ fn policy(it: &Policy) -> Markup {
             h2 { (it.slot) small { (it.calls) " calls" } small.lost[it.faults > 0] { (it.faults) " faults" } @if it.pinned.is_some() { small { "pinned" } } }
             @if let Some(refusal) = &it.refused { p.alert { (refusal) } }
             @if let Some(fault) = &it.last_fault { p.alert { "Last fault: " (fault) } }
+            @for warning in &it.warnings { p.alert { (warning) } }
             (table(&["version", "module", "loaded", "config"], &html! { @for own in &it.versions { (version(own, Some(own.number) == live)) } }))
             @if let Some(own) = &it.shadow { (shadow(own)) }
         }
@@ -33,8 +34,8 @@ fn policy(it: &Policy) -> Markup {
 fn version(it: &Version, is_live: bool) -> Markup {
     html! {
         tr {
-            th { (it.number) @if is_live { small.trusted { "live" } } @if it.set_aside { small.lost { "set aside" } } }
-            td { @if it.module != it.digest { (it.module) } div.faint title=(it.digest) { (format!("{:.SHORT_DIGEST$}", it.digest)) } }
+            th { (it.number) @if is_live { small.trusted { "live" } } @if it.set_aside { small.lost title=[&it.last_fault] { "set aside" } } }
+            td { @if it.module != it.digest { (it.module) } @if let (Some(name), Some(version)) = (&it.name, &it.version) { div { @if *name != it.module { (name) " " } (version) } } div.faint title=(it.digest) { (format!("{:.SHORT_DIGEST$}", it.digest)) } }
             td.tight { (date(it.at)) div.faint { "by " (it.by) } }
             td { code { (format!("{:.600}", it.config.to_string())) } }
         }
@@ -46,6 +47,8 @@ fn shadow(Shadow { version, tally }: &Shadow) -> Markup {
     html! {
         h3 { "Shadow: " (version.module) " " code { (format!("{:.300}", version.config.to_string())) } }
         p { "It differs in " (tally.differing) " of " (tally.calls) " calls." @if tally.skipped > 0 { " It was too slow for " (tally.skipped) " more." } }
+        @if let Some(preview) = &tally.preview { p { "Loading it would evict " (preview.evictions) " of " (preview.running) " running tasks." } }
+        @if let Some(refusal) = &tally.refused { p.alert { "Loading it would be refused: " (refusal) } }
         @if !tally.differences.is_empty() {
             (table(&["call", "only the live policy", "only the shadow"], &html! {
                 @for it in &tally.differences { tr { td.tight { (it.call) div.faint { (date(it.at)) } } (parts(&it.live)) (parts(&it.shadow)) } }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use heddle_core::policy::{Answer, Question};
+use heddle_core::sharing::Plan;
 use heddle_sandbox::Call;
 use heddle_scenario::printable;
 
 use super::{Engine, Exchange};
 use crate::api::Event;
 use crate::asked::Asked;
-use crate::model::{Judgement, SlotName};
+use crate::model::{Judgement, SlotName, WHOLE_NODE_LENDERS};
 
 /// How many questions a policy's thread is given ahead. The rest wait here, where they can go stale.
 const MAX_AHEAD: usize = 256;
@@ -30,6 +31,7 @@ struct Addressee {
 
 impl Engine {
     pub(super) fn queue_question(&mut self, mut asked: Asked) {
+        self.make_shadows_views(&asked);
         let Some(running) = self.policies.get_mut(&asked.slot) else { return };
         asked.prepare_for(&running.worker.policy, &self.files, &mut self.model);
         if !matches!(asked.question, Question::Appraise(_)) {
@@ -37,8 +39,8 @@ impl Engine {
             return;
         }
         running.appraisals.push_back(asked);
-        // A node that attests faster than the policy judges must not make the line grow.
-        if running.appraisals.len() > 2 * self.model.standings.len() {
+        // Evidence, labels or data that change faster than the policy judges must not make the line grow.
+        if running.appraisals.len() > 2 * (self.files.nodes.len() + self.model.nodes.len()) {
             running.appraisals.retain(|it| self.cluster.scheduler.awaits_appraisal(it.id));
         }
     }
@@ -85,12 +87,11 @@ impl Engine {
             answer: call.answer,
             fuel: call.fuel,
         });
-        if let Some(shadow) = &running.shadow {
-            shadow.compare(exchange.clone(), now);
-        }
         running.recent.push(exchange.clone());
         running.tally.calls += 1;
         let faults_before = running.tally.faults;
+
+        self.compare_shadows(&slot);
 
         let is_awaited = self.cluster.scheduler.awaits_appraisal(id);
         self.cluster.scheduler.take_answer(id, &exchange.question, answer);
@@ -101,9 +102,11 @@ impl Engine {
             return;
         }
         running.faults_in_a_row = 0;
+        // A verdict on labels alone is not stored, since the policy can give it again at any time.
         if is_awaited
             && let Question::Appraise(subject) = &exchange.question
             && let Ok(Answer::Verdict(verdict)) = &exchange.answer
+            && !subject.lacks_evidence
         {
             self.model.standings.edit(&subject.name).judgement =
                 Some(Judgement::new(addressee.version, subject.at, verdict));
@@ -117,24 +120,45 @@ impl Engine {
         {
             live.has_answered = true;
         }
+        let Ok(Answer::Plan(plan)) = &exchange.answer else { return };
+        let Some(core_slot) = self.cluster.slot(slot) else { return };
         // The scheduler drops a plan that it no longer waits for, and the plan's state with it.
-        if let Ok(Answer::Plan(plan)) = &exchange.answer
-            && let Some(core_slot) = self.cluster.slot(slot)
-            && self.cluster.scheduler.policy_state(core_slot) == plan.state
-        {
+        if self.cluster.scheduler.policy_state(core_slot) == plan.state {
             self.model.set_policy_state(slot, &plan.state);
         }
+        self.remember_whole_node_lenders();
+        self.note_warnings(slot, plan);
+    }
+
+    pub(super) fn remember_whole_node_lenders(&mut self) {
+        let lenders = self.cluster.whole_node_lenders();
+        if lenders.is_empty() {
+            self.model.lending.remove(WHOLE_NODE_LENDERS);
+        } else if self.model.lending.get(WHOLE_NODE_LENDERS) != Some(&lenders) {
+            self.model.lending.insert(WHOLE_NODE_LENDERS, lenders);
+        }
+    }
+
+    /// Every plan would repeat them, so each is logged only when it is new.
+    fn note_warnings(&mut self, slot: &SlotName, plan: &Plan) {
+        let warnings = self.cluster.plan_warnings(slot, plan, self.files.config.settings.max_grace);
+        let Some(running) = self.policies.get_mut(slot) else { return };
+        for warning in warnings.iter().filter(|warning| !running.warnings.contains(warning)) {
+            tracing::warn!(policy = ?slot.to_string(), "{}", printable(warning));
+        }
+        running.warnings = warnings;
     }
 
     pub(super) fn note_fault(&mut self, slot: SlotName, node: Option<String>, cause: &str) {
         let Some(running) = self.policies.get_mut(&slot) else { return };
-        let cause = printable(&format!("{cause:.500}"));
+        let cause = printable(&format!("{cause:.1000}"));
         running.tally.faults += 1;
         running.faults_in_a_row += 1;
         if running.tally.last_fault.replace(cause.clone()).as_ref() != Some(&cause) {
             tracing::warn!(policy = ?slot.to_string(), "a policy has faulted: {cause}");
         }
-        if running.faults_in_a_row >= MAX_FAULTS && slot != SlotName::Trust {
+        // An earlier trust policy or ceiling could let through what the operator has since forbidden.
+        if running.faults_in_a_row >= MAX_FAULTS && slot.risk_of_removal().is_none() {
             _ = self.shared.faulting.send((slot.clone(), running.version.number));
         }
         self.shared.metrics.count_fault(&slot);

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use heddle_core::Time;
 
+use super::data::{self, DataChanges};
+use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::model::{Inheritance, Model, SlotName, Version};
 use crate::policies::Loaded;
@@ -20,6 +22,8 @@ pub(crate) struct Change {
     pub(crate) inheritance: Inheritance,
     /// New states for policies that stay.
     pub(crate) states: BTreeMap<SlotName, Vec<u8>>,
+    /// What the files have changed of the data.
+    pub(crate) data: DataChanges,
     /// New values of [`History::in_files`](crate::model::History::in_files).
     pub(crate) in_files: BTreeMap<SlotName, Option<String>>,
     /// The last fault of the version that it replaces, if that has kept faulting.
@@ -82,6 +86,9 @@ impl Change {
         for (slot, in_files) in &self.in_files {
             model.policies.edit(&slot.to_string()).in_files.clone_from(in_files);
         }
+        for (key, value) in &self.data {
+            model.set_datum_from_files(key, value.clone(), &self.by, now);
+        }
         warnings
     }
 
@@ -91,7 +98,16 @@ impl Change {
             || self.empties(&SlotName::Trust)
     }
 
-    pub(crate) fn empties(&self, slot: &SlotName) -> bool {
+    /// Refuses to take out a policy that holds work back.
+    pub(crate) fn check_removals(&self) -> Result<()> {
+        let emptied = self.policies.keys().filter(|slot| self.empties(slot));
+        match emptied.filter_map(SlotName::risk_of_removal).next() {
+            Some(risk) => Err(Error::conflict(format!("{risk}; that needs --force"))),
+            None => Ok(()),
+        }
+    }
+
+    fn empties(&self, slot: &SlotName) -> bool {
         matches!(self.policies.get(slot), Some(None))
     }
 
@@ -112,6 +128,10 @@ impl Change {
                     });
                 }
             }
+        }
+        if !self.data.is_empty() {
+            let detail = data::describe(&self.data);
+            parts.push(Part { action: "data-set", subject: "data".into(), detail, slot: None });
         }
         let loading =
             if self.sets_aside_for.is_some() { "policy-rolled-back" } else { "policy-loaded" };

@@ -6,6 +6,7 @@
 mod asking;
 mod change;
 mod commit;
+mod data;
 mod decisions;
 mod driven;
 mod handle;
@@ -17,6 +18,7 @@ mod past_use;
 mod policy_reports;
 mod reports;
 mod running;
+mod shadows;
 mod swaps;
 mod tokens;
 mod upkeep;
@@ -39,6 +41,7 @@ use self::past_use::UseCopy;
 pub(crate) use self::reports::Overview;
 pub(crate) use self::running::Exchange;
 use self::running::Running;
+use self::shadows::Shadowing;
 pub(crate) use self::swaps::{LivePolicy, Snapshot};
 pub(crate) use self::tokens::TokenReport;
 use crate::api::{AuditEntry, Counts, Event};
@@ -64,6 +67,9 @@ pub(crate) struct Engine {
     /// Rises with each new `cluster`, whose ids mean nothing to the one before.
     generation: u64,
     policies: BTreeMap<SlotName, Running>,
+    shadows: BTreeMap<SlotName, Shadowing>,
+    /// Rises with each event and each piece of evidence, so that a shadow knows when to look again.
+    activity: u64,
     /// Why the last change that nobody waited for was refused. The files' is under `None`.
     refusals: BTreeMap<Option<SlotName>, String>,
 
@@ -117,6 +123,8 @@ impl Engine {
             generation: 0,
             outage: None,
             policies: BTreeMap::new(),
+            shadows: BTreeMap::new(),
+            activity: 0,
             refusals: BTreeMap::new(),
             batch: Batch::default(),
             changed_tokens: Vec::new(),
@@ -209,6 +217,9 @@ impl Engine {
                 has_decided
             });
         self.ask_policies();
+        if self.is_deciding() && !self.has_more_to_do {
+            self.ask_shadows_of_resting_policies();
+        }
     }
 
     /// Brings the model up to date after a report to the scheduler.
@@ -228,6 +239,7 @@ impl Engine {
             event.partition = Some(self.cluster.partition_of(node).to_owned());
         }
         self.last_event += 1;
+        self.activity += 1;
         self.batch
             .events
             .push(Event { id: self.last_event, at: seconds(self.now()), ..event }.into());

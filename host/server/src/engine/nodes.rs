@@ -183,6 +183,10 @@ impl Engine {
             None => self.cluster.scheduler.add_node(&spec),
         }?;
         self.cluster.set_state(id, &new);
+        // An attribute may keep its value, and yet cease or begin to be the operator's word.
+        if new.operator.labels != old.operator.labels {
+            self.cluster.scheduler.note_new_labels(id);
+        }
         self.log_node_change(name, operator, &old, &new, known.is_none());
         if operator.is_none()
             && !self.is_driven()
@@ -298,6 +302,7 @@ impl Engine {
         if same.is_none() {
             self.model.claims.insert(name, StoredClaims(claims));
         }
+        self.activity += 1;
         let at = at.min(self.now());
         let standing = self.model.standings.edit(name);
         standing.at = at;

@@ -28,7 +28,7 @@ impl Engine {
     fn describe_policy(&self, slot: SlotName, history: &History) -> api::Policy {
         let running = self.policies.get(&slot);
         let tally = running.map(|running| running.tally.clone()).unwrap_or_default();
-        let shadow = history.shadow.as_ref().zip(running.and_then(|it| it.shadow.as_ref()));
+        let shadow = history.shadow.as_ref().zip(self.shadows.get(&slot));
         api::Policy {
             slot: slot.to_string(),
             live: history.live().map(Version::report),
@@ -36,9 +36,10 @@ impl Engine {
             calls: tally.calls,
             faults: tally.faults,
             last_fault: tally.last_fault,
-            shadow: shadow.map(|(version, shadow)| api::Shadow {
+            warnings: running.map(|running| running.warnings.clone()).unwrap_or_default(),
+            shadow: shadow.map(|(version, shadowing)| api::Shadow {
                 version: version.report(),
-                tally: shadow.tally(),
+                tally: shadowing.shadow.record.tally(),
             }),
             versions: history.versions.iter().rev().map(Version::report).collect(),
             refused: self.refusals.get(&Some(slot)).cloned(),

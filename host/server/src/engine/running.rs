@@ -8,7 +8,7 @@ use heddle_core::policy::{Answer, Question};
 
 use crate::asked::Asked;
 use crate::model::Version;
-use crate::policies::{Shadow, Worker};
+use crate::policies::Worker;
 
 /// How many calls are kept, for `policy calls` and for trying a candidate on.
 const MAX_RECENT: usize = 16;
@@ -63,11 +63,12 @@ pub(super) struct Tally {
 pub(super) struct Running {
     pub(super) worker: Worker,
     pub(super) version: Arc<Version>,
-    pub(super) shadow: Option<Shadow>,
     pub(super) recent: RecentCalls,
     pub(super) tally: Tally,
     pub(super) faults_in_a_row: u32,
     pub(super) last_invalid_grant: Option<String>,
+    /// About its last plan.
+    pub(super) warnings: Vec<String>,
     /// Plans and admissions. They come first, since no work can start without them.
     pub(super) urgent_questions: VecDeque<Asked>,
     pub(super) appraisals: VecDeque<Asked>,
@@ -80,15 +81,20 @@ impl Running {
         Self {
             worker,
             version: Arc::new(version),
-            shadow: None,
             recent: RecentCalls::default(),
             tally: Tally::default(),
             faults_in_a_row: 0,
             last_invalid_grant: None,
+            warnings: Vec::new(),
             urgent_questions: VecDeque::new(),
             appraisals: VecDeque::new(),
             ahead: 0,
         }
+    }
+
+    /// `None` until this version has been asked.
+    pub(super) fn last_call(&self) -> Option<&Arc<Exchange>> {
+        self.recent.last.back().filter(|call| call.version.number == self.version.number)
     }
 
     pub(super) fn next_question(&mut self) -> Option<Asked> {

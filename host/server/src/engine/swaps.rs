@@ -13,8 +13,9 @@ use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::model::{History, Model, SlotName, Version};
-use crate::policies::{Loaded, Shadow, Worker};
+use crate::policies::{Loaded, Worker};
 
+#[derive(Clone)]
 pub(crate) struct LivePolicy {
     pub(crate) policy: Policy,
     /// Oldest first.
@@ -22,6 +23,7 @@ pub(crate) struct LivePolicy {
 }
 
 /// All that is needed to try a change away from the engine.
+#[derive(Clone)]
 pub(crate) struct Snapshot {
     pub(crate) files: Arc<Files>,
     pub(crate) model: Model,
@@ -65,58 +67,17 @@ impl Engine {
     }
 
     /// For the version that is live in the model already.
-    pub(crate) fn start_policy(&mut self, slot: &SlotName, loaded: Loaded) {
-        let history = self.model.policies.edit(&slot.to_string());
-        let has_shadow = history.shadow.is_some();
-        let Some(live) = history.live_mut() else { return };
-        // A built-in may have changed with the binary.
-        live.digest = loaded.version.digest;
-        let worker = Worker::start(loaded.policy, slot.partition().is_some());
-        let mut running = Running::new(worker, live.clone());
+    pub(crate) fn start_policy(&mut self, slot: &SlotName, policy: Policy) {
+        let Some(live) = self.model.policies.edit(&slot.to_string()).live_mut() else { return };
+        live.learn_from(&policy);
+        // The history keeps the digest that a built-in had when it was loaded, but a recording needs today's.
+        let version = Version { digest: policy.facts().digest.clone(), ..live.clone() };
+        let worker = Worker::start(policy, slot.partition().is_some());
+        let mut running = Running::new(worker, version);
         if let Some(old) = self.policies.remove(slot) {
             running.recent = old.recent;
-            running.shadow = old.shadow.filter(|_| has_shadow).map(Shadow::restarted);
         }
         self.policies.insert(slot.clone(), running);
-    }
-
-    pub(crate) fn start_shadow(&mut self, slot: &SlotName, policy: Option<Policy>) {
-        let now = self.now();
-        let Some(running) = self.policies.get_mut(slot) else { return };
-        running.shadow = policy.map(Shadow::start);
-        // A quiet cluster asks nothing new, and an answer of `admit` is never asked for again.
-        for exchange in running.recent.to_vec() {
-            running.shadow.as_ref().inspect(|shadow| shadow.compare(exchange.clone(), now));
-        }
-    }
-
-    /// Must run alone.
-    pub(crate) fn set_shadow(
-        &mut self,
-        by: &str,
-        slot: &SlotName,
-        loaded: Option<Loaded>,
-    ) -> Result<()> {
-        self.check_writable()?;
-        if !self.is_running(slot) {
-            return Err(Error::conflict(format!(
-                "the slot {slot} has no live policy to compare with"
-            )));
-        }
-        let version = loaded.as_ref().map(|it| Version {
-            number: 0,
-            by: by.into(),
-            at: self.now(),
-            ..it.version.clone()
-        });
-        match &version {
-            Some(version) => self.audit(by, "shadow-started", slot, version),
-            None => self.audit(by, "shadow-stopped", slot, ""),
-        }
-        self.model.policies.edit(&slot.to_string()).shadow = version;
-        self.commit()?;
-        self.start_shadow(slot, loaded.map(|it| it.policy));
-        Ok(())
     }
 
     /// Must run alone. Nothing changes unless all of it does.
@@ -132,6 +93,7 @@ impl Engine {
             new_cluster = Some(Cluster::build(&files, &model, now, self.amnesty)?);
             self.model = model;
         } else {
+            self.tell_scheduler_of_data(&change.data)?;
             warnings = change.amend(&mut self.model, now);
         }
         self.log_change(&change);
@@ -154,9 +116,10 @@ impl Engine {
                     self.cluster.uninstall(&slot);
                 }
             }
+            self.restart_shadow(&slot);
         }
         for slot in change.states.into_keys() {
-            self.cluster.install(&slot, &self.model);
+            self.cluster.install_anyhow(&slot, &self.model);
             self.refusals.remove(&Some(slot));
         }
         match new_cluster {
@@ -166,6 +129,7 @@ impl Engine {
             }
             None => self.take_consequences(),
         }
+        self.remember_whole_node_lenders();
         Ok(())
     }
 
@@ -177,14 +141,15 @@ impl Engine {
                 Some(slot) => {
                     Event { policy: Some(slot.to_string()), ..event.because(part.detail) }
                 }
-                None => event.because(part.subject),
+                None if part.detail.is_empty() => event.because(part.subject),
+                None => event.because(part.detail),
             });
         }
     }
 
     fn swap_policy(&mut self, slot: &SlotName, loaded: Loaded, is_automatic: bool) {
         let old_tally = self.policies.get(slot).map(|old| old.tally.clone());
-        self.start_policy(slot, loaded);
+        self.start_policy(slot, loaded.policy);
         // Nobody has asked for an automatic rollback, so the status must go on showing its cause.
         if is_automatic
             && let Some(tally) = old_tally
@@ -192,7 +157,7 @@ impl Engine {
         {
             running.tally = tally;
         }
-        self.cluster.install(slot, &self.model);
+        self.cluster.install_anyhow(slot, &self.model);
     }
 
     /// Says why the files, or with a slot, its automatic rollback, have been refused; or that they are not.

@@ -59,6 +59,9 @@ impl Engine {
                     .filter(|it| *it != "*")
                     .try_for_each(|it| self.cluster.scheduler.check_queue(it))?;
             }
+            Role::Feed { keys } if keys.is_empty() => {
+                return Err(Error::invalid("a feed needs `keys`, or `*`"));
+            }
             Role::Owner { partition } => _ = self.cluster.scheduler.find_partition(partition)?,
             _ => {}
         }

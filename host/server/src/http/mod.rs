@@ -1,6 +1,7 @@
 //! The routes. Each handler checks its caller's rights before it reads a body.
 
 mod cluster;
+mod data;
 mod event_privacy;
 mod events;
 mod extract;
@@ -76,6 +77,7 @@ impl App {
 pub(crate) fn router(app: App, is_driven: bool) -> Router {
     let areas = [
         cluster::routes(),
+        data::routes(),
         events::routes(),
         jobs::routes(),
         nodes::routes(),

@@ -54,7 +54,7 @@ async fn list_policies(
     paging.select(all, |it| it.slot.clone()).map(Json)
 }
 
-/// One slot: `sharing`, `trust` or `partition:NAME`.
+/// One slot: `sharing`, `trust`, `ceiling` or `partition:NAME`.
 #[utoipa::path(get, path = "/v1/policies/{slot}", params(("slot" = String, Path)), responses((status = 200, body = Policy)))]
 async fn get_policy(
     State(app): State<App>,
@@ -226,7 +226,7 @@ async fn load_policy(
     load(app, caller, slot, Some(source), how).await
 }
 
-/// Returns a partition to the cluster's policy. With `force`, it also takes the trust policy out.
+/// Returns a partition to the cluster's policy. With `force`, it also takes the trust policy or the ceiling out.
 #[utoipa::path(delete, path = "/v1/policies/{slot}", params(("slot" = String, Path), How), responses((status = 200, body = Outcome)))]
 async fn remove_policy(
     State(app): State<App>,
@@ -238,9 +238,6 @@ async fn remove_policy(
         SlotName::Sharing => {
             Err(Error::conflict("the cluster always has a sharing policy; load another"))
         }
-        SlotName::Trust if !how.force => Err(Error::conflict(
-            "without the trust policy any work could run on any node; that needs --force",
-        )),
         slot => load(app, caller, slot, None, how).await,
     }
 }

@@ -2,7 +2,9 @@
 //!
 //! The serde forms in this module are the stored format: see `store::VERSION`.
 
+mod data;
 mod evidence;
+mod interests;
 mod job;
 mod node;
 mod numbering;
@@ -16,7 +18,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::data::Datum;
 pub(crate) use self::evidence::{Enrolment, Judgement, Standing, StoredClaims, StoredTrust};
+pub(crate) use self::interests::Interests;
 pub(crate) use self::job::{Eviction, Job, JobRecord, Run, Task, size_of_names};
 pub(crate) use self::node::{Layer, Layers, Node, Occupant};
 pub(crate) use self::numbering::{Numbering, Translation};
@@ -25,6 +29,9 @@ pub(crate) use self::policy::{Description, History, SlotName, Version};
 pub(crate) use self::policy_state::{Inheritance, KeptState, StateContext};
 pub(crate) use self::table::{Records, Table};
 use crate::access::Token;
+
+/// The partitions that lend whole nodes, which a new scheduler must know before any policy has planned.
+pub(crate) const WHOLE_NODE_LENDERS: &str = "whole-nodes";
 
 #[derive(Clone, Default)]
 pub(crate) struct Model {
@@ -43,6 +50,9 @@ pub(crate) struct Model {
     pub(crate) state_contexts: Table<StateContext>,
     /// Newest first, and one for each component.
     pub(crate) kept_states: Table<Vec<KeptState>>,
+    pub(crate) data: Table<Datum>,
+    /// One record, [`WHOLE_NODE_LENDERS`], and only while there are any.
+    pub(crate) lending: Table<Vec<String>>,
     pub(crate) tokens: Table<Token>,
     /// One record, [`PAST_USE`], and only under `scheduler.half-life`.
     pub(crate) past_use: Table<StoredUse>,
@@ -50,7 +60,7 @@ pub(crate) struct Model {
 
 impl Model {
     /// With the names under which they are stored.
-    pub(crate) fn tables(&mut self) -> [(&'static str, &mut dyn Records); 10] {
+    pub(crate) fn tables(&mut self) -> [(&'static str, &mut dyn Records); 12] {
         [
             ("node", &mut self.nodes),
             ("claims", &mut self.claims),
@@ -60,6 +70,8 @@ impl Model {
             ("policy-state", &mut self.policy_states),
             ("state-context", &mut self.state_contexts),
             ("kept-states", &mut self.kept_states),
+            ("data", &mut self.data),
+            ("lending", &mut self.lending),
             ("token", &mut self.tokens),
             ("past-use", &mut self.past_use),
         ]

@@ -58,6 +58,13 @@ fn positions(numbered: &[String], present: &[&str]) -> Vec<Option<u32>> {
 }
 
 impl Numbering {
+    /// The ids that a view has.
+    pub(crate) fn of(view: &View) -> Self {
+        let mut numbering = Self::default();
+        numbering.extend(view);
+        numbering
+    }
+
     /// Whether every name in the view has an id.
     pub(crate) fn covers(&self, view: &View) -> bool {
         unnumbered(&self.partitions, &partition_names(view)).is_empty()

@@ -5,8 +5,10 @@ use std::str::FromStr;
 
 use heddle_core::Time;
 use heddle_core::policy::{Budget, Kind};
+use heddle_sandbox::Policy;
 use serde::{Deserialize, Serialize};
 
+use super::Interests;
 use crate::api;
 use crate::clock::{millis, seconds};
 use crate::error::Error;
@@ -18,6 +20,7 @@ const MAX_VERSIONS: usize = 20;
 pub(crate) enum SlotName {
     Sharing,
     Trust,
+    Ceiling,
     Partition(String),
 }
 
@@ -26,12 +29,22 @@ impl SlotName {
         match (policy.kind, &policy.partition) {
             (Kind::Trust, _) => Self::Trust,
             (_, Some(partition)) => Self::Partition(partition.clone()),
+            (_, None) if policy.is_ceiling => Self::Ceiling,
             (_, None) => Self::Sharing,
         }
     }
 
     pub(crate) fn kind(&self) -> Kind {
         if *self == Self::Trust { Kind::Trust } else { Kind::Sharing }
+    }
+
+    /// For a slot whose policy holds work back: what would follow from taking that out.
+    pub(crate) fn risk_of_removal(&self) -> Option<&'static str> {
+        match self {
+            Self::Trust => Some("without the trust policy any work could run on any node"),
+            Self::Ceiling => Some("without the ceiling each lender's policy could lend anything"),
+            Self::Sharing | Self::Partition(_) => None,
+        }
     }
 
     pub(crate) fn partition(&self) -> Option<&str> {
@@ -46,7 +59,8 @@ impl fmt::Display for SlotName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Partition(name) => write!(f, "partition:{name}"),
-            _ => self.kind().fmt(f),
+            Self::Ceiling => f.write_str("ceiling"),
+            Self::Sharing | Self::Trust => self.kind().fmt(f),
         }
     }
 }
@@ -58,9 +72,10 @@ impl FromStr for SlotName {
         match (text, text.strip_prefix("partition:")) {
             ("sharing", _) => Ok(Self::Sharing),
             ("trust", _) => Ok(Self::Trust),
+            ("ceiling", _) => Ok(Self::Ceiling),
             (_, Some(name)) => Ok(Self::Partition(name.into())),
             _ => Err(Error::not_found(format!(
-                "there is no slot `{text}`, only sharing, trust and partition:NAME"
+                "there is no slot `{text}`, only sharing, trust, ceiling and partition:NAME"
             ))),
         }
     }
@@ -131,6 +146,8 @@ pub(crate) struct Version {
     pub(crate) last_fault: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) description: Option<Description>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) interests: Option<Interests>,
 }
 
 /// What a component says of itself. One of WIT 0.1 says nothing.
@@ -141,6 +158,15 @@ pub(crate) struct Description {
 }
 
 impl Version {
+    /// Takes in what its component says. What a built-in says can change with the binary.
+    pub(crate) fn learn_from(&mut self, policy: &Policy) {
+        self.interests = Some(Interests::of(policy));
+        self.description = policy.description().map(|description| Description {
+            name: description.name.clone(),
+            version: description.version.clone(),
+        });
+    }
+
     pub(crate) fn builtin(&self) -> Option<&str> {
         self.module.strip_prefix("builtin:")
     }
@@ -170,6 +196,8 @@ impl Version {
         api::Version {
             number: self.number,
             module: self.module.clone(),
+            name: self.description.as_ref().map(|description| description.name.clone()),
+            version: self.description.as_ref().map(|description| description.version.clone()),
             digest: self.digest.clone(),
             config: serde_json::from_str(&self.config)
                 .unwrap_or_else(|_| self.config.clone().into()),

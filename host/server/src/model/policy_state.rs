@@ -23,6 +23,14 @@ impl Author {
         Self { code: version.code().to_owned(), description: version.description.clone() }
     }
 
+    /// What `heir` is told of where a state of this author's comes from.
+    fn origin_for(&self, heir: &Self, state: &[u8]) -> Option<String> {
+        if self == heir || state.is_empty() {
+            return None;
+        }
+        self.description.as_ref().map(|description| description.version.clone())
+    }
+
     /// Whether a component is handed a state of this author's.
     fn passes_to(&self, heir: &Self) -> bool {
         match (&self.description, &heir.description) {
@@ -81,12 +89,25 @@ impl Model {
 
     /// The version of the component that has written the slot's state, unless that is the live one.
     pub(crate) fn state_from(&self, slot: &SlotName) -> Option<String> {
-        let author = self.state_author(slot)?;
         let live = Author::of(self.live_version(slot)?);
-        if author == live || self.policy_state(slot).is_empty() {
-            return None;
+        self.state_author(slot)?.origin_for(&live, self.policy_state(slot))
+    }
+
+    /// The state with which a version would start if it were loaded, and its [`Self::state_from`].
+    pub(crate) fn state_for(
+        &self,
+        slot: &SlotName,
+        version: &Version,
+    ) -> (Vec<u8>, Option<String>) {
+        let heir = Author::of(version);
+        if let Some(author) = self.state_author(slot).filter(|author| author.passes_to(&heir)) {
+            let state = self.policy_state(slot);
+            return (state.into(), author.origin_for(&heir, state));
         }
-        Some(author.description?.version)
+        match self.kept_state_for(slot, &heir) {
+            Some(kept) => (kept.bytes.0.clone(), kept.author.origin_for(&heir, &kept.bytes.0)),
+            None => (Vec::new(), None),
+        }
     }
 
     /// Takes a state as the live version's own.

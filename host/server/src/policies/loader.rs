@@ -67,6 +67,7 @@ impl Source {
             is_set_aside: false,
             last_fault: None,
             description: None,
+            interests: None,
         }
     }
 }
@@ -96,6 +97,7 @@ pub(crate) struct Loader {
     pub(super) turn: Mutex<()>,
     /// Held from reading the files to their swap.
     pub(super) reloading: Mutex<super::reload::Stamps>,
+    pub(super) surveying: Mutex<()>,
     tenant_compiles: Semaphore,
     /// The tokens of owners who have a change under way.
     busy: std::sync::Mutex<BTreeSet<String>>,
@@ -126,6 +128,7 @@ impl Loader {
             new_sandbox,
             turn: Mutex::default(),
             reloading: Mutex::default(),
+            surveying: Mutex::default(),
             busy: std::sync::Mutex::default(),
             tenant_compiles: Semaphore::new(MAX_TENANT_COMPILES),
         }
@@ -163,12 +166,10 @@ impl Loader {
             };
             let component =
                 component.and_then(|it| it.expect(kind).map(|()| it)).map_err(refuse)?;
-            version.digest.clone_from(&component.facts().digest);
-            Ok(Loaded {
-                version,
-                bytes,
-                policy: component.load(&source.config, source.budget).map_err(refuse)?,
-            })
+            let policy = component.load(&source.config, source.budget).map_err(refuse)?;
+            version.digest.clone_from(&policy.facts().digest);
+            version.learn_from(&policy);
+            Ok(Loaded { version, policy, bytes })
         })
         .await
     }
@@ -236,16 +237,31 @@ impl Loader {
             None => None,
         };
         let _turn = self.turn.lock().await;
-        let words =
-            loaded.as_ref().map_or("no shadow".into(), |it| format!("{} as a shadow", it.version));
-        let (changes, by, slot) = (vec![format!("{slot}: {words}")], by.to_owned(), slot.clone());
-        let policies = BTreeMap::from_iter(loaded.clone().map(|it| (slot.clone(), Some(it))));
-        // To see where a candidate faults is one use of a shadow, so that is no reason to refuse it.
-        let (_, findings) = self.try_out(Change { policies, ..Change::default() }).await?;
+        let mut outcome = Outcome::default();
+        match &loaded {
+            Some(loaded) => {
+                outcome.changes.push(format!("{slot}: {} as a shadow", loaded.version));
+                let change = Change::of_policy(by, slot, Some(loaded.clone()));
+                // To see where a candidate faults is one use of a shadow, so that does not refuse it.
+                match self.try_out(change).await?.1 {
+                    Ok(findings) => {
+                        outcome.preview = findings.preview;
+                        outcome.warnings = findings.warnings;
+                    }
+                    Err(error) => {
+                        outcome.warnings.push(format!("loading it would be refused: {error}"))
+                    }
+                }
+            }
+            None => outcome.changes.push(format!("{slot}: no shadow")),
+        }
         self.keep(loaded.iter()).await?;
-        self.engine.alone(move |it| it.set_shadow(&by, &slot, loaded)).await?;
-        let Findings { preview, warnings } = findings.unwrap_or_default();
-        Ok(Outcome { changes, preview, warnings })
+        let (by, own) = (by.to_owned(), slot.clone());
+        self.engine.alone(move |it| it.set_shadow(&by, &own, loaded)).await?;
+        if *slot == SlotName::Trust {
+            self.survey().await?;
+        }
+        Ok(outcome)
     }
 
     /// Goes back to the last version that has worked, unless `number` has been replaced already.
@@ -259,7 +275,7 @@ impl Loader {
             .earlier()
             .find(|it| it.has_answered && !it.is_set_aside && it.identity() != faulty);
         let good = good.ok_or_else(|| {
-            Error::conflict("it keeps faulting, and no earlier version has worked")
+            Error::conflict("it keeps faulting, and no earlier version has worked; if its state is the cause, `heddle policy state --clear` mends that")
         })?;
         let loaded = self.compile(slot, Source::of(good)).await?;
         let _turn = self.turn.lock().await;
@@ -301,6 +317,9 @@ impl Loader {
         change: Change,
         Manner { force, dry_run, .. }: Manner,
     ) -> Result<Outcome> {
+        if !force && !dry_run {
+            change.check_removals()?;
+        }
         let before = self.engine.read(|it| Ok(it.files())).await?;
         let changes = Vec::from_iter(change.parts(&before).iter().map(|part| part.words()));
         let (change, findings) = if changes.is_empty() {

@@ -1,15 +1,18 @@
 //! Policies away from the engine's thread: compiling, trying, running and shadowing them.
 
+mod difference;
 mod loader;
 mod reload;
 mod shadow;
+mod survey;
 mod trial;
 mod worker;
 
 use heddle_sandbox::Policy;
 
 pub(crate) use self::loader::{Loader, Manner, Source};
-pub(crate) use self::shadow::Shadow;
+pub(crate) use self::shadow::{Shadow, ShadowRecord, Standard};
+pub(crate) use self::survey::Survey;
 pub(crate) use self::worker::Worker;
 use crate::model::Version;
 

@@ -47,48 +47,20 @@ impl Loader {
     pub(crate) async fn start(&self, force: bool) -> Result<()> {
         let files = self.engine.read(|it| Ok(it.files())).await?;
         let mut checker = self.attestation.lock().await;
-        checker
-            .renewed(&files.server.attestation, &self.engine)
-            .await?
-            .into_iter()
-            .for_each(|it| *checker = it);
+        if let Some(renewed) = checker.renewed(&files.server.attestation, &self.engine).await? {
+            *checker = renewed;
+        }
         drop(checker);
         for (slot, history) in self.engine.read(|it| Ok(it.histories())).await? {
-            let Some(live) = history.live() else { continue };
-            let (own, shadow) = (slot.clone(), history.shadow.as_ref());
-            let loaded = match self.compile(&slot, Source::of(live)).await {
-                Ok(loaded) => loaded,
-                Err(error) if slot.partition().is_some() && !force => {
-                    tracing::error!(
-                        "the stored {slot} policy cannot be loaded, so it lends nothing new: {error}"
-                    );
-                    continue;
-                }
-                Err(error) if force => {
-                    tracing::error!("the stored {slot} policy is dropped: {error}");
-                    let (policies, in_files) =
-                        ([(slot.clone(), None)].into(), [(slot, None)].into());
-                    let change =
-                        Change { by: "(server)".into(), policies, in_files, ..Change::default() };
-                    self.engine.alone(|it| it.apply(change)).await?;
-                    continue;
-                }
-                Err(error) => {
-                    return Err(error.about(format!(
-                        "the stored {slot} policy cannot be loaded, and --force would drop it"
-                    )));
-                }
-            };
-            let shadow = match shadow {
-                Some(version) => self.compile(&slot, Source::of(version)).await.ok(),
-                None => None,
-            };
-            let started = self.engine.alone(move |it| {
-                it.start_policy(&own, loaded);
-                it.start_shadow(&own, shadow.map(|it| it.policy));
-                Ok(())
-            });
-            started.await?;
+            if let Some(live) = history.live() {
+                self.start_stored(&slot, live, force).await?;
+            }
+        }
+        // Only now, since a policy that has been dropped takes its shadow with it.
+        for (slot, history) in self.engine.read(|it| Ok(it.histories())).await? {
+            if let Some(shadow) = &history.shadow {
+                self.start_stored_shadow(slot, shadow).await?;
+            }
         }
         let Err(error) = self.reload(BY, Manner { force, ..Manner::default() }).await else {
             return Ok(());
@@ -100,6 +72,50 @@ impl Loader {
         let has_all =
             self.engine.read(move |it| Ok(files.policies.keys().all(|slot| it.is_running(slot))));
         if has_all.await? { Ok(()) } else { Err(error) }
+    }
+
+    async fn start_stored(&self, slot: &SlotName, live: &Version, force: bool) -> Result<()> {
+        let slot = slot.clone();
+        match self.compile(&slot, Source::of(live)).await {
+            Ok(loaded) => {
+                let started = self.engine.alone(move |it| {
+                    it.start_policy(&slot, loaded.policy);
+                    Ok(())
+                });
+                started.await
+            }
+            Err(error) if force => {
+                tracing::error!("the stored {slot} policy is dropped: {error}");
+                let mut change = Change::of_policy("(server)", &slot, None);
+                change.in_files.insert(slot, None);
+                self.engine.alone(|it| it.apply(change)).await
+            }
+            Err(error) if slot.partition().is_some() => {
+                tracing::error!(
+                    "the stored {slot} policy cannot be loaded, so it lends nothing new: {error}"
+                );
+                Ok(())
+            }
+            Err(error) => Err(error.about(format!(
+                "the stored {slot} policy cannot be loaded, and --force would drop it"
+            ))),
+        }
+    }
+
+    async fn start_stored_shadow(&self, slot: SlotName, shadow: &Version) -> Result<()> {
+        match self.compile(&slot, Source::of(shadow)).await {
+            Ok(loaded) => {
+                let started = self.engine.alone(move |it| {
+                    it.start_shadow(&slot, loaded);
+                    Ok(())
+                });
+                started.await
+            }
+            Err(error) => {
+                tracing::warn!("the stored shadow of {slot} cannot be loaded: {error}");
+                Ok(())
+            }
+        }
     }
 
     /// Reloads whenever a file has changed and has come to rest.
@@ -150,6 +166,8 @@ impl Loader {
             inheritance: manner.inheritance(),
             ..Change::default()
         };
+        let own = files.clone();
+        change.data = self.engine.read(move |it| Ok(it.data_changed_in(&own))).await?;
         let histories = self.engine.read(|it| Ok(it.histories())).await?;
         for slot in BTreeSet::from_iter(files.policies.keys().chain(histories.keys())) {
             let history = histories.get(slot).cloned().unwrap_or_default();
@@ -172,16 +190,15 @@ impl Loader {
                 }
             }
         }
-        if !manner.force && change.empties(&SlotName::Trust) {
-            return Err(Error::conflict(
-                "without the trust policy any work could run on any node; that needs --force",
-            ));
-        }
         let _turn = self.turn.lock().await;
         let mut verifier = self.attestation.lock().await;
         let renewed = verifier.renewed(&files.server.attestation, &self.engine).await?;
         let outcome = self.try_and_apply(change, manner).await?;
-        renewed.filter(|_| !manner.dry_run).into_iter().for_each(|it| *verifier = it);
+        if let Some(renewed) = renewed
+            && !manner.dry_run
+        {
+            *verifier = renewed;
+        }
         Ok(outcome)
     }
 

@@ -1,140 +1,138 @@
-//! A candidate that is asked what the live policy was asked, to see where the two differ.
+//! A candidate that decides nothing, and the record of where it differs from the live policy.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use heddle_core::Time;
 use heddle_core::policy::{Answer, Question};
-use heddle_sandbox::Policy;
-use heddle_scenario::calls::answer_json;
+use heddle_core::sharing::View;
 
-use serde_json::Value;
-
-use super::Worker;
-use crate::api::{Difference, ShadowTally};
-use crate::clock::seconds;
+use super::difference::{self, Part};
+use super::{Loaded, Worker};
+use crate::api::{Difference, Preview, ShadowTally};
 use crate::engine::Exchange;
+use crate::error::Result;
 
-/// How many questions it may fall behind.
+/// How many views it may fall behind.
 const MAX_BEHIND: usize = 64;
 
 const MAX_DIFFERENCES: usize = 8;
-
-/// How many parts of each answer a difference shows.
-const MAX_PARTS: usize = 10;
 
 #[derive(Default)]
 struct Progress {
     tally: ShadowTally,
     behind: usize,
-    /// Its own, since the live policy's would mean nothing to it.
+    /// From its own last plan, since it does not get the live policy's.
     state: Vec<u8>,
+    state_from: Option<String>,
+    ask_again: Option<Time>,
 }
 
-pub(crate) struct Shadow {
-    worker: Worker,
-    progress: Arc<Mutex<Progress>>,
-}
+/// What a shadow has found. Its clones share it.
+#[derive(Clone, Default)]
+pub(crate) struct ShadowRecord(Arc<Mutex<Progress>>);
 
-fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
-    progress.lock().expect("no holder panics")
-}
-
-impl Shadow {
-    pub(crate) fn start(policy: Policy) -> Self {
-        Self { worker: Worker::start(policy, true), progress: Arc::default() }
-    }
-
-    /// For a new live policy, of which the differences so far say nothing.
-    pub(crate) fn restarted(self) -> Self {
-        Self::start(self.worker.policy.clone())
+impl ShadowRecord {
+    fn lock(&self) -> MutexGuard<'_, Progress> {
+        self.0.lock().expect("no holder panics")
     }
 
     pub(crate) fn tally(&self) -> ShadowTally {
-        lock(&self.progress).tally.clone()
+        self.lock().tally.clone()
     }
 
-    pub(crate) fn compare(&self, exchange: Arc<Exchange>, now: Time) {
-        let mut progress = lock(&self.progress);
+    /// Counts calls, each with its difference if it has one.
+    pub(super) fn count(&self, comparisons: impl IntoIterator<Item = Option<Difference>>) {
+        let tally = &mut self.lock().tally;
+        for comparison in comparisons {
+            tally.calls += 1;
+            let Some(new) = comparison else { continue };
+            tally.differing += 1;
+            tally.differences.retain(|old| {
+                old.call != new.call || old.live != new.live || old.shadow != new.shadow
+            });
+            tally.differences.insert(0, new);
+            tally.differences.truncate(MAX_DIFFERENCES);
+        }
+    }
+
+    /// What loading the shadow would come to.
+    pub(crate) fn set_outlook(&self, outlook: Result<Preview>) {
+        let tally = &mut self.lock().tally;
+        tally.refused = outlook.as_ref().err().map(ToString::to_string);
+        tally.preview = outlook.ok();
+    }
+}
+
+/// What a sharing shadow's plan is compared with.
+pub(crate) enum Standard {
+    /// The plan of the slot's live policy.
+    Live(Arc<Exchange>),
+    /// The cluster's plan, for this partition, which has no policy of its own.
+    Cluster(Arc<Exchange>, String),
+    NoCeiling,
+}
+
+impl Standard {
+    fn parts(&self) -> Vec<Part> {
+        match self {
+            Self::Live(live) => difference::parts(&live.question, &live.answer),
+            Self::Cluster(live, lender) => {
+                difference::parts_for_lender(lender, &live.question, &live.answer)
+            }
+            Self::NoCeiling => vec![Part::new("no ceiling: every loan passes")],
+        }
+    }
+}
+
+pub(crate) struct Shadow {
+    pub(crate) loaded: Loaded,
+    pub(crate) record: ShadowRecord,
+    worker: Worker,
+}
+
+impl Shadow {
+    /// With the state that it would get if it were loaded.
+    pub(crate) fn start(mut loaded: Loaded, state: Vec<u8>, state_from: Option<String>) -> Self {
+        loaded.bytes = None;
+        let progress = Progress { state, state_from, ..Progress::default() };
+        let worker = Worker::start(loaded.policy.clone(), true);
+        Self { loaded, record: ShadowRecord(Arc::new(Mutex::new(progress))), worker }
+    }
+
+    /// Whether its last plan has asked for another by now.
+    pub(crate) fn wants_call(&self, now: Time) -> bool {
+        self.record.lock().ask_again.is_some_and(|time| time <= now)
+    }
+
+    /// Has it plan on its own thread, and compares.
+    pub(crate) fn plan(&self, mut view: View, standard: Standard) {
+        let mut progress = self.record.lock();
         if progress.behind == MAX_BEHIND {
-            return progress.tally.skipped += 1;
+            progress.tally.skipped += 1;
+            return;
         }
         progress.behind += 1;
-        let progress = self.progress.clone();
+        progress.ask_again = None;
+        let record = self.record.clone();
         self.worker.run(move |policy| {
-            let mut question = exchange.question.clone();
-            if let Question::Plan(view) = &mut question {
-                view.state = lock(&progress).state.clone();
-            }
-            let answer = policy.ask(&question).answer;
-            let difference = difference(&question, &exchange.answer, &answer, now);
-            let Progress { tally, behind, state } = &mut *lock(&progress);
-            (*behind, tally.calls) = (*behind - 1, tally.calls + 1);
+            let now = view.now;
+            view.state = record.lock().state.clone();
+            view.state_from = record.lock().state_from.clone();
+            let question = Question::Plan(view);
+            let call = policy.ask(&question);
+            let answer = match call.fault() {
+                Some(fault) => Err(fault),
+                None => call.answer,
+            };
+            let parts = difference::parts(&question, &answer);
+            record.count([difference::difference("plan".into(), &standard.parts(), &parts, now)]);
+            let mut progress = record.lock();
+            progress.behind -= 1;
             if let Ok(Answer::Plan(plan)) = answer {
-                *state = plan.state;
-            }
-            if let Some(new) = difference {
-                tally.differing += 1;
-                tally.differences.retain(|it| {
-                    (&it.call, &it.live, &it.shadow) != (&new.call, &new.live, &new.shadow)
-                });
-                tally.differences.insert(0, new);
-                tally.differences.truncate(MAX_DIFFERENCES);
+                progress.state = plan.state;
+                progress.state_from = None;
+                progress.ask_again = plan.ask_again;
             }
         });
     }
-}
-
-/// What an answer decides, which is not its reasons or its state: each grant, or else the whole.
-fn parts(question: &Question, answer: &Result<Answer, String>) -> Vec<String> {
-    let mut json = answer_json(question, answer);
-    json.as_object_mut().and_then(|it| it.shift_remove("reason"));
-    let parts = json["grants"].as_array().map_or(std::slice::from_ref(&json), Vec::as_slice);
-    parts.iter().map(words).collect()
-}
-
-/// Such as `lender a, borrowers (b, c), limit (gpu 4)`. What is empty is left out.
-fn words(json: &Value) -> String {
-    let nested = |value: &Value| match words(value) {
-        text if text.contains(' ') && !value.is_string() => format!("({text})"),
-        text => text,
-    };
-    let parts = match json {
-        Value::String(text) => return text.clone(),
-        Value::Array(items) => Vec::from_iter(items.iter().map(nested)),
-        Value::Object(map) => {
-            let entries = map.iter().map(|(key, value)| (key, nested(value)));
-            entries
-                .filter(|(_, text)| !text.is_empty())
-                .map(|(key, text)| format!("{key} {text}"))
-                .collect()
-        }
-        _ => return json.to_string(),
-    };
-    parts.join(", ")
-}
-
-fn difference(
-    question: &Question,
-    live: &Result<Answer, String>,
-    shadow: &Result<Answer, String>,
-    now: Time,
-) -> Option<Difference> {
-    let (live, shadow) = (parts(question, live), parts(question, shadow));
-    // Grants that differ only in their order are all shown.
-    let is_reordered = live.len() == shadow.len() && live.iter().all(|it| shadow.contains(it));
-    let only = |own: &[String], other: &[String]| {
-        let parts = own.iter().filter(|it| is_reordered || !other.contains(it));
-        parts.take(MAX_PARTS).map(|it| format!("{it:.500}")).collect()
-    };
-    let call = match question {
-        Question::Plan(_) => "plan".into(),
-        Question::Appraise(subject) => format!("appraise {}", subject.name),
-        Question::Admit(it) => format!("admit {} where {}", it.workload.queue, it.trust),
-    };
-    (live != shadow).then(|| Difference {
-        at: seconds(now),
-        call,
-        live: only(&live, &shadow),
-        shadow: only(&shadow, &live),
-    })
 }

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 
 use heddle_core::policy::{Answer, Question};
 use heddle_core::{Decision, EvictionReason, RunId, Scheduler};
-use heddle_sandbox::{Call, Policy};
+use heddle_sandbox::Policy;
 
+use super::Loaded;
 use crate::api::{Preview, Victim};
 use crate::asked::Asked;
 use crate::cluster::Cluster;
 use crate::engine::{Change, LivePolicy, Snapshot};
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::model::{Model, SlotName};
+use crate::model::{Model, Numbering, SlotName, Version};
 
 /// How many victims a preview names.
 const MAX_NAMED: usize = 100;
@@ -24,6 +25,9 @@ pub(super) struct Findings {
     pub(super) warnings: Vec<String>,
 }
 
+/// Is shown each call that a policy answers on the copy.
+type Watcher<'a> = &'a mut dyn FnMut(&Question, &Result<Answer, String>);
+
 struct Trial<'a> {
     change: &'a Change,
     files: &'a Files,
@@ -34,18 +38,27 @@ struct Trial<'a> {
     candidates: BTreeMap<&'a SlotName, &'a Policy>,
     /// The operator's other policies. A tenant's must not be able to hold up anyone else's change.
     bystanders: BTreeMap<&'a SlotName, &'a Policy>,
+    live: &'a BTreeMap<SlotName, LivePolicy>,
     victims: BTreeMap<RunId, EvictionReason>,
     warnings: Vec<String>,
 }
 
 /// Fails if the change does not fit the cluster, or brings a policy that faults.
 pub(super) fn try_change(change: &Change, snapshot: Snapshot) -> Result<Findings> {
+    try_change_watching(change, snapshot, &mut |_, _| ())
+}
+
+pub(super) fn try_change_watching(
+    change: &Change,
+    snapshot: Snapshot,
+    watcher: Watcher<'_>,
+) -> Result<Findings> {
     let Snapshot { files: old_files, mut model, policies, now, amnesty } = snapshot;
     let mut candidates = BTreeMap::new();
     for (slot, loaded) in &change.policies {
         let Some(loaded) = loaded else { continue };
         if let Some(live) = policies.get(slot) {
-            try_recent_calls(slot, &loaded.policy, live)?;
+            try_recent_calls(slot, loaded, live)?;
         }
         candidates.insert(slot, &loaded.policy);
     }
@@ -59,17 +72,26 @@ pub(super) fn try_change(change: &Change, snapshot: Snapshot) -> Result<Findings
     }
     let warnings = change.amend(&mut model, now);
     let files = change.files.as_ref().unwrap_or(&old_files);
-    let cluster = Cluster::build(files, &model, now, amnesty)?;
+    let mut cluster = Cluster::build(files, &model, now, amnesty)?;
     let is_rebuilt = change.needs_new_scheduler(&old_files);
     for (slot, policy) in candidates.iter().chain(bystanders.iter().filter(|_| is_rebuilt)) {
         check_mentions(slot, policy, &cluster.scheduler)
+            .and_then(|()| cluster.check_interests(slot, &model))
             .map_err(|error| error.about(format!("the config of the {slot} policy")))?;
     }
 
-    let victims = BTreeMap::new();
-    let mut trial =
-        Trial { change, files, model, cluster, candidates, bystanders, victims, warnings };
-    trial.decide()?;
+    let mut trial = Trial {
+        change,
+        files,
+        model,
+        cluster,
+        candidates,
+        bystanders,
+        live: &policies,
+        victims: BTreeMap::new(),
+        warnings,
+    };
+    trial.decide(watcher)?;
     // Unless the queues change, what is evicted to make room is not the change's doing.
     trial.victims.retain(|_, reason| {
         is_rebuilt || matches!(reason, EvictionReason::Recall | EvictionReason::Trust)
@@ -77,20 +99,33 @@ pub(super) fn try_change(change: &Change, snapshot: Snapshot) -> Result<Findings
     Ok(Findings { preview: trial.preview(), warnings: trial.warnings })
 }
 
-fn try_recent_calls(slot: &SlotName, candidate: &Policy, live: &LivePolicy) -> Result<()> {
-    // What the live policy could not answer either must not stand in the way of a mended one.
-    for exchange in live.recent.iter().filter(|exchange| exchange.answer.is_ok()) {
-        if let Some(fault) = fault_of(&candidate.ask(&without_state(&exchange.question))) {
+fn try_recent_calls(slot: &SlotName, candidate: &Loaded, live: &LivePolicy) -> Result<()> {
+    for exchange in &live.recent {
+        // What the live policy could not answer either must not stand in the way of a mended one.
+        if exchange.answer.is_err() || !could_be_asked(&candidate.version, &exchange.version) {
+            continue;
+        }
+        if let Some(fault) = candidate.policy.ask(&without_state(&exchange.question)).fault() {
             return Err(faulted(slot, &fault));
         }
     }
     Ok(())
 }
 
+/// Whether the questions that were made for `asked` have all that `candidate` may rely on.
+fn could_be_asked(candidate: &Version, asked: &Version) -> bool {
+    let (own, other) = (candidate.sharing_interests(), asked.sharing_interests());
+    let has_views = own.nodes == other.nodes && own.jobs == other.jobs && (other.data || !own.data);
+    let (own, other) = (candidate.trust_interests(), asked.trust_interests());
+    let has_subjects = (own.labels || !other.labels) && (other.data || !own.data);
+    has_views && has_subjects
+}
+
 fn without_state(question: &Question) -> Question {
     let mut question = question.clone();
     if let Question::Plan(view) = &mut question {
         view.state.clear();
+        view.state_from = None;
     }
     question
 }
@@ -113,7 +148,7 @@ fn check_mentions(slot: &SlotName, policy: &Policy, scheduler: &Scheduler) -> Re
 }
 
 impl Trial<'_> {
-    fn decide(&mut self) -> Result<()> {
+    fn decide(&mut self, watcher: Watcher<'_>) -> Result<()> {
         loop {
             let decisions = self.cluster.scheduler.decide();
             if decisions.is_empty() {
@@ -121,27 +156,62 @@ impl Trial<'_> {
             }
             for decision in decisions {
                 match self.cluster.question(decision) {
-                    Ok(asked) => self.answer(asked)?,
+                    Ok(asked) => self.answer(asked, watcher)?,
                     Err(decision) => self.take_note(decision)?,
                 }
             }
         }
     }
 
-    fn answer(&mut self, mut asked: Asked) -> Result<()> {
+    fn answer(&mut self, mut asked: Asked, watcher: Watcher<'_>) -> Result<()> {
         let candidate = self.candidates.get(&asked.slot).copied();
         let Some(policy) = candidate.or(self.bystanders.get(&asked.slot).copied()) else {
+            self.repeat_last_plan(&asked);
             return Ok(());
         };
         asked.prepare_for(policy, self.files, &mut self.model);
         let call = policy.ask(&asked.question);
-        if candidate.is_some()
-            && let Some(fault) = fault_of(&call)
-        {
-            return Err(self.refusal(policy, &asked, &fault));
+        let answer = asked.answer_from(&call);
+        watcher(&asked.question, &answer);
+        if let (Some(policy), Err(fault)) = (candidate, &answer) {
+            return Err(self.refusal(policy, &asked, fault));
         }
-        self.cluster.scheduler.take_answer(asked.id, &asked.question, asked.answer_from(&call));
+        self.cluster.scheduler.take_answer(asked.id, &asked.question, answer);
+
+        // New files may bring a shorter `max-grace` for the policies that stay.
+        if let Ok(Answer::Plan(plan)) = &call.answer
+            && (candidate.is_some() || self.change.files.is_some())
+        {
+            let max_grace = self.files.config.settings.max_grace;
+            for warning in self.cluster.plan_warnings(&asked.slot, plan, max_grace) {
+                self.warn(&asked.slot, &warning);
+            }
+        }
         Ok(())
+    }
+
+    /// A tenant's policy is not called, but a ceiling shows its effect only beside the lender's plan.
+    fn repeat_last_plan(&mut self, asked: &Asked) {
+        if !self.change.policies.contains_key(&SlotName::Ceiling) && self.change.data.is_empty() {
+            return;
+        }
+        let Some(last) = self.live.get(&asked.slot).and_then(|live| live.recent.last()) else {
+            return;
+        };
+        if let (Question::Plan(view), Question::Plan(old_view), Ok(Answer::Plan(plan))) =
+            (&asked.question, &last.question, &last.answer)
+        {
+            let mut plan = plan.clone();
+            Numbering::of(old_view).translation_to(view).apply(&mut plan);
+            self.cluster.scheduler.answer(asked.id, Ok(plan));
+        }
+    }
+
+    fn warn(&mut self, slot: &SlotName, warning: &str) {
+        let warning = format!("the {slot} policy: {warning:.500}");
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
     /// Says whether it is the state that a candidate faults on.
@@ -177,6 +247,12 @@ impl Trial<'_> {
                     return Err(faulted(&SlotName::Trust, &cause));
                 }
             }
+            Decision::GrantsDropped { slot, grants, .. } => {
+                let slot = self.cluster.slot_name(slot);
+                if self.candidates.contains_key(&slot) {
+                    self.warn(&slot, &format!("a grant is dropped: {}", grants[0].cause));
+                }
+            }
             // A trial carries nothing out.
             Decision::Placed(_)
             | Decision::Ended { .. }
@@ -187,7 +263,6 @@ impl Trial<'_> {
             | Decision::Reserved { .. }
             | Decision::Unreserved { .. }
             | Decision::Moved { .. }
-            | Decision::GrantsDropped { .. }
             | Decision::TrustChanged { .. } => {}
             Decision::Plan(_) | Decision::Appraise(_) | Decision::Admit(_) => {
                 unreachable!("the caller answers the questions")
@@ -219,10 +294,6 @@ impl Trial<'_> {
             reason: reason.code(),
         })
     }
-}
-
-fn fault_of(call: &Call<Answer>) -> Option<String> {
-    call.answer.as_ref().err().cloned()
 }
 
 fn faulted(slot: &SlotName, cause: &str) -> Error {

@@ -75,9 +75,11 @@ impl Books<'_> {
         Some(scheduler.trust(node).clone())
     }
 
-    /// Whether a node has evidence, judged or not.
-    pub fn has_evidence(&self, node: &str) -> bool {
+    /// Whether the trust policy has something to judge a node by: its evidence, or its labels.
+    pub fn can_be_judged(&self, node: &str) -> bool {
+        let trust = self.0.model.live_version(&SlotName::Trust);
         self.0.model.claims.contains_key(node)
+            || trust.is_some_and(|version| version.trust_interests().labels)
     }
 
     /// Has `explain` and the dashboard say why something is no job yet, or with `None`, stop that.

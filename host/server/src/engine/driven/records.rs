@@ -1,5 +1,5 @@
-//! What a driver keeps for the server: each node's enrolment and evidence, tokens, policies' states
-//! and past use.
+//! What a driver keeps for the server: each node's enrolment and evidence, tokens, policies' states,
+//! their data, and past use.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::access::Token;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::model::{
-    Bytes, Enrolment, KeptState, Model, Standing, StateContext, StoredClaims, StoredUse,
+    Bytes, Datum, Enrolment, KeptState, Model, Standing, StateContext, StoredClaims, StoredUse,
 };
 
 /// Of [`Record`] and the model's forms in it. A change to either needs a new one and a migration.
@@ -28,8 +28,9 @@ const MAX_PART: usize = 1_000_000;
 /// How many states of replaced components fit into a Secret, at their largest.
 const MAX_KEPT_STATES: usize = 6;
 
-/// Its name is `node/NAME`, `token/NAME`, `policy/SLOT`, `kept/SLOT` or `use/all`. The parts of one
-/// are saved together, so that old claims can never meet a new age, nor a state other ids.
+/// Its name is `node/NAME`, `token/NAME`, `policy/SLOT`, `kept/SLOT`, `data/KEY`, `lending/whole-nodes`
+/// or `use/all`. The parts of one are saved
+/// together, so that old claims can never meet a new age, nor a state other ids.
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
     format: u32,
@@ -49,6 +50,10 @@ struct Record {
     bytes: Option<Bytes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     kept: Option<Vec<KeptState>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    datum: Option<Datum>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    whole_node_lenders: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     past_use: Option<StoredUse>,
 }
@@ -91,6 +96,12 @@ impl Record {
             }
             ("token", token) => record.token = Some(model.tokens.get(token)?.clone()),
             ("use", name) => record.past_use = Some(model.past_use.get(name)?.within(MAX_PART)),
+            ("lending", name) => record.whole_node_lenders = Some(model.lending.get(name)?.clone()),
+            ("data", key) => {
+                // The next leader reads the files for itself.
+                let datum = model.data.get(key).filter(|datum| datum.value != datum.in_files)?;
+                record.datum = Some(datum.clone());
+            }
             ("kept", slot) => {
                 let kept = model.kept_states.get(slot)?;
                 record.kept = Some(kept.iter().take(MAX_KEPT_STATES).cloned().collect());
@@ -105,10 +116,19 @@ impl Record {
 }
 
 impl Engine {
-    /// For an engine that has loaded no policy yet.
-    pub(crate) fn restore_identities(&mut self, records: &BTreeMap<String, String>) -> Result<()> {
-        for (name, Record { enrolment, token, .. }) in read(records)? {
-            enrolment.into_iter().for_each(|it| self.model.enrolments.load(name, it));
+    /// For an engine that has not yet taken in its files' policies and data.
+    pub(crate) fn restore_identities_and_data(
+        &mut self,
+        records: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        for (name, Record { enrolment, token, datum, .. }) in read(records)? {
+            if let Some(enrolment) = enrolment {
+                self.model.enrolments.load(name, enrolment);
+            }
+            if let Some(datum) = datum {
+                self.cluster.scheduler.set_data(name, datum.value.as_deref())?;
+                self.model.data.load(name, datum);
+            }
             if let Some(token) = token {
                 self.model.tokens.load(name, token);
                 self.changed_tokens.push((name.into(), None));
@@ -155,6 +175,9 @@ impl Engine {
             model.state_contexts.load(name, context);
             model.policy_states.load(name, record.bytes.unwrap_or_default());
         }
+        if let Some(lenders) = record.whole_node_lenders {
+            model.lending.load(name, lenders);
+        }
         if let Some(kept) = record.kept {
             model.kept_states.load(name, kept);
         }
@@ -174,6 +197,7 @@ impl Books<'_> {
                 "token" => ("token", &mut *urgent),
                 "past-use" => ("use", &mut *urgent),
                 "policy-state" | "state-context" => ("policy", &mut *urgent),
+                "data" | "lending" => (kind, &mut *urgent),
                 "kept-states" => ("kept", &mut *urgent),
                 _ => {
                     table.take_changed_names();

@@ -1,11 +1,11 @@
 //! A scheduler that has been built from the files and the model, and how its ids map to names.
 
+mod slots;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use heddle_claims::Claims;
-use heddle_core::policy::Question;
-use heddle_core::sharing::Slot;
 use heddle_core::trust::Verdict;
 use heddle_core::{
     EvictionReason, JobId, NodeId, OccupantId, PartitionConfig, Reconciled, ResumedRun, RunId,
@@ -13,10 +13,11 @@ use heddle_core::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::asked::Asked;
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::model::{Job, Model, Node, PAST_USE, Run, SlotName, StoredUse, Task};
+use crate::model::{
+    Job, Model, Node, PAST_USE, Run, SlotName, StoredUse, Task, WHOLE_NODE_LENDERS,
+};
 
 pub(crate) struct Cluster {
     pub(crate) scheduler: Scheduler,
@@ -57,8 +58,16 @@ impl Cluster {
             let id = added.map_err(|it| Error::from(it).about(format!("the node `{name}`")))?;
             layers.record.inspect(|node| cluster.set_state(id, node));
         }
+        for (key, datum) in model.data.iter() {
+            cluster.scheduler.set_data(key, datum.value.as_deref())?;
+        }
         for (slot, _) in model.slots().filter(|(_, history)| history.is_active) {
-            cluster.install(&slot, model);
+            cluster.install_anyhow(&slot, model);
+        }
+        for name in model.lending.get(WHOLE_NODE_LENDERS).into_iter().flatten() {
+            if let Some(lender) = cluster.scheduler.partition(name) {
+                cluster.scheduler.resume_whole_node_lender(lender);
+            }
         }
         for (name, it) in &model.occupants {
             let node = cluster.scheduler.find_node(&it.node)?;
@@ -72,21 +81,25 @@ impl Cluster {
     fn recover(&mut self, model: &Model, amnesty: Time) -> Result<()> {
         let mut jobs = Vec::from_iter(model.jobs.iter().filter(|(_, job)| job.ended.is_none()));
         jobs.sort_by_key(|(_, job)| job.id);
-        let trust = model.live_version(&SlotName::Trust).map(|version| version.number);
-        let evidence = model.standings.iter().filter_map(|(name, standing)| {
-            let (node, claims) = (self.scheduler.node(name)?, model.claims.get(name)?.0.clone());
-            let judgement = standing.judgement.as_ref().filter(|_| trust.is_some());
-            let is_current =
-                judgement.is_some_and(|it| (Some(it.version), it.at) == (trust, standing.at));
-            Some((
-                node,
-                claims,
-                standing.at,
-                judgement.map(|it| it.verdict(standing.at)),
-                is_current,
-            ))
+        let trust = model.live_version(&SlotName::Trust);
+        // Labels or data may have changed after the last verdict was stored.
+        let reads_only_evidence = trust.is_some_and(|version| {
+            let interests = version.trust_interests();
+            !interests.labels && !interests.data
         });
-        self.resume_jobs(jobs, evidence.collect(), model.past_use.get(PAST_USE), amnesty)
+        let mut evidence = Vec::new();
+        for (name, standing) in model.standings.iter() {
+            let Some(node) = self.scheduler.node(name) else { continue };
+            let Some(claims) = model.claims.get(name) else { continue };
+            let judgement = standing.judgement.as_ref().filter(|_| trust.is_some());
+            let is_current = reads_only_evidence
+                && judgement.zip(trust).is_some_and(|(judgement, version)| {
+                    judgement.version == version.number && judgement.at == standing.at
+                });
+            let verdict = judgement.map(|judgement| judgement.verdict(standing.at));
+            evidence.push((node, claims.0.clone(), standing.at, verdict, is_current));
+        }
+        self.resume_jobs(jobs, evidence, model.past_use.get(PAST_USE), amnesty)
     }
 
     /// Enters jobs with their runs.
@@ -193,52 +206,5 @@ impl Cluster {
             Node { is_draining: true, .. } => self.scheduler.drain_node(id),
             _ => self.scheduler.node_up(id),
         }
-    }
-
-    /// `None` for the trust policy, and for a partition that there is not.
-    pub(crate) fn slot(&self, name: &SlotName) -> Option<Slot> {
-        match name {
-            SlotName::Sharing => Some(Slot::Cluster),
-            SlotName::Trust => None,
-            SlotName::Partition(name) => self.scheduler.partition(name).map(Slot::Partition),
-        }
-    }
-
-    pub(crate) fn slot_name(&self, slot: Slot) -> SlotName {
-        match slot {
-            Slot::Partition(id) => SlotName::Partition(self.scheduler.partition_name(id).into()),
-            _ => SlotName::Sharing,
-        }
-    }
-
-    /// Tells the scheduler of the slot's live version, which is then asked whatever it has said before.
-    pub(crate) fn install(&mut self, name: &SlotName, model: &Model) {
-        match self.slot(name) {
-            Some(slot) => self.scheduler.resume_policy(slot, model.policy_state(name).into()),
-            None if *name == SlotName::Trust => self.scheduler.install_trust_policy(),
-            None => {}
-        }
-    }
-
-    /// The trust policy goes only with its scheduler, and the cluster always has a sharing policy.
-    pub(crate) fn uninstall(&mut self, name: &SlotName) {
-        if let Some(Slot::Partition(partition)) = self.slot(name) {
-            self.scheduler.remove_policy(partition);
-        }
-    }
-
-    /// The question in a decision, and whom it is for. Any other decision is given back.
-    pub(crate) fn question(
-        &self,
-        decision: heddle_core::Decision,
-    ) -> Result<Asked, heddle_core::Decision> {
-        use heddle_core::Decision::{Admit, Appraise, Plan};
-        let (slot, id, question) = match decision {
-            Plan(it) => (self.slot_name(it.slot), it.id, Question::Plan(it.view)),
-            Appraise(it) => (SlotName::Trust, it.id, Question::Appraise(it.subject)),
-            Admit(it) => (SlotName::Trust, it.id, Question::Admit(it.candidate)),
-            other => return Err(other),
-        };
-        Ok(Asked::new(slot, id, question))
     }
 }

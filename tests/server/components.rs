@@ -17,3 +17,15 @@ pub(crate) fn old_keeper(seed: &str) -> Vec<u8> {
     let source = include_str!("guests/keeper-0.1.wat").replace("SEED", seed);
     encode(&source, heddle_wit::V0_1, "sharing-policy")
 }
+
+/// A policy of WIT 0.2 with a name of four letters and a version of three, which is its first state.
+pub(crate) fn keeper(name: &str, version: &str) -> Vec<u8> {
+    let source =
+        include_str!("guests/keeper-0.2.wat").replace("NAME", name).replace("VER", version);
+    encode(&source, heddle_wit::V0_2, "sharing-policy")
+}
+
+/// A trust policy that trusts the nodes with the label `vetted`.
+pub(crate) fn vetter() -> Vec<u8> {
+    encode(include_str!("guests/vetter-0.2.wat"), heddle_wit::V0_2, "trust-policy")
+}
