@@ -52,6 +52,8 @@ fn a_ceiling_bounds_an_owners_policy_and_its_load_shows_what_that_evicts() {
     server.await_tasks("other", "running");
     assert_eq!(outcome(request(&owner, "PUT", "policies/ceiling").json(&to_all)).0, 403);
 
+    let (status, output) = server.cli(&["policy", "load", "--kind", "ceiling", "--config", "{}"]);
+    assert!(status == 2 && output.contains("has no live policy"), "{output}");
     let ceiling =
         json!({"module": "builtin:tenants", "config": {"loans": [{"from": "*", "to": "default"}]}});
     let shadowed = server.send("PUT", "policies/ceiling/shadow", &ceiling);

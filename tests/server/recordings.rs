@@ -46,7 +46,7 @@ fn the_calls_of_each_slot_replay_exactly_and_become_tests_that_pass() {
     until("it has planned", || server.get("policies/partition:pool")["calls"] != 0);
     check_calls(&server, &["--partition", "pool"], "tenants");
 
-    let profiles = json!([{"name": "p", "level": 1, "pcrs": {"7": "a".repeat(64)}}]);
+    let profiles = json!([{"name": "6.10", "level": 1, "pcrs": {"7": "a".repeat(64)}}]);
     let trust = json!({"module": "builtin:measured-boot", "config": {"profiles": profiles}});
     server.send("PUT", "policies/trust?force=true", trust);
     server.send("POST", "nodes/home/claims", json!({"pcrs": {"7": "a".repeat(64)}}));

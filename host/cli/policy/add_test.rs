@@ -5,8 +5,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use heddle_core::policy::Budget;
-use heddle_scenario::calls::{Case, input_json};
+use heddle_core::policy::{Budget, Question};
+use heddle_scenario::calls::{Case, Recorded, input_json};
 use heddle_scenario::{Diagnostic, Import};
 use serde_json::json;
 
@@ -62,17 +62,7 @@ pub(super) fn run(
     let call = question.call();
     let folder = project.join("tests");
     let name = name.clone().unwrap_or_else(|| unused_name(&folder, call));
-    let mut test = format!("# Recorded at {}, of {}.\n", recorded.at, recorded.digest);
-    test += &format!("name: {}\ncall: {call}\n", json!(name));
-    // As it is, since a policy may tell `1` from `1.0` or "1".
-    test += &format!("config: {}\n", case.config.as_deref().unwrap_or("{}"));
-    if case.budget != Budget::default() {
-        let Budget { fuel, memory, .. } = case.budget;
-        test += &format!("budget: {{fuel: {fuel}, memory: {memory}}}\n");
-    }
-    let parts = json!({"input": input_json(question), "expect": recorded.answer});
-    test += &Import::new("", parts, Vec::new()).to_string();
-
+    let test = test_file(&name, &case, question, recorded);
     let path = folder.join(format!("{name}.yaml"));
     write_new(&folder, &path, &test)?;
     let mut words =
@@ -82,6 +72,31 @@ pub(super) fn run(
     }
     let summary = json!({"file": path.to_string_lossy(), "line": number, "call": call});
     Printer { format, out }.sentence(&summary, words)
+}
+
+fn test_file(name: &str, case: &Case, question: &Question, recorded: &Recorded) -> String {
+    let mut text = format!("# Recorded at {}, of {}.\n", recorded.at, recorded.digest);
+    text += &format!("name: {}\ncall: {}\n", json!(name), question.call());
+    // The config and the answer stay JSON, since a policy may tell the text "6.10" from the number.
+    text += &format!("config: {}\n", case.config.as_deref().unwrap_or("{}"));
+    if case.budget != Budget::default() {
+        let Budget { fuel, memory, .. } = case.budget;
+        text += &format!("budget: {{fuel: {fuel}, memory: {memory}}}\n");
+    }
+    text += &Import::new("", json!({"input": input_json(question)}), Vec::new()).to_string();
+    text += "expect:\n";
+    for (key, value) in recorded.answer.as_object().into_iter().flatten() {
+        match value.as_array() {
+            Some(items) if !items.is_empty() => {
+                text += &format!("  {key}:\n");
+                for item in items {
+                    text += &format!("    - {item}\n");
+                }
+            }
+            _ => text += &format!("  {key}: {value}\n"),
+        }
+    }
+    text
 }
 
 fn parse(path: &Path, line: &str) -> Result<Case, Diagnostic> {

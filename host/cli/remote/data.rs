@@ -3,7 +3,7 @@
 use heddle_client::Client;
 use serde_json::Value;
 
-use super::print::{Printer, field, items};
+use super::print::{Printer, items};
 use crate::Failure;
 
 #[derive(clap::Subcommand)]
@@ -37,8 +37,9 @@ pub(super) fn run(command: Command, client: &Client, out: &mut Printer<'_>) -> R
         }
     };
     let outcome = client.request("PATCH", &["data"]).json(changes).send()?;
-    if items(&outcome["changed"]).is_empty() {
+    let changed = Vec::from_iter(items(&outcome["changed"]).iter().filter_map(Value::as_str));
+    if changed.is_empty() {
         return out.sentence(&outcome, "Nothing changes.");
     }
-    out.sentence(&outcome, format!("Changed {}.", field(&outcome, "changed")))
+    out.sentence(&outcome, format!("Changed {}.", changed.join(", ")))
 }

@@ -13,7 +13,7 @@ use crate::api::{self, Event, Heartbeat, Page, Paging};
 use crate::clock::seconds;
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::model::{Enrolment, Layer, Layers, Node, SlotName, StoredClaims};
+use crate::model::{Enrolment, Judgement, Layer, Layers, Node, SlotName, StoredClaims};
 
 /// The most labels and resources that one source gives a node.
 const MAX_LABELS: usize = 1024;
@@ -370,7 +370,7 @@ impl Engine {
                 attributes: trust.attributes.clone(),
                 reason: scheduler.trust_reason(id),
                 source: self.model.claims.get(name).map(|it| it.0.source()),
-                expires: judgement.map(|it| seconds(it.expires)),
+                expires: judgement.and_then(Judgement::expiry).map(seconds),
             },
             heard: self.heard.get(name).copied().map(seconds),
             warnings: Vec::from_iter(refused.map(|it| {

@@ -8,6 +8,7 @@ use axum::http::StatusCode;
 use heddle_core::policy::Budget;
 use heddle_scenario::requests::{self, PolicyRequest};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -122,6 +123,12 @@ async fn source(app: &App, caller: &Caller, slot: &SlotName, body: Payload) -> R
     let body = body.text().await?;
     let history = app.loader.history(slot).await?;
     let live_module = history.live().map(Version::reference);
+    let lacks_module = |body: Map<String, Value>| !body.contains_key("module");
+    if live_module.is_none() && serde_json::from_str(&body).is_ok_and(lacks_module) {
+        return Err(Error::invalid(format!(
+            "the slot {slot} has no live policy, so name a module"
+        )));
+    }
     let PolicyRequest { module, mut label, config, budget, .. } =
         requests::policy_in_place_of(&body, live_module)?;
     if label.is_none() && live_module == Some(&module) {

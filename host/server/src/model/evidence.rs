@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use heddle_claims::{Claims, Event, Pcr, PcrId};
 use heddle_core::Time;
@@ -52,6 +53,11 @@ impl Judgement {
             attributes,
             reason,
         }
+    }
+
+    /// `None` for the lifetime `never`, which ends where time does.
+    pub(crate) fn expiry(&self) -> Option<Time> {
+        (self.expires < Time::ZERO + Duration::MAX).then_some(self.expires)
     }
 
     /// The verdict, with a lifetime that counts from `at`.
