@@ -103,3 +103,24 @@ fn states_and_ids_pass_to_the_next_leader_whatever_its_files_say() {
     cluster.create(pod("guest", 1, ""));
     cluster.expect("guest@p");
 }
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn records_of_format_3_are_read() {
+    let config = keeping("old.wasm", "{other: {}, pool: {}}");
+    let mut cluster = Cluster::prepare(&config, "p=2:pool q=2:other");
+    let fixtures = format!("{}/tests/fixtures", crate::ROOT);
+    let component = format!("{fixtures}/data-4/components/{OLD_KEEPER}.wasm");
+    cluster.write("old.wasm", std::fs::read(component).unwrap());
+    let records = format!("{fixtures}/records-3.json");
+    cluster.kubectl(&["--kubeconfig=heddle.conf", "create", "-f", &records]);
+    cluster.start(&[]);
+    await_state(&cluster, "ledger");
+    assert_eq!(cluster.ask(&["data"])["items"][0]["value"], "80");
+    assert_eq!(cluster.ask(&["tokens"])["items"][1]["keys"], json!(["price"]));
+    cluster.create(pod("guest", 1, ""));
+    cluster.expect("guest@p");
+}
+
+/// The digest of the component whose older state that fixture keeps.
+const OLD_KEEPER: &str = "851d1f33561647baa344e5851f30b35941545a2e016a3b9e47e227de0def04c1";

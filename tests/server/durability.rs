@@ -301,6 +301,18 @@ fn data_of_format_3_opens_whole() {
     assert_eq!(server.tasks("brief", "node"), "b");
 }
 
+#[test]
+fn data_of_format_4_opens_whole() {
+    let (server, _) = open_whole(4);
+    // Only the stored lender of whole nodes keeps the owner off the guest's node.
+    assert_eq!(server.tasks("owner", "state"), "pending");
+    // The policy that comes back lends partition 1, which is `pool` only by the stored ids.
+    server.send("POST", "policies/partition:pool/rollback", "");
+    assert_eq!(server.get("policies/partition:pool/state")["text"], "ledger");
+    server.submit(job("late", "default", 1));
+    until("it borrows", || server.tasks("late", "node") == "p");
+}
+
 /// Later versions may add keys, and the start adds to the ends of lists.
 fn contains(found: &Value, expected: &Value) -> bool {
     match expected {
