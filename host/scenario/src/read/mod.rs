@@ -136,7 +136,7 @@ pub(crate) fn scenario(mut root: Value, is_live: bool) -> Result<Scenario> {
         policies,
         data,
         evidence,
-        events: events,
+        events,
         expectations: expectations::read(top.items("expect"), &cluster, &job_names)?,
         nodes: Vec::new(),
         compact_nodes: nodes.all.into_iter().take(initial_nodes).map(|(node, _)| node).collect(),
