@@ -9,7 +9,7 @@ use super::{Cap, Grant, GrantOrder, PartitionSet, Plan, Refusal, Value, Weight};
 use crate::config::{self, Duration};
 
 impl Grant {
-    /// Lends all idle room to every other partition, with no wait, grace or rebalancing.
+    /// Lends all idle room to every other partition, with a grace of 15s and no wait or rebalancing.
     pub fn new(lender: &str) -> Self {
         Self {
             name: String::new(),
@@ -23,7 +23,7 @@ impl Grant {
             whole_nodes: false,
             limit: Vec::new(),
             wait: "0s".to_owned(),
-            grace: "0s".to_owned(),
+            grace: "15s".to_owned(),
             rank: 0,
             displaces: true,
             weights: None,

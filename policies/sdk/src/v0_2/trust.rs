@@ -109,13 +109,16 @@ impl<E: Export<Policy: TrustPolicy>> Guest for E {
 }
 
 /// Makes a [`TrustPolicy`](crate::v0_2::trust::TrustPolicy) the export of this crate's component. It has the crate's
-/// version, and the crate's name unless `name = "..."` follows.
+/// name and version, unless `name = "..."` follows, and after that `version = "..."`.
 #[macro_export]
 macro_rules! export_trust_0_2 {
     ($policy:ident) => {
         $crate::export_trust_0_2!($policy, name = env!("CARGO_PKG_NAME"));
     };
     ($policy:ident, name = $name:expr) => {
+        $crate::export_trust_0_2!($policy, name = $name, version = env!("CARGO_PKG_VERSION"));
+    };
+    ($policy:ident, name = $name:expr, version = $version:expr) => {
         #[cfg(target_family = "wasm")]
         const _: () = {
             struct Component;
@@ -123,7 +126,7 @@ macro_rules! export_trust_0_2 {
             impl $crate::v0_2::Export for Component {
                 type Policy = $policy;
                 const NAME: &str = $name;
-                const VERSION: &str = env!("CARGO_PKG_VERSION");
+                const VERSION: &str = $version;
             }
 
             $crate::v0_2::trust::bindings::export_trust_world_0_2!(
