@@ -7,6 +7,7 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{InstancePre, Linker};
 
 use crate::guest::Guest;
+use crate::trace::Tracing;
 use crate::{Description, LoadError, Policy, SharingPolicy, TrustPolicy, v0_1, v0_2, wasi};
 
 const PACKAGE: &str = "heddle:policy/";
@@ -40,6 +41,7 @@ pub struct Facts {
 pub struct Component {
     pub(crate) linked: InstancePre<Guest>,
     pub(crate) facts: Arc<Facts>,
+    pub(crate) tracing: Tracing,
 }
 
 impl Component {
@@ -56,7 +58,7 @@ impl Component {
             code.component_type().imports(code.engine()).map(|(name, _)| name.into()).collect();
         let facts =
             Facts { kind, version, imports, digest: format!("sha256:{digest}"), size, is_cached };
-        Ok(Self { linked, facts: Arc::new(facts) })
+        Ok(Self { linked, facts: Arc::new(facts), tracing: Tracing::AfterOverrun })
     }
 
     /// Its kind, version, imports, digest and size.

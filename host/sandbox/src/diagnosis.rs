@@ -1,55 +1,61 @@
-//! Finds a guest's own error, and where it was, in what a failed call has left behind.
+//! Finds a guest's own error in what a failed call has logged.
 
-use wasmtime::{Trap, WasmBacktrace};
-
-/// How many frames of a guest's stack are kept.
-pub(crate) const MAX_FRAMES: usize = 32;
-
-/// How many functions a message names.
-const MAX_NAMED: usize = 3;
-
-/// Where a call was when it ran out of its budget, the innermost function first. It is empty for other
-/// faults, and for a component without names.
-pub(crate) fn spenders(error: &wasmtime::Error) -> Vec<String> {
-    let is_over_budget =
-        matches!(error.downcast_ref(), Some(Trap::OutOfFuel | Trap::StackOverflow))
-            || error.root_cause().to_string().starts_with("its memory is over");
-    let Some(backtrace) = error.downcast_ref::<WasmBacktrace>().filter(|_| is_over_budget) else {
-        return Vec::new();
-    };
-    let mut names = Vec::from_iter(backtrace.frames().iter().filter_map(|frame| frame.func_name()));
-    names.dedup();
-    names.into_iter().take(MAX_NAMED).map(|name| format!("{name:.200}")).collect()
-}
-
-/// A fault's cause, with the guest's own error and the functions that have spent its budget.
-pub(crate) fn explain(cause: &str, log: &[String], spenders: &[String]) -> String {
+/// A fault's cause, with the functions in which it has happened and the guest's own error.
+pub(crate) fn explain(cause: &str, log: &[String], functions: &[String]) -> String {
     let mut words = cause.to_owned();
-    for (position, function) in spenders.iter().enumerate() {
+    for (position, function) in functions.iter().enumerate() {
         let link = if position == 0 { ", in" } else { ", called from" };
-        words += &format!("{link} `{}`", function.escape_debug());
+        words += &format!("{link} `{}`", format!("{function:.200}").escape_debug());
     }
-    if let Some(error) = own_error(log) {
-        words += &format!("; it logged {error:.500?}");
+    // An error that the policy has returned is its own already.
+    if let Some(error) = own_error(log).filter(|_| !cause.starts_with(RETURNED)) {
+        words += &format!("; it logged {:?}", format!("{error:.500}"));
     }
     words
 }
 
-/// Each language's runtime logs more after the error itself.
+/// How the cause begins when a policy has answered with an error.
+pub(crate) const RETURNED: &str = "it returned the error";
+
+/// Each language's runtime logs more after the error itself. Rust comes last, since the engines for
+/// Python and JavaScript are written in it and panic in their turn.
 fn own_error(log: &[String]) -> Option<String> {
-    let after = |position: usize| log[position + 1..].iter();
-    if let Some(start) = log.iter().rposition(|line| line.starts_with("Traceback (most recent")) {
-        return after(start).find(|line| !line.starts_with(' ')).cloned();
-    }
-    if let Some(line) =
-        log.iter().find(|it| it.starts_with("panic: ") || it.starts_with("fatal error: "))
-    {
-        return Some(line.clone());
-    }
-    if let Some(start) = log.iter().position(|line| line.contains("panicked at ")) {
-        return Some(format!("{} {}", log[start], after(start).next().map_or("", String::as_str)));
-    }
-    log.last().cloned()
+    let error = python_error(log).or_else(|| javascript_error(log)).or_else(|| go_error(log));
+    error.or_else(|| rust_error(log)).or_else(|| log.last().cloned())
+}
+
+fn python_error(log: &[String]) -> Option<String> {
+    let start = log.iter().rposition(|line| line.starts_with("Traceback (most recent"))?;
+    let end = start + 1 + log[start + 1..].iter().position(|line| !line.starts_with(' '))?;
+    // componentize-py mounts the project at `/0`.
+    let mut places = log[start..end].iter().filter_map(|line| {
+        let (file, rest) = line.strip_prefix("  File \"/0/")?.split_once("\", line ")?;
+        Some(format!(", at {file}:{rest}"))
+    });
+    Some(format!("{}{}", log[end], places.next_back().unwrap_or_default()))
+}
+
+/// The error is the line before its stack.
+fn javascript_error(log: &[String]) -> Option<String> {
+    let is_frame = |line: &String| line.starts_with("    at ");
+    let pair = log.windows(2).rfind(|pair| pair[0].contains("Error") && is_frame(&pair[1]))?;
+    Some(format!("{}, {}", pair[0], pair[1].trim().split(" (").next()?))
+}
+
+fn go_error(log: &[String]) -> Option<String> {
+    let is_error = |line: &String| line.starts_with("panic: ") || line.starts_with("fatal error: ");
+    let start = log.iter().position(is_error)?;
+    // Such as `\tpolicy/policy.go:12 +0x3`.
+    let place = log[start..].iter().find_map(|line| {
+        let (_, path) = line.strip_prefix("\tpolicy")?.split_once('/')?;
+        Some(format!(", at {}", path.split(" +").next()?))
+    });
+    Some(format!("{}{}", log[start], place.unwrap_or_default()))
+}
+
+fn rust_error(log: &[String]) -> Option<String> {
+    let start = log.iter().position(|line| line.contains("panicked at "))?;
+    Some(format!("{} {}", log[start], log.get(start + 1).map_or("", String::as_str)))
 }
 
 #[cfg(test)]
@@ -64,10 +70,14 @@ mod tests {
             "note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace";
         let rust = format!("panicked at src/lib.rs:3:5:\nno such pool\n{backtrace}");
         let python = format!(
-            "Traceback (most recent call last):\n  File \"policy.py\"\nKeyError: 'a'\n{rust}"
+            "Traceback (most recent call last):\n  File \"/0/policy.py\", line 4, in plan\n  \
+             File \"/python/json.py\", line 9, in loads\nKeyError: 'a'\n{rust}"
         );
+        let javascript = format!("TypeError: no pool\n    at needs (main.js:3:1)\n{rust}");
+        let go = "hello\npanic: no pool\ngoroutine 1 [running]:\n\tpolicy/policy.go:12 +0x3";
         assert_eq!(error_in(&rust), "panicked at src/lib.rs:3:5: no such pool");
-        assert_eq!(error_in(&python), "KeyError: 'a'");
-        assert_eq!(error_in("hello\npanic: no pool\ngoroutine 1 [running]:"), "panic: no pool");
+        assert_eq!(error_in(&python), "KeyError: 'a', at policy.py:4, in plan");
+        assert_eq!(error_in(&javascript), "TypeError: no pool, at needs");
+        assert_eq!(error_in(go), "panic: no pool, at policy.go:12");
     }
 }

@@ -2,9 +2,10 @@
 
 use heddle_core::Time;
 use heddle_core::policy::Budget;
-use wasmtime::{Engine, ResourceLimiter, Result, Store, Trap, ensure};
+use wasmtime::{Engine, ResourceLimiter, Result, Store, StoreContextMut, Trap, ensure};
 
 use crate::log::Log;
+use crate::trace::{Mode, Trace};
 use crate::wasi::World;
 
 /// Small enough for the 2 MiB stack of a spawned thread.
@@ -17,22 +18,52 @@ pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 /// memory limit does not bound this. `shared_lists` has a limit on what it adds to the copy.
 const MAX_ANSWER: usize = 8 << 20;
 
+const OVER_MEMORY: &str = "its memory is over the limit";
+
+/// What a call into the host costs, apart from its size.
+pub(crate) const CALL_FUEL: u64 = 1000;
+
 pub(crate) struct Guest {
     max_memory: u64,
     pub(crate) memory: u64,
     table_elements: usize,
     pub(crate) log: Log,
     pub(crate) world: World,
+    pub(crate) trace: Trace,
 }
 
-pub(crate) fn store(engine: &Engine, budget: Budget, now: Time) -> Store<Guest> {
-    let (log, world) = (Log::default(), World::at(now));
-    let guest = Guest { max_memory: budget.memory, memory: 0, table_elements: 0, log, world };
+pub(crate) fn store(engine: &Engine, budget: Budget, now: Time, mode: Mode) -> Store<Guest> {
+    let (log, world, trace) = (Log::default(), World::at(now), Trace::new(mode));
+    let guest =
+        Guest { max_memory: budget.memory, memory: 0, table_elements: 0, log, world, trace };
     let mut store = Store::new(engine, guest);
     store.limiter(|guest| guest);
     store.set_hostcall_fuel(MAX_ANSWER);
     store.set_fuel(budget.fuel).expect("the engine counts fuel");
     store
+}
+
+/// Takes the fuel for a call into the host, and returns what is left.
+pub(crate) fn charge(store: &mut StoreContextMut<'_, Guest>, extra: u64) -> Result<u64> {
+    let left = store.get_fuel()?.checked_sub(extra.saturating_add(CALL_FUEL));
+    store.set_fuel(left.unwrap_or(0))?;
+    left.ok_or_else(|| Trap::OutOfFuel.into())
+}
+
+/// Which part of its budget a failed call has overrun.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Overrun {
+    Fuel,
+    /// Its memory or its stack.
+    Space,
+}
+
+pub(crate) fn overrun(error: &wasmtime::Error) -> Option<Overrun> {
+    match error.downcast_ref() {
+        Some(Trap::OutOfFuel) => Some(Overrun::Fuel),
+        Some(Trap::StackOverflow) => Some(Overrun::Space),
+        _ => error.root_cause().to_string().starts_with(OVER_MEMORY).then_some(Overrun::Space),
+    }
 }
 
 pub(crate) fn describe(error: &wasmtime::Error, budget: Budget) -> String {
@@ -58,7 +89,7 @@ impl ResourceLimiter for Guest {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
         self.memory = self.memory.saturating_add(desired.saturating_sub(current) as u64);
         let limit = self.max_memory as f64 / f64::from(1 << 20);
-        ensure!(self.memory <= self.max_memory, "its memory is over the limit of {limit} MiB");
+        ensure!(self.memory <= self.max_memory, "{OVER_MEMORY} of {limit} MiB");
         Ok(true)
     }
 

@@ -8,10 +8,12 @@ mod component;
 mod description;
 mod diagnosis;
 mod formats;
+mod frames;
 mod guest;
 mod log;
 mod policy;
 mod setup;
+mod trace;
 mod v0_1;
 mod v0_2;
 mod wasi;
@@ -22,6 +24,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
@@ -32,6 +35,8 @@ pub use crate::description::Description;
 use crate::guest::{MAX_STACK, MAX_TABLE_ELEMENTS};
 pub use crate::policy::{Policy, SharingPolicy, TrustPolicy};
 pub use crate::setup::{Call, Mentions};
+pub use crate::trace::Coverage;
+use crate::trace::Tracing;
 
 /// The largest component, in bytes. One in Python takes about 18 MB.
 const MAX_COMPONENT: usize = 128 << 20;
@@ -93,6 +98,7 @@ pub struct Sandbox {
     engine: Engine,
     cache: Option<Cache>,
     compiled: HashMap<String, Component>,
+    on_compile: fn(usize) -> Box<dyn FnOnce()>,
 }
 
 impl Sandbox {
@@ -106,12 +112,12 @@ impl Sandbox {
             .relaxed_simd_deterministic(true);
         config
             .max_wasm_stack(MAX_STACK)
-            .wasm_backtrace_max_frames(NonZero::new(diagnosis::MAX_FRAMES));
+            .wasm_backtrace_max_frames(NonZero::new(frames::MAX_FRAMES));
         // The pool halves the cost of an instance, but needs address space that `ulimit -v` can deny.
         let engine = Engine::new(config.clone().allocation_strategy(pool()))
             .or_else(|_| Engine::new(&config))
             .map_err(|error| LoadError::Engine(format!("{error:#}")))?;
-        Ok(Self { engine, cache: None, compiled: HashMap::new() })
+        Ok(Self { engine, cache: None, compiled: HashMap::new(), on_compile: |_| Box::new(|| ()) })
     }
 
     /// Keeps compiled code in `folder`, which is made if need be. Code from there runs unchecked, so
@@ -119,6 +125,32 @@ impl Sandbox {
     pub fn use_cache(&mut self, folder: impl Into<PathBuf>) -> io::Result<()> {
         self.cache = Some(Cache::open(folder.into(), &self.engine)?);
         Ok(())
+    }
+
+    /// Has `begin` called before each compilation, which the cache has not spared, with the component's size
+    /// in bytes. What it returns is called at the end.
+    pub fn on_compile(&mut self, begin: fn(usize) -> Box<dyn FnOnce()>) {
+        self.on_compile = begin;
+    }
+
+    /// Measures which lines the calls of `component` reach, from now on. `reporter` runs in its place, with
+    /// a larger budget: it is the same component, or a build of the same sources that reports lines.
+    ///
+    /// Returns that stand-in, which [`compile`](Self::compile) now also gives for the bytes of `component`.
+    pub fn measure_coverage(
+        &mut self,
+        component: &Component,
+        reporter: &Component,
+    ) -> (Component, Coverage) {
+        let coverage = Coverage::default();
+        let stand_in = Component {
+            linked: reporter.linked.clone(),
+            facts: Arc::clone(&component.facts),
+            tracing: Tracing::ForCoverage(coverage.clone()),
+        };
+        let digest = component.facts.digest.trim_start_matches("sha256:");
+        self.compiled.insert(digest.to_owned(), stand_in.clone());
+        (stand_in, coverage)
     }
 
     /// Compiles a component, or takes it from the cache, and checks what it imports and exports.
@@ -130,8 +162,7 @@ impl Sandbox {
         }
         let cached = self.cache.as_ref().and_then(|cache| cache.load(&digest));
         let is_cached = cached.is_some();
-        let code =
-            cached.map_or_else(|| wasmtime::component::Component::new(&self.engine, bytes), Ok);
+        let code = cached.map_or_else(|| self.compile_afresh(bytes), Ok);
         let code = code.map_err(|error| {
             LoadError::Component(format!(
                 "the policy is not a valid component; build it again: {error:#}"
@@ -144,6 +175,13 @@ impl Sandbox {
             tracing::warn!("the compiled policy cannot be cached: {error}");
         }
         Ok(self.compiled.entry(digest).or_insert(component).clone())
+    }
+
+    fn compile_afresh(&self, bytes: &[u8]) -> wasmtime::Result<wasmtime::component::Component> {
+        let end = (self.on_compile)(bytes.len());
+        let code = wasmtime::component::Component::new(&self.engine, bytes);
+        end();
+        code
     }
 }
 

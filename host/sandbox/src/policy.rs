@@ -8,6 +8,7 @@ use heddle_core::sharing::{self, Installation, Plan, View};
 use heddle_core::trust::{self, Admission, Candidate, Subject, Verdict};
 
 use crate::setup::{self, Setup};
+use crate::trace::Tracing;
 use crate::v0_2::Needs;
 use crate::{Call, Component, Description, Facts, LoadError, Mentions, v0_1, v0_2};
 
@@ -22,8 +23,8 @@ pub(crate) fn describe(
     if !component.is_of_0_2() {
         return Ok(None);
     }
-    let linked = component.linked.clone();
     let call = setup::call(component, budget, Time::ZERO, |store| {
+        let linked = component.linked.clone();
         let description = match component.facts().kind {
             Kind::Sharing => v0_2::sharing::describe(&v0_2::sharing::Pre::new(linked)?, store),
             Kind::Trust => v0_2::trust::describe(&v0_2::trust::Pre::new(linked)?, store),
@@ -190,6 +191,17 @@ impl Policy {
         let (Self::Sharing(SharingPolicy { setup, .. }) | Self::Trust(TrustPolicy { setup, .. })) =
             self;
         setup
+    }
+
+    /// The same policy for a caller that expects many faults. An overrun then costs one budget, but in
+    /// Python or TypeScript [`Call::fault`] names no function.
+    #[must_use]
+    pub fn untraced(&self) -> Self {
+        let mut policy = self.clone();
+        let (Self::Sharing(SharingPolicy { setup, .. }) | Self::Trust(TrustPolicy { setup, .. })) =
+            &mut policy;
+        setup.component.tracing = Tracing::Never;
+        policy
     }
 
     /// Its component's.

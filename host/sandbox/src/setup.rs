@@ -2,10 +2,11 @@
 
 use heddle_core::Time;
 use heddle_core::policy::Budget;
-use wasmtime::{Result, Store};
+use wasmtime::{Engine, Result, Store};
 
-use crate::guest::{self, Guest};
-use crate::{Component, Description, LoadError, diagnosis};
+use crate::guest::{self, Guest, Overrun};
+use crate::trace::{Mode, Tracing};
+use crate::{Component, Description, LoadError, diagnosis, frames};
 
 /// The names that a policy's config refers to.
 #[derive(Clone, Debug, Default)]
@@ -31,8 +32,8 @@ pub struct Call<T> {
     pub fuel: u64,
     /// The bytes of memory that it has asked for.
     pub memory: u64,
-    /// The functions in which it has run out of its budget.
-    spenders: Vec<String>,
+    /// Where in the author's code it has failed, the innermost function first.
+    functions: Vec<String>,
 }
 
 impl<T> Call<T> {
@@ -40,23 +41,23 @@ impl<T> Call<T> {
     /// a budget. `None` if the call has answered.
     pub fn fault(&self) -> Option<String> {
         let cause = self.answer.as_ref().err()?;
-        Some(diagnosis::explain(cause, &self.log, &self.spenders))
+        Some(diagnosis::explain(cause, &self.log, &self.functions))
     }
 
     /// A call that was never made.
     pub(crate) fn refused(cause: String) -> Self {
-        Self { answer: Err(cause), log: Vec::new(), fuel: 0, memory: 0, spenders: Vec::new() }
+        Self { answer: Err(cause), log: Vec::new(), fuel: 0, memory: 0, functions: Vec::new() }
     }
 
     pub(crate) fn map<U>(self, wrap: fn(T) -> U) -> Call<U> {
-        let Self { answer, log, fuel, memory, spenders } = self;
-        Call { answer: answer.map(wrap), log, fuel, memory, spenders }
+        let Self { answer, log, fuel, memory, functions } = self;
+        Call { answer: answer.map(wrap), log, fuel, memory, functions }
     }
 
     /// For a call that is part of loading.
     pub(crate) fn or_load_error(self) -> Result<T, LoadError> {
         self.answer.map_err(|cause| LoadError::Fault {
-            cause: diagnosis::explain(&cause, &[], &self.spenders),
+            cause: diagnosis::explain(&cause, &[], &self.functions),
             log: self.log,
         })
     }
@@ -65,24 +66,65 @@ impl<T> Call<T> {
 /// What an export returns, unless it traps.
 pub(crate) type Returned<T> = Result<Result<T, String>>;
 
+/// Reports cost fuel, and the traced call should get as far as the plain one.
+const FUEL_FACTOR_FOR_FUNCTIONS: u64 = 2;
+const BUDGET_FACTOR_FOR_LINES: u64 = 4;
+
 pub(crate) fn call<T>(
     component: &Component,
     budget: Budget,
     now: Time,
-    export: impl FnOnce(&mut Store<Guest>) -> Returned<T>,
+    export: impl Fn(&mut Store<Guest>) -> Returned<T>,
 ) -> Call<T> {
-    let mut store = guest::store(component.linked.engine(), budget, now);
-    let mut spenders = Vec::new();
-    let answer = match export(&mut store) {
-        Ok(answer) => answer.map_err(|words| format!("it returned the error {words:.500?}")),
+    let engine = component.linked.engine();
+    let (mut allowance, mut mode) = (budget, Mode::Off);
+    if let Tracing::ForCoverage(_) = component.tracing {
+        allowance.fuel = budget.fuel.saturating_mul(BUDGET_FACTOR_FOR_LINES);
+        allowance.memory = budget.memory.saturating_mul(BUDGET_FACTOR_FOR_LINES);
+        mode = Mode::Lines;
+    }
+    let mut store = guest::store(engine, allowance, now, mode);
+    let returned = export(&mut store);
+    let fuel = allowance.fuel - store.get_fuel().unwrap_or(0);
+    let Guest { log, memory, trace, .. } = store.into_data();
+
+    let mut functions = Vec::new();
+    let answer = match returned {
+        Ok(answer) => answer.map_err(|words| format!("{} {words:.500?}", diagnosis::RETURNED)),
         Err(error) => {
-            spenders = diagnosis::spenders(&error);
-            Err(guest::describe(&error, budget))
+            if !trace.has_asked() {
+                functions = frames::authors_frames(&error);
+            } else if let (Tracing::AfterOverrun, Some(overrun)) =
+                (&component.tracing, guest::overrun(&error))
+            {
+                functions.extend(find_spender(engine, budget, now, overrun, export));
+            }
+            Err(guest::describe(&error, allowance))
         }
     };
-    let fuel = budget.fuel - store.get_fuel().unwrap_or(0);
-    let Guest { log, memory, .. } = store.into_data();
-    Call { answer, log: log.into_lines(), fuel, memory, spenders }
+    if let Tracing::ForCoverage(coverage) = &component.tracing {
+        coverage.add(trace.into_lines());
+    }
+    Call { answer, log: log.into_lines(), fuel, memory, functions }
+}
+
+/// Makes the call again for a guest that reports its functions itself, as an interpreter must.
+fn find_spender<T>(
+    engine: &Engine,
+    mut budget: Budget,
+    now: Time,
+    overrun: Overrun,
+    export: impl Fn(&mut Store<Guest>) -> Returned<T>,
+) -> Option<String> {
+    budget.fuel = budget.fuel.saturating_mul(FUEL_FACTOR_FOR_FUNCTIONS);
+    let mut store = guest::store(engine, budget, now, Mode::Functions);
+    let repeated = export(&mut store).err().as_ref().and_then(guest::overrun);
+    let fuel_left = store.get_fuel().unwrap_or(0);
+    let trace = store.into_data().trace;
+    match overrun {
+        Overrun::Fuel => trace.biggest_spender(fuel_left),
+        Overrun::Space => trace.last_function().filter(|_| repeated == Some(Overrun::Space)),
+    }
 }
 
 /// What every call of one policy shares.
@@ -98,7 +140,7 @@ impl Setup {
     pub(crate) fn call<T>(
         &self,
         now: Time,
-        export: impl FnOnce(&mut Store<Guest>, &str) -> Returned<T>,
+        export: impl Fn(&mut Store<Guest>, &str) -> Returned<T>,
     ) -> Call<T> {
         call(&self.component, self.budget, now, |store| export(store, &self.config))
     }
@@ -107,7 +149,7 @@ impl Setup {
     /// knows its config best. But it may rely on the schema, and fault on what that does not allow.
     pub(crate) fn validate<T>(
         &self,
-        validate: impl FnOnce(&mut Store<Guest>, &str) -> Returned<T>,
+        validate: impl Fn(&mut Store<Guest>, &str) -> Returned<T>,
     ) -> Result<T, LoadError> {
         let outcome = self.call(Time::ZERO, |store, config| validate(store, config).map(Ok));
         if let Ok(Err(words)) = outcome.answer {

@@ -9,16 +9,12 @@ use wasmtime::component::types::{ComponentExtern, ComponentItem};
 use wasmtime::component::{
     ComponentNamedList, ComponentType, Lift, LinkerInstance, Lower, Resource, ResourceType,
 };
-use wasmtime::{Result, StoreContextMut, Trap, bail, ensure};
+use wasmtime::{Result, StoreContextMut, bail, ensure};
 
-use crate::guest::Guest;
+use crate::guest::{CALL_FUEL, Guest, charge};
 
 /// Stock runtimes import these whether or not the program uses them.
 const PACKAGES: [&str; 7] = ["cli", "clocks", "filesystem", "http", "io", "random", "sockets"];
-
-/// What a call into the host costs. With a unit of fuel for each nanosecond of sleep and ten for
-/// each random byte, the budget bounds all that a guest can ask for.
-const CALL_FUEL: u64 = 1000;
 
 /// Each reading moves the monotonic clock by this much, so that a loop that waits for it ends.
 const TICK_NANOS: u64 = 1000;
@@ -39,7 +35,8 @@ pub(crate) struct World {
     random: fastrand::Rng,
     /// By handle: when it is ready, if it is a pollable.
     ready_at: Vec<u64>,
-    /// The fuel that the function under way has used beyond its call.
+    /// The fuel that the function under way has used beyond its call. With a unit for each nanosecond
+    /// of sleep and ten for each random byte, the budget bounds all that a guest can ask for.
     owed: u64,
 }
 
@@ -232,11 +229,8 @@ impl Function<'_, '_> {
             self.name,
             move |mut store: StoreContextMut<'_, Guest>, arguments| {
                 let result = body(store.data_mut(), arguments)?;
-                let cost =
-                    std::mem::take(&mut store.data_mut().world.owed).saturating_add(CALL_FUEL);
-                let left = store.get_fuel()?.checked_sub(cost);
-                store.set_fuel(left.unwrap_or(0))?;
-                left.map(|_| result).ok_or_else(|| Trap::OutOfFuel.into())
+                let owed = std::mem::take(&mut store.data_mut().world.owed);
+                charge(&mut store, owed).map(|_| result)
             },
         )
     }

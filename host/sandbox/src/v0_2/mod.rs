@@ -1,5 +1,6 @@
 //! Translates between the core's types and those of `heddle:policy@0.2`.
 
+mod host;
 mod plan;
 pub(crate) mod sharing;
 pub(crate) mod trust;
@@ -9,24 +10,11 @@ use std::time::Duration;
 
 use heddle_core::Time;
 use jiff::civil::Weekday;
-use wasmtime::Result;
-use wasmtime::component::{HasSelf, Linker};
 
-use self::sharing::bindings::heddle::policy::{cluster, common, host, lending};
-use crate::guest::Guest;
+pub(crate) use self::host::define;
+use self::sharing::bindings::heddle::policy::{cluster, common, lending};
 use crate::zones::Zone;
 use crate::{Description, Mentions};
-
-impl host::Host for Guest {
-    fn log(&mut self, message: String) -> Result<()> {
-        self.log.line(&message)
-    }
-}
-
-/// The other interfaces have only types, and so need no definition.
-pub(crate) fn define(linker: &mut Linker<Guest>) -> Result<()> {
-    host::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
-}
 
 /// What `validate` has said.
 pub(crate) struct Needs<I> {
