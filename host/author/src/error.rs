@@ -23,6 +23,8 @@ pub enum Error {
     Compile { tool: &'static str, status: ExitStatus },
     #[error("the policy compiled, but does not make a component: {0}")]
     NotAComponent(String),
+    #[error("there is no coverage for {0}")]
+    NoCoverage(&'static str),
     #[error("cannot generate bindings: {0}")]
     Bindings(String),
     #[error("cannot {action} {}: {cause}", path.display())]

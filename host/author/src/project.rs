@@ -1,24 +1,27 @@
 //! A project's manifest, and where its parts are.
 
+use std::fmt::Display;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{self, Path, PathBuf};
 use std::str::FromStr;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::interface::Interface;
 use crate::{Error, Kind, Language};
 
 pub(crate) const MANIFEST: &str = "heddle-policy.json";
 pub(crate) const GENERATED: &str = "generated";
-/// The vendored SDK looks for the WIT here, as it does in Heddle's repository.
-pub(crate) const WIT: &str = "wit/0.1";
+pub(crate) const SCHEMA: &str = "config.schema.json";
 
 pub(crate) struct Project {
     /// Absolute, since tools run with it as their working folder.
     pub dir: PathBuf,
     pub language: Language,
     pub kind: Kind,
+    pub interface: Interface,
+    manifest: Value,
 }
 
 impl Project {
@@ -28,10 +31,27 @@ impl Project {
             ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NotAProject(dir.to_owned()),
             _ => Error::io("read", &path)(cause),
         })?;
-        let (language, kind) =
-            parse_manifest(&json).map_err(|problem| Error::BadProject { path, problem })?;
         let dir = path::absolute(Path::new(".").join(dir)).map_err(Error::io("find", dir))?;
-        Ok(Self { dir, language, kind })
+        Self::parse(dir, &json).map_err(|problem| Error::BadProject { path, problem })
+    }
+
+    fn parse(dir: PathBuf, json: &[u8]) -> Result<Self, String> {
+        let manifest: Value = serde_json::from_slice(json).map_err(|error| error.to_string())?;
+        let (language, kind) = (field(&manifest, "language")?, field(&manifest, "kind")?);
+        let interface = match manifest.get("interface") {
+            Some(_) => field(&manifest, "interface")?,
+            None => Interface::V0_1,
+        };
+        Ok(Self { dir, language, kind, interface, manifest })
+    }
+
+    /// The manifest's `name` or `version`.
+    pub(crate) fn label(&self, key: &str) -> Result<&str, Error> {
+        let is_one_line = |text: &&str| !text.is_empty() && !text.contains(char::is_control);
+        self.manifest[key].as_str().filter(is_one_line).ok_or_else(|| Error::BadProject {
+            path: self.dir.join(MANIFEST),
+            problem: format!("`{key}` must be set to one line of text"),
+        })
     }
 
     /// The path of a file without which the toolchain would fail obscurely.
@@ -45,16 +65,18 @@ impl Project {
     }
 }
 
-pub(crate) fn manifest(language: Language, kind: Kind) -> String {
-    format!("{{ \"language\": \"{}\", \"kind\": \"{}\" }}\n", language.name(), kind.name())
+pub(crate) fn manifest(language: Language, kind: Kind, name: &str) -> String {
+    let manifest = json!({
+        "name": name,
+        "version": "0.1.0",
+        "language": language.name(),
+        "kind": kind.name(),
+        "interface": Interface::V0_2.name(),
+    });
+    format!("{manifest:#}\n")
 }
 
-fn parse_manifest(json: &[u8]) -> Result<(Language, Kind), String> {
-    let manifest: Value = serde_json::from_slice(json).map_err(|error| error.to_string())?;
-    Ok((field(&manifest, "language")?, field(&manifest, "kind")?))
-}
-
-fn field<T: FromStr<Err = Error>>(manifest: &Value, key: &str) -> Result<T, String> {
+fn field<T: FromStr<Err: Display>>(manifest: &Value, key: &str) -> Result<T, String> {
     let name = manifest[key].as_str().ok_or_else(|| format!("`{key}` must be set to a string"))?;
-    name.parse().map_err(|error: Error| error.to_string())
+    name.parse().map_err(|error: T::Err| error.to_string())
 }

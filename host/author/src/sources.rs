@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::Language;
-use crate::project::{GENERATED, MANIFEST, Project};
+use crate::project::{GENERATED, MANIFEST, Project, SCHEMA};
 
 const SKIPPED_AT_THE_TOP: [&str; 5] = [GENERATED, "wit", "tests", "target", "venv"];
 
@@ -44,5 +44,6 @@ fn is_source(language: Language, name: &str) -> bool {
         Language::C => &["c", "h"],
     };
     let extension = Path::new(name).extension().and_then(OsStr::to_str);
-    name == MANIFEST || extension.is_some_and(|extension| extensions.contains(&extension))
+    let is_code = extension.is_some_and(|extension| extensions.contains(&extension));
+    name == MANIFEST || name == SCHEMA || (is_code && !name.ends_with("_test.go"))
 }

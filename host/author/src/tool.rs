@@ -1,10 +1,11 @@
 //! Finds and runs one program of a toolchain.
 
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::{env, io};
 
 use crate::Error;
+use crate::console::{Capture, Console};
 
 pub(crate) struct Tool {
     name: &'static str,
@@ -41,17 +42,24 @@ impl Tool {
         &self.path
     }
 
-    /// Standard output is the caller's, so the tool's goes to standard error.
     pub(crate) fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
         command.current_dir(&self.dir).stdin(Stdio::null());
-        command.stdout(io::stderr()).stderr(Stdio::inherit());
         command
     }
 
-    /// Runs a step of the build, and returns its standard output if that was piped.
-    pub(crate) fn run(&self, command: &mut Command) -> Result<Vec<u8>, Error> {
-        let output = command.output().map_err(Error::io("run", &self.path))?;
+    /// Runs a step of the build. All that it prints goes to the console.
+    pub(crate) fn run(&self, command: &mut Command, console: Console) -> Result<(), Error> {
+        self.finish(console.run(command, Capture::Nothing)).map(drop)
+    }
+
+    /// Runs a step of the build, and returns its standard output.
+    pub(crate) fn read(&self, command: &mut Command, console: Console) -> Result<Vec<u8>, Error> {
+        self.finish(console.run(command, Capture::Stdout))
+    }
+
+    fn finish(&self, output: io::Result<Output>) -> Result<Vec<u8>, Error> {
+        let output = output.map_err(Error::io("run", &self.path))?;
         if output.status.success() {
             Ok(output.stdout)
         } else {

@@ -19,7 +19,7 @@ fn every_template_makes_a_project_in_a_folder_of_any_name() {
                 assert!(written.contains(&dir.join(name)), "{language:?} {kind:?} lacks {name}");
             }
             assert!(written.iter().all(|path| path.is_file()));
-            assert!(dir.join("wit/0.1/policy.wit").is_file());
+            assert!(dir.join("wit/0.2/policy.wit").is_file());
             let sources = sources(&dir).unwrap();
             assert!(sources.len() > 1 && sources.iter().all(|path| written.contains(path)));
         }
@@ -66,7 +66,7 @@ fn sources_are_only_what_the_author_wrote() {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, "").unwrap();
     }
-    let expected = ["heddle-policy.json", "policy.py", "rules/night.py"];
+    let expected = ["config.schema.json", "heddle-policy.json", "policy.py", "rules/night.py"];
     assert_eq!(sources(dir.path()).unwrap(), expected.map(|name| dir.path().join(name)));
 }
 
@@ -84,8 +84,24 @@ fn a_bad_folder_is_named_with_its_fault() {
         ("[]", "`language` must be set"),
         (r#"{"language": "c", "kind": "lending"}"#, "unknown kind `lending`"),
         (r#"{"language": "c", "kind": "trust"}"#, "policy.c: a c project needs this file"),
+        (r#"{"language": "c", "kind": "trust", "interface": "0.9"}"#, "unknown interface `0.9`"),
+        (r#"{"language": "c", "kind": "trust", "interface": "0.2"}"#, "`name` must be set"),
     ] {
         fs::write(dir.path().join("heddle-policy.json"), manifest).unwrap();
         assert_refused(expected);
+    }
+}
+
+#[test]
+fn a_bad_schema_is_named_with_its_fault() {
+    let dir = tempdir().unwrap();
+    create(dir.path(), Language::Go, Kind::Sharing).unwrap();
+    for (schema, expected) in [
+        ("{\n,", "config.schema.json: key must be a string at line 2"),
+        (r#"{"type": "array"}"#, "config.schema.json: a config is a map"),
+    ] {
+        fs::write(dir.path().join("config.schema.json"), schema).unwrap();
+        let error = build(dir.path()).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
     }
 }

@@ -23,7 +23,7 @@ jobs:
     queue: web
     submit: 20s
     tasks: [{count: 40, resources: {cpu: 1500m, memory: 1Gi}, duration: 4m}]
-  # Two of these fit the limit with one byte to spare.
+  # Two of these just fit the limit.
   - name: index
     queue: web
     tasks: [{count: 3, resources: {memory: 432345564227567616}, duration: 3m}]

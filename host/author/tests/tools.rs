@@ -6,12 +6,13 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use heddle_author::{Kind, Language, build, create};
+use heddle_author::{Kind, Language, build, build_printing, create};
 
 /// Not a test. A `PATH` belongs to a whole process, so each build runs in a child, as this.
 #[test]
 fn child() {
     if let Some(dir) = env::var_os("PROJECT_TO_BUILD") {
+        _ = build_printing(Path::new(&dir), &|line| eprintln!("printed: {line}"));
         let error = build(Path::new(&dir)).unwrap_err();
         eprintln!("compile failure: {}; {error}", error.is_compile_failure());
     }
@@ -43,7 +44,7 @@ fn check(language: Language, tools: &[(&str, &str)], expected: &[&str]) {
     assert!(expected.iter().all(|part| errors.contains(part)), "{errors}");
     assert!(!String::from_utf8_lossy(&output.stdout).contains("noise"));
     assert_eq!(fs::read_to_string(dir.join("policy.wasm")).unwrap(), "last build");
-    assert!(dir.join("wit/0.1/policy.wit").is_file());
+    assert!(dir.join("wit/0.2/policy.wit").is_file());
 }
 
 #[test]
@@ -73,6 +74,12 @@ fn rust_falls_back_to_the_wasi_target() {
 #[test]
 fn a_compilers_output_goes_to_standard_error() {
     check(Language::Go, &[("go", "echo noise; exit 1")], &["noise", "failure: true"]);
+}
+
+#[test]
+fn a_caller_can_take_both_streams_of_a_compilers_output() {
+    let tools = [("go", "echo one; echo two >&2; exit 1")];
+    check(Language::Go, &tools, &["printed: one\nprinted: two\n"]);
 }
 
 #[test]

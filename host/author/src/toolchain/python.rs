@@ -1,10 +1,12 @@
 use std::path::Path;
 
 use crate::Error;
-use crate::project::{Project, WIT};
+use crate::console::Console;
+use crate::interface::Interface;
+use crate::project::{GENERATED, Project};
 use crate::tool::{self, Tool};
 
-pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
+pub(super) fn compile(project: &Project, output: &Path, console: Console) -> Result<(), Error> {
     project.require("policy.py")?;
     let dir = &project.dir;
     let tool = Tool::find("componentize-py", dir, tool::virtual_environments(dir));
@@ -14,7 +16,13 @@ pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
     })?;
     let command = || {
         let mut command = tool.command();
-        command.args(["--quiet", "--wit-path", WIT, "--world", project.kind.world()]);
+        command.args([
+            "--quiet",
+            "--wit-path",
+            project.interface.folder(),
+            "--world",
+            project.kind.world(),
+        ]);
         // The tool is written in Rust, and its own backtrace would bury the policy's error.
         command.env("RUST_LIB_BACKTRACE", "0");
         // The policy can then import what is installed there, though nobody has activated it.
@@ -25,8 +33,12 @@ pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
         command
     };
     super::ensure_types(project, output, |types| {
-        tool.run(command().arg("bindings").arg(types)).map(drop)
+        tool.run(command().arg("bindings").arg(types), console)
     })?;
-    tool.run(command().args(["componentize", "policy", "--output"]).arg(output))?;
-    Ok(())
+    let entry_point: &[&str] = match project.interface {
+        Interface::V0_1 => &["policy"],
+        // `heddle_tracing.py` takes the modules of the first path for the author's.
+        Interface::V0_2 => &["heddle_exports", "--python-path", ".", "--python-path", GENERATED],
+    };
+    tool.run(command().arg("componentize").args(entry_point).arg("--output").arg(output), console)
 }

@@ -1,10 +1,10 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::{env, fs};
 
 use serde_json::Value;
 
+use crate::console::Console;
 use crate::project::Project;
 use crate::tool::{self, Tool};
 use crate::{Error, component};
@@ -14,7 +14,7 @@ const BARE: &str = "wasm32-unknown-unknown";
 /// Gives a component.
 const WASI: &str = "wasm32-wasip2";
 
-pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
+pub(super) fn compile(project: &Project, output: &Path, console: Console) -> Result<(), Error> {
     let manifest = project.require("Cargo.toml")?;
     let find = |name| {
         Tool::find(name, &project.dir, []).ok_or_else(|| Error::MissingTool {
@@ -33,14 +33,15 @@ pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
 
     let mut command = cargo.command();
     command.args(["rustc", "--lib", "--release", "--target", target]);
-    command.arg("--message-format=json-render-diagnostics").stdout(Stdio::piped());
+    command.arg("--message-format=json-render-diagnostics");
     // Cargo takes two projects with one name and one CARGO_TARGET_DIR for the same, and would hand
     // out the other's module. A flag that differs makes it rebuild.
     command.arg("--").arg(format!("-Cmetadata={:x}", hash(&project.dir)));
-    let built = built_wasm(&cargo.run(&mut command)?).ok_or_else(|| Error::BadProject {
-        path: manifest,
-        problem: "cargo built no module; `[lib]` needs `crate-type = [\"cdylib\"]`".to_owned(),
-    })?;
+    let built =
+        built_wasm(&cargo.read(&mut command, console)?).ok_or_else(|| Error::BadProject {
+            path: manifest,
+            problem: "cargo built no module; `[lib]` needs `crate-type = [\"cdylib\"]`".to_owned(),
+        })?;
 
     let wasm = fs::read(&built).map_err(Error::io("read", &built))?;
     let component = if target == BARE { component::from_module(&wasm)? } else { wasm };

@@ -2,10 +2,11 @@ use std::fs;
 use std::path::Path;
 
 use crate::Error;
-use crate::project::{GENERATED, Project, WIT};
+use crate::console::Console;
+use crate::project::{GENERATED, Project};
 use crate::tool::{self, Tool};
 
-pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
+pub(super) fn compile(project: &Project, output: &Path, console: Console) -> Result<(), Error> {
     project.require("policy.ts")?;
     let dir = &project.dir;
     let install = format!("in {}, run `npm install`", dir.display());
@@ -19,21 +20,22 @@ pub(super) fn compile(project: &Project, output: &Path) -> Result<(), Error> {
     let world = ["--world-name", project.kind.world()];
     super::ensure_types(project, output, |types| {
         let mut command = jco.command();
-        jco.run(command.args(["guest-types", WIT, "--quiet", "--out-dir"]).arg(types).args(world))?;
+        command.args(["guest-types", project.interface.folder(), "--quiet", "--out-dir"]);
+        jco.run(command.arg(types).args(world), console)?;
         correct_types(&types.join("interfaces"))
     })?;
 
     // A copy, since jco edits the WIT when a policy uses one of Node's APIs.
     let wit = output.with_file_name("policy.wit");
-    fs::write(&wit, heddle_wit::V0_1).map_err(Error::io("write", &wit))?;
+    fs::write(&wit, project.interface.wit()).map_err(Error::io("write", &wit))?;
 
     let mut command = jco.command();
     command.arg("componentize").arg(dir.join(GENERATED).join("main.ts"));
     command.arg("--bundle-config").arg(dir.join(GENERATED).join("bundle.mjs"));
     command.arg("--wit").arg(wit).args(world);
     command.args(["--backend", "qjs", "--backend-qjs-disable-async", "--out"]).arg(output);
-    jco.run(&mut command)?;
-    Ok(())
+    // Its standard output only names the draft, which the author never sees.
+    jco.read(&mut command, console).map(drop)
 }
 
 /// jco describes its default engine. QuickJS takes and gives plain arrays for all lists but those

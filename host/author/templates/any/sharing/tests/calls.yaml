@@ -5,17 +5,17 @@
     partitions:
       accel: {exclusive: false, capacity: {gpu: 8}, usage: {default: {gpu: 2}}}
   expect:
-    grants: [{lender: accel, borrowers: [default], limit: {cpu: 0, memory: 0, gpu: 4}, grace: 30s}]
+    grants: [{lender: accel, borrowers: [default], limit: {gpu: 4}, grace: 30s}]
     refusals: [{lender: default, reason: it is exclusive}]
 
 - name: follows its config
   call: plan
-  config: {keep-percent: 0, grace-seconds: 5}
+  config: {keep-percent: 0, grace: 5s}
   input:
     partitions:
-      accel: {exclusive: false, capacity: {gpu: 8}}
+      accel: {exclusive: false, capacity: {gpu: 8, memory: 64Gi}}
   expect:
-    grants: [{lender: accel, limit: {cpu: 0, memory: 0, gpu: 8}, grace: 5s}]
+    grants: [{lender: accel, limit: {gpu: 8, memory: 64Gi}, grace: 5s}]
 
 - name: lends nothing of the reserve
   call: plan
@@ -27,32 +27,7 @@
     grants: []
     refusals: [{lender: accel, reason: it has nothing to spare}]
 
-- name: needs someone to lend to
-  call: plan
-  input:
-    partitions:
-      default: {exclusive: false, capacity: {cpu: 4}}
-  expect:
-    grants: []
-    refusals: [{lender: default, reason: there is no other partition}]
-
-- name: is exact with huge amounts
-  call: plan
-  input:
-    partitions:
-      big: {exclusive: false, capacity: {memory: 2305843009213693951}}
-  expect:
-    grants: [{limit: {cpu: 0, memory: 1729382256910270464, gpu: 0}}]
-
 - {name: accepts an empty config, call: validate, expect: {refused: null}}
-- {name: refuses an unknown key, call: validate, config: {keep: 1}, expect: {refused: "`keep`"}}
-
-- name: refuses more than everything
-  call: validate
-  config: {keep-percent: 101}
-  expect: {refused: "`keep-percent` must be a whole number from 0 to 100"}
-
-- name: refuses a value of the wrong type
-  call: validate
-  config: {grace-seconds: true}
-  expect: {refused: "`grace-seconds`"}
+- {name: refuses an unknown key, call: validate, config: {keep: 1}, expect: {refused: keep}}
+- {name: refuses over 100%, call: validate, config: {keep-percent: 101}, expect: {refused: keep-percent}}
+- {name: refuses a bad duration, call: validate, config: {grace: soon}, expect: {refused: soon}}

@@ -4,7 +4,7 @@ partitions:
 nodes:
   - {name: a, partition: accel, resources: {gpu: 8}}
 policies:
-  sharing: {module: ../policy.wasm, config: {keep-percent: 25, grace-seconds: 10}}
+  sharing: {module: ../policy.wasm, config: {keep-percent: 25, grace: 10s}}
 jobs:
   - {name: guest, tasks: [{count: 8, resources: {gpu: 1}}]}
   - {name: owner, submit: 1m, tasks: [{partition: accel, resources: {gpu: 2}}]}

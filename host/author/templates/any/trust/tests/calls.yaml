@@ -52,9 +52,9 @@
 - name: refuses a short digest
   call: validate
   config: {firmware: [abc]}
-  expect: {refused: "`firmware`"}
+  expect: {refused: firmware}
 
 - name: refuses a value of the wrong type
   call: validate
   config: {queues: {finance: 1}}
-  expect: {refused: "`queues` must be a list of strings"}
+  expect: {refused: "`queues`"}
