@@ -6,7 +6,7 @@ use heddle_core::policy::{Kind, Question};
 use heddle_sandbox::Policy;
 use serde_json::json;
 
-use crate::{inputs, probe};
+use crate::{inputs, needs, probe};
 
 /// Calls are repeated for this long, or this often, whichever ends first.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -42,7 +42,9 @@ pub fn standard_inputs(policy: &Policy) -> Vec<(&'static str, Question)> {
     };
     inputs
         .into_iter()
-        .filter_map(|(name, input)| Some((name, probe::question(policy, &input)?)))
+        .filter_map(|(name, input)| {
+            Some((name, probe::question(policy, &needs::complete(policy, input))?))
+        })
         .collect()
 }
 
@@ -55,13 +57,7 @@ pub fn cost(policy: &Policy, question: &Question) -> Cost {
         if call.answer.is_err() || times.len() == MAX_CALLS || began.elapsed() > PATIENCE {
             times.sort_unstable();
             let (time, calls) = (times[times.len() / 2], times.len());
-            return Cost {
-                time,
-                calls,
-                fuel: call.fuel,
-                memory: call.memory,
-                fault: call.answer.err(),
-            };
+            return Cost { time, calls, fuel: call.fuel, memory: call.memory, fault: call.fault() };
         }
     }
 }

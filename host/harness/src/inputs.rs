@@ -14,7 +14,7 @@ const RANDOM_INPUTS: u64 = 40;
 const MOST_MEMORY: u64 = 1 << 61;
 const MOST_CPU: u64 = MOST_MEMORY / 1000;
 
-const ODD_NAME: &str = "zoë \"<&>\" 数据";
+pub(crate) const ODD_NAME: &str = "zoë \"<&>\" 数据";
 
 /// A call's name, and its `input`.
 pub(crate) type Input = (&'static str, Json);

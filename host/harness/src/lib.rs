@@ -6,6 +6,7 @@ mod compare;
 mod diff;
 mod inputs;
 mod junit;
+mod needs;
 mod probe;
 mod record;
 mod report;

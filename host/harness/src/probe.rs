@@ -33,7 +33,7 @@ pub(crate) struct Finding {
 pub fn flaw(policy: &Policy, question: &Question, call: &Call<Answer>) -> Option<Flaw> {
     let fault = |cause: &String| Flaw { message: format!("it faults: {cause}"), is_fault: true };
     match (&call.answer, question) {
-        (Err(cause), _) => Some(fault(cause)),
+        (Err(_), _) => call.fault().as_ref().map(fault),
         (Ok(Answer::Plan(plan)), Question::Plan(view)) => {
             match view.check(plan, &policy.mentions().queues) {
                 Ok(invalid) => invalid.first().map(|it| Flaw {
@@ -70,6 +70,16 @@ pub(crate) fn question(policy: &Policy, (call, input): &Input) -> Option<Questio
 
 /// Makes the call, and if the policy leaves a state, the next call too.
 pub(crate) fn probe(policy: &Policy, input: &Input) -> Option<Finding> {
+    // Shrinking overruns the budget many times, and only the last needs its function named.
+    let finding = find_and_shrink(&policy.untraced(), input)?;
+    let traced = question(policy, &finding.input).and_then(|question| {
+        let call = policy.ask(&question);
+        flaw(policy, &question, &call)
+    });
+    Some(Finding { flaw: traced.unwrap_or(finding.flaw), ..finding })
+}
+
+fn find_and_shrink(policy: &Policy, input: &Input) -> Option<Finding> {
     let mut question =
         question(policy, input).expect("a generated input is one that a cluster can give");
     let mut call = policy.ask(&question);

@@ -14,11 +14,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::compare::{Rigour, differences};
+use crate::needs::{self, Keys};
 use crate::probe::{Finding, flaw, probe};
 use crate::{Json, inputs};
 
 const TEST_EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-const OTHER_EXTENSIONS: [&str; 10] = ["csv", "wasm", "md", "rs", "py", "pyc", "ts", "go", "c", "h"];
+const OTHER_EXTENSIONS: [&str; 11] =
+    ["csv", "wasm", "md", "rs", "py", "pyc", "ts", "js", "go", "c", "h"];
 
 /// Generated inputs are tried with the first few configs that the tests use.
 const MAX_CONFIGS: usize = 3;
@@ -137,25 +139,9 @@ impl Suite {
         filter: &str,
         report: &mut dyn FnMut(Outcome),
     ) -> Result<(), Diagnostic> {
-        let mut run =
-            |group: &str, name: &str, test: &mut dyn FnMut() -> Result<Outcome, Diagnostic>| {
-                if format!("{group}: {name}").to_lowercase().contains(&filter.to_lowercase()) {
-                    let (start, outcome) = (Instant::now(), test()?);
-                    report(Outcome {
-                        group: group.into(),
-                        name: name.into(),
-                        time: start.elapsed(),
-                        ..outcome
-                    });
-                }
-                Ok::<_, Diagnostic>(())
-            };
-        for (group, name, test) in &self.tests {
-            run(group, name, &mut || match test {
-                Test::Call(case) => run_call(case, component),
-                Test::Scenario(scenario) => Ok(run_scenario(scenario, component, sandbox)),
-            })?;
-        }
+        self.run_own(component, sandbox, filter, report)?;
+        let mut runner = Runner { filter, report };
+        let keys = self.keys();
         let policies = self.policies_to_probe(component, config, budget);
         for (number, policy) in (1..).zip(&policies) {
             let group = if policies.len() == 1 {
@@ -167,18 +153,51 @@ impl Suite {
                 Ok(policy) => policy,
                 Err(error) => {
                     let hint = if config.is_none() { "; give one with --config" } else { "" };
-                    run(&group, "a config", &mut || Ok(failed_to_load(error, hint)))?;
+                    runner.run(&group, "a config", &mut || Ok(failed_to_load(error, hint)))?;
                     continue;
                 }
             };
-            for (name, inputs) in inputs::groups(policy.facts().kind, policy.mentions()) {
-                let finding = || inputs.iter().find_map(|input| probe(policy, input));
-                run(&group, name, &mut || {
+            let mut groups = inputs::groups(policy.facts().kind, policy.mentions());
+            groups.extend(needs::groups(policy, &keys));
+            for (name, inputs) in groups {
+                let mut inputs = inputs.into_iter().map(|input| needs::complete(policy, input));
+                let mut finding = || inputs.find_map(|input| probe(policy, &input));
+                runner.run(&group, name, &mut || {
                     Ok(finding().map(|it| describe(it, policy)).unwrap_or_default())
                 })?;
             }
         }
         Ok(())
+    }
+
+    /// Runs each test whose group or name contains `filter`, and no generated input.
+    pub fn run_own(
+        &self,
+        component: &Component,
+        sandbox: &mut Sandbox,
+        filter: &str,
+        report: &mut dyn FnMut(Outcome),
+    ) -> Result<(), Diagnostic> {
+        let mut runner = Runner { filter, report };
+        for (group, name, test) in &self.tests {
+            runner.run(group, name, &mut || match test {
+                Test::Call(case) => run_call(case, component),
+                Test::Scenario(scenario) => Ok(run_scenario(scenario, component, sandbox)),
+            })?;
+        }
+        Ok(())
+    }
+
+    fn keys(&self) -> Keys {
+        let mut keys = Keys::default();
+        for (.., test) in &self.tests {
+            if let Test::Call(case) = test
+                && let Some(question) = &case.question
+            {
+                keys.learn(question);
+            }
+        }
+        keys
     }
 
     fn policies_to_probe(
@@ -205,6 +224,28 @@ impl Suite {
     }
 }
 
+/// Times and reports the tests that a filter chooses.
+struct Runner<'a> {
+    filter: &'a str,
+    report: &'a mut dyn FnMut(Outcome),
+}
+
+impl Runner<'_> {
+    fn run(
+        &mut self,
+        group: &str,
+        name: &str,
+        test: &mut dyn FnMut() -> Result<Outcome, Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        if format!("{group}: {name}").to_lowercase().contains(&self.filter.to_lowercase()) {
+            let (start, outcome) = (Instant::now(), test()?);
+            let (group, name) = (group.into(), name.into());
+            (self.report)(Outcome { group, name, time: start.elapsed(), ..outcome });
+        }
+        Ok(())
+    }
+}
+
 fn files_with(folder: &Path, is_wanted: &dyn Fn(&str) -> bool) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in folder.is_dir().then(|| fs::read_dir(folder)).transpose()?.into_iter().flatten() {
@@ -225,7 +266,7 @@ fn files_with(folder: &Path, is_wanted: &dyn Fn(&str) -> bool) -> io::Result<Vec
 
 fn failed_to_load(error: &LoadError, hint: &str) -> Outcome {
     let (failure, log) = match error {
-        LoadError::Fault { cause, log, .. } => (format!("`validate` faults: {cause}"), log.clone()),
+        LoadError::Fault { log, .. } => (error.to_string(), log.clone()),
         _ => (format!("{error}{hint}"), Vec::new()),
     };
     Outcome { failures: vec![failure], log, ..Outcome::default() }
@@ -256,7 +297,9 @@ fn check_call(policy: &Policy, question: &Question, expected: &Json) -> Outcome 
     let flaw = flaw(policy, question, &call).filter(|_| expected.get("fault").is_none());
     let mut failures = Vec::from_iter(flaw.map(|it| it.message));
     if call.answer.is_ok() || failures.is_empty() {
-        failures.extend(mismatches(expected, &answer_json(question, &call.answer)));
+        // A test may expect the policy's own error, which only the longer message has.
+        let answer = call.answer.clone().map_err(|cause| call.fault().unwrap_or(cause));
+        failures.extend(mismatches(expected, &answer_json(question, &answer)));
     }
     Outcome { failures, log: call.log, ..Outcome::default() }
 }
@@ -294,6 +337,7 @@ impl Observer for Witness {
     fn call(&mut self, Exchange { at, call, policy, .. }: &Exchange<'_>) -> io::Result<()> {
         self.called.insert(policy.facts().digest.clone());
         if self.misbehaviour.is_none() {
+            self.misbehaviour = call.fault().map(|fault| format!("at {at}, policy-fault: {fault}"));
             self.log.extend(call.log.iter().map(|line| format!("at {at}: {line}")));
             self.log.drain(..self.log.len().saturating_sub(MAX_LOG_LINES));
         }
