@@ -9,6 +9,7 @@ mod kube;
 mod language;
 mod output;
 mod policy;
+mod progress;
 mod remote;
 mod sandbox;
 mod schema;

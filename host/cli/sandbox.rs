@@ -9,9 +9,13 @@ use heddle_scenario::{Diagnostic, Scenario};
 use heddle_sim::Policies;
 
 use crate::output::{self, Level};
+use crate::progress;
+
+/// In bytes. For a smaller component, such as a built-in, a spinner would only flicker.
+const SLOW_TO_COMPILE: usize = 1 << 20;
 
 pub(crate) fn start() -> Result<Sandbox, Diagnostic> {
-    let mut sandbox = Sandbox::new().map_err(Diagnostic::new)?;
+    let mut sandbox = without_cache()?;
     let chosen = var_os("HEDDLE_CACHE").map(PathBuf::from);
     let folder = chosen.clone().or_else(default_folder).filter(|it| !it.as_os_str().is_empty());
     if let Some((Err(error), folder)) = folder.map(|folder| (sandbox.use_cache(&folder), folder)) {
@@ -23,6 +27,18 @@ pub(crate) fn start() -> Result<Sandbox, Diagnostic> {
         }
     }
     Ok(sandbox)
+}
+
+pub(crate) fn without_cache() -> Result<Sandbox, Diagnostic> {
+    let mut sandbox = Sandbox::new().map_err(Diagnostic::new)?;
+    sandbox.on_compile(show_compiling);
+    Ok(sandbox)
+}
+
+fn show_compiling(bytes: usize) -> Box<dyn FnOnce()> {
+    let message = format!("Compiling a policy of {} to native code", output::size(bytes as u64));
+    let spinner = (bytes >= SLOW_TO_COMPILE).then(|| progress::spinner(message));
+    Box::new(|| drop(spinner))
 }
 
 fn default_folder() -> Option<PathBuf> {

@@ -6,10 +6,12 @@ use std::time::SystemTime;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use heddle_author::{Kind, Language};
+use heddle_core::policy::Budget;
+use heddle_sandbox::LoadError;
 use heddle_scenario::Diagnostic;
 use serde_json::json;
 
-use crate::{Failure, Format, output};
+use crate::{Failure, Format, output, progress};
 
 #[derive(clap::Args)]
 pub(crate) struct New {
@@ -68,9 +70,19 @@ pub(super) fn make_if_stale(dir: &Path) -> Result<(), heddle_author::Error> {
     let (component, sources) = (dir.join(super::COMPONENT), heddle_author::sources(dir));
     if sources.is_ok_and(|all| all.iter().any(|source| modified(source) > modified(&component))) {
         _ = writeln!(std::io::stderr(), "Building {}.", component.display());
-        heddle_author::build(dir)?;
+        build_with_progress(dir)?;
     }
     Ok(())
+}
+
+fn build_with_progress(dir: &Path) -> Result<PathBuf, heddle_author::Error> {
+    let language = Language::of(dir).map_or("project's", Language::name);
+    let spinner = progress::spinner(format!("Running the {language} toolchain"));
+    if spinner.is_hidden() {
+        return heddle_author::build(dir);
+    }
+    let print = |line: &str| spinner.suspend(|| _ = writeln!(std::io::stderr(), "{line}"));
+    heddle_author::build_printing(dir, &print)
 }
 
 pub(super) fn build(
@@ -78,9 +90,13 @@ pub(super) fn build(
     format: Format,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
-    let path = heddle_author::build(dir)?;
+    let path = build_with_progress(dir)?;
     // This refuses what would not load, and fills the cache for the commands that follow.
     let component = super::compile(&mut crate::sandbox::start()?, &path)?;
+    // The policy may refuse an empty config, but it must not describe itself wrongly.
+    if let Err(error @ LoadError::Component(_)) = component.load("{}", Budget::default()) {
+        return Err(Diagnostic::new(format!("{}: {error}", path.display())).into());
+    }
     let (path, facts) = (path.to_string_lossy(), component.facts());
     Ok(match format {
         Format::Text => writeln!(

@@ -1,4 +1,4 @@
-//! `heddle policy inspect`, `eval` and `bench`.
+//! `heddle policy eval` and `bench`.
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use heddle_core::policy::Budget;
 use heddle_harness::Cost;
-use heddle_sandbox::{Component, Facts, LoadError, Policy, Sandbox};
+use heddle_sandbox::{Component, LoadError, Policy};
 use heddle_scenario::calls::{Case, answer_json};
 use heddle_scenario::{Diagnostic, printable};
 use serde_json::{Value, json};
@@ -17,12 +17,6 @@ use crate::{Failure, Format};
 
 /// As for a file.
 const MAX_INPUT: u64 = 256 << 20;
-
-#[derive(clap::Args)]
-pub(crate) struct Inspect {
-    /// A component's file, a project's folder, or builtin:NAME.
-    policy: PathBuf,
-}
 
 #[derive(clap::Args)]
 pub(crate) struct Eval {
@@ -47,23 +41,6 @@ pub(crate) struct Bench {
     calls_only: bool,
     #[command(flatten)]
     setup: Setup,
-}
-
-pub(super) fn inspect(
-    Inspect { policy }: &Inspect,
-    format: Format,
-    out: &mut impl Write,
-) -> Result<(), Failure> {
-    let component = compile(&mut crate::sandbox::start()?, policy)?;
-    let Facts { kind, version, imports, digest, size: bytes, .. } = component.facts();
-    if format == Format::Json {
-        let facts = json!({"kind": kind.name(), "version": version, "digest": digest, "size": bytes, "imports": imports});
-        return Ok(output::json(out, &facts)?);
-    }
-    writeln!(out, "kind       {kind}\ninterface  heddle:policy@{version}\ndigest     {digest}")?;
-    writeln!(out, "size       {} ({bytes} bytes)", size(*bytes as u64))?;
-    let imports = if imports.is_empty() { "none".into() } else { imports.join("\n           ") };
-    Ok(writeln!(out, "imports    {imports}")?)
 }
 
 fn read_call(path: &Path, component: &Component) -> Result<Case, Diagnostic> {
@@ -101,8 +78,8 @@ pub(super) fn eval(
         (Err(LoadError::Config(words)), None) => {
             (json!({"refused": words}), Vec::new(), Some("it refuses the config".into()))
         }
-        (Err(LoadError::Fault { cause, log, .. }), _) => {
-            (json!({"fault": cause}), log, Some(format!("`validate` faults: {cause}")))
+        (Err(ref error @ LoadError::Fault { ref cause, ref log, .. }), _) => {
+            (json!({"fault": cause}), log.clone(), Some(error.to_string()))
         }
         (Err(error), _) => return Err(Diagnostic::new(error).into()),
     };
@@ -116,7 +93,7 @@ fn load_times(policy: &Path) -> Result<(Component, [Duration; 2]), Diagnostic> {
     let no_cache = |error| Diagnostic::new(format!("cannot make a cache to measure with: {error}"));
     let folder = tempfile::tempdir().map_err(no_cache)?;
     let load = || {
-        let mut sandbox = Sandbox::new().map_err(Diagnostic::new)?;
+        let mut sandbox = crate::sandbox::without_cache()?;
         sandbox.use_cache(folder.path().join("cache")).map_err(no_cache)?;
         let start = Instant::now();
         compile(&mut sandbox, policy).map(|component| (component, start.elapsed()))

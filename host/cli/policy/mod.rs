@@ -2,9 +2,11 @@
 
 mod add_test;
 mod author;
+mod coverage;
 mod debug;
 mod diff;
 mod examine;
+mod inspect;
 mod live;
 mod replay;
 mod status;
@@ -32,8 +34,8 @@ pub(crate) enum Command {
     Build(author::Build),
     /// Run a project's tests, and try its policy on generated inputs.
     Test(test::Arguments),
-    /// Print a policy's kind, interface version, imports, digest and size.
-    Inspect(examine::Inspect),
+    /// Print a policy's kind, name, versions, needs, config schema, imports, digest and size.
+    Inspect(inspect::Arguments),
     /// Make one call: JSON or YAML in, JSON out.
     Eval(examine::Eval),
     /// Measure load time, and each call's time, fuel and memory against the budget.
@@ -63,7 +65,7 @@ pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Re
         Command::New(arguments) => author::new(arguments, format, out),
         Command::Build(arguments) => author::build(arguments, format, out),
         Command::Test(arguments) => test::run(arguments, format, out),
-        Command::Inspect(arguments) => examine::inspect(arguments, format, out),
+        Command::Inspect(arguments) => inspect::run(arguments, format, out),
         Command::Eval(arguments) => examine::eval(arguments, out),
         Command::Bench(arguments) => examine::bench(arguments, format, out),
         Command::Diff(arguments) => diff::run(arguments, format, out),

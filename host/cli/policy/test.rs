@@ -12,6 +12,7 @@ use heddle_scenario::{Diagnostic, printable};
 use serde_json::json;
 
 use super::author::{make_if_stale, modified};
+use super::coverage::{self, Reporter};
 use super::{COMPONENT, Setup};
 use crate::output::{self, Level, count};
 use crate::{Failure, Format, files};
@@ -35,6 +36,9 @@ pub(crate) struct Arguments {
     /// Test policy.wasm as it is, even if a source is newer.
     #[arg(long)]
     no_build: bool,
+    /// Also report which lines the project's tests reach. For Python, TypeScript and Go.
+    #[arg(long)]
+    coverage: bool,
     #[command(flatten, next_help_heading = "For the generated inputs")]
     setup: Setup,
 }
@@ -94,6 +98,7 @@ fn run_once(arguments: &Arguments, format: Format, out: &mut impl Write) -> Resu
     let mut sandbox = crate::sandbox::start()?;
     let built = Some(dir.join(COMPONENT)).filter(|it| it.exists() || *no_build && dir.is_dir());
     let component = super::compile(&mut sandbox, built.as_ref().unwrap_or(dir))?;
+    let reporter = arguments.coverage.then(|| Reporter::build(dir, &mut sandbox)).transpose()?;
     let strays = Suite::strays(&dir.join("tests")).into_iter();
     let mut warnings = Vec::from_iter(strays.map(|it| {
         format!("{} is skipped: a test's name ends in .yaml, .yml or .json", it.display())
@@ -123,17 +128,24 @@ fn run_once(arguments: &Arguments, format: Format, out: &mut impl Write) -> Resu
             .and_then(|()| file.flush())?;
     }
     let failed = outcomes.iter().filter(|it| !it.failures.is_empty()).count();
+    let passed = outcomes.len() - failed;
+    let files = reporter.map(|it| it.measure(&suite, &component, sandbox, filter)).transpose()?;
     let printed = printed.and_then(|()| match format {
-        Format::Text => writeln!(
-            out,
-            "\n{}: {} passed, {failed} failed.",
-            count(outcomes.len(), "test"),
-            outcomes.len() - failed
-        ),
-        Format::Json => output::json(
-            out,
-            &json!({"passed": outcomes.len() - failed, "failed": failed, "tests": outcomes}),
-        ),
+        Format::Text => {
+            writeln!(
+                out,
+                "\n{}: {passed} passed, {failed} failed.",
+                count(outcomes.len(), "test")
+            )?;
+            files.map_or(Ok(()), |files| coverage::print(&files, out))
+        }
+        Format::Json => {
+            let mut report = json!({"passed": passed, "failed": failed, "tests": outcomes});
+            if let Some(files) = files {
+                report["coverage"] = json!(files);
+            }
+            output::json(out, &report)
+        }
     });
     let printed = printed.and_then(|()| out.flush());
     if failed > 0 { Err(Failure::Unexpected(Vec::new())) } else { Ok(printed?) }
