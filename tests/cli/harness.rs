@@ -196,3 +196,57 @@ fn a_saved_input_keeps_the_budget_under_which_it_failed() {
     let output = test(&yarn(&[("tests/saved.json", input)]), &["--filter", "saved"]);
     assert!(output.status == 1 && output.stdout.contains("used up its fuel"), "{}", output.stdout);
 }
+
+const SHARING_0_2: &str = "tests/fixtures/0.2/sharing";
+const TRUST_0_2: &str = "tests/fixtures/0.2/trust";
+
+#[test]
+fn inspect_shows_what_a_policy_says_of_itself() {
+    let facts = heddle(&["policy", "inspect", SHARING_0_2, "--format", "json"]).json();
+    assert_eq!(facts["description"]["name"], "echo");
+    assert_eq!(facts["description"]["config-schema"]["properties"]["span"]["format"], "duration");
+    assert_eq!(facts["needs"]["zones"], json!(["Europe/Berlin"]));
+
+    let tenants =
+        |more: &[&str]| heddle(&[&["policy", "inspect", "builtin:tenants"], more].concat());
+    assert!(tenants(&[]).stdout.contains("give one with --config"));
+    assert!(tenants(&["--config", "{loans: [{from: a}]}"]).stdout.contains(r#"partitions: ["a"]"#));
+    assert_eq!(tenants(&["--config", "{lones: []}"]).status, 2);
+
+    let old = heddle(&["policy", "inspect", "tests/fixtures/0.1/trust", "--format", "json"]).json();
+    assert_eq!([&old["description"], &old["needs"]], [&json!(null); 2]);
+}
+
+#[test]
+fn generated_inputs_follow_what_a_policy_needs() {
+    let output = heddle(&["policy", "test", TRUST_0_2]);
+    assert_eq!(output.status, 0, "{}", output.stdout);
+    for group in ["dates", "nodes without evidence", "outside data"] {
+        assert!(output.stdout.contains(&format!("ok    generated: {group}")), "{}", output.stdout);
+    }
+
+    // Under this config it faults on a label that is no number, and it has a test with that label.
+    let output = heddle(&["policy", "test", TRUST_0_2, "--config", "{strict: true}"]);
+    assert!(output.stdout.contains("FAIL  generated: nodes without evidence"), "{}", output.stdout);
+    assert!(output.stdout.contains(r#""tier":"true""#), "{}", output.stdout);
+}
+
+#[test]
+fn a_fault_names_the_policys_error_and_its_function() {
+    let call = "
+- {call: plan, config: {do: crash}, expect: {fault: 'Assertion failed'}}
+- {call: plan, config: {do: spin}, budget: {fuel: 1M}, expect: {}}";
+    let policy = fs::read(format!("{SHARING_0_2}/policy.wasm")).unwrap();
+    let printed =
+        test(&project(&policy, &[("tests/t.yaml", call)]), &["--filter", "t.yaml"]).stdout;
+    assert!(printed.contains("1 passed, 1 failed"), "{printed}");
+    assert!(printed.contains("fuel of 1000000, in `spin`, called from `policy_plan`"), "{printed}");
+}
+
+#[test]
+fn coverage_says_where_there_is_none() {
+    let output = heddle(&["policy", "test", SHARING_0_2, "--coverage"]);
+    assert!(output.status == 2 && output.stderr.contains("is not a policy project"));
+    let output = heddle(&["policy", "test", "builtin:yarn", "--coverage"]);
+    assert_eq!(output.status, 2);
+}

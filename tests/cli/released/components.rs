@@ -3,10 +3,12 @@
 use crate::heddle;
 
 #[test]
-fn policies_of_version_0_1_load_and_answer() {
-    for kind in ["sharing", "trust"] {
-        let output =
-            heddle(&["policy", "test", &format!("tests/fixtures/0.1/{kind}"), "--filter", ".yaml"]);
-        assert!(output.status == 0, "{}{}", output.stdout, output.stderr);
+fn policies_of_every_version_load_and_answer() {
+    for version in ["0.1", "0.2"] {
+        for kind in ["sharing", "trust"] {
+            let fixture = format!("tests/fixtures/{version}/{kind}");
+            let output = heddle(&["policy", "test", &fixture, "--filter", ".yaml"]);
+            assert!(output.status == 0, "{fixture}: {}{}", output.stdout, output.stderr);
+        }
     }
 }
