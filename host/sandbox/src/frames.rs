@@ -2,6 +2,8 @@
 
 use wasmtime::WasmBacktrace;
 
+use crate::guest::overrun;
+
 /// How many frames of a guest's stack are kept.
 pub(crate) const MAX_FRAMES: usize = 32;
 
@@ -31,10 +33,10 @@ const C_HELPERS: [&str; 9] = [
 /// component without names.
 pub(crate) fn authors_frames(error: &wasmtime::Error) -> Vec<String> {
     let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
-    choose_frames(frames.iter().filter_map(|frame| frame.func_name()))
+    choose_frames(frames.iter().filter_map(|frame| frame.func_name()), overrun(error).is_some())
 }
 
-fn choose_frames<'a>(symbols: impl Iterator<Item = &'a str>) -> Vec<String> {
+fn choose_frames<'a>(symbols: impl Iterator<Item = &'a str>, is_overrun: bool) -> Vec<String> {
     let readable = |symbol: &str| rust_path(symbol).unwrap_or_else(|| symbol.to_owned());
     let mut names = Vec::from_iter(symbols.map(readable));
     let has_prefix = |name: &str, prefixes: &[&str]| prefixes.iter().any(|it| name.starts_with(it));
@@ -49,6 +51,9 @@ fn choose_frames<'a>(symbols: impl Iterator<Item = &'a str>) -> Vec<String> {
         names.truncate(entry.max(1));
         // zig's C library is written in Zig, whose names have dots.
         names.retain(|name| !C_HELPERS.contains(&name.as_str()) && !name.contains('.'));
+    } else if !is_overrun {
+        // The top of the stack is then only some runtime's way to abort.
+        names.clear();
     }
     names.dedup();
     names.truncate(MAX_NAMED);
@@ -79,7 +84,7 @@ mod tests {
 
     #[test]
     fn only_the_authors_frames_are_named() {
-        let chosen = |frames: &str| choose_frames(frames.split(' ')).join(" ");
+        let chosen = |frames: &str| choose_frames(frames.split(' '), true).join(" ");
         let rust = "_ZN5alloc4grow17h63c635485f46a3c8E _ZN6policy4spin17h63c635485f46a3c8E \
                     _ZN75_$LT$policy..Policy$u20$as$u20$heddle_sdk..v0_2..sharing..SharingPolicy$GT$\
                     4plan17h798d65a31c574f7bE";
@@ -88,5 +93,6 @@ mod tests {
         assert_eq!(chosen("heap.alloc calloc hoard exports_sharing_plan x"), "hoard");
         assert_eq!(chosen("long_add _PyEval_EvalFrameDefault"), "");
         assert_eq!(chosen("_ZN9a _ZN9a b c d"), "_ZN9a b c");
+        assert!(choose_frames(["abort", "std::process::abort"].into_iter(), false).is_empty());
     }
 }

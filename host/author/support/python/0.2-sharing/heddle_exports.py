@@ -54,7 +54,8 @@ def read_view(view: cluster.View) -> heddle.View:
 def read_state(state: bytes) -> object:
     """An error here would fault every later plan too, so the policy starts over."""
     try:
-        return json.loads(state) if state else None
+        # From bytes, `json` would guess at encodings whose codecs are not bundled.
+        return json.loads(state.decode()) if state else None
     except ValueError as error:
         print(f"the state is not JSON, and is left out: {error}")
         return None
