@@ -38,7 +38,7 @@ case $language in
     sed -i.old 's/"!generated"/"**\/*.mjs", "!types", "!generated\/description.ts"/' biome.json
     biome check --error-on-warnings generated
     tsc --noEmit --strict --allowImportingTsExtensions --lib es2023 --target es2023 --module preserve \
-      generated/*.ts types/*.d.ts
+      --allowJs --checkJs generated/*.ts generated/marks.mjs types/*.d.ts
     ;;
   go)
     GOWORK=off GOOS=wasip1 GOARCH=wasm go vet ./... heddle heddle/coverage heddle/exports
