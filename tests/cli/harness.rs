@@ -90,7 +90,7 @@ fn generated_inputs_find_a_flaw_and_shrink_it_to_a_test_that_fails() {
         test(&project(&guest, &[]), &["--fuel", "1M", "--filter", "huge", "--format", "json"]);
     let report: serde_json::Value = serde_json::from_str(&report.stdout).unwrap();
     let failure = &report["tests"][0];
-    assert_eq!(failure["failures"][0], "it faults: it used up its fuel of 1000000");
+    assert_eq!(failure["failures"][0], "it faults: it used up its fuel of 1000000, in `misbehave`");
     let smallest = r#"{"call":"plan","budget":{"fuel":1000000,"memory":134217728},"config":{},"input":{"now":"1h"},"expect":{}}"#;
     assert_eq!(failure["input"], smallest);
     assert_eq!(
@@ -209,7 +209,8 @@ fn inspect_shows_what_a_policy_says_of_itself() {
 
     let tenants =
         |more: &[&str]| heddle(&[&["policy", "inspect", "builtin:tenants"], more].concat());
-    assert!(tenants(&[]).stdout.contains("give one with --config"));
+    let unloaded = heddle(&["policy", "inspect", "builtin:measured-boot"]);
+    assert!(unloaded.stdout.contains("give one with --config"));
     assert!(tenants(&["--config", "{loans: [{from: a}]}"]).stdout.contains(r#"partitions: ["a"]"#));
     assert_eq!(tenants(&["--config", "{lones: []}"]).status, 2);
 
