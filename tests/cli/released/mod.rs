@@ -3,4 +3,5 @@
 mod commands;
 mod components;
 mod files;
+mod recordings;
 mod wit;
