@@ -316,7 +316,11 @@ fn data_of_format_4_opens_whole() {
 /// Later versions may add keys, and the start adds to the ends of lists.
 fn contains(found: &Value, expected: &Value) -> bool {
     match expected {
-        Value::Object(map) => map.iter().all(|(key, value)| contains(&found[key], value)),
+        Value::Object(map) => map.iter().all(|(key, value)| match key.as_str() {
+            // A notice is given again soon after the start.
+            "revision" => found[key].as_u64() >= value.as_u64(),
+            _ => contains(&found[key], value),
+        }),
         Value::Array(items) => {
             items.iter().enumerate().all(|(at, item)| contains(&found[at], item))
         }
