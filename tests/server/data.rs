@@ -32,6 +32,18 @@ fn lending_follows_the_data_with_no_reload() {
 }
 
 #[test]
+fn the_status_warns_of_data_that_a_grant_cannot_test() {
+    let server = Server::new(&with_data("prize: 80"));
+    await_plan(&server, "sharing");
+    let status = || server.cli(&["policy", "status"]).1;
+    assert!(status().contains("the data has no `price`; did you mean `prize`?"), "{}", status());
+    server.send("PATCH", "data", json!({"price": "12,5"}));
+    assert!(status().contains("`price` is `12,5`, and not a number"), "{}", status());
+    server.send("PATCH", "data", json!({"price": 12.5}));
+    assert!(!status().contains("warning"), "{}", status());
+}
+
+#[test]
 fn for_each_key_the_later_change_wins() {
     let mut server = Server::new(&with_data("a: 1, b: 1, c: 1, d: 1"));
     server.send("PATCH", "data", json!({"a": "api", "b": "api", "c": null, "e": 5}));

@@ -96,7 +96,11 @@ impl<'a> Simulation<'a> {
             call.answer.map_err(|cause| fault.unwrap_or(cause)),
         );
         if let Some(slot) = slot {
-            let warnings = self.scheduler.policy_warnings(slot).map(|it| format!("{module}: {it}"));
+            let warnings = self
+                .scheduler
+                .policy_warnings(slot)
+                .into_iter()
+                .map(|it| format!("{module}: {it}"));
             for warning in Vec::from_iter(warnings) {
                 self.complain(warning);
             }

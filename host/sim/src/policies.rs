@@ -60,7 +60,7 @@ impl Policies {
             let mut findings =
                 Vec::from_iter(call.fault().map(|cause| format!("it faults: {cause}")));
             cluster.answer(request.id, call.answer);
-            findings.extend(cluster.policy_warnings(request.slot).map(str::to_owned));
+            findings.extend(cluster.policy_warnings(request.slot));
             for consequence in cluster.take_consequences() {
                 if let Decision::GrantsDropped { grants, .. } = consequence {
                     findings.push(format!("it gives an invalid grant: {}", grants[0].cause));

@@ -154,9 +154,6 @@ impl Lending {
     }
 
     fn follow_data(&mut self, world: &World) {
-        for policy in self.policies.values_mut() {
-            policy.warn_about_data(world);
-        }
         for id in world.partition_ids() {
             let lender = &mut self.lenders[id];
             let of_ceiling = lender.ceiling.iter_mut().flat_map(|plan| &mut plan.grants);

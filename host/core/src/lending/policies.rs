@@ -33,9 +33,8 @@ pub(super) struct Policy {
     fault: Option<String>,
     cut_grace: Option<String>,
     warnings_about_tests: Vec<String>,
-    /// Some of its grants' tests of the data, and what the present data makes of them.
+    /// Some of its grants' tests of the data, whose warnings change with the data.
     data_tests: Vec<Arc<Expr>>,
-    warnings_about_data: Vec<String>,
     /// By preference. The ceiling lists none.
     pub(super) grants: Vec<GrantId>,
     pub(super) order: GrantOrder,
@@ -44,10 +43,6 @@ pub(super) struct Policy {
 impl Policy {
     pub(super) fn must_be_asked(&mut self) {
         self.seen = None;
-    }
-
-    pub(super) fn warn_about_data(&mut self, world: &World) {
-        self.warnings_about_data = warnings::about_data(world, &self.data_tests);
     }
 
     /// When a view must next be made for it.
@@ -140,13 +135,10 @@ impl Lending {
         self.policies.get(&slot).map_or(&[], |policy| &policy.state)
     }
 
-    pub(crate) fn policy_warnings(&self, slot: Slot) -> impl Iterator<Item = &str> {
-        let policy = self.policies.get(&slot).into_iter();
-        policy
-            .flat_map(|it| {
-                it.cut_grace.iter().chain(&it.warnings_about_tests).chain(&it.warnings_about_data)
-            })
-            .map(String::as_str)
+    pub(crate) fn policy_warnings(&self, world: &World, slot: Slot) -> Vec<String> {
+        let Some(policy) = self.policies.get(&slot) else { return Vec::new() };
+        let of_the_plan = policy.cut_grace.iter().chain(&policy.warnings_about_tests).cloned();
+        of_the_plan.chain(warnings::about_data(world, &policy.data_tests)).collect()
     }
 
     /// For a lender that is closed: whose plan it lacks, and the cause if that policy has failed.
@@ -252,7 +244,6 @@ impl Lending {
             policy.warnings_about_tests = warnings::about_nodes(world, &node_tests);
             policy.warnings_about_tests.extend(warnings::about_jobs(world, &job_tests));
             policy.data_tests = data_tests;
-            policy.warn_about_data(world);
         }
         if invalid.is_empty() {
             return Changes::default();

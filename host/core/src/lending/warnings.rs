@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use heddle_grammar::{Expr, did_you_mean};
+use heddle_grammar::Expr;
 use heddle_units::format_duration;
 
 use crate::api::{GrantTests, ValidGrant, one_line};
@@ -51,14 +51,11 @@ pub(super) fn about_jobs(world: &World, tests: &[Arc<Expr>]) -> Vec<String> {
 }
 
 pub(super) fn about_data(world: &World, tests: &[Arc<Expr>]) -> Vec<String> {
-    // `has` and a flag are meant for a key that may be absent.
-    let reads_a_value = |test: &&Expr| !matches!(test, Expr::Has(_) | Expr::Flag(_));
-    let keys = tests.iter().flat_map(|expr| expr.tests()).filter(reads_a_value);
-    let unset = keys.filter_map(Expr::key).filter(|key| world.datum(key).is_none());
-    let findings = BTreeSet::from_iter(unset).into_iter().map(|key| {
-        format!("the data has no `{key}`{}", did_you_mean(key, world.data().map(|(key, _)| key)))
-    });
-    in_a_grant("when", findings)
+    let mut findings = BTreeSet::new();
+    for test in tests.iter().flat_map(|expr| expr.tests()).take(MAX_LINTED.pow(2)) {
+        findings.extend(world.doubt_about_data(test));
+    }
+    in_a_grant("when", findings.into_iter())
 }
 
 fn in_a_grant(field: &str, findings: impl Iterator<Item = String>) -> Vec<String> {

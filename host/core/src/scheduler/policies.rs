@@ -94,9 +94,9 @@ impl Scheduler {
     }
 
     /// What is probably not meant in the last plan of the policy in `slot`, such as a grace that
-    /// `max-grace` cuts.
-    pub fn policy_warnings(&self, slot: Slot) -> impl Iterator<Item = &str> {
-        self.lending.policy_warnings(slot)
+    /// `max-grace` cuts, or a test of data that is not there.
+    pub fn policy_warnings(&self, slot: Slot) -> Vec<String> {
+        self.lending.policy_warnings(&self.world, slot)
     }
 
     /// Returns a partition to the cluster's policy.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use heddle_grammar::Expr;
+use heddle_grammar::{Expr, did_you_mean};
 
 use super::{World, value};
 use crate::api::{Error, one_line};
@@ -43,6 +43,20 @@ impl World {
         }
         let old = self.data.insert(key.to_owned(), value.to_owned());
         Ok(old.as_deref() != Some(value))
+    }
+
+    /// Why one test is probably false by mistake. `has` and flags are meant for keys that may be absent.
+    pub(crate) fn doubt_about_data(&self, test: &Expr) -> Option<String> {
+        let key = test.key().filter(|_| !matches!(test, Expr::Has(_) | Expr::Flag(_)))?;
+        let Some(text) = self.datum(key) else {
+            let hint = did_you_mean(key, self.data.keys().map(String::as_str));
+            return Some(format!("the data has no `{key}`{hint}"));
+        };
+        let Expr::Order(_, _, bound) = test else { return None };
+        let compared_as = value::order_type(bound, None);
+        let noun = value::noun(compared_as);
+        (!value::is_a(compared_as, text))
+            .then(|| format!("`{key}` is `{text:.60}`, and not {noun}"))
     }
 
     pub(crate) fn data_passes(&self, expr: &Expr) -> bool {

@@ -94,7 +94,7 @@ impl Cluster {
     ) -> Vec<String> {
         let Some(slot) = self.slot(name) else { return Vec::new() };
         if name.partition().is_none() {
-            return self.scheduler.policy_warnings(slot).map(String::from).collect();
+            return self.scheduler.policy_warnings(slot);
         }
         // The scheduler's warnings may quote the labels of other partitions' nodes.
         let longest = plan.grants.iter().map(|grant| grant.grace).max().unwrap_or_default();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use heddle_core::policy::{Answer, Question};
-use heddle_core::sharing::Plan;
+use heddle_core::sharing::Slot;
 use heddle_sandbox::Call;
 use heddle_scenario::printable;
 
@@ -127,7 +127,8 @@ impl Engine {
             self.model.set_policy_state(slot, &plan.state);
         }
         self.remember_whole_node_lenders();
-        self.note_warnings(slot, plan);
+        let warnings = self.cluster.plan_warnings(slot, plan, self.files.config.settings.max_grace);
+        self.note_warnings(slot, warnings);
     }
 
     pub(super) fn remember_whole_node_lenders(&mut self) {
@@ -139,9 +140,16 @@ impl Engine {
         }
     }
 
+    /// A grant's `when` follows the data without a new plan, and so must the warnings about it.
+    pub(super) fn renew_warnings_about_data(&mut self) {
+        for (name, slot) in [(SlotName::Sharing, Slot::Cluster), (SlotName::Ceiling, Slot::Ceiling)]
+        {
+            self.note_warnings(&name, self.cluster.scheduler.policy_warnings(slot));
+        }
+    }
+
     /// Every plan would repeat them, so each is logged only when it is new.
-    fn note_warnings(&mut self, slot: &SlotName, plan: &Plan) {
-        let warnings = self.cluster.plan_warnings(slot, plan, self.files.config.settings.max_grace);
+    fn note_warnings(&mut self, slot: &SlotName, warnings: Vec<String>) {
         let Some(running) = self.policies.get_mut(slot) else { return };
         for warning in warnings.iter().filter(|warning| !running.warnings.contains(warning)) {
             tracing::warn!(policy = ?slot.to_string(), "{}", printable(warning));

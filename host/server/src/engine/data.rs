@@ -53,6 +53,7 @@ impl Engine {
             }
             return Err(error.into());
         }
+        self.renew_warnings_about_data();
         Ok(())
     }
 
