@@ -194,7 +194,6 @@ impl Subject {
 }
 
 /// It proves nothing.
-#[expect(clippy::derivable_impls, reason = "the type is generated")]
 impl Default for Evidence {
     fn default() -> Self {
         Self { pcrs: Vec::new(), secure_boot: None, facts: Vec::new() }
