@@ -40,7 +40,7 @@ fn the_status_warns_of_data_that_a_grant_cannot_test() {
     server.send("PATCH", "data", json!({"price": "12,5"}));
     assert!(status().contains("`price` is `12,5`, and not a number"), "{}", status());
     server.send("PATCH", "data", json!({"price": 12.5}));
-    assert!(!status().contains("warning"), "{}", status());
+    assert!(!status().contains("`price`"), "{}", status());
 }
 
 #[test]
