@@ -97,7 +97,7 @@ fn sandbox(nodes: u64, rounds: usize) {
     // One pair of runs can differ by far more than the calls cost, so those are timed by themselves too.
     let share = 100.0 * recording.time_in_calls.div_duration_f64(time(true));
     println!(
-        "  {} calls take {:.0?}, which is {share:.3}% of the baseline",
+        "  calls: {}, taking {:.0?}, which is {share:.3}% of the baseline",
         recording.answers.len(),
         recording.time_in_calls
     );
