@@ -211,7 +211,7 @@ impl Scheduler {
     pub(super) fn edit_attributes(&mut self, node: NodeId, edits: &[(String, Option<String>)]) {
         self.ledger.set_attributes(&mut self.world, node, edits);
         self.reclassify(node);
-        if self.ledger.node(node).loans > 0 {
+        if !edits.is_empty() && self.ledger.node(node).loans > 0 {
             self.lending.doubt_loans(self.world.node(node).partition);
         }
         self.unreserve_around(node);
