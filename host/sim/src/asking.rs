@@ -96,13 +96,8 @@ impl<'a> Simulation<'a> {
             call.answer.map_err(|cause| fault.unwrap_or(cause)),
         );
         if let Some(slot) = slot {
-            let warnings = self
-                .scheduler
-                .policy_warnings(slot)
-                .into_iter()
-                .map(|it| format!("{module}: {it}"));
-            for warning in Vec::from_iter(warnings) {
-                self.complain(warning);
+            for warning in self.scheduler.policy_warnings(slot) {
+                self.complain(format!("{module}: {warning}"));
             }
         }
         Ok(())

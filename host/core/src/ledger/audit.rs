@@ -7,8 +7,7 @@ use std::fmt::Debug;
 use std::hash::BuildHasher;
 
 use super::tally::{Columns, Tally};
-use super::{Allocation, Column, Ledger, Limit, Stage, TaskState, When};
-use super::{GrantPart, Layer, Tenant};
+use super::{Allocation, Column, GrantPart, Layer, Ledger, Limit, Stage, TaskState, Tenant, When};
 use crate::amounts::{Amounts, DEVICE, GPU};
 use crate::ids::{
     AccountId, ClassId, CounterId, HoldId, JobId, NodeId, PartitionId, QueueId, ResourceId, RunId,

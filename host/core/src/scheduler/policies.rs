@@ -136,13 +136,9 @@ impl Scheduler {
         if checked.reads_users() {
             self.show_users();
         }
-        let mut changes = self.lending.accept(&mut self.world, &mut self.ledger, slot, checked);
-        changes.append(self.lending.follow_news(
-            &self.world,
-            &mut self.ledger,
-            &mut self.evictions,
-        ));
+        let changes = self.lending.accept(&mut self.world, &mut self.ledger, slot, checked);
         self.publish(changes);
+        self.follow_lending_news();
         Ok(())
     }
 

@@ -46,10 +46,10 @@ impl Cluster {
         Ok(self.scheduler.install_sharing(slot, installation)?)
     }
 
-    /// Fails where [`Self::install`] would for a sharing policy, and changes no decision.
-    pub(crate) fn check_interests(&mut self, name: &SlotName, model: &Model) -> Result<()> {
-        if let (Some(slot), Some(version)) = (self.slot(name), model.live_version(name)) {
-            self.scheduler.view_for(slot, &version.sharing_interests())?;
+    /// Fails where [`Self::install`] would for a sharing policy.
+    pub(crate) fn check_interests(&self, name: &SlotName, model: &Model) -> Result<()> {
+        if let (Some(_), Some(version)) = (self.slot(name), model.live_version(name)) {
+            self.scheduler.check_interests(&version.sharing_interests())?;
         }
         Ok(())
     }

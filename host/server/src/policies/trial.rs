@@ -72,7 +72,7 @@ pub(super) fn try_change_watching(
     }
     let warnings = change.amend(&mut model, now);
     let files = change.files.as_ref().unwrap_or(&old_files);
-    let mut cluster = Cluster::build(files, &model, now, amnesty)?;
+    let cluster = Cluster::build(files, &model, now, amnesty)?;
     let is_rebuilt = change.needs_new_scheduler(&old_files);
     for (slot, policy) in candidates.iter().chain(bystanders.iter().filter(|_| is_rebuilt)) {
         check_mentions(slot, policy, &cluster.scheduler)
