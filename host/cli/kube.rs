@@ -76,6 +76,7 @@ pub(crate) fn run(
         (kubeconfig, scheduler_name, namespace);
     (options.lease_duration, options.writes_per_second, options.is_dry_run) =
         (lease_duration, qps, dry_run);
+    options.components = crate::sandbox::cache_folder().map(|cache| cache.join("components"));
     let Some(kube) = Kube::start(&options)? else { return Ok(()) };
     greet(kube.server(), format, out)?;
     kube.run().map_err(|error| Failure::Unexpected(vec![error]))

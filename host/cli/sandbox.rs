@@ -16,11 +16,10 @@ const SLOW_TO_COMPILE: usize = 1 << 20;
 
 pub(crate) fn start() -> Result<Sandbox, Diagnostic> {
     let mut sandbox = without_cache()?;
-    let chosen = var_os("HEDDLE_CACHE").map(PathBuf::from);
-    let folder = chosen.clone().or_else(default_folder).filter(|it| !it.as_os_str().is_empty());
+    let folder = cache_folder();
     if let Some((Err(error), folder)) = folder.map(|folder| (sandbox.use_cache(&folder), folder)) {
         // A home that cannot be written to is usual in a container, and not worth a word each time.
-        if chosen.is_some() || error.kind() == ErrorKind::Other {
+        if var_os("HEDDLE_CACHE").is_some() || error.kind() == ErrorKind::Other {
             let warning =
                 format!("compiled policies are not cached in {}: {error}", folder.display());
             output::report(Level::Warning, &Diagnostic::new(warning));
@@ -39,6 +38,12 @@ fn show_compiling(bytes: usize) -> Box<dyn FnOnce()> {
     let message = format!("Compiling a policy of {} to native code", output::size(bytes as u64));
     let spinner = (bytes >= SLOW_TO_COMPILE).then(|| progress::spinner(message));
     Box::new(|| drop(spinner))
+}
+
+/// An empty `HEDDLE_CACHE` turns the cache off.
+pub(crate) fn cache_folder() -> Option<PathBuf> {
+    let folder = var_os("HEDDLE_CACHE").map(PathBuf::from).or_else(default_folder);
+    folder.filter(|it| !it.as_os_str().is_empty())
 }
 
 fn default_folder() -> Option<PathBuf> {

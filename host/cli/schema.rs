@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use heddle_scenario::Diagnostic;
+use heddle_scenario::{Diagnostic, Module};
 use serde_json::{Value, json};
 
 use crate::{Failure, output};
@@ -11,7 +11,7 @@ pub(crate) fn run(out: &mut impl Write) -> Result<(), Failure> {
     let mut sandbox = crate::sandbox::start()?;
     let mut by_module = Vec::new();
     for name in heddle_sandbox::builtin_names() {
-        let component = heddle_sandbox::builtin(name).and_then(|bytes| sandbox.compile(bytes));
+        let component = heddle_sim::compile(&mut sandbox, &Module::Builtin(name.into()));
         let description = component.and_then(|it| it.describe()).map_err(Diagnostic::new)?;
         let description = description.expect("every built-in describes itself");
         let config: Value =

@@ -6,7 +6,7 @@ use std::io::Write;
 use clap::value_parser;
 use heddle_claims::{Bank, Claims, PCRS, PcrId};
 use heddle_core::policy::Budget;
-use heddle_scenario::Diagnostic;
+use heddle_scenario::{Diagnostic, Module};
 use serde_json::{Value, json};
 
 use super::{Inputs, refusal};
@@ -88,7 +88,7 @@ fn pin(claims: &Claims, bank: Bank, selected: &[u8]) -> Result<BTreeMap<u8, Stri
 fn validate(profile: &Value) -> Result<(), Diagnostic> {
     let config = json!({"profiles": [profile]}).to_string();
     let mut sandbox = crate::sandbox::start()?;
-    let component = heddle_sandbox::builtin("measured-boot").and_then(|it| sandbox.compile(it));
+    let component = heddle_sim::compile(&mut sandbox, &Module::Builtin("measured-boot".into()));
     component
         .and_then(|it| it.load_trust(&config, Budget::default()))
         .map(drop)

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use heddle_harness::Suite;
+use heddle_origin::{Artifact, Provenance};
 use heddle_sandbox::{Component, Sandbox};
 use heddle_scenario::{Diagnostic, printable};
 use serde::Serialize;
@@ -29,8 +30,10 @@ impl Reporter {
     /// This comes before the tests, so that a language without coverage is refused at once.
     pub(super) fn build(dir: &Path, sandbox: &mut Sandbox) -> Result<Self, Failure> {
         let bytes = heddle_author::component_for_coverage(dir)?;
-        let component = bytes.map(|bytes| sandbox.compile(&bytes)).transpose();
-        Ok(Self(component.map_err(Diagnostic::new)?))
+        let component = bytes.map(|bytes| {
+            super::compile_fetched(sandbox, dir, &Artifact::new(bytes, Provenance::default()))
+        });
+        Ok(Self(component.transpose()?))
     }
 
     /// Runs the project's own tests again. Reporting costs fuel, so their outcomes here do not count.

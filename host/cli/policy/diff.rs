@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
     /// The workload's scenario files. Each side runs their own policies, unless it is given others.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// A component's file, a project's folder or builtin:NAME; or a YAML or JSON file to merge last.
+    /// A component's file, a project's folder, builtin:NAME or oci://HOST/NAME:TAG; or a YAML or JSON file to merge last.
     #[arg(long, value_name = "POLICY")]
     new: Option<PathBuf>,
     /// Its config: YAML or JSON, or a file of it. Without --new, that of the scenario's own policy.
@@ -57,8 +57,16 @@ impl Arguments {
         if name.is_none() && config.is_none() {
             return Ok(scenario);
         }
+        let mut module = name.map(super::module);
         let kind = match name {
-            Some(name) => super::compile(sandbox, name)?.facts().kind,
+            Some(name) => {
+                let artifact = super::fetch(name)?;
+                // The run must have what was looked at here, even if the tag moves.
+                if let Some(resolved) = artifact.reference() {
+                    module = Some(Module::new(Path::new(resolved)));
+                }
+                super::compile_fetched(sandbox, name, &artifact)?.facts().kind
+            }
             None if self.kind.as_deref() == Some("trust") => Kind::Trust,
             None => Kind::Sharing,
         };
@@ -74,7 +82,7 @@ impl Arguments {
             |it: &Policy| it.kind == kind && it.partition.is_none() && it.is_ceiling == is_ceiling;
         let at = scenario.policies.iter().position(is_in_slot);
         let own = at.map(|at| scenario.policies.remove(at));
-        let module = name.map(super::module).or(own.as_ref().map(|it| it.module.clone()));
+        let module = module.or(own.as_ref().map(|it| it.module.clone()));
         let module = module.ok_or_else(|| {
             Diagnostic::new(format!("the scenario has no {slot} policy to configure"))
         })?;
@@ -89,7 +97,13 @@ impl Arguments {
             .to_owned();
         let mut policy = Policy::new(kind, module, config);
         policy.is_ceiling = is_ceiling;
-        policy.budget = own.map(|it| it.budget).unwrap_or_default();
+        if let Some(own) = own {
+            policy.budget = own.budget;
+            // A candidate from the command line is tried before anyone has signed it.
+            if name.is_none() {
+                policy.signed_by = own.signed_by;
+            }
+        }
         scenario.files.extend(name.and_then(super::file));
         scenario.policies.insert(at.unwrap_or(scenario.policies.len()), policy);
         Ok(scenario)

@@ -20,7 +20,7 @@ const MAX_INPUT: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Eval {
-    /// A component's file, a project's folder, or builtin:NAME.
+    /// A component's file, a project's folder, builtin:NAME or oci://HOST/NAME:TAG.
     policy: PathBuf,
     /// One call, as in a test file or a recording. The default is standard input.
     #[arg(value_name = "FILE", default_value = "-", hide_default_value = true)]
@@ -31,7 +31,7 @@ pub(crate) struct Eval {
 
 #[derive(clap::Args)]
 pub(crate) struct Bench {
-    /// A component's file, a project's folder, or builtin:NAME.
+    /// A component's file, a project's folder, builtin:NAME or oci://HOST/NAME:TAG.
     policy: PathBuf,
     /// Measure this call, as in a test file or a recording, and not the standard ones.
     #[arg(long, value_name = "FILE")]
@@ -88,15 +88,17 @@ pub(super) fn eval(
     flaw.map_or(Ok(printed?), |flaw| Err(Failure::Unexpected(vec![Diagnostic::new(flaw)])))
 }
 
-/// From reading the file to a linked component: with an empty cache, and again with a full one.
+/// From its bytes to a linked component: with an empty cache, and again with a full one.
 fn load_times(policy: &Path) -> Result<(Component, [Duration; 2]), Diagnostic> {
     let no_cache = |error| Diagnostic::new(format!("cannot make a cache to measure with: {error}"));
     let folder = tempfile::tempdir().map_err(no_cache)?;
+    let artifact = super::fetch(policy)?;
     let load = || {
         let mut sandbox = crate::sandbox::without_cache()?;
         sandbox.use_cache(folder.path().join("cache")).map_err(no_cache)?;
         let start = Instant::now();
-        compile(&mut sandbox, policy).map(|component| (component, start.elapsed()))
+        let component = super::compile_fetched(&mut sandbox, policy, &artifact);
+        component.map(|component| (component, start.elapsed()))
     };
     let ((_, cold), (component, cached)) = (load()?, load()?);
     Ok((component, [cold, cached]))

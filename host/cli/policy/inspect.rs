@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use heddle_core::policy::Budget;
+use heddle_origin::{Artifact, Checked, Signer};
 use heddle_sandbox::{Description, Facts, Policy};
 use heddle_scenario::{Diagnostic, printable};
 use serde_json::{Map, Value, json};
@@ -13,19 +14,21 @@ use crate::{Failure, Format};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A component's file, a project's folder, or builtin:NAME.
+    /// A component's file, a project's folder, builtin:NAME or oci://HOST/NAME:TAG.
     policy: PathBuf,
     /// Show what the policy needs under this config: YAML or JSON, or a file of it. The default is {}.
     #[arg(long, value_parser = super::config)]
     config: Option<String>,
+    #[command(flatten)]
+    keys: super::Keys,
 }
 
 pub(super) fn run(
-    Arguments { policy, config }: &Arguments,
+    Arguments { policy, config, keys }: &Arguments,
     format: Format,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
-    let component = super::compile(&mut crate::sandbox::start()?, policy)?;
+    let (artifact, Checked { component, signers, .. }) = keys.load(policy)?;
     let description = component.describe().map_err(Diagnostic::new)?;
     // Many policies refuse an empty config, which is no mistake of the user's.
     let needs = match component.load(config.as_deref().unwrap_or("{}"), Budget::default()) {
@@ -35,6 +38,7 @@ pub(super) fn run(
     };
     let facts = component.facts();
     if format == Format::Text {
+        print_origin(&artifact, &signers, out)?;
         return Ok(print(facts, description.as_ref(), needs.as_ref(), out)?);
     }
     let description = description.map(|description| {
@@ -48,6 +52,9 @@ pub(super) fn run(
         "imports": facts.imports,
         "description": description,
         "needs": needs,
+        "reference": artifact.reference(),
+        "signatures": artifact.provenance().signatures(),
+        "signed-by": signers,
     });
     Ok(output::json(out, &all)?)
 }
@@ -88,6 +95,22 @@ fn needs(policy: &Policy) -> Map<String, Value> {
     ]);
     all.retain(|(_, value)| *value != json!(false) && *value != json!([]));
     all.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+fn print_origin(artifact: &Artifact, signers: &[Signer], out: &mut impl Write) -> io::Result<()> {
+    if let Some(reference) = artifact.reference() {
+        row("from", reference, out)?;
+    }
+    for signer in signers {
+        row("signed by", &signer.to_string(), out)?;
+    }
+    match artifact.provenance().signatures() {
+        0 if artifact.reference().is_some() => row("signatures", "none", out),
+        found if found > 0 && signers.is_empty() => {
+            row("signatures", &format!("{found}, not checked; name a key with --signed-by"), out)
+        }
+        _ => Ok(()),
+    }
 }
 
 fn print(

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use heddle_client::Client;
 use heddle_core::policy::{Budget, Kind};
-use heddle_scenario::{Diagnostic, Module};
+use heddle_origin::Artifact;
+use heddle_scenario::{Diagnostic, Location};
 use serde_json::{Value, json};
 
-use super::Setup;
+use super::{Keys, Setup};
 use crate::remote::print::Printer;
 use crate::remote::{Connection, Manner};
 use crate::{Failure, Format};
@@ -17,7 +18,7 @@ const KINDS: [&str; 3] = ["sharing", "trust", "ceiling"];
 
 #[derive(clap::Args)]
 pub(crate) struct Load {
-    /// A component's file, a project's folder, or builtin:NAME. The default is the live one.
+    /// A component's file, a project's folder, builtin:NAME or oci://HOST/NAME:TAG. The default is the live one.
     #[arg(required_unless_present_any = ["config", "fuel", "memory"])]
     policy: Option<PathBuf>,
     /// Which of the cluster's policies. The default is the component's kind, or `sharing`.
@@ -32,6 +33,8 @@ pub(crate) struct Load {
     /// Start it with an empty state.
     #[arg(long)]
     reset_state: bool,
+    #[command(flatten)]
+    keys: Keys,
     #[command(flatten)]
     manner: Manner,
     #[command(flatten, next_help_heading = "In place of the live policy's")]
@@ -85,7 +88,7 @@ pub(crate) struct Unload {
 }
 
 pub(super) fn load(
-    Load { policy, kind, partition, shadow, reset_state, manner, setup, connection }: &Load,
+    Load { policy, kind, partition, shadow, reset_state, keys, manner, setup, connection }: &Load,
     format: Format,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
@@ -96,13 +99,16 @@ pub(super) fn load(
     };
     let mut body = json!({});
     if let Some(policy) = policy {
-        let component = super::compile(&mut crate::sandbox::start()?, policy)?;
+        let (artifact, checked) = keys.load(policy)?;
+        let component = checked.component;
         if kind.is_none() && partition.is_none() {
             slot.kind = component.facts().kind.to_string();
         }
         let expected = if slot.kind == "trust" { Kind::Trust } else { Kind::Sharing };
         component.expect(expected).map_err(Diagnostic::new)?;
-        body = upload(&client, policy)?;
+        body = upload(&client, policy, &artifact)?;
+    } else if !keys.signed_by.is_empty() {
+        return Err(Diagnostic::new("--signed-by needs a policy to check").into());
     }
     if setup.fuel.or(setup.memory).is_some() {
         let Budget { fuel, memory, .. } = setup.budget(Budget::default());
@@ -121,12 +127,20 @@ pub(super) fn load(
 }
 
 /// Returns how a request names the policy.
-fn upload(client: &Client, policy: &Path) -> Result<Value, Failure> {
+fn upload(client: &Client, policy: &Path, artifact: &Artifact) -> Result<Value, Failure> {
     let module = super::module(policy);
-    let Module::File(path) = &module else { return Ok(json!({"module": module.to_string()})) };
-    let bytes = heddle_sandbox::read_component(path).map_err(Diagnostic::new)?;
-    let uploaded = client.request("POST", &["components"]).wasm(bytes).send()?;
-    Ok(json!({"module": uploaded["digest"], "label": path.to_string_lossy()}))
+    if let Location::Builtin(_) = module.location() {
+        return Ok(json!({"module": module.to_string()}));
+    }
+    let uploaded =
+        client.request("POST", &["components"]).wasm(artifact.bytes().to_vec()).send()?;
+    let label = artifact.reference().map_or_else(|| module.to_string(), String::from);
+    let mut body = json!({"module": uploaded["digest"], "label": label});
+    // The server checks the signatures for itself, against its own keys.
+    if !artifact.provenance().is_empty() {
+        body["provenance"] = json!(artifact.provenance());
+    }
+    Ok(body)
 }
 
 /// The config goes in as text, since a number in it must keep its digits.

@@ -8,6 +8,7 @@ mod diff;
 mod examine;
 mod inspect;
 mod live;
+mod registry;
 mod replay;
 mod status;
 mod test;
@@ -17,11 +18,13 @@ use std::path::{Path, PathBuf};
 
 use heddle_author::Language;
 use heddle_core::policy::Budget;
+use heddle_origin::{Artifact, Checked, Requirements};
 use heddle_sandbox::{Component, Sandbox};
-use heddle_scenario::{Diagnostic, Module, calls};
+use heddle_scenario::{Diagnostic, Location, Module, calls};
 use heddle_units::Quantity;
 
-use crate::{Failure, Format};
+use crate::output::{self, Level};
+use crate::{Failure, Format, progress};
 
 /// What `policy build` makes in a project's folder.
 const COMPONENT: &str = "policy.wasm";
@@ -46,6 +49,10 @@ pub(crate) enum Command {
     Replay(replay::Arguments),
     /// Turn a recorded call into a test in a project's folder.
     AddTest(add_test::Arguments),
+    /// Upload a policy to an OCI registry.
+    Push(registry::Push),
+    /// Download a policy from an OCI registry.
+    Pull(registry::Pull),
     /// Put a policy in force on a server, or run it as a shadow.
     Load(live::Load),
     /// Put an earlier version in force again.
@@ -71,6 +78,8 @@ pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Re
         Command::Diff(arguments) => diff::run(arguments, format, out),
         Command::Replay(arguments) => replay::run(arguments, format, out),
         Command::AddTest(arguments) => add_test::run(arguments, format, out),
+        Command::Push(arguments) => registry::push(arguments, format, out),
+        Command::Pull(arguments) => registry::pull(arguments, format, out),
         Command::Load(arguments) => live::load(arguments, format, out),
         Command::Rollback(arguments) => live::roll_back(arguments, format, out),
         Command::Status(arguments) => status::run(arguments, format, out),
@@ -102,6 +111,28 @@ impl Setup {
     }
 }
 
+#[derive(clap::Args)]
+struct Keys {
+    /// Refuse a component that this public key has not signed. Of several keys, one will do.
+    #[arg(long, value_name = "KEY")]
+    signed_by: Vec<PathBuf>,
+}
+
+impl Keys {
+    /// Fetches, checks and compiles a policy whose signatures are of interest.
+    fn load(&self, name: &Path) -> Result<(Artifact, Checked), Diagnostic> {
+        let requirements = Requirements::one_of(&self.signed_by)?;
+        let artifact = fetch(name)?;
+        let checked = artifact.load(&mut crate::sandbox::start()?, &requirements);
+        let checked = checked.map_err(|error| about(name, error))?;
+        for cause in artifact.unreadable_signatures() {
+            let warning = about(name, format!("a signature cannot be read: {cause}"));
+            output::report(Level::Warning, &warning);
+        }
+        Ok((artifact, checked))
+    }
+}
+
 fn config(text: &str) -> Result<String, Diagnostic> {
     let is_inline = text.contains(['{', '[', '\n']) || text.contains(": ");
     if is_inline && !Path::new(text).is_file() {
@@ -122,13 +153,17 @@ fn is_yaml_or_json(path: &Path) -> bool {
     !path.is_dir() && ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it))
 }
 
-/// A component's file, `builtin:NAME`, or a project's folder.
+/// A component's file, `builtin:NAME`, an `oci://` reference, or a project's folder.
 fn module(name: &Path) -> Module {
     if name.is_dir() { Module::File(name.join(COMPONENT)) } else { Module::new(name) }
 }
 
-fn compile(sandbox: &mut Sandbox, name: &Path) -> Result<Component, Diagnostic> {
-    let module = module(name);
+fn about(name: &Path, cause: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(format!("{}: {cause}", module(name)))
+}
+
+/// A project is built first if it is stale.
+fn fetch(name: &Path) -> Result<Artifact, Diagnostic> {
     if name.is_dir() && !name.join(COMPONENT).exists() && Language::of(name).is_none() {
         return Err(Diagnostic::new(format!(
             "{} is not a policy's project, and has no {COMPONENT}",
@@ -136,14 +171,30 @@ fn compile(sandbox: &mut Sandbox, name: &Path) -> Result<Component, Diagnostic> 
         )));
     }
     author::make_if_stale(name).map_err(Diagnostic::new)?;
-    heddle_sim::compile(sandbox, &module)
-        .map_err(|error| Diagnostic::new(format!("{module}: {error}")))
+    let module = module(name);
+    let _spinner = is_reference(name).then(|| progress::spinner(format!("Pulling {module}")));
+    Artifact::fetch(&module).map_err(|error| about(name, error))
+}
+
+fn is_reference(name: &Path) -> bool {
+    matches!(Module::new(name).location(), Location::Registry(_))
+}
+
+/// For a command that runs a policy on this machine, whoever has signed it.
+fn compile(sandbox: &mut Sandbox, name: &Path) -> Result<Component, Diagnostic> {
+    compile_fetched(sandbox, name, &fetch(name)?)
+}
+
+fn compile_fetched(
+    sandbox: &mut Sandbox,
+    name: &Path,
+    artifact: &Artifact,
+) -> Result<Component, Diagnostic> {
+    let checked = artifact.load(sandbox, &Requirements::default());
+    checked.map(|checked| checked.component).map_err(|error| about(name, error))
 }
 
 /// The file behind a policy's name, which no output may overwrite.
 fn file(name: &Path) -> Option<PathBuf> {
-    match module(name) {
-        Module::File(path) => Some(path),
-        Module::Builtin(_) => None,
-    }
+    module(name).file().map(PathBuf::from)
 }

@@ -19,7 +19,7 @@ pub(crate) struct Arguments {
     /// What `simulate --record` or `policy calls` has written.
     #[arg(value_name = "CALLS")]
     calls: PathBuf,
-    /// A component's file, a project's folder, or builtin:NAME.
+    /// A component's file, a project's folder, builtin:NAME or oci://HOST/NAME:TAG.
     policy: PathBuf,
     /// Exit with 1 if another policy or config answers otherwise. The recorded one always must not.
     #[arg(long)]

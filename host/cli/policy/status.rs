@@ -12,6 +12,9 @@ use crate::{Failure, Format};
 const MAX_DIFFERENCES: usize = 3;
 const MAX_VICTIMS: usize = 10;
 
+/// Of `sha256:` and a digest, enough to tell it from the others.
+const SHORT_DIGEST: usize = 19;
+
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     #[command(flatten)]
@@ -74,11 +77,16 @@ fn print_versions(policy: &Value, out: &mut Printer<'_>) -> Result<(), Failure> 
             row["state"] = "set aside".into();
         }
         row["module"] = module_and_name(version).into();
-        row["digest"] = format!("{:.19}", field(version, "digest")).into();
+        row["digest"] = format!("{:.SHORT_DIGEST$}", field(version, "digest")).into();
+        row["signers"] = signers(version).into();
         row["config"] = format!("{:.80}", version["config"].to_string()).into();
         rows.push(row);
     }
-    let columns = ["version=number", "state", "module", "digest", "loaded=at", "by", "config"];
+    let mut columns = vec!["version=number", "state", "module", "digest", "loaded=at", "by"];
+    if versions.iter().any(|version| !items(&version["signed-by"]).is_empty()) {
+        columns.push("signed by=signers");
+    }
+    columns.push("config");
     out.table(&rows, &columns, columns.len())?;
     for version in versions {
         if let Some(fault) = version["last-fault"].as_str() {
@@ -90,7 +98,8 @@ fn print_versions(policy: &Value, out: &mut Printer<'_>) -> Result<(), Failure> 
 
 /// Such as `policy.wasm (night 1.2)`, or `builtin:yarn 0.1.0`.
 fn module_and_name(version: &Value) -> String {
-    let [module, name, number] = ["module", "name", "version"].map(|key| field(version, key));
+    let module = origin(version);
+    let [name, number] = ["name", "version"].map(|key| field(version, key));
     if name.is_empty() {
         module
     } else if name == module {
@@ -100,13 +109,35 @@ fn module_and_name(version: &Value) -> String {
     }
 }
 
+fn origin(version: &Value) -> String {
+    let module = field(version, "module");
+    let relayed = if version["uploaded"] == true { ", uploaded" } else { "" };
+    match module.rsplit_once('@') {
+        Some((name, digest)) if name.starts_with("oci://") => {
+            format!("{name}@{digest:.SHORT_DIGEST$}{relayed}")
+        }
+        _ => format!("{module}{relayed}"),
+    }
+}
+
+fn signers(version: &Value) -> String {
+    let each = items(&version["signed-by"]).iter().map(|signer| {
+        format!("{} ({:.SHORT_DIGEST$})", field(signer, "key"), field(signer, "fingerprint"))
+    });
+    Vec::from_iter(each).join(", ")
+}
+
 fn print_shadow(shadow: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
     out.line(format!(
         "The shadow {} differs in {} of {}.",
-        field(shadow, "version/module"),
+        origin(&shadow["version"]),
         shadow["differing"],
         figure(shadow, "calls", "call")
     ))?;
+    let signers = signers(&shadow["version"]);
+    if !signers.is_empty() {
+        out.line(format!("It is signed by {signers}."))?;
+    }
     let preview = &shadow["preview"];
     if preview.is_object() {
         let running = figure(preview, "running", "running task");

@@ -21,7 +21,7 @@ const WATCH_EVERY: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A project's folder. A component's file, or builtin:NAME, gets the generated inputs alone.
+    /// A project's folder. A component's file, builtin:NAME or oci://HOST/NAME:TAG gets the generated inputs alone.
     #[arg(default_value = ".")]
     dir: PathBuf,
     /// Run only the tests whose file or name contains this text.

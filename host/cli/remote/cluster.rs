@@ -31,6 +31,9 @@ pub(crate) struct Reload {
     /// Start each policy that changes with an empty state.
     #[arg(long)]
     reset_state: bool,
+    /// Ask the registries again what the files' tags stand for.
+    #[arg(long)]
+    pull: bool,
     #[command(flatten)]
     manner: Manner,
     #[command(flatten)]
@@ -95,11 +98,15 @@ pub(super) fn loans(client: &Client, out: &mut Printer<'_>) -> Result<(), Failur
 }
 
 pub(super) fn reload(
-    Reload { reset_state, manner, connection }: &Reload,
+    Reload { reset_state, pull, manner, connection }: &Reload,
     out: &mut Printer<'_>,
 ) -> Result<(), Failure> {
     manner.send(
-        connection.open()?.request("POST", &["reload"]).flag("reset-state", *reset_state),
+        connection
+            .open()?
+            .request("POST", &["reload"])
+            .flag("reset-state", *reset_state)
+            .flag("pull", *pull),
         out,
     )
 }

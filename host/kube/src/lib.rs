@@ -11,6 +11,7 @@ mod lower;
 mod mirror;
 mod names;
 mod object;
+mod standby;
 mod start;
 
 pub use crate::import::import;

@@ -13,6 +13,7 @@ use tokio::time::timeout;
 
 use crate::api::{self, Lease, Load, Outbox, Writer};
 use crate::driver::{Driver, Inbox};
+use crate::standby;
 
 /// How long a shutdown waits for records to be saved, and then for the writes that are under way.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
@@ -36,6 +37,8 @@ pub struct Options {
     pub writes_per_second: u32,
     /// Whether to decide, but write nothing.
     pub is_dry_run: bool,
+    /// Where components are kept, so that a restart or a takeover needs no registry.
+    pub components: Option<PathBuf>,
 }
 
 impl Options {
@@ -49,6 +52,7 @@ impl Options {
             lease_duration: Duration::from_secs(15),
             writes_per_second: 500,
             is_dry_run: false,
+            components: None,
         }
     }
 }
@@ -141,9 +145,11 @@ async fn link(
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "heddle".into());
     let identity = format!("{host:.100}_{}", &embed::new_token()?[7..19]);
     let leases = Api::namespaced(client.clone(), &namespace);
+    let secrets = Api::namespaced(client.clone(), &namespace);
     let mut lease = Lease::new(leases, &options.scheduler_name, &identity, options.lease_duration);
     tokio::select! {
         acquired = lease.acquire() => acquired?,
+        never = standby::keep_components(&secrets, options) => match never {},
         listening = embed::told_to_end() => return listening,
     }
     tracing::info!("leading as `{identity}`, in the namespace `{namespace}`");
@@ -208,5 +214,6 @@ async fn take_in(
         driver: Box::new(Driver::new(inbox, outbox)),
         records,
         admin_token,
+        components: options.components.clone(),
     })
 }

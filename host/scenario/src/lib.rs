@@ -14,6 +14,7 @@ mod diagnostic;
 mod explanation;
 mod format;
 mod import;
+mod policy;
 mod read;
 pub mod requests;
 mod schema;
@@ -25,8 +26,6 @@ use std::time::Duration;
 
 use heddle_claims::Claims;
 
-use heddle_core::policy::{Budget, Kind};
-use heddle_core::sharing::Slot;
 use heddle_core::{Config, JobSpec, NodeSpec, Reason, Scheduler, Time};
 
 #[doc(hidden)]
@@ -36,6 +35,7 @@ pub use crate::diagnostic::{Diagnostic, Excerpt, printable};
 pub use crate::explanation::{evictions_json, reports_json};
 use crate::format::Source;
 pub use crate::import::Import;
+pub use crate::policy::{Location, Module, Policy, SignedBy};
 pub use crate::read::kubernetes::KubernetesSettings;
 pub use crate::read::server::{AttestationSettings, ServerSettings};
 pub use crate::schema::json_schema;
@@ -52,6 +52,8 @@ pub struct Scenario {
     pub evidence: Vec<(String, Arc<Claims>)>,
     /// The policies at time 0, the cluster's sharing policy first.
     pub policies: Vec<Policy>,
+    /// What `policies.signed-by` asks of every slot. Each of the scenario's policies has it too.
+    pub signed_by: Option<SignedBy>,
     /// The operator's data at time 0, sorted by key.
     pub data: Vec<(String, String)>,
     /// In the order of submission.
@@ -173,109 +175,6 @@ pub enum Event {
     Data(Vec<(String, Option<String>)>),
     /// The ceiling is taken out.
     CeilingRemoved,
-}
-
-/// A policy and its config.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Policy {
-    /// What it decides.
-    pub kind: Kind,
-    /// The partition whose own it is. `None` is the cluster's.
-    pub partition: Option<String>,
-    /// Whether it is the sharing policy under `policies.ceiling`.
-    pub is_ceiling: bool,
-    /// Its code.
-    pub module: Module,
-    /// JSON text.
-    pub config: String,
-    /// What each call may use.
-    pub budget: Budget,
-    /// The only component that may be loaded, as `sha256:` and its digest.
-    pub digest: Option<String>,
-    source: Option<Value>,
-}
-
-impl Policy {
-    /// A policy for the whole cluster that no file names.
-    pub fn new(kind: Kind, module: Module, config: String) -> Self {
-        Self {
-            kind,
-            partition: None,
-            is_ceiling: false,
-            module,
-            config,
-            budget: Budget::default(),
-            digest: None,
-            source: None,
-        }
-    }
-
-    /// Refuses a component that is not the pinned one.
-    pub fn check_digest(&self, digest: &str) -> Result<(), Diagnostic> {
-        match self.digest.as_ref().filter(|pin| *pin != digest) {
-            Some(_) => {
-                Err(self.blame("digest", format!("{} has another digest, {digest}", self.module)))
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// Tells a scheduler of the scenario's cluster that this policy is in force, with the view of
-    /// WIT 0.1 and no state.
-    pub fn install(&self, scheduler: &mut Scheduler) -> Result<(), heddle_core::Error> {
-        match self.kind {
-            Kind::Sharing => scheduler.install_policy(self.slot(scheduler)?),
-            Kind::Trust => scheduler.install_trust_policy(),
-        }
-        Ok(())
-    }
-
-    /// A sharing policy's slot in a scheduler of the scenario's cluster.
-    pub fn slot(&self, scheduler: &Scheduler) -> Result<Slot, heddle_core::Error> {
-        match &self.partition {
-            Some(name) => scheduler.find_partition(name).map(Slot::Partition),
-            None if self.is_ceiling => Ok(Slot::Ceiling),
-            None => Ok(Slot::Cluster),
-        }
-    }
-
-    /// An error about the policy, placed at the key or value `culprit` if it has one.
-    pub fn blame(&self, culprit: &str, message: String) -> Diagnostic {
-        match &self.source {
-            Some(source) => source.blame(culprit, message),
-            None => Diagnostic::new(message),
-        }
-    }
-}
-
-/// Where a policy's code is.
-///
-/// This enum is closed: programs match it without a wildcard, so it never gains a variant. Another
-/// source of code gets a new type beside it, and this one keeps working.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Module {
-    /// What follows `builtin:`.
-    Builtin(String),
-    /// A component's file.
-    File(PathBuf),
-}
-
-impl Module {
-    /// `builtin:NAME`, or else a path.
-    pub fn new(name: &Path) -> Self {
-        let builtin = name.to_str().and_then(|name| name.strip_prefix("builtin:"));
-        builtin.map_or_else(|| Self::File(name.into()), |name| Self::Builtin(name.into()))
-    }
-}
-
-impl std::fmt::Display for Module {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Builtin(name) => write!(f, "builtin:{name}"),
-            Self::File(path) => path.display().fmt(f),
-        }
-    }
 }
 
 /// What should be true at one moment, of one job or of all.

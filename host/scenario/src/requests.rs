@@ -80,7 +80,7 @@ pub fn claims(json: &str) -> Result<Claims> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PolicyRequest {
-    /// `builtin:NAME` or a digest.
+    /// `builtin:NAME`, a digest, or an `oci://` reference.
     pub module: String,
     /// What to call a component.
     pub label: Option<String>,
@@ -88,6 +88,8 @@ pub struct PolicyRequest {
     pub config: Option<String>,
     /// What each call may use.
     pub budget: Option<Budget>,
+    /// JSON text: the manifest and the signatures of a component that has been uploaded.
+    pub provenance: Option<String>,
 }
 
 /// A policy, in the shape that it has under `policies`.
@@ -99,7 +101,7 @@ pub fn policy(json: &str) -> Result<PolicyRequest> {
 #[doc(hidden)]
 pub fn policy_in_place_of(json: &str, live_module: Option<&str>) -> Result<PolicyRequest> {
     let value = parse(json)?;
-    let fields = value.fields(&["module", "label", "config", "budget"])?;
+    let fields = value.fields(&["module", "label", "config", "budget", "provenance"])?;
     let has_terms = fields.get("config").is_some() || fields.get("budget").is_some();
     let module = match live_module {
         Some(live) if has_terms && fields.get("module").is_none() => live.to_owned(),
@@ -110,6 +112,7 @@ pub fn policy_in_place_of(json: &str, live_module: Option<&str>) -> Result<Polic
         label: fields.read("label", Value::name)?,
         config: fields.get("config").map(to_json),
         budget: fields.read("budget", policies::budget)?,
+        provenance: fields.get("provenance").map(to_json),
     })
 }
 

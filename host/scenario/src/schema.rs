@@ -192,18 +192,25 @@ fn slots() -> [Key; 3] {
 
 fn policies() -> [(&'static str, Value); 4] {
     let policy = [
-        ("module", the("name"), "`builtin:NAME`, or the path of a component."),
+        (
+            "module",
+            the("name"),
+            "`builtin:NAME`, the path of a component, or `oci://HOST/NAME:TAG`.",
+        ),
         ("config", json!({}), "The policy's own settings."),
         ("budget", the("budget"), "What each call may use."),
         ("digest", the("name"), "The SHA-256 of the only component that may be loaded."),
+        ("signed-by", the("names"), "Files of public keys. One must have signed the component."),
     ];
+    let signed_by =
+        ("signed-by", the("names"), "Files of public keys. One must have signed any component.");
     let budget = [
         ("fuel", the("quantity"), "Such as `500M`."),
         ("memory", the("quantity"), "Such as `256Mi`."),
     ];
     let measurement = [("digest", the("name"), "In hex."), ("data", the("name"), "In hex.")];
     [
-        ("policies", object(&[], slots())),
+        ("policies", object(&[], slots().into_iter().chain([signed_by]))),
         ("policy", object(&["module"], policy)),
         ("budget", object(&[], budget)),
         ("measurement", object(&["digest"], measurement)),

@@ -3,6 +3,7 @@
 //! Only Heddle's own crates use this module, and it may change in any release.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use heddle_core::{EvictionReason, Time};
 
 use crate::engine::Shared;
 pub use crate::engine::{Books, News};
+use crate::store::Components;
 
 /// Called on the engine's thread, so nothing is decided between the steps of one call.
 pub trait Driver: Send {
@@ -33,6 +35,17 @@ pub struct Embedding {
     pub records: BTreeMap<String, String>,
     /// The secret of the token `admin`.
     pub admin_token: String,
+    /// Where to keep components, so that the next start needs no registry.
+    pub components: Option<PathBuf>,
+}
+
+/// The record that says what the files' `oci://` references have come to.
+pub const PULLED_RECORD: &str = "pulled/files";
+
+/// For a standby: pulls into `components` what the leader's [`PULLED_RECORD`] says is in use.
+pub fn prefetch(record: &str, components: &Path) -> Result<(), heddle_scenario::Diagnostic> {
+    let pulled = crate::engine::pulled_in(record)?;
+    Ok(crate::policies::prefetch(&pulled, &Components::open(components)?)?)
 }
 
 /// Has the engine call its driver soon.

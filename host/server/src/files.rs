@@ -3,15 +3,20 @@
 use std::collections::BTreeMap;
 
 use heddle_core::{Config, DEFAULT, QueueConfig, Time};
+use heddle_origin::Requirements;
 use heddle_scenario::{KubernetesSettings, Policy, Scenario, ServerSettings};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::{Layer, Layers, Model, SlotName};
 
 pub(crate) struct Files {
     pub(crate) config: Config,
     pub(crate) nodes: BTreeMap<String, Layer>,
     pub(crate) policies: BTreeMap<SlotName, Policy>,
+    /// For the slots in `policies`.
+    requirements: BTreeMap<SlotName, Requirements>,
+    /// For every other slot.
+    general_requirements: Requirements,
     pub(crate) data: BTreeMap<String, String>,
     pub(crate) server: ServerSettings,
     pub(crate) kubernetes: KubernetesSettings,
@@ -19,7 +24,7 @@ pub(crate) struct Files {
 
 impl Files {
     /// With `is_driven`, the nodes are the driver's alone.
-    pub(crate) fn new(mut scenario: Scenario, is_driven: bool) -> Self {
+    pub(crate) fn new(mut scenario: Scenario, is_driven: bool) -> Result<Self> {
         // A server's own clock counts from the Unix epoch.
         scenario.config.start = Time::ZERO;
         if is_driven {
@@ -30,23 +35,46 @@ impl Files {
             let queues = &mut scenario.config.queues;
             queues.extend(queues.is_empty().then_some(only));
         }
+        let general_requirements = Requirements::signed_by(scenario.signed_by.as_slice())?;
+        let mut requirements = BTreeMap::new();
+        for policy in &scenario.policies {
+            requirements.insert(SlotName::of(policy), Requirements::of(policy)?);
+        }
         let nodes =
             scenario.nodes.into_iter().map(|spec| (spec.name.clone(), Layer::new(spec, true)));
         let policies = scenario.policies.into_iter().map(|policy| (SlotName::of(&policy), policy));
-        Self {
+        Ok(Self {
             config: scenario.config,
             nodes: nodes.collect(),
             policies: policies.collect(),
+            requirements,
+            general_requirements,
             data: scenario.data.into_iter().collect(),
             server: scenario.server,
             kubernetes: scenario.kubernetes,
-        }
+        })
     }
 
     /// Whether the same scheduler serves both.
     pub(crate) fn has_same_cluster(&self, other: &Self) -> bool {
         (&self.config, &self.nodes, &self.server.node_partitions)
             == (&other.config, &other.nodes, &other.server.node_partitions)
+    }
+
+    /// What a component needs to come into force in a slot.
+    pub(crate) fn requirements(&self, slot: &SlotName) -> &Requirements {
+        self.requirements.get(slot).unwrap_or(&self.general_requirements)
+    }
+
+    /// What it needs to run there at all, as a shadow or from before a restart.
+    pub(crate) fn keys(&self, slot: &SlotName) -> Requirements {
+        self.requirements(slot).without_pin()
+    }
+
+    pub(crate) fn has_same_keys(&self, other: &Self) -> bool {
+        let mut slots = self.requirements.keys().chain(other.requirements.keys());
+        self.general_requirements == other.general_requirements
+            && slots.all(|slot| self.keys(slot) == other.keys(slot))
     }
 
     pub(crate) fn pin(&self, slot: &SlotName) -> Option<&String> {
@@ -69,14 +97,5 @@ impl Files {
         names.sort();
         names.dedup();
         names
-    }
-
-    pub(crate) fn check_pin(&self, slot: &SlotName, digest: &str) -> Result<()> {
-        match self.pin(slot).filter(|pin| *pin != digest) {
-            Some(pin) => Err(Error::conflict(format!(
-                "the files pin the {slot} policy to {pin}, and this is {digest}"
-            ))),
-            None => Ok(()),
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! Starting the parts, and stopping them.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 
@@ -21,7 +21,7 @@ use crate::http::{self, App, Listener};
 use crate::model::SlotName;
 use crate::policies::Loader;
 use crate::signals::Signals;
-use crate::store::{Folder, Store};
+use crate::store::{Components, Folder, Store};
 use crate::{access, demo};
 
 /// How to run a server.
@@ -104,7 +104,9 @@ impl Server {
         let folder = Arc::new(Folder::open(data)?);
         let own = options.is_demo.then(|| demo::write_file(&folder)).transpose()?;
         let paths = Vec::from_iter(own.into_iter().chain(options.files.iter().cloned()));
-        let files = Files::new(checked.map_or_else(|| Scenario::load_live(&paths), Ok)?, is_driven);
+        let files =
+            Files::new(checked.map_or_else(|| Scenario::load_live(&paths), Ok)?, is_driven)?;
+        let components = open_components(data, embedding.as_ref())?;
         let store = if is_driven { Store::in_memory() } else { Store::open(&folder.database()) }?;
 
         let (sender, faulting) = mpsc::unbounded_channel();
@@ -118,8 +120,14 @@ impl Server {
         spawned.map_err(Diagnostic::new)?;
 
         let (attestation, stop) = (Arc::<Attestation>::default(), watch::Sender::new(false));
-        let loader =
-            Loader::new(engine.clone(), folder, attestation.clone(), paths, options.new_sandbox);
+        let loader = Loader::new(
+            engine.clone(),
+            folder,
+            components,
+            attestation.clone(),
+            paths,
+            options.new_sandbox,
+        );
         let app =
             App::new(engine, loader.into(), attestation, stop.subscribe(), listener.is_secure());
         let signal = runtime.block_on(async { Signals::listen() }).map_err(Diagnostic::new)?;
@@ -186,6 +194,17 @@ impl Server {
         runtime.shutdown_background();
         outcome
     }
+}
+
+/// A driver's data folder does not outlast the process, so it may name a place that does.
+fn open_components(data: &Path, embedding: Option<&Embedding>) -> Result<Components> {
+    if let Some(folder) = embedding.and_then(|it| it.components.as_ref()) {
+        match Components::open(folder) {
+            Ok(components) => return Ok(components),
+            Err(error) => tracing::warn!("pulled policies will not outlast this process: {error}"),
+        }
+    }
+    Components::open(&data.join("components"))
 }
 
 /// Returns the path at which the dashboard opens.

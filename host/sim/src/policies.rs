@@ -1,10 +1,12 @@
 //! Loads every policy of a scenario before it runs, so that a bad one is bad input.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use heddle_claims::Claims;
 use heddle_core::{Decision, Error, Scheduler, Time};
+use heddle_origin::{Artifact, Error as OriginError, Requirements};
 use heddle_sandbox::{Component, LoadError, Policy as Loaded, Sandbox};
 use heddle_scenario::{Diagnostic, Module, Policy, Scenario};
 
@@ -19,10 +21,16 @@ pub struct Policies {
 impl Policies {
     /// Loads the policies, and checks the names in their configs against the cluster.
     pub fn load(scenario: &Scenario, sandbox: &mut Sandbox) -> Result<Self, Diagnostic> {
+        // Each module is fetched once, so that a tag means one thing throughout a scenario.
+        let mut artifacts = BTreeMap::new();
         let loaded = scenario.all_policies().map(|policy| {
-            let component =
-                compile(sandbox, &policy.module).map_err(|error| blame(policy, &error))?;
-            policy.check_digest(&component.facts().digest)?;
+            let requirements = Requirements::of(policy)?;
+            let refuse = |error: OriginError| error.blame(policy);
+            let artifact = match artifacts.entry(&policy.module) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(Artifact::fetch(&policy.module).map_err(refuse)?),
+            };
+            let component = artifact.load(sandbox, &requirements).map_err(refuse)?.component;
             let loaded = load(&component, policy).map_err(|error| blame(policy, &error))?;
             match check_mentions(&loaded, scenario) {
                 Err(ref error @ Error::Invalid { ref culprit, .. }) => {
@@ -118,11 +126,13 @@ pub(crate) fn submit_first_evidence(evidence: &[(String, Arc<Claims>)], schedule
     }
 }
 
-/// Compiles a built-in policy, or the component in a file.
+/// Compiles a built-in policy, or the component in a file or a registry, whoever has signed it.
 pub fn compile(sandbox: &mut Sandbox, module: &Module) -> Result<Component, LoadError> {
-    match module {
-        Module::Builtin(name) => sandbox.compile(heddle_sandbox::builtin(name)?),
-        Module::File(path) => sandbox.compile(&heddle_sandbox::read_component(path)?),
+    let artifact = Artifact::fetch(module);
+    match artifact.and_then(|artifact| artifact.load(sandbox, &Requirements::default())) {
+        Ok(checked) => Ok(checked.component),
+        Err(OriginError::Load(error)) => Err(error),
+        Err(error) => Err(LoadError::Component(error.to_string())),
     }
 }
 

@@ -53,6 +53,19 @@ pub(crate) async fn stored_records(
     }
 }
 
+/// The JSON of the record called `name`.
+pub(crate) async fn stored_record(
+    api: &Api<Secret>,
+    scheduler: &str,
+    name: &str,
+) -> Result<Option<String>, Diagnostic> {
+    // Heddle's role may list its Secrets, but not get them.
+    let params =
+        ListParams::default().fields(&format!("metadata.name={}", record_name(scheduler, name)));
+    let found = patiently(api.list(&params)).await.map_err(refused)?;
+    Ok(found.items.first().and_then(|secret| text(secret, "json")))
+}
+
 /// It is made at the first start, and again if its Secret has been deleted.
 pub(crate) async fn admin_token(api: &Api<Secret>, scheduler: &str) -> Result<String, Diagnostic> {
     let name = format!("{scheduler}-admin");

@@ -16,6 +16,7 @@ mod users;
 pub(crate) mod world;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use heddle_core::policy::Kind;
 use heddle_core::{Config, DEFAULT, PartitionConfig, Scheduler};
@@ -26,7 +27,7 @@ use crate::compact::CompactNode;
 use crate::format::csv::{self, Table};
 use crate::format::json::to_json;
 use crate::value::{Fields, Result, Value};
-use crate::{AttestationSettings, Diagnostic, Module, Scenario};
+use crate::{AttestationSettings, Diagnostic, Scenario};
 
 const KEYS: &[&str] = &[
     "attributes",
@@ -134,6 +135,7 @@ pub(crate) fn scenario(mut root: Value, is_live: bool) -> Result<Scenario> {
     let mut scenario = Scenario {
         files: tables.iter().map(Value::path).collect::<Result<_>>()?,
         policies,
+        signed_by: None,
         data,
         evidence,
         events,
@@ -154,11 +156,13 @@ pub(crate) fn scenario(mut root: Value, is_live: bool) -> Result<Scenario> {
     };
     let AttestationSettings { roots, intermediates, .. } = &scenario.server.attestation;
     scenario.files.extend(roots.iter().chain(intermediates).cloned());
-    let modules: Vec<_> = scenario.all_policies().map(|policy| policy.module.clone()).collect();
-    scenario.files.extend(modules.into_iter().filter_map(|module| match module {
-        Module::File(path) => Some(path),
-        Module::Builtin(_) => None,
-    }));
+    policies::require_signatures(top, &mut scenario)?;
+    let mut files = BTreeSet::new();
+    for policy in scenario.all_policies() {
+        files.extend(policy.module.file().map(PathBuf::from));
+        files.extend(policy.signed_by.iter().flat_map(|keys| keys.files.clone()));
+    }
+    scenario.files.extend(files);
     Ok(scenario)
 }
 

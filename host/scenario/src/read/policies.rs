@@ -1,21 +1,25 @@
 //! `policies`, and a partition's `sharing`.
 
+use std::path::Path;
+
 use heddle_claims::Bank;
 use heddle_core::policy::{Budget, Kind};
 use heddle_units::Quantity;
 
 use crate::format::json::to_json;
 use crate::value::{Fields, Result, Value};
-use crate::{Module, Policy};
+use crate::{Event, Module, Policy, Scenario, SignedBy};
 
 pub(super) const PARTITION_KEYS: &[&str] =
     &["exclusive", "sharing", "reclaim", "borrow-from", "min-grace"];
+
+const KEYS: &[&str] = &["sharing", "trust", "ceiling", "signed-by"];
 
 const DEFAULT_POLICY: &str = "yarn";
 
 /// The cluster's sharing policy, the partitions' own, the ceiling, and the trust policy.
 pub(super) fn initial(top: Fields<'_>) -> Result<Vec<Policy>> {
-    let slots = top.read("policies", |it| it.fields(&["sharing", "trust", "ceiling"]))?;
+    let slots = top.read("policies", |it| it.fields(KEYS))?;
     let mut policies = vec![match slots.and_then(|it| it.get("sharing")) {
         Some(value) => read(value, None)?,
         None => Policy::new(Kind::Sharing, Module::Builtin(DEFAULT_POLICY.into()), "{}".into()),
@@ -30,6 +34,32 @@ pub(super) fn initial(top: Fields<'_>) -> Result<Vec<Policy>> {
     Ok(policies)
 }
 
+/// Holds every policy of the scenario to `policies.signed-by`.
+pub(super) fn require_signatures(top: Fields<'_>, scenario: &mut Scenario) -> Result<()> {
+    let Some(fields) = top.read("policies", |it| it.fields(KEYS))? else { return Ok(()) };
+    let Some(keys) = signed_by(fields)? else { return Ok(()) };
+    for policy in &mut scenario.policies {
+        policy.signed_by.push(keys.clone());
+    }
+    for (_, event) in &mut scenario.events {
+        if let Event::Policy(policy) = event {
+            policy.signed_by.push(keys.clone());
+        }
+    }
+    scenario.signed_by = Some(keys);
+    Ok(())
+}
+
+fn signed_by(fields: Fields<'_>) -> Result<Option<SignedBy>> {
+    // Even an empty value counts, lest a template's unset variable turn the check off.
+    let Some(value) = fields.raw("signed-by") else { return Ok(None) };
+    if value.items().is_empty() {
+        return Err(value.error("`signed-by` needs the file of a public key, or a list of them"));
+    }
+    let files = value.items().iter().map(Value::path).collect::<Result<_>>()?;
+    Ok(Some(SignedBy { files, source: value.clone() }))
+}
+
 pub(super) fn read_trust(value: &Value) -> Result<Policy> {
     Ok(Policy { kind: Kind::Trust, ..read(value, None)? })
 }
@@ -39,12 +69,12 @@ pub(super) fn read_ceiling(value: &Value) -> Result<Policy> {
 }
 
 pub(super) fn read(value: &Value, partition: Option<String>) -> Result<Policy> {
-    let fields = value.fields(&["module", "config", "budget", "digest"])?;
-    let module = fields.required("module")?;
-    let module = match module.name()?.strip_prefix("builtin:") {
-        Some(name) => Module::Builtin(name.to_owned()),
-        None => Module::File(module.path()?),
-    };
+    let fields = value.fields(&["module", "config", "budget", "digest", "signed-by"])?;
+    let name = fields.required("module")?;
+    let mut module = Module::new(Path::new(&name.name()?));
+    if module.file().is_some() {
+        module = Module::File(name.path()?);
+    }
     let config = fields.get("config").map_or_else(|| "{}".to_owned(), to_json);
     let budget = fields.read("budget", budget)?.unwrap_or_default();
     Ok(Policy {
@@ -55,6 +85,7 @@ pub(super) fn read(value: &Value, partition: Option<String>) -> Result<Policy> {
         config,
         budget,
         digest: fields.read("digest", digest)?,
+        signed_by: Vec::from_iter(signed_by(fields)?),
         source: Some(value.clone()),
     })
 }

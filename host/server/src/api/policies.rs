@@ -32,11 +32,16 @@ pub(crate) struct Policy {
 pub(crate) struct Version {
     /// 0 for one that has not been live.
     pub(crate) number: u32,
+    /// `builtin:NAME`, a file, or an `oci://` reference with its manifest's digest.
     pub(crate) module: String,
     /// What the component calls itself. One of WIT 0.1 has no name and no version.
     pub(crate) name: Option<String>,
     pub(crate) version: Option<String>,
     pub(crate) digest: String,
+    /// Whether a client has pulled it from the registry in `module`, and not the server.
+    pub(crate) uploaded: bool,
+    /// The required keys that had signed it when it was loaded.
+    pub(crate) signed_by: Vec<Signer>,
     pub(crate) config: Value,
     pub(crate) fuel: u64,
     pub(crate) memory: u64,
@@ -47,6 +52,20 @@ pub(crate) struct Version {
     /// The fault for which it was set aside.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) last_fault: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Signer {
+    /// The name of the key's file.
+    pub(crate) key: String,
+    /// `sha256:` and the digest of the key in DER.
+    pub(crate) fingerprint: String,
+}
+
+impl From<&heddle_origin::Signer> for Signer {
+    fn from(signer: &heddle_origin::Signer) -> Self {
+        Self { key: signer.key.clone(), fingerprint: signer.fingerprint.clone() }
+    }
 }
 
 /// A candidate that is compared with the live policy, and decides nothing.

@@ -35,9 +35,29 @@ fn version(it: &Version, is_live: bool) -> Markup {
     html! {
         tr {
             th { (it.number) @if is_live { small.trusted { "live" } } @if it.set_aside { small.lost title=[&it.last_fault] { "set aside" } } }
-            td { @if it.module != it.digest { (it.module) } @if let (Some(name), Some(version)) = (&it.name, &it.version) { div { @if *name != it.module { (name) " " } (version) } } div.faint title=(it.digest) { (format!("{:.SHORT_DIGEST$}", it.digest)) } }
+            td { @if it.module != it.digest { (origin(it)) } @if let (Some(name), Some(version)) = (&it.name, &it.version) { div { @if *name != it.module { (name) " " } (version) } } div.faint title=(it.digest) { (format!("{:.SHORT_DIGEST$}", it.digest)) } (signers(it)) }
             td.tight { (date(it.at)) div.faint { "by " (it.by) } }
             td { code { (format!("{:.600}", it.config.to_string())) } }
+        }
+    }
+}
+
+/// A reference's digest is cut, and whole on hover.
+fn origin(it: &Version) -> Markup {
+    let resolved = it.module.rsplit_once('@').filter(|_| it.module.starts_with("oci://"));
+    html! {
+        @match resolved {
+            Some((name, digest)) => { (name) wbr; span.faint title=(digest) { (format!("@{digest:.SHORT_DIGEST$}")) } }
+            None => (it.module),
+        }
+        @if it.uploaded { small title="A client has pulled it, and not the server." { "uploaded" } }
+    }
+}
+
+fn signers(it: &Version) -> Markup {
+    html! {
+        @for signer in &it.signed_by {
+            div { "signed by " (signer.key) " " span.faint title=(signer.fingerprint) { (format!("{:.SHORT_DIGEST$}", signer.fingerprint)) } }
         }
     }
 }
@@ -45,7 +65,8 @@ fn version(it: &Version, is_live: bool) -> Markup {
 fn shadow(Shadow { version, tally }: &Shadow) -> Markup {
     let parts = |all: &[String]| html! { td { @for part in all { div { (part) } } } };
     html! {
-        h3 { "Shadow: " (version.module) " " code { (format!("{:.300}", version.config.to_string())) } }
+        h3 { "Shadow: " (origin(version)) " " code { (format!("{:.300}", version.config.to_string())) } }
+        (signers(version))
         p { "It differs in " (tally.differing) " of " (tally.calls) " calls." @if tally.skipped > 0 { " It was too slow for " (tally.skipped) " more." } }
         @if let Some(preview) = &tally.preview { p { "Loading it would evict " (preview.evictions) " of " (preview.running) " running tasks." } }
         @if let Some(refusal) = &tally.refused { p.alert { "Loading it would be refused: " (refusal) } }

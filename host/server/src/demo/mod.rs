@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use heddle_scenario::Module;
 use heddle_scenario::requests;
 use serde_json::json;
 
@@ -12,7 +13,7 @@ use crate::api::Paging;
 use crate::engine::{Engine, Handle, JobFilter, Report};
 use crate::error::{Error, Result};
 use crate::model::SlotName;
-use crate::policies::{Loader, Source};
+use crate::policies::{Code, Loader, Source};
 use crate::store::Folder;
 
 const NAME: &str = "demo";
@@ -51,13 +52,8 @@ pub(crate) fn write_file(folder: &Folder) -> Result<PathBuf> {
 /// Starts the load, and returns a viewer's token.
 pub(crate) async fn start(engine: &Handle, loader: &Loader) -> Result<String> {
     let config = json!({"loans": [{"from": "*", "max": "50%", "grace": "5s"}]}).to_string();
-    let candidate = Source {
-        module: "builtin:tenants".into(),
-        digest: String::new(),
-        config,
-        budget: Default::default(),
-        bytes: None,
-    };
+    let code = Code::Named(Module::Builtin("tenants".into()));
+    let candidate = Source { code, config, budget: Default::default() };
     loader.shadow(NAME, &SlotName::Sharing, Some(candidate)).await?;
     let viewer = engine.write(|it| {
         _ = it.revoke_token(NAME, NAME);

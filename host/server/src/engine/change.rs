@@ -8,7 +8,7 @@ use heddle_core::Time;
 use super::data::{self, DataChanges};
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::model::{Inheritance, Model, SlotName, Version};
+use crate::model::{Inheritance, Model, PULLED, Pulled, SlotName, Version};
 use crate::policies::Loaded;
 
 /// What is to change, all at once.
@@ -26,6 +26,8 @@ pub(crate) struct Change {
     pub(crate) data: DataChanges,
     /// New values of [`History::in_files`](crate::model::History::in_files).
     pub(crate) in_files: BTreeMap<SlotName, Option<String>>,
+    /// A new list for [`Model::pulled`].
+    pub(crate) pulled: Option<Vec<Pulled>>,
     /// The last fault of the version that it replaces, if that has kept faulting.
     pub(crate) sets_aside_for: Option<String>,
 }
@@ -86,6 +88,9 @@ impl Change {
         for (slot, in_files) in &self.in_files {
             model.policies.edit(&slot.to_string()).in_files.clone_from(in_files);
         }
+        if let Some(pulled) = &self.pulled {
+            model.pulled.insert(PULLED, pulled.clone());
+        }
         for (key, value) in &self.data {
             model.set_datum_from_files(key, value.clone(), &self.by, now);
         }
@@ -116,6 +121,7 @@ impl Change {
         if let Some(files) = &self.files {
             for (subject, is_same) in [
                 ("queues, partitions, nodes or scheduler", files.has_same_cluster(before)),
+                ("signed-by", files.has_same_keys(before)),
                 ("server", files.server == before.server),
                 ("kubernetes", files.kubernetes == before.kubernetes),
             ] {

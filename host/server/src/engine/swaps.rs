@@ -12,7 +12,7 @@ use crate::api::Event;
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::model::{History, Model, SlotName, Version};
+use crate::model::{History, Model, PULLED, Pulled, SlotName, Version};
 use crate::policies::{Loaded, Worker};
 
 #[derive(Clone)]
@@ -54,6 +54,10 @@ impl Engine {
 
     pub(crate) fn histories(&self) -> BTreeMap<SlotName, History> {
         self.model.slots().map(|(slot, history)| (slot, history.clone())).collect()
+    }
+
+    pub(crate) fn pulled(&self) -> Vec<Pulled> {
+        self.model.pulled.get(PULLED).cloned().unwrap_or_default()
     }
 
     pub(crate) fn is_running(&self, slot: &SlotName) -> bool {

@@ -132,8 +132,8 @@ pub(super) mod bodies {
 
     #[derive(ToSchema)]
     pub(crate) struct PolicySpec {
-        /// `builtin:NAME`, or the digest of a component that has been uploaded. With `config` or
-        /// `budget` it may be left out, and is then the live policy's.
+        /// `builtin:NAME`, the digest of a component that has been uploaded, or for an admin an `oci://`
+        /// reference. With `config` or `budget` it may be left out, and is then the live policy's.
         module: Option<String>,
         /// What to call a component, such as its file's name.
         label: Option<String>,
@@ -141,5 +141,7 @@ pub(super) mod bodies {
         config: Option<Value>,
         /// `fuel` and `memory`. Left out, it is the live policy's.
         budget: Option<BTreeMap<String, Value>>,
+        /// Of an uploaded component: `signatures`, and the `manifest` that they sign, as text.
+        provenance: Option<BTreeMap<String, Value>>,
     }
 }

@@ -1,12 +1,15 @@
 //! Policies and the files.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use heddle_core::policy::Budget;
+use heddle_origin::Provenance;
 use heddle_scenario::requests::{self, PolicyRequest};
+use heddle_scenario::{Location, Module};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
@@ -20,7 +23,7 @@ use crate::access::{Caller, Right};
 use crate::api::{Outcome, Page, Paging, Policy};
 use crate::error::{Error, Result};
 use crate::model::{History, SlotName, Version};
-use crate::policies::{Loader, Manner, Source};
+use crate::policies::{Code, Loader, Manner, Origin, Source};
 
 const MAX_COMPONENT: usize = 128 << 20;
 
@@ -109,7 +112,7 @@ struct How {
 
 impl From<How> for Manner {
     fn from(How { force, dry_run, reset_state }: How) -> Self {
-        Self { force, dry_run, reset_state }
+        Self { force, dry_run, reset_state, pull: false }
     }
 }
 
@@ -129,11 +132,8 @@ async fn source(app: &App, caller: &Caller, slot: &SlotName, body: Payload) -> R
             "the slot {slot} has no live policy, so name a module"
         )));
     }
-    let PolicyRequest { module, mut label, config, budget, .. } =
+    let PolicyRequest { module, label, config, budget, provenance, .. } =
         requests::policy_in_place_of(&body, live_module)?;
-    if label.is_none() && live_module == Some(&module) {
-        label = history.live().map(|live| live.module.clone());
-    }
     let is_alike = |live: &&Version| live.builtin() == module.strip_prefix("builtin:");
     let config = config
         .or(history.live().filter(is_alike).map(|it| it.config.clone()))
@@ -148,14 +148,40 @@ async fn source(app: &App, caller: &Caller, slot: &SlotName, body: Payload) -> R
             MAX_CONFIG >> 10
         )));
     }
-    let label = label.filter(|label| [label, &module].iter().all(|it| !it.starts_with("builtin:")));
-    Ok(Source {
-        module: label.unwrap_or_else(|| module.clone()),
-        digest: module,
-        config,
-        budget,
-        bytes: None,
-    })
+    let code = match history.live() {
+        Some(live) if live.reference() == module && label.is_none() && provenance.is_none() => {
+            Code::of(live)
+        }
+        _ => named_code(caller, module, label, provenance)?,
+    };
+    Ok(Source { code, config, budget })
+}
+
+fn named_code(
+    caller: &Caller,
+    name: String,
+    label: Option<String>,
+    provenance: Option<String>,
+) -> Result<Code> {
+    let module = Module::new(Path::new(&name));
+    match module.location() {
+        Location::Builtin(_) => Ok(Code::Named(module)),
+        Location::Registry(_) if caller.may(Right::Administer) => Ok(Code::Named(module)),
+        // An owner could reach any host from here, and use the operator's logins.
+        Location::Registry(_) => Err(Error::forbidden(
+            "only an admin may have the server pull; `heddle policy load` pulls with your own login",
+        )),
+        _ => {
+            let provenance = provenance.as_deref().map(Provenance::from_json).transpose();
+            let provenance = provenance.map_err(|it| Error::invalid(it).about("provenance"))?;
+            let label = label.filter(|label| !label.starts_with("builtin:"));
+            Ok(Code::Stored {
+                origin: Origin { module: label.unwrap_or_else(|| name.clone()), is_pulled: false },
+                digest: name,
+                provenance: provenance.unwrap_or_default(),
+            })
+        }
+    }
 }
 
 fn last_budget(history: &History) -> Budget {
@@ -317,13 +343,29 @@ async fn stop_shadow(
     shadow(app, caller, slot, None).await
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Reload {
+    #[serde(default)]
+    force: bool,
+    #[serde(default)]
+    dry_run: bool,
+    #[serde(default)]
+    reset_state: bool,
+    /// Asks the registries again what the files' tags stand for.
+    #[serde(default)]
+    pull: bool,
+}
+
 /// Reads the server's files now, and says what has come of that.
-#[utoipa::path(post, path = "/v1/reload", params(How), responses((status = 200, body = Outcome)))]
+#[utoipa::path(post, path = "/v1/reload", params(Reload), responses((status = 200, body = Outcome)))]
 async fn reload(
     State(app): State<App>,
     caller: Caller,
-    Params(how): Params<How>,
+    Params(Reload { force, dry_run, reset_state, pull }): Params<Reload>,
 ) -> Result<Json<Outcome>> {
     caller.require(Right::Administer)?;
-    to_the_end(async move { app.loader.reload(&caller.name, how.into()).await.map(Json) }).await
+    let manner = Manner { force, dry_run, reset_state, pull };
+    to_the_end(async move { app.loader.reload(&caller.name, manner).await.map(Json) }).await
 }

@@ -11,6 +11,7 @@ mod numbering;
 mod past_use;
 mod policy;
 mod policy_state;
+mod pulled;
 mod table;
 
 use std::collections::BTreeMap;
@@ -27,6 +28,7 @@ pub(crate) use self::numbering::{Numbering, Translation};
 pub(crate) use self::past_use::{PAST_USE, StoredUse};
 pub(crate) use self::policy::{Description, History, SlotName, Version};
 pub(crate) use self::policy_state::{Inheritance, KeptState, StateContext};
+pub(crate) use self::pulled::{PULLED, Pulled};
 pub(crate) use self::table::{Records, Table};
 use crate::access::Token;
 
@@ -50,6 +52,8 @@ pub(crate) struct Model {
     pub(crate) state_contexts: Table<StateContext>,
     /// Newest first, and one for each component.
     pub(crate) kept_states: Table<Vec<KeptState>>,
+    /// One record, [`PULLED`], and only once the files have named a registry.
+    pub(crate) pulled: Table<Vec<Pulled>>,
     pub(crate) data: Table<Datum>,
     /// One record, [`WHOLE_NODE_LENDERS`], and only while there are any.
     pub(crate) lending: Table<Vec<String>>,
@@ -60,7 +64,7 @@ pub(crate) struct Model {
 
 impl Model {
     /// With the names under which they are stored.
-    pub(crate) fn tables(&mut self) -> [(&'static str, &mut dyn Records); 12] {
+    pub(crate) fn tables(&mut self) -> [(&'static str, &mut dyn Records); 13] {
         [
             ("node", &mut self.nodes),
             ("claims", &mut self.claims),
@@ -70,6 +74,7 @@ impl Model {
             ("policy-state", &mut self.policy_states),
             ("state-context", &mut self.state_contexts),
             ("kept-states", &mut self.kept_states),
+            ("pulled", &mut self.pulled),
             ("data", &mut self.data),
             ("lending", &mut self.lending),
             ("token", &mut self.tokens),

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use heddle_core::Time;
 use heddle_core::policy::{Budget, Kind};
+use heddle_origin::{Provenance, Requirements, Signer};
 use heddle_sandbox::Policy;
 use serde::{Deserialize, Serialize};
 
@@ -148,6 +149,15 @@ pub(crate) struct Version {
     pub(crate) description: Option<Description>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) interests: Option<Interests>,
+    /// Kept so that a rollback or a restart can be held to the keys of that day.
+    #[serde(default, skip_serializing_if = "Provenance::is_empty")]
+    pub(crate) provenance: Provenance,
+    /// The required keys that had signed it when it was loaded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) signers: Vec<Signer>,
+    /// Whether the server has pulled it itself. Otherwise `module` is only its uploader's word.
+    #[serde(default)]
+    pub(crate) is_pulled: bool,
 }
 
 /// What a component says of itself. One of WIT 0.1 says nothing.
@@ -186,6 +196,24 @@ impl Version {
         format!("{} {} {} {}", self.code(), self.fuel, self.memory, self.config)
     }
 
+    /// Whether loading `other` in its place would change nothing, not even its signatures.
+    pub(crate) fn is_same_load(&self, other: &Self) -> bool {
+        self.identity() == other.identity() && self.provenance == other.provenance
+    }
+
+    /// Returns the required keys that have signed it.
+    pub(crate) fn check(
+        &self,
+        requirements: &Requirements,
+    ) -> Result<Vec<Signer>, heddle_origin::Error> {
+        requirements.check(&self.digest, self.builtin().is_none().then_some(&self.provenance))
+    }
+
+    /// Whether it is said to be from a registry, and the server has not seen that for itself.
+    fn is_relayed(&self) -> bool {
+        self.module.starts_with("oci://") && !self.is_pulled
+    }
+
     pub(crate) fn budget(&self) -> Budget {
         let mut budget = Budget::default();
         (budget.fuel, budget.memory) = (self.fuel, self.memory);
@@ -199,6 +227,8 @@ impl Version {
             name: self.description.as_ref().map(|description| description.name.clone()),
             version: self.description.as_ref().map(|description| description.version.clone()),
             digest: self.digest.clone(),
+            uploaded: self.is_relayed(),
+            signed_by: self.signers.iter().map(api::Signer::from).collect(),
             config: serde_json::from_str(&self.config)
                 .unwrap_or_else(|_| self.config.clone().into()),
             fuel: self.fuel,
@@ -214,8 +244,15 @@ impl Version {
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.builtin() {
-            None if self.module != self.digest => write!(f, "{} ({})", self.module, self.digest),
-            _ => f.write_str(&self.module),
+            None if self.module != self.digest => write!(f, "{} ({})", self.module, self.digest)?,
+            _ => f.write_str(&self.module)?,
         }
+        if self.is_relayed() {
+            f.write_str(", uploaded")?;
+        }
+        for signer in &self.signers {
+            write!(f, ", signed by {signer}")?;
+        }
+        Ok(())
     }
 }

@@ -5,72 +5,29 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use heddle_core::Time;
-use heddle_core::policy::Budget;
-use heddle_sandbox::{LoadError, Sandbox};
+use heddle_origin::Requirements;
+use heddle_sandbox::Sandbox;
 use heddle_scenario::Diagnostic;
 use tokio::sync::{Mutex, Semaphore};
 
-use super::Loaded;
+use super::source::{pinned, refusal};
 use super::trial::{self, Findings};
 use super::worker::in_background;
+use super::{Loaded, Source};
 use crate::access::{Caller, Right};
 use crate::api::Outcome;
 use crate::attestation::Attestation;
 use crate::engine::{Change, Handle};
 use crate::error::{Error, Result};
+use crate::files::Files;
 use crate::model::{History, Inheritance, SlotName, Version};
-use crate::store::Folder;
+use crate::store::{Components, Folder};
 
 /// Each policy gets a sandbox of its own, so that none can use up the instances of another.
 pub(crate) type NewSandbox = fn() -> Result<Sandbox, Diagnostic>;
 
 /// How many policies of partitions compile at once. The operator's own never wait for them.
 const MAX_TENANT_COMPILES: usize = 2;
-
-/// A policy's code and setting, before it is compiled.
-#[derive(Clone)]
-pub(crate) struct Source {
-    /// `builtin:NAME`, or what people should see.
-    pub(crate) module: String,
-    /// Of a component in the data folder.
-    pub(crate) digest: String,
-    pub(crate) config: String,
-    pub(crate) budget: Budget,
-    /// The component, if it is at hand.
-    pub(crate) bytes: Option<Arc<[u8]>>,
-}
-
-impl Source {
-    pub(crate) fn of(version: &Version) -> Self {
-        Self {
-            module: version.module.clone(),
-            digest: version.digest.clone(),
-            config: version.config.clone(),
-            budget: version.budget(),
-            bytes: None,
-        }
-    }
-
-    pub(super) fn version(&self) -> Version {
-        let Self { module, digest, config, budget: Budget { fuel, memory, .. }, .. } = self.clone();
-        Version {
-            number: 0,
-            module,
-            digest,
-            config,
-            fuel,
-            memory,
-            by: String::new(),
-            at: Time::ZERO,
-            has_answered: false,
-            is_set_aside: false,
-            last_fault: None,
-            description: None,
-            interests: None,
-        }
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Manner {
@@ -79,6 +36,8 @@ pub(crate) struct Manner {
     pub(crate) dry_run: bool,
     /// Starts each new policy with an empty state.
     pub(crate) reset_state: bool,
+    /// Resolves the files' tags again.
+    pub(crate) pull: bool,
 }
 
 impl Manner {
@@ -90,13 +49,14 @@ impl Manner {
 pub(crate) struct Loader {
     pub(super) engine: Handle,
     pub(crate) folder: Arc<Folder>,
+    pub(super) components: Components,
     pub(super) attestation: Arc<Attestation>,
     pub(super) paths: Vec<PathBuf>,
     new_sandbox: NewSandbox,
     /// Held from a change's trial to its swap.
     pub(super) turn: Mutex<()>,
     /// Held from reading the files to their swap.
-    pub(super) reloading: Mutex<super::reload::Stamps>,
+    pub(super) reloading: Mutex<super::reload::LastReload>,
     pub(super) surveying: Mutex<()>,
     tenant_compiles: Semaphore,
     /// The tokens of owners who have a change under way.
@@ -116,6 +76,7 @@ impl Loader {
     pub(crate) fn new(
         engine: Handle,
         folder: Arc<Folder>,
+        components: Components,
         attestation: Arc<Attestation>,
         paths: Vec<PathBuf>,
         new_sandbox: NewSandbox,
@@ -123,6 +84,7 @@ impl Loader {
         Self {
             engine,
             folder,
+            components,
             attestation,
             paths,
             new_sandbox,
@@ -144,34 +106,24 @@ impl Loader {
         ticket.ok_or_else(|| Error::over_limit("this token has another change under way"))
     }
 
-    pub(crate) async fn compile(&self, slot: &SlotName, source: Source) -> Result<Loaded> {
+    /// Every policy that the server runs comes through here.
+    pub(super) async fn compile(
+        &self,
+        slot: &SlotName,
+        source: Source,
+        requirements: &Requirements,
+    ) -> Result<Loaded> {
         let _permit = match slot.partition() {
             Some(_) => self.tenant_compiles.acquire().await.ok(),
             None => None,
         };
-        let (folder, new_sandbox, kind) = (self.folder.clone(), self.new_sandbox, slot.kind());
-        in_background(move || {
-            let refuse = |cause: LoadError| Error {
-                code: "policy",
-                ..Error::invalid(cause).about(&source.module)
-            };
-            let (mut version, mut sandbox) = (source.version(), new_sandbox()?);
-            let mut bytes = source.bytes.clone();
-            let component = match (version.builtin(), &bytes) {
-                (Some(name), _) => sandbox.compile(heddle_sandbox::builtin(name).map_err(refuse)?),
-                (None, Some(bytes)) => sandbox.compile(bytes),
-                (None, None) => {
-                    sandbox.compile(bytes.insert(folder.component(&source.digest)?.into()))
-                }
-            };
-            let component =
-                component.and_then(|it| it.expect(kind).map(|()| it)).map_err(refuse)?;
-            let policy = component.load(&source.config, source.budget).map_err(refuse)?;
-            version.digest.clone_from(&policy.facts().digest);
-            version.learn_from(&policy);
-            Ok(Loaded { version, policy, bytes })
-        })
-        .await
+        let (slot, requirements) = (slot.clone(), requirements.clone());
+        let (components, new_sandbox) = (self.components.clone(), self.new_sandbox);
+        in_background(move || source.load(&slot, &requirements, &components, new_sandbox()?)).await
+    }
+
+    pub(super) async fn files(&self) -> Result<Arc<Files>> {
+        self.engine.read(|it| Ok(it.files())).await
     }
 
     pub(crate) async fn history(&self, slot: &SlotName) -> Result<History> {
@@ -192,17 +144,22 @@ impl Loader {
         manner: Manner,
     ) -> Result<Outcome> {
         let loaded = match source {
-            Some(source) => Some(self.compile(slot, source).await?),
+            Some(source) => {
+                Some(self.compile(slot, source, self.files().await?.requirements(slot)).await?)
+            }
             None => None,
         };
         let _turn = self.turn.lock().await;
-        let (history, files) =
-            (self.history(slot).await?, self.engine.read(|it| Ok(it.files())).await?);
-        files.check_pin(slot, loaded.as_ref().map_or("nothing", |it| &it.version.digest))?;
+        let history = self.history(slot).await?;
+        if let (None, Some(pin)) = (&loaded, self.files().await?.pin(slot)) {
+            return Err(pinned(slot, pin, "nothing"));
+        }
         let own = slot.clone();
         let is_running = self.engine.read(move |it| Ok(it.is_running(&own))).await?;
-        let is_same = history.live().map(Version::identity)
-            == loaded.as_ref().map(|it| it.version.identity());
+        let is_same = match (history.live(), &loaded) {
+            (Some(live), Some(loaded)) => live.is_same_load(&loaded.version),
+            (live, loaded) => live.is_none() && loaded.is_none(),
+        };
         if is_same && is_running == history.is_active && !(manner.reset_state && is_running) {
             return Ok(Outcome::default());
         }
@@ -233,13 +190,16 @@ impl Loader {
         source: Option<Source>,
     ) -> Result<Outcome> {
         let loaded = match source {
-            Some(source) => Some(self.compile(slot, source).await?),
+            Some(source) => {
+                Some(self.compile(slot, source, &self.files().await?.keys(slot)).await?)
+            }
             None => None,
         };
         let _turn = self.turn.lock().await;
         let mut outcome = Outcome::default();
         match &loaded {
             Some(loaded) => {
+                check_again(slot, &loaded.version, &self.files().await?.keys(slot))?;
                 outcome.changes.push(format!("{slot}: {} as a shadow", loaded.version));
                 let change = Change::of_policy(by, slot, Some(loaded.clone()));
                 // To see where a candidate faults is one use of a shadow, so that does not refuse it.
@@ -271,21 +231,22 @@ impl Loader {
         };
         let history = self.history(slot).await?;
         let Some(faulty) = is_faulty(&history) else { return Ok(()) };
-        let good = history
-            .earlier()
-            .find(|it| it.has_answered && !it.is_set_aside && it.identity() != faulty);
+        let files = self.files().await?;
+        let keys = files.keys(slot);
+        let good = history.earlier().find(|it| {
+            let has_worked = it.has_answered && !it.is_set_aside && it.identity() != faulty;
+            has_worked && it.check(&keys).is_ok()
+        });
         let good = good.ok_or_else(|| {
             Error::conflict("it keeps faulting, and no earlier version has worked; if its state is the cause, `heddle policy state --clear` mends that")
         })?;
-        let loaded = self.compile(slot, Source::of(good)).await?;
+        let loaded = self.compile(slot, Source::of(good), files.requirements(slot)).await?;
         let _turn = self.turn.lock().await;
         if is_faulty(&self.history(slot).await?).is_none() {
             return Ok(());
         }
         let own = slot.clone();
-        let (files, fault) =
-            self.engine.read(move |it| Ok((it.files(), it.last_fault(&own)))).await?;
-        files.check_pin(slot, &loaded.version.digest)?;
+        let fault = self.engine.read(move |it| Ok(it.last_fault(&own))).await?;
         let mut outcome = Ok(());
         // The state that the faulty version has left must not stand in the way.
         for inheritance in [Inheritance::Present, Inheritance::Kept, Inheritance::Empty] {
@@ -320,7 +281,13 @@ impl Loader {
         if !force && !dry_run {
             change.check_removals()?;
         }
-        let before = self.engine.read(|it| Ok(it.files())).await?;
+        let before = self.files().await?;
+        let files = change.files.as_ref().unwrap_or(&before);
+        for (slot, loaded) in &change.policies {
+            if let Some(loaded) = loaded {
+                check_again(slot, &loaded.version, files.requirements(slot))?;
+            }
+        }
         let changes = Vec::from_iter(change.parts(&before).iter().map(|part| part.words()));
         let (change, findings) = if changes.is_empty() {
             (change, Ok(Findings::default()))
@@ -356,8 +323,8 @@ impl Loader {
 
     /// Stores the components of policies that are about to be used. The caller holds `turn`.
     async fn keep(&self, policies: impl Iterator<Item = &Loaded>) -> Result<()> {
-        let (all, folder) =
-            (Vec::from_iter(policies.filter_map(|it| it.bytes.clone())), self.folder.clone());
+        let (all, components) =
+            (Vec::from_iter(policies.filter_map(|it| it.bytes.clone())), self.components.clone());
         let Some((first, rest)) =
             all.split_first().map(|(first, rest)| (first.clone(), rest.to_vec()))
         else {
@@ -365,21 +332,26 @@ impl Loader {
         };
         self.store(first).await?;
         // With no pruning in between, which could take the first for unused.
-        in_background(move || rest.iter().try_for_each(|it| folder.save_component(it).map(drop)))
-            .await
+        in_background(move || rest.iter().try_for_each(|it| components.save(it).map(drop))).await
     }
 
     /// Prunes first. The caller holds `turn`.
     async fn store(&self, bytes: impl AsRef<[u8]> + Send + 'static) -> Result<String> {
-        let (histories, folder) =
-            (self.engine.read(|it| Ok(it.histories())).await?, self.folder.clone());
+        let (histories, pulled) = self.engine.read(|it| Ok((it.histories(), it.pulled()))).await?;
         let versions =
             histories.into_values().flat_map(|it| it.versions.into_iter().chain(it.shadow));
-        let used = BTreeSet::from_iter(versions.map(|it| it.digest));
+        let mut used = BTreeSet::from_iter(versions.map(|it| it.digest));
+        used.extend(pulled.into_iter().map(|it| it.digest));
+        let components = self.components.clone();
         in_background(move || {
-            folder.prune_components(&used);
-            folder.save_component(bytes.as_ref())
+            components.prune(&used);
+            components.save(bytes.as_ref())
         })
         .await
     }
+}
+
+/// The files may have changed while the policy compiled. The caller holds `turn`.
+fn check_again(slot: &SlotName, version: &Version, requirements: &Requirements) -> Result<()> {
+    version.check(requirements).map(drop).map_err(|error| refusal(slot, &version.module, error))
 }

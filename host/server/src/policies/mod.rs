@@ -2,16 +2,22 @@
 
 mod difference;
 mod loader;
+mod pulls;
+mod rekey;
 mod reload;
 mod shadow;
+mod source;
+mod start;
 mod survey;
 mod trial;
 mod worker;
 
 use heddle_sandbox::Policy;
 
-pub(crate) use self::loader::{Loader, Manner, Source};
+pub(crate) use self::loader::{Loader, Manner};
+pub(crate) use self::pulls::prefetch;
 pub(crate) use self::shadow::{Shadow, ShadowRecord, Standard};
+pub(crate) use self::source::{Code, Origin, Source};
 pub(crate) use self::survey::Survey;
 pub(crate) use self::worker::Worker;
 use crate::model::Version;

@@ -1,28 +1,46 @@
-//! Takes up the stored policies at a start, and follows the files from then on.
+//! Follows the files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use heddle_scenario::{Module, Policy, Scenario};
+use heddle_origin::{Artifact, Error as OriginError, bundle_paths};
+use heddle_scenario::{Location, Policy, Scenario};
 
+use super::pulls::Pulls;
+use super::source::{self, REGISTRY};
 use super::worker::in_background;
-use super::{Loaded, Loader, Manner, Source};
+use super::{Code, Loaded, Loader, Manner, Origin, Source};
 use crate::api::Outcome;
 use crate::engine::Change;
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::model::{SlotName, Version};
-use crate::store::digest_of;
+use crate::model::SlotName;
 
 /// A file is read once it has been the same for this long, since it may be written in several steps.
 const POLL: Duration = Duration::from_millis(250);
 
-const BY: &str = "(file)";
+/// How long after a registry's failure the files are tried again.
+const RETRY: Duration = Duration::from_secs(15);
+
+pub(super) const BY: &str = "(file)";
+
+#[derive(Default)]
+pub(super) struct LastReload {
+    stamps: Stamps,
+    retry_at: Option<Instant>,
+}
+
+/// A policy of the files with its component, which is read only once lest it change in between.
+pub(super) struct Entry<'a> {
+    policy: &'a Policy,
+    origin: Origin,
+    artifact: Artifact,
+}
 
 /// The files that the last reload has read, each as it was just before.
-pub(super) type Stamps = BTreeMap<PathBuf, Option<Stamp>>;
+type Stamps = BTreeMap<PathBuf, Option<Stamp>>;
 
 /// Its size, when it was written, and on Unix when it was put in place.
 type Stamp = (u64, SystemTime, (i64, i64));
@@ -43,89 +61,17 @@ fn stamps<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Stamps {
 }
 
 impl Loader {
-    /// Starts the stored policies, and then brings in what the files have changed since the last run.
-    pub(crate) async fn start(&self, force: bool) -> Result<()> {
-        let files = self.engine.read(|it| Ok(it.files())).await?;
-        let mut checker = self.attestation.lock().await;
-        if let Some(renewed) = checker.renewed(&files.server.attestation, &self.engine).await? {
-            *checker = renewed;
-        }
-        drop(checker);
-        for (slot, history) in self.engine.read(|it| Ok(it.histories())).await? {
-            if let Some(live) = history.live() {
-                self.start_stored(&slot, live, force).await?;
-            }
-        }
-        // Only now, since a policy that has been dropped takes its shadow with it.
-        for (slot, history) in self.engine.read(|it| Ok(it.histories())).await? {
-            if let Some(shadow) = &history.shadow {
-                self.start_stored_shadow(slot, shadow).await?;
-            }
-        }
-        let Err(error) = self.reload(BY, Manner { force, ..Manner::default() }).await else {
-            return Ok(());
-        };
-        if let Some(policy) = files.policies.get(&SlotName::Trust) {
-            let source = self.read_source(policy).await?;
-            self.compile_from_files(&SlotName::Trust, policy, source).await?;
-        }
-        let has_all =
-            self.engine.read(move |it| Ok(files.policies.keys().all(|slot| it.is_running(slot))));
-        if has_all.await? { Ok(()) } else { Err(error) }
-    }
-
-    async fn start_stored(&self, slot: &SlotName, live: &Version, force: bool) -> Result<()> {
-        let slot = slot.clone();
-        match self.compile(&slot, Source::of(live)).await {
-            Ok(loaded) => {
-                let started = self.engine.alone(move |it| {
-                    it.start_policy(&slot, loaded.policy);
-                    Ok(())
-                });
-                started.await
-            }
-            Err(error) if force => {
-                tracing::error!("the stored {slot} policy is dropped: {error}");
-                let mut change = Change::of_policy("(server)", &slot, None);
-                change.in_files.insert(slot, None);
-                self.engine.alone(|it| it.apply(change)).await
-            }
-            Err(error) if slot.partition().is_some() => {
-                tracing::error!(
-                    "the stored {slot} policy cannot be loaded, so it lends nothing new: {error}"
-                );
-                Ok(())
-            }
-            Err(error) => Err(error.about(format!(
-                "the stored {slot} policy cannot be loaded, and --force would drop it"
-            ))),
-        }
-    }
-
-    async fn start_stored_shadow(&self, slot: SlotName, shadow: &Version) -> Result<()> {
-        match self.compile(&slot, Source::of(shadow)).await {
-            Ok(loaded) => {
-                let started = self.engine.alone(move |it| {
-                    it.start_shadow(&slot, loaded);
-                    Ok(())
-                });
-                started.await
-            }
-            Err(error) => {
-                tracing::warn!("the stored shadow of {slot} cannot be loaded: {error}");
-                Ok(())
-            }
-        }
-    }
-
     /// Reloads whenever a file has changed and has come to rest.
     pub(crate) async fn watch(&self) {
         let mut last_seen = Stamps::new();
         loop {
             tokio::time::sleep(POLL).await;
-            let read = self.reloading.lock().await.clone();
+            let last = self.reloading.lock().await;
+            let is_due = last.retry_at.is_some_and(|at| at <= Instant::now());
+            let read = last.stamps.clone();
+            drop(last);
             let seen = stamps(read.keys());
-            if seen != read && seen == last_seen {
+            if (seen != read || is_due) && seen == last_seen {
                 _ = self.reload(BY, Manner::default()).await;
             }
             last_seen = seen;
@@ -134,12 +80,13 @@ impl Loader {
 
     /// Reads the files, and brings in all that has changed in them or nothing.
     pub(crate) async fn reload(&self, by: &str, manner: Manner) -> Result<Outcome> {
-        let mut read = self.reloading.lock().await;
-        let mut seen = stamps(read.keys().chain(&self.paths));
+        let mut last = self.reloading.lock().await;
+        let mut seen = stamps(last.stamps.keys().chain(&self.paths));
         let outcome = self.read_and_apply(by, manner, &mut seen).await;
         if !manner.dry_run {
-            *read = seen;
             let error = outcome.as_ref().err().cloned();
+            let may_pass = error.as_ref().is_some_and(|error| error.code == REGISTRY);
+            *last = LastReload { stamps: seen, retry_at: may_pass.then(|| Instant::now() + RETRY) };
             let noted = self.engine.alone(move |it| {
                 it.note_refusal(None, error.as_ref());
                 Ok(())
@@ -153,17 +100,21 @@ impl Loader {
         let paths = self.paths.clone();
         let scenario = in_background(move || Ok(Scenario::load_live(&paths)?)).await?;
         scenario.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let now = stamps(&scenario.files).into_iter();
+        let components = scenario.policies.iter().filter_map(|policy| policy.module.file());
+        let bundles = Vec::from_iter(components.flat_map(bundle_paths));
+        let now = stamps(scenario.files.iter().chain(&bundles)).into_iter();
         *seen = now
             .map(|(path, stamp)| (path.clone(), seen.get(&path).copied().unwrap_or(stamp)))
             .collect();
         let is_driven = self.engine.read(|it| Ok(it.is_driven())).await?;
-        let files = Arc::new(Files::new(scenario, is_driven));
+        let files = Arc::new(Files::new(scenario, is_driven)?);
+        let pulls = self.resolve(&files, files.policies.keys(), manner.pull).await?;
 
         let mut change = Change {
             by: by.into(),
             files: Some(files.clone()),
             inheritance: manner.inheritance(),
+            pulled: pulls.new_record(),
             ..Change::default()
         };
         let own = files.clone();
@@ -178,63 +129,81 @@ impl Loader {
                 }
                 continue;
             };
-            let source = self.read_source(policy).await?;
-            let identity = source.version().identity();
-            let in_files =
-                Some(format!("{} {identity}", policy.digest.as_deref().unwrap_or_default()));
+            let entry = self.read_entry(policy, &pulls).await?;
+            // Even if another version is live, as `heddle check` would refuse these files.
+            entry.artifact.check(&files.keys(slot)).map_err(|error| placed(slot, policy, error))?;
+            let in_files = Some(entry.summary());
             if history.in_files != in_files {
-                let loaded = self.compile_from_files(slot, policy, source).await?;
+                let loaded = self.compile_entry(slot, entry, &files).await?;
                 change.in_files.insert(slot.clone(), in_files);
-                if history.live().map(Version::identity) != Some(identity) {
+                if !history.live().is_some_and(|live| live.is_same_load(&loaded.version)) {
                     change.policies.insert(slot.clone(), Some(loaded));
                 }
             }
         }
         let _turn = self.turn.lock().await;
+        let warnings = self.hold_live_to_keys(&files, &pulls, &mut change).await?;
         let mut verifier = self.attestation.lock().await;
         let renewed = verifier.renewed(&files.server.attestation, &self.engine).await?;
-        let outcome = self.try_and_apply(change, manner).await?;
+        let mut outcome = self.try_and_apply(change, manner).await?;
         if let Some(renewed) = renewed
             && !manner.dry_run
         {
             *verifier = renewed;
         }
+        if !manner.dry_run {
+            warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            self.stop_unsigned_shadows(by, &files).await?;
+        }
+        outcome.warnings.extend(warnings);
         Ok(outcome)
     }
 
-    /// With the bytes of a component, which is read only once lest it change in between.
-    async fn read_source(&self, policy: &Policy) -> Result<Source> {
-        let policy = policy.clone();
-        in_background(move || {
-            let bytes = match &policy.module {
-                Module::File(path) => Some(heddle_sandbox::read_component(path)),
-                Module::Builtin(_) => None,
-            };
-            let bytes = bytes
-                .transpose()
-                .map_err(|it| policy.blame("module", format!("{}: {it}", policy.module)))?;
-            let digest = bytes.as_deref().map(digest_of).unwrap_or_default();
-            let (module, bytes) = (policy.module.to_string(), bytes.map(Arc::from));
-            Ok(Source { module, digest, config: policy.config, budget: policy.budget, bytes })
-        })
-        .await
+    pub(super) async fn read_entry<'a>(
+        &self,
+        policy: &'a Policy,
+        pulls: &Pulls,
+    ) -> Result<Entry<'a>> {
+        let (origin, artifact) = match policy.module.location() {
+            Location::Registry(reference) => pulls.get(reference),
+            _ => {
+                let own = policy.clone();
+                let fetch = move || Ok(Code::fetch(&own.module).map_err(|it| it.blame(&own))?);
+                in_background(fetch).await?
+            }
+        };
+        Ok(Entry { policy, origin, artifact })
     }
 
-    async fn compile_from_files(
+    pub(super) async fn compile_entry(
         &self,
         slot: &SlotName,
-        policy: &Policy,
-        source: Source,
+        Entry { policy, origin, artifact }: Entry<'_>,
+        files: &Files,
     ) -> Result<Loaded> {
-        if source.bytes.is_some() {
-            policy.check_digest(&source.digest)?;
-        }
-        let placed = |error: Error| Error {
+        policy.check_digest(artifact.digest())?;
+        let code = Code::Fetched { origin, artifact };
+        let source = Source { code, config: policy.config.clone(), budget: policy.budget };
+        let loaded = self.compile(slot, source, files.requirements(slot)).await;
+        loaded.map_err(|error| Error {
             message: policy.blame("module", error.message).to_string(),
             ..error
-        };
-        let loaded = self.compile(slot, source).await.map_err(placed)?;
-        policy.check_digest(&loaded.version.digest)?;
-        Ok(loaded)
+        })
     }
+}
+
+impl Entry<'_> {
+    /// Its [`History::in_files`](crate::model::History::in_files).
+    fn summary(&self) -> String {
+        let Self { policy, origin, artifact } = self;
+        let version = source::version(origin, artifact, policy.config.clone(), policy.budget);
+        let pin = policy.digest.as_deref().unwrap_or_default();
+        let summary = format!("{pin} {}", version.identity());
+        if origin.is_pulled { format!("{summary} {}", origin.module) } else { summary }
+    }
+}
+
+/// A refusal of a policy of the files, with its place there.
+pub(super) fn placed(slot: &SlotName, policy: &Policy, error: OriginError) -> Error {
+    Error { message: error.blame(policy).to_string(), ..source::refusal(slot, "", error) }
 }

@@ -1,5 +1,6 @@
 //! The model and the logs in SQLite.
 
+mod components;
 mod folder;
 mod read;
 mod write;
@@ -8,7 +9,8 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
-pub(crate) use self::folder::{Folder, digest_of};
+pub(crate) use self::components::Components;
+pub(crate) use self::folder::Folder;
 pub(crate) use self::read::Log;
 pub(crate) use self::write::{Batch, Logged};
 use crate::error::{Error, Result};
@@ -18,7 +20,8 @@ use crate::error::{Error, Result};
 /// drains' deadlines, the state `timed-out`, and a job's `within`, `min-count`, `time-limit` and `grown`.
 /// Version 4 has the records `state-context`, `kept-states`, `data` and `lending`, the slot `ceiling`,
 /// the role `feed`, a version's description, interests and last fault, and events' partitions.
-pub(crate) const VERSION: i32 = 4;
+/// Version 5 has the record `pulled`, and a version's provenance and signers.
+pub(crate) const VERSION: i32 = 5;
 
 /// `Hddl`, which tells our file from another program's.
 const APPLICATION: i32 = 0x4864_646c;

@@ -1,5 +1,5 @@
 //! What a driver keeps for the server: each node's enrolment and evidence, tokens, policies' states,
-//! their data, and past use.
+//! their data, what they were pulled as, and past use.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -12,25 +12,26 @@ use crate::access::Token;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::model::{
-    Bytes, Datum, Enrolment, KeptState, Model, Standing, StateContext, StoredClaims, StoredUse,
+    Bytes, Datum, Enrolment, KeptState, Model, Pulled, Standing, StateContext, StoredClaims,
+    StoredUse,
 };
 
 /// Of [`Record`] and the model's forms in it. A change to either needs a new one and a migration.
 /// Format 2 only adds `past_use`. Format 3 has `context` and `bytes` in place of `state`, and adds
-/// `kept`, `datum`, `whole_node_lenders` and the role `feed`.
-const FORMAT: u32 = 3;
+/// `kept`, `datum`, `whole_node_lenders` and the role `feed`. Format 4 adds `pulled`.
+const FORMAT: u32 = 4;
 /// How often evidence is saved that only repeats the last. An older copy can only expire sooner.
 const SAVE_RENEWALS_EVERY: Duration = Duration::from_secs(300);
 
-/// The bytes of evidence or of past use. More would not leave the rest room in a Secret.
+/// The bytes of evidence, of past use or of what was pulled. More would not leave the rest room in a Secret.
 const MAX_PART: usize = 1_000_000;
 
 /// How many states of replaced components fit into a Secret, at their largest.
 const MAX_KEPT_STATES: usize = 6;
 
-/// Its name is `node/NAME`, `token/NAME`, `policy/SLOT`, `kept/SLOT`, `data/KEY`, `lending/whole-nodes`
-/// or `use/all`. The parts of one are saved
-/// together, so that old claims can never meet a new age, nor a state other ids.
+/// Its name is `node/NAME`, `token/NAME`, `policy/SLOT`, `kept/SLOT`, `data/KEY`, `pulled/files`,
+/// `lending/whole-nodes` or `use/all`. The parts of one are saved together, so that
+/// old claims can never meet a new age, nor a state other ids.
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
     format: u32,
@@ -56,6 +57,8 @@ struct Record {
     whole_node_lenders: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     past_use: Option<StoredUse>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pulled: Option<Vec<Pulled>>,
 }
 
 #[derive(Default)]
@@ -65,22 +68,30 @@ pub(super) struct Unsaved {
     renewals_due: Time,
 }
 
-fn read(records: &BTreeMap<String, String>) -> Result<Vec<(&str, Record)>> {
+fn read_one(json: &str) -> Result<Record> {
     #[derive(Deserialize)]
     struct Header {
         format: u32,
     }
-    let read = |json: &str| match serde_json::from_str(json).map_err(Error::invalid)? {
+    match serde_json::from_str(json).map_err(Error::invalid)? {
         Header { format: 1..=FORMAT } => serde_json::from_str(json).map_err(Error::invalid),
         Header { format } => Err(Error::invalid(format!(
             "it has format {format}, and this Heddle reads formats up to {FORMAT}; upgrade Heddle"
         ))),
-    };
+    }
+}
+
+fn read(records: &BTreeMap<String, String>) -> Result<Vec<(&str, Record)>> {
     let each = records.iter().map(|(name, json)| {
-        let record = read(json).map_err(|it| it.about(format!("the stored record `{name}`")))?;
+        let record =
+            read_one(json).map_err(|it| it.about(format!("the stored record `{name}`")))?;
         Ok((name.split_once('/').map_or("", |(_, own)| own), record))
     });
     each.collect()
+}
+
+pub(crate) fn pulled_in(json: &str) -> Result<Vec<Pulled>> {
+    Ok(read_one(json)?.pulled.unwrap_or_default())
 }
 
 impl Record {
@@ -102,6 +113,14 @@ impl Record {
                 let datum = model.data.get(key).filter(|datum| datum.value != datum.in_files)?;
                 record.datum = Some(datum.clone());
             }
+            ("pulled", name) => {
+                let mut size = 0;
+                let fitting = model.pulled.get(name)?.iter().take_while(|pulled| {
+                    size += crate::to_json(pulled).len();
+                    size <= MAX_PART
+                });
+                record.pulled = Some(fitting.cloned().collect());
+            }
             ("kept", slot) => {
                 let kept = model.kept_states.get(slot)?;
                 record.kept = Some(kept.iter().take(MAX_KEPT_STATES).cloned().collect());
@@ -121,7 +140,10 @@ impl Engine {
         &mut self,
         records: &BTreeMap<String, String>,
     ) -> Result<()> {
-        for (name, Record { enrolment, token, datum, .. }) in read(records)? {
+        for (name, Record { enrolment, token, datum, pulled, .. }) in read(records)? {
+            if let Some(pulled) = pulled {
+                self.model.pulled.load(name, pulled);
+            }
             if let Some(enrolment) = enrolment {
                 self.model.enrolments.load(name, enrolment);
             }
@@ -197,7 +219,7 @@ impl Books<'_> {
                 "token" => ("token", &mut *urgent),
                 "past-use" => ("use", &mut *urgent),
                 "policy-state" | "state-context" => ("policy", &mut *urgent),
-                "data" | "lending" => (kind, &mut *urgent),
+                "data" | "lending" | "pulled" => (kind, &mut *urgent),
                 "kept-states" => ("kept", &mut *urgent),
                 _ => {
                     table.take_changed_names();
