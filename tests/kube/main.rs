@@ -10,6 +10,7 @@ mod gangs;
 mod generate;
 mod operation;
 mod pods;
+mod registries;
 mod rules;
 mod sharing;
 mod trust;
@@ -19,6 +20,9 @@ mod trust;
 mod components;
 #[path = "../support/kubernetes.rs"]
 mod kubernetes;
+#[path = "../support/registry.rs"]
+#[expect(dead_code, reason = "the server's tests use the rest")]
+mod registry;
 #[path = "../support/swtpm.rs"]
 #[expect(dead_code, reason = "the tests of attestation use the rest")]
 mod swtpm;

@@ -8,7 +8,7 @@ use crate::kubernetes::until;
 use crate::sharing::lending;
 
 /// Stops the leader once its records are saved, and starts another.
-fn change_leader(cluster: &mut Cluster, config: Option<&str>) {
+pub(crate) fn change_leader(cluster: &mut Cluster, config: Option<&str>) {
     cluster.signal(rustix::process::Signal::TERM);
     assert!(cluster.heddle.take().unwrap().0.wait().unwrap().success());
     if let Some(config) = config {

@@ -18,11 +18,13 @@ mod past_use;
 mod policies;
 mod policy_state;
 mod recordings;
+mod registries;
 mod released;
 mod roles;
 mod rules;
 mod server;
 mod shadows;
+mod signatures;
 mod trust;
 
 #[path = "../support/browser.rs"]
@@ -33,6 +35,8 @@ mod guests;
 mod json_schema;
 #[path = "../support/promises.rs"]
 mod promises;
+#[path = "../support/registry.rs"]
+mod registry;
 #[path = "../support/swtpm.rs"]
 #[expect(dead_code, reason = "the tests of attestation use the rest")]
 mod swtpm;

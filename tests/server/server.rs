@@ -99,6 +99,7 @@ impl Server {
         let mut command = Command::new(env!("CARGO_BIN_EXE_heddle"));
         command.current_dir(&self.folder).args(arguments).env_remove("HEDDLE_TOKEN");
         command.env("HEDDLE_CACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"));
+        command.env("DOCKER_CONFIG", self.path("docker")).env_remove("HEDDLE_PLAIN_HTTP");
         command
             .env("HEDDLE_SERVER", self.url())
             .env("HEDDLE_TOKEN_FILE", self.path("data/admin.token"));

@@ -283,6 +283,9 @@ impl ControlPlane {
         let mut command =
             self.command(&["kube", "cluster.yaml", "--kubeconfig=heddle.conf", "--format=json"]);
         command.args(flags).args((!flags.contains(&"--listen")).then_some("--listen=127.0.0.1:0"));
+        // As the pod's own volume, a folder `NAME.cache` holds its cache.
+        let own_cache = self.path(&format!("{name}.cache"));
+        command.envs(own_cache.exists().then_some(("HEDDLE_CACHE", own_cache)));
         let log = File::create(self.path(&format!("{name}.log"))).unwrap();
         Process(command.stdout(Stdio::piped()).stderr(log).spawn().unwrap())
     }

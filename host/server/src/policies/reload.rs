@@ -9,7 +9,7 @@ use heddle_origin::{Artifact, Error as OriginError, bundle_paths};
 use heddle_scenario::{Location, Policy, Scenario};
 
 use super::pulls::Pulls;
-use super::source::{self, REGISTRY};
+use super::source::{self, REGISTRY, SIGNATURE};
 use super::worker::in_background;
 use super::{Code, Loaded, Loader, Manner, Origin, Source};
 use crate::api::Outcome;
@@ -21,15 +21,30 @@ use crate::model::SlotName;
 /// A file is read once it has been the same for this long, since it may be written in several steps.
 const POLL: Duration = Duration::from_millis(250);
 
-/// How long after a registry's failure the files are tried again.
-const RETRY: Duration = Duration::from_secs(15);
+/// A registry may come back, and a signature may follow its artifact. So files that are refused for
+/// either are tried again, after a pause that doubles.
+const FIRST_PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 pub(super) const BY: &str = "(file)";
 
 #[derive(Default)]
 pub(super) struct LastReload {
     stamps: Stamps,
-    retry_at: Option<Instant>,
+    retry: Option<Retry>,
+}
+
+#[derive(Clone, Copy)]
+struct Retry {
+    since: Instant,
+    pause: Duration,
+}
+
+impl Retry {
+    fn after(last: Option<Self>) -> Self {
+        let pause = last.map_or(FIRST_PAUSE, |last| LONGEST_PAUSE.min(last.pause * 2));
+        Self { since: Instant::now(), pause }
+    }
 }
 
 /// A policy of the files with its component, which is read only once lest it change in between.
@@ -67,7 +82,7 @@ impl Loader {
         loop {
             tokio::time::sleep(POLL).await;
             let last = self.reloading.lock().await;
-            let is_due = last.retry_at.is_some_and(|at| at <= Instant::now());
+            let is_due = last.retry.is_some_and(|retry| retry.since.elapsed() >= retry.pause);
             let read = last.stamps.clone();
             drop(last);
             let seen = stamps(read.keys());
@@ -85,8 +100,10 @@ impl Loader {
         let outcome = self.read_and_apply(by, manner, &mut seen).await;
         if !manner.dry_run {
             let error = outcome.as_ref().err().cloned();
-            let may_pass = error.as_ref().is_some_and(|error| error.code == REGISTRY);
-            *last = LastReload { stamps: seen, retry_at: may_pass.then(|| Instant::now() + RETRY) };
+            let may_pass =
+                error.as_ref().is_some_and(|it| [REGISTRY, SIGNATURE].contains(&it.code));
+            let last_retry = last.retry.filter(|_| last.stamps == seen);
+            *last = LastReload { stamps: seen, retry: may_pass.then(|| Retry::after(last_retry)) };
             let noted = self.engine.alone(move |it| {
                 it.note_refusal(None, error.as_ref());
                 Ok(())

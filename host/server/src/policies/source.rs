@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::model::{SlotName, Version};
 use crate::store::Components;
 
-/// The code of a refusal that may pass by itself, such as when a registry is down.
+/// The code of a registry's failure.
 pub(super) const REGISTRY: &str = "registry";
 
 /// The code of a refusal for want of a signature.
