@@ -35,7 +35,9 @@ spec:
             - --tls-cert=/etc/heddle-tls/tls.crt
             - --tls-key=/etc/heddle-tls/tls.key
             - --log-format=json
-          env: [{name: HEDDLE_CACHE, value: /tmp/cache}]
+          env:
+            - {name: HEDDLE_CACHE, value: /tmp/cache}
+            - {name: DOCKER_CONFIG, value: /etc/heddle-registry}
           ports: [{name: https, containerPort: 7340}]
           readinessProbe:
             httpGet: {path: /readyz, port: https, scheme: HTTPS}
@@ -48,10 +50,17 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/heddle, readOnly: true}
             - {name: tls, mountPath: /etc/heddle-tls, readOnly: true}
+            - {name: registry, mountPath: /etc/heddle-registry, readOnly: true}
             - {name: scratch, mountPath: /tmp}
       volumes:
         - {name: config, configMap: {name: heddle}}
         - {name: tls, secret: {secretName: heddle-tls}}
+        # A login for policies in a private registry.
+        - name: registry
+          secret:
+            secretName: heddle-registry
+            optional: true
+            items: [{key: .dockerconfigjson, path: config.json}]
         - {name: scratch, emptyDir: {}}
 ---
 apiVersion: v1

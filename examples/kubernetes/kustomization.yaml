@@ -5,7 +5,7 @@ images:
 configMapGenerator:
   - name: heddle
     namespace: heddle
-    # Add your policies' components here.
+    # Add your policies' keys, or their components if they are small, here.
     files: [cluster.yaml]
     # A new name would restart the pods, where Heddle can reload the files.
     options: {disableNameSuffixHash: true}

@@ -103,7 +103,7 @@ fn a_malformed_request_is_told_the_cause_and_changes_nothing() {
             "policies/sharing",
             r#"{"module": "../../lock"}"#,
             400,
-            "neither builtin:NAME nor sha256",
+            "neither builtin:NAME, an oci:",
         ),
         (
             "PUT",
