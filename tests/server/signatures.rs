@@ -185,6 +185,47 @@ fn keys_that_come_while_the_server_is_down_hold_at_its_start() {
 }
 
 #[test]
+fn new_keys_add_no_version_and_a_broken_slot_does_not_hold_them_up() {
+    let mut server = start(&files(""));
+    run(&server, "policy load team.wasm --partition=pool");
+    run(&server, "policy load ops.wasm --kind=ceiling --fuel=1G");
+    run(&server, "policy load ops.wasm --kind=ceiling --fuel=2G");
+    let digest = digest_of(&keeper("keep", "2.0")).replace("sha256:", "");
+    std::fs::remove_file(server.path(&format!("data/components/{digest}.wasm"))).unwrap();
+    server.start();
+    assert!(run(&server, "policy status").contains("the live version could not be started"));
+    server.write("cluster.yaml", files("signed-by: [ops.pub, team.pub]"));
+    until("the keys hold", || signers(&server, "policies/ceiling") == "ops.pub");
+    run(&server, "policy rollback --kind=ceiling");
+    assert_eq!(server.get("policies/ceiling")["live"]["fuel"], 1_000_000_000);
+
+    server.write("cluster.yaml", files("signed-by: team.pub"));
+    let words = "ops.wasm is taken out, since no required key has signed it; until then the former keys hold";
+    assert_refused(&server, "reload", words);
+}
+
+#[test]
+fn a_policy_that_was_not_started_for_its_key_runs_once_the_key_is_back() {
+    let mut server = start(&files("signed-by: ops.pub"));
+    run(&server, "policy load ops.wasm --partition=pool");
+    server.kill();
+    server.write("cluster.yaml", files("signed-by: team.pub, sharing: {module: absent.wasm}"));
+    server.start();
+    assert_refused(&server, "policy calls --partition=pool", "has no live policy");
+    server.write("cluster.yaml", files("signed-by: ops.pub"));
+    run(&server, "reload");
+    run(&server, "policy calls --partition=pool");
+}
+
+#[test]
+fn a_label_cannot_pass_for_a_signer() {
+    let server = start(&files(""));
+    server.write("a, signed by ops.pub", keeper("keep", "3.0"));
+    let (_, output) = server.cli(&["policy", "load", "a, signed by ops.pub"]);
+    assert!(output.starts_with("sharing: \"a, signed by ops.pub\" (sha256:"), "{output}");
+}
+
+#[test]
 fn a_new_file_waits_for_its_bundle() {
     let (mut server, key) = prepare(&files("sharing: {module: ops.wasm, signed-by: ops.pub}"));
     server.start();
@@ -244,4 +285,8 @@ events: [{at: 1h, policies: {sharing: {module: MODULE}}}]";
     assert_refused(&folder, "simulate cluster.yaml", "it has no signature");
     folder.write("cluster.yaml", scenario.replace("MODULE", "ops.wasm"));
     run(&folder, "simulate cluster.yaml");
+    let own_keys = "{sharing: {module: team.wasm, signed-by: team.pub}}";
+    let scenario = scenario.replace("{signed-by: ops.pub}", own_keys);
+    folder.write("cluster.yaml", scenario.replace("MODULE", "ops.wasm"));
+    assert_refused(&folder, "simulate cluster.yaml", "no signature of it is by team.pub");
 }

@@ -122,6 +122,9 @@ impl Keys {
     /// Fetches, checks and compiles a policy whose signatures are of interest.
     fn load(&self, name: &Path) -> Result<(Artifact, Checked), Diagnostic> {
         let requirements = Requirements::one_of(&self.signed_by)?;
+        if !self.signed_by.is_empty() && matches!(module(name), Module::Builtin(_)) {
+            return Err(about(name, "a built-in has no signature to check"));
+        }
         let artifact = fetch(name)?;
         let checked = artifact.load(&mut crate::sandbox::start()?, &requirements);
         let checked = checked.map_err(|error| about(name, error))?;

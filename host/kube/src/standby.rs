@@ -29,7 +29,8 @@ pub(crate) async fn keep_components(secrets: &Api<Secret>, options: &Options) ->
 }
 
 async fn prefetch(secrets: &Api<Secret>, scheduler: &str, folder: &Path) -> Result<(), Diagnostic> {
-    let Some(record) = api::stored_record(secrets, scheduler, embed::PULLED_RECORD).await? else {
+    let Some(record) = api::stored_record(secrets, scheduler, embed::RESOLUTIONS_RECORD).await?
+    else {
         return Ok(());
     };
     // The runtime would wait for a blocking task of its own before the process could end.

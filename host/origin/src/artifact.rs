@@ -63,6 +63,12 @@ impl Artifact {
     }
 
     fn read(path: &Path) -> Result<Self, Error> {
+        let has_tag = path.file_name().is_some_and(|name| name.to_string_lossy().contains(':'));
+        if has_tag && !path.exists() {
+            return Err(Error::Artifact(
+                "there is no such file; a reference begins with oci://".into(),
+            ));
+        }
         let mut artifact = Self::new(heddle_sandbox::read_component(path)?, Provenance::default());
         for path in bundle_paths(path) {
             let signatures = match crate::read_text(&path) {

@@ -18,7 +18,7 @@ const ALGORITHMS: [&dyn VerificationAlgorithm; 2] =
     [&ECDSA_P256_SHA256_ASN1, &RSA_PKCS1_2048_8192_SHA256];
 
 /// A key, as people tell it from others. Its serde form is stored.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Signer {
     /// The name of the key's file.

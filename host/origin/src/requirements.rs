@@ -51,6 +51,11 @@ impl Requirements {
         Self { pin: None, key_lists: self.key_lists.clone() }
     }
 
+    /// Every key that it names.
+    pub fn keys(&self) -> impl Iterator<Item = &Signer> {
+        self.key_lists.iter().flatten().map(|key| &key.signer)
+    }
+
     /// Returns the required keys that have signed the component with this `digest`. A built-in has
     /// no `provenance`, and needs no signature.
     pub fn check(

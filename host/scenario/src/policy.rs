@@ -165,7 +165,8 @@ impl std::fmt::Display for Module {
 
 /// `oci://user:password@host/name` is refused, and the refusal must not repeat the password.
 fn without_login(reference: &str) -> String {
-    let last_at = reference.rmatch_indices('@').find(|(at, _)| reference[*at..].contains('/'));
+    let is_before_host = |rest: &str| rest.contains('/') || !rest.starts_with("@sha");
+    let last_at = reference.rmatch_indices('@').find(|(at, _)| is_before_host(&reference[*at..]));
     match last_at {
         Some((at, _)) => format!("oci://…{}", &reference[at..]),
         None => reference.to_owned(),

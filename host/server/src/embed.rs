@@ -40,12 +40,12 @@ pub struct Embedding {
 }
 
 /// The record that says what the files' `oci://` references have come to.
-pub const PULLED_RECORD: &str = "pulled/files";
+pub const RESOLUTIONS_RECORD: &str = "resolutions/files";
 
-/// For a standby: pulls into `components` what the leader's [`PULLED_RECORD`] says is in use.
+/// For a standby: pulls into `components` what the leader's [`RESOLUTIONS_RECORD`] says is in use.
 pub fn prefetch(record: &str, components: &Path) -> Result<(), heddle_scenario::Diagnostic> {
-    let pulled = crate::engine::pulled_in(record)?;
-    Ok(crate::policies::prefetch(&pulled, &Components::open(components)?)?)
+    let resolutions = crate::engine::resolutions_in(record)?;
+    Ok(crate::policies::prefetch(&resolutions, &Components::open(components)?)?)
 }
 
 /// Has the engine call its driver soon.

@@ -65,6 +65,10 @@ impl Error {
         Self::new(StatusCode::INSUFFICIENT_STORAGE, "storage", message)
     }
 
+    pub(crate) fn adding(self, remark: impl std::fmt::Display) -> Self {
+        Self { message: Diagnostic::new(format!("{}; {remark}", self.message)).message, ..self }
+    }
+
     /// Says what the error is about.
     pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
         Self {

@@ -1,6 +1,6 @@
 //! What the operator's files say.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_core::{Config, DEFAULT, QueueConfig, Time};
 use heddle_origin::Requirements;
@@ -67,14 +67,25 @@ impl Files {
     }
 
     /// What it needs to run there at all, as a shadow or from before a restart.
-    pub(crate) fn keys(&self, slot: &SlotName) -> Requirements {
+    pub(crate) fn signing_requirements(&self, slot: &SlotName) -> Requirements {
         self.requirements(slot).without_pin()
     }
 
     pub(crate) fn has_same_keys(&self, other: &Self) -> bool {
         let mut slots = self.requirements.keys().chain(other.requirements.keys());
         self.general_requirements == other.general_requirements
-            && slots.all(|slot| self.keys(slot) == other.keys(slot))
+            && slots.all(|slot| self.signing_requirements(slot) == other.signing_requirements(slot))
+    }
+
+    /// Which keys have come and gone. It is empty if keys have only moved between slots.
+    pub(crate) fn describe_keys_since(&self, before: &Self) -> String {
+        let [old, new] = [before, self].map(|files| {
+            let all = files.requirements.values().chain([&files.general_requirements]);
+            BTreeSet::from_iter(all.flat_map(Requirements::keys))
+        });
+        let added = new.difference(&old).map(|key| format!("adds {key}"));
+        let removed = old.difference(&new).map(|key| format!("removes {key}"));
+        Vec::from_iter(added.chain(removed)).join(", ")
     }
 
     pub(crate) fn pin(&self, slot: &SlotName) -> Option<&String> {

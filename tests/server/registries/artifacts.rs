@@ -41,6 +41,8 @@ fn what_oras_has_pushed_and_cosign_has_signed_loads_with_the_right_key_alone() {
         let refusal = check(&folder, &reference, "other.pub");
         assert!(refusal.1.contains("a.yaml:3:"), "{}", refusal.1);
         assert_refused(refusal, "no signature of it is by other.pub");
+        // Attestations take none of the signatures' places.
+        (0..17).for_each(|_| registry.attest(name, "ops"));
         // A second signature is added to the first.
         registry.sign(name, "other", form);
         assert_eq!(["ops.pub", "other.pub"].map(|key| check(&folder, &reference, key).0), [0, 0]);

@@ -102,11 +102,16 @@ fn a_registry_with_bearer_tokens_is_used_and_no_secret_is_logged() {
     let issuer = CertifiedKey { cert, signing_key };
     let (token, secret) = (token(&issuer), basic("alice", PASSWORD));
     let (own_token, expected) = (token.clone(), format!("Basic {secret}"));
-    let service = Stub::new(move |request, stream| match &request.authorization {
-        Some(given) if *given == expected => {
+    let service = Stub::new(move |request, stream| {
+        let form = String::from_utf8_lossy(&request.body);
+        if request.authorization.as_ref() == Some(&expected) {
             answer(stream, "200 OK", json!({"token": own_token}).to_string());
+        } else if form.contains("grant_type=refresh_token&refresh_token=hunter%2B4") {
+            answer(stream, "200 OK", json!({"access_token": own_token}).to_string());
+        } else {
+            let refusal = json!({"errors": [{"message": request.authorization}]});
+            answer(stream, "401 Unauthorized", refusal.to_string());
         }
-        _ => answer(stream, "401 Unauthorized", ""),
     });
     let mut registry = Registry::prepare();
     registry.write("issuer.crt", issuer.cert.pem());
@@ -118,14 +123,19 @@ fn a_registry_with_bearer_tokens_is_used_and_no_secret_is_logged() {
     assert_fails(round_trip(&server, &registry), "the registry wants a login");
     log_in(&server, &registry.host, "alice", PASSWORD);
     assert_eq!(round_trip(&server, &registry), Ok(()));
+    let config = json!({"auths": {&registry.host: {"identitytoken": "hunter+4"}}});
+    server.write("docker/config.json", config.to_string());
+    assert_eq!(round_trip(&server, &registry), Ok(()));
+    log_in(&server, &registry.host, "alice", PASSWORD);
 
     server.flags = vec!["--log-level", "trace"];
     server.start();
+    log_in(&server, &registry.host, "alice", "hunter-3");
     let (status, refusal) =
-        server.call("PUT", "policies/sharing", json!({"module": registry.reference("team/b:1")}));
+        server.call("PUT", "policies/sharing", json!({"module": registry.reference("team/a:1")}));
     assert_eq!((status, &refusal["code"]), (502, &json!("registry")), "{refusal}");
     let told = [server.read("log"), refusal.to_string(), server.get("audit").to_string()].concat();
-    for secret in ["hunter", &secret, &token] {
+    for secret in ["hunter", &secret, &basic("alice", "hunter-3"), &token] {
         assert!(!told.contains(secret), "{told}");
     }
 }

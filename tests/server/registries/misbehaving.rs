@@ -15,6 +15,8 @@ use crate::server::Server;
 
 const CHALLENGE: &str = "401 Unauthorized\nWWW-Authenticate: Basic realm=\"test\"";
 
+const BEARER_CHALLENGE: &str = "401 Unauthorized\nWWW-Authenticate: Bearer realm=\"/token\"";
+
 fn component() -> Vec<u8> {
     keeper("good", "1.0")
 }
@@ -86,13 +88,23 @@ fn a_bad_answer_is_refused_with_its_cause_and_the_policy_in_force_stays() {
         (says("blobs", "200 OK", "short"), "the layer does not match its digest"),
         (says("blobs", "404 Not Found", ""), "the registry lacks the layer"),
         (says("blobs", "307 Moved\nLocation: /v2/a/blobs/again", ""), "redirects over 10 times"),
-        (says("blobs", "307 Moved\nLocation: http://0.0.0.0:9/x", ""), "0.0.0.0:9 as the place"),
+        (says("blobs", "307 Moved\nLocation: http://0.0.0.0:9/x", ""), "0.0.0.0:9 without TLS"),
         (says("manifests/1", "200 OK", "<html>"), "is not an OCI manifest"),
         (says("manifests/1", "429 Too Many", quota), "the status 429 (over quota)"),
         (says("manifests/1", "200 OK", r#"{"schemaVersion": 2, "manifests": []}"#), "an index"),
+        (
+            deviating("", move |request, stream| match request.path.starts_with("/token") {
+                true => flood(request, stream),
+                false => answer(stream, BEARER_CHALLENGE, ""),
+            }),
+            "has sent no token",
+        ),
         (with_manifest(|it| it["layers"][0]["size"] = json!(1_u64 << 40)), "limit of 128 MiB"),
-        (with_manifest(|it| it["layers"][0]["size"] = json!(-1)), "limit of 128 MiB"),
-        (with_manifest(|it| it["layers"][0]["digest"] = json!("../../x")), "is no SHA-256"),
+        (with_manifest(|it| it["layers"][0]["size"] = json!(-1)), "is not an OCI manifest"),
+        (
+            with_manifest(|it| it["layers"][0]["digest"] = json!("../../x")),
+            "is not an OCI manifest",
+        ),
     ];
     let server = Server::new(crate::LENDING);
     thread::scope(|scope| {
@@ -153,6 +165,47 @@ fn a_login_follows_no_redirect_and_takes_no_proxy_from_loopback() {
 }
 
 #[test]
+fn no_secret_follows_a_token_service_or_an_upload_to_another_host() {
+    let elsewhere = Stub::new(|request, stream| match request.path.as_str() {
+        "/first" => answer(stream, "307 Moved\nLocation: /second", ""),
+        _ => answer(stream, "201 Created", r#"{"token": "t"}"#),
+    });
+    let [redirect, upload] = [("307 Moved", "first"), ("202 Accepted", "upload")]
+        .map(|(status, path)| format!("{status}\nLocation: http://{}/{path}", elsewhere.host));
+    let registry = Stub::new(move |request, stream| match request.path.as_str() {
+        path if path.starts_with("/token") => answer(stream, &redirect, ""),
+        _ if request.authorization.is_none() => answer(stream, BEARER_CHALLENGE, ""),
+        "/v2/a/blobs/uploads/" => answer(stream, &upload, ""),
+        _ => answer(stream, &redirect, ""),
+    });
+    let folder = Server::prepare("");
+    let push =
+        || folder.cli(&["policy", "push", "builtin:yarn", &format!("oci://{}/a:1", registry.host)]);
+    log_in(&folder, &registry.host, "alice", "hunter2");
+    let (_, output) = push();
+    assert!(output.contains(&format!("redirects a write to {}", elsewhere.host)), "{output}");
+    let logins = Vec::from_iter(elsewhere.requests().into_iter().map(|it| it.authorization));
+    assert_eq!(logins, [None, None, None, None]);
+
+    let config = json!({"auths": {&registry.host: {"identitytoken": "hunter2"}}});
+    folder.write("docker/config.json", config.to_string());
+    assert!(push().1.contains("redirects a write"));
+    assert_eq!(elsewhere.requests().len(), 4);
+}
+
+#[test]
+fn a_repository_may_want_a_login_where_the_registry_does_not() {
+    let registry = deviating("/a/", |request, stream| match request.authorization {
+        Some(_) => behave(request, stream),
+        None => answer(stream, CHALLENGE, ""),
+    });
+    let folder = Server::prepare("");
+    assert!(inspect(&folder, &registry.host).1.contains("wants a login, but there is no"));
+    log_in(&folder, &registry.host, "alice", "hunter2");
+    assert_eq!(inspect(&folder, &registry.host).0, 0);
+}
+
+#[test]
 fn no_password_is_sent_in_the_clear_or_repeated() {
     let folder = Server::prepare("");
     let echo = Stub::new(|request, stream| match &request.authorization {
@@ -167,8 +220,11 @@ fn no_password_is_sent_in_the_clear_or_repeated() {
     assert!(output.contains("refuses the stored login"), "{output}");
     assert!(!output.contains(&basic("alice", "hunter2")), "{output}");
 
-    let (_, output) = inspect(&folder, &format!("alice:hunter/2@{}", echo.host));
-    assert!(output.contains("takes no password") && !output.contains("hunter"), "{output}");
+    for reference in ["alice:hunter/2@HOST/a:1", "alice:hunter2@HOST", "alice:hunter@2@HOST/a"] {
+        let reference = format!("oci://{}", reference.replace("HOST", &echo.host));
+        let (_, output) = folder.cli(&["policy", "inspect", &reference]);
+        assert!(output.contains("takes no password") && !output.contains("hunter"), "{output}");
+    }
 
     let service = Stub::new(|_, stream| answer(stream, "200 OK", r#"{"token": "t"}"#));
     let realm = format!("http://{}/token", beyond_loopback(&service));
@@ -176,7 +232,7 @@ fn no_password_is_sent_in_the_clear_or_repeated() {
     let registry = Stub::new(move |_, stream| answer(stream, &challenge, ""));
     log_in(&folder, &registry.host, "alice", "hunter2");
     let (_, output) = inspect(&folder, &registry.host);
-    assert!(output.contains("as its token service, without TLS"), "{output}");
+    assert!(output.contains("without TLS"), "{output}");
     assert_eq!(service.requests().len(), 0);
 }
 
@@ -204,6 +260,7 @@ fn a_malformed_reference_is_refused_without_a_request() {
     let folder = Server::prepare("");
     for (reference, words) in [
         ("oci://", "needs a registry's host"),
+        ("127.0.0.1:9/night:1", "a reference begins with oci://"),
         ("oci://night:1", "needs a registry's host"),
         ("oci://team/night:1", "needs a registry's host"),
         ("oci://127.0.0.1:9/Night:1", "in lower case"),

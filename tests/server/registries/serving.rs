@@ -84,6 +84,32 @@ fn a_tag_is_resolved_once_unless_a_reload_asks_again() {
     assert_eq!(live(&server)["version"], "1.0");
     assert_eq!(server.cli(&["reload", "--pull"]).0, 0);
     assert_eq!(live(&server)["version"], "2.0");
+
+    registry.push("keep:stable", &keeper("keep", "3.0"));
+    assert!(server.cli(&["reload", "--pull"]).1.contains("it has no signature"));
+    registry.sign("keep:stable", "ops", Form::Bundle);
+    until("the retry pulls too", || live(&server)["version"] == "3.0");
+}
+
+#[test]
+#[ignore = "needs a registry, oras and cosign"]
+fn a_key_is_rotated_without_a_new_version() {
+    let mut registry = Registry::new();
+    release(&registry, "1", "1.0", Form::Bundle);
+    let with = |keys: &str| files(&registry, "1", "").replace("ops.pub", keys);
+    let (both, new_alone) = (with("[ops.pub, other.pub]"), with("other.pub"));
+    let mut server = with_keys(&registry, &both);
+    server.start();
+    let signers = || column(&live(&server)["signed-by"], "key");
+    registry.sign("keep:1", "other", Form::Bundle);
+    assert_eq!(signers(), "ops.pub");
+    assert!(server.cli(&["reload", "--pull"]).1.contains("the same component, now oci://"));
+    assert_eq!(signers(), "ops.pub other.pub");
+    registry.stop();
+    server.write("cluster.yaml", new_alone);
+    until("the old key is out", || signers() == "other.pub");
+    assert_eq!(live(&server)["number"], 1);
+    assert!(column(&server.get("audit")["items"], "detail").contains("removes ops.pub (sha256:"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! An HTTP server on loopback, for what a real registry cannot be made to do.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -13,6 +13,7 @@ pub(super) struct Request {
     /// With the query.
     pub(super) path: String,
     pub(super) authorization: Option<String>,
+    pub(super) body: Vec<u8>,
 }
 
 pub(super) struct Stub {
@@ -46,20 +47,22 @@ impl Stub {
     }
 }
 
-/// `None` is anything but a GET, such as the start of TLS.
+/// `None` is anything but HTTP, such as the start of TLS.
 fn read_request(stream: &TcpStream) -> Option<Request> {
     let mut reader = BufReader::new(stream);
-    if !reader.fill_buf().ok()?.starts_with(b"GET ") {
+    if !reader.fill_buf().ok()?.first()?.is_ascii_uppercase() {
         return None;
     }
-    let mut lines = reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let path = lines.next()?.split(' ').nth(1)?.to_owned();
-    let headers = Vec::from_iter(lines);
-    let authorization = headers.iter().find_map(|line| {
-        let (name, value) = line.split_once(": ")?;
-        name.eq_ignore_ascii_case("authorization").then(|| value.to_owned())
-    });
-    Some(Request { path, authorization })
+    let lines = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let lines = Vec::from_iter(lines);
+    let header = |wanted: &str| {
+        let mut headers = lines.iter().filter_map(|line| line.split_once(": "));
+        headers.find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, it)| it.to_owned())
+    };
+    let mut body = vec![0; header("content-length").map_or(0, |it| it.parse().unwrap())];
+    reader.read_exact(&mut body).ok()?;
+    let path = lines.first()?.split(' ').nth(1)?.to_owned();
+    Some(Request { path, authorization: header("authorization"), body })
 }
 
 /// `head` is the status, and any headers on lines of their own.

@@ -1,12 +1,13 @@
 //! The CNCF's layout of a wasm artifact: a config that describes the component, and one layer.
 
 use heddle_sandbox::Component;
-use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciManifest};
+use oci_spec::image::{ImageIndex, ImageManifest};
 use serde_json::json;
 
 use super::session::Blob;
 use crate::{Error, digest_of};
 
+pub(super) const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
 const LAYER: &str = "application/wasm";
 
@@ -22,23 +23,23 @@ const CREATED: &str = "1970-01-01T00:00:00Z";
 
 pub(super) fn component_layer(manifest: &str) -> Result<Blob, Error> {
     let refuse = |cause: String| Err(Error::Artifact(cause));
-    let manifest = match serde_json::from_str(manifest) {
-        Ok(OciManifest::Image(manifest)) => manifest,
-        Ok(OciManifest::ImageIndex(_)) => {
-            return refuse("it is an index of images, and not a wasm artifact".into());
-        }
-        Err(_) => return refuse("the registry's answer is not an OCI manifest".into()),
+    if serde_json::from_str::<ImageIndex>(manifest).is_ok() {
+        return refuse("it is an index of images, and not a wasm artifact".into());
+    }
+    // The parser's own words would quote the answer.
+    let Ok(manifest) = serde_json::from_str::<ImageManifest>(manifest) else {
+        return refuse("the registry's answer is not an OCI manifest".into());
     };
-    let config = manifest.config.media_type.as_str();
+    let config = manifest.config().media_type().as_ref();
     if config != CONFIG && !NO_CONFIG.contains(&config) {
         return refuse(format!("its config has the media type {config:.200}, and not {CONFIG}"));
     }
-    let [layer] = &manifest.layers[..] else {
-        let layers = manifest.layers.len();
+    let [layer] = &manifest.layers()[..] else {
+        let layers = manifest.layers().len();
         return refuse(format!("it has {layers} layers, and a wasm artifact has one"));
     };
-    if layer.media_type != LAYER {
-        let own = &layer.media_type;
+    let own = layer.media_type().as_ref();
+    if own != LAYER {
         return refuse(format!("its layer has the media type {own:.200}, and not {LAYER}"));
     }
     Blob::of(layer, MAX_LAYER)
@@ -60,7 +61,7 @@ pub(super) fn describe(component: &Component) -> Result<(String, String), Error>
     let config = config.to_string();
     let mut manifest = json!({
         "schemaVersion": 2,
-        "mediaType": OCI_IMAGE_MEDIA_TYPE,
+        "mediaType": MANIFEST,
         "config": {"mediaType": CONFIG, "digest": digest_of(config.as_bytes()), "size": config.len()},
         "layers": [{
             "mediaType": LAYER,

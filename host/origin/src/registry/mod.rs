@@ -1,59 +1,61 @@
 //! Pulling from and pushing to an OCI registry.
+//!
+//! The types are `oci-spec`'s, and the requests are made here. `oci-client` 0.18 cannot be used: it
+//! reads answers of any size, logs a token service's refusal whole, and sends the login along on the
+//! second of two redirects within another host.
 
 mod credentials;
 mod layout;
+mod login;
 mod reference;
 mod session;
 mod signatures;
 mod transport;
 
-use std::thread;
 use std::time::Duration;
 
 use heddle_sandbox::Component;
-use oci_client::{Reference, RegistryOperation};
+use oci_spec::distribution::Reference;
 
+use self::login::Access;
 use self::session::Session;
+use self::transport::Deadline;
 use crate::provenance::MAX_MANIFEST;
 use crate::{Artifact, Error, Provenance, digest_of};
 
 /// For all that is small together: the login, the manifest and the signatures.
 const PATIENCE: Duration = Duration::from_secs(15);
 
-/// What a component's transfer may take beyond that.
+/// What a component's transfer may take beyond as much again.
 const PULL_TIME_PER_MIB: Duration = Duration::from_secs(2);
 const PUSH_TIME_PER_MIB: Duration = Duration::from_secs(8);
 
 pub(crate) fn pull(text: &str) -> Result<Artifact, Error> {
     let reference = reference::parse(text)?;
-    run(async {
-        let (session, manifest, found) = within(PATIENCE, "answered", async {
-            let session = Session::open(&reference, RegistryOperation::Pull).await?;
-            let manifest = read_manifest(&session, &reference).await?;
-            let found = signatures::find(&session, &digest_of(manifest.as_bytes())).await;
-            Ok((session, manifest, found))
-        })
-        .await?;
-        let layer = layout::component_layer(&manifest)?;
-        let limit = time_for(layer.size, PULL_TIME_PER_MIB);
-        let bytes = within(limit, "sent the component", session.blob(&layer)).await?;
+    let mut session = Session::open(&reference, Access::Pull, Deadline::new(PATIENCE, "answered"))?;
+    let manifest = read_manifest(&session, &reference)?;
+    let manifest_digest = digest_of(manifest.as_bytes());
+    let layer = layout::component_layer(&manifest)?;
+    let found = signatures::find(&session, &manifest_digest);
 
-        let pinned = reference::pinned(&reference, &digest_of(manifest.as_bytes()));
-        let mut provenance = Provenance::of_manifest(manifest);
-        provenance.add(found.signatures);
-        let mut artifact = Artifact::new(bytes, provenance);
-        artifact.reference = Some(pinned);
-        artifact.unreadable = found.unreadable;
-        Ok(artifact)
-    })
+    let time = time_for(layer.size, PULL_TIME_PER_MIB);
+    session.set_deadline(Deadline::new(time, "sent the component"));
+    let bytes = session.blob(&layer)?;
+
+    let mut provenance = Provenance::of_manifest(manifest);
+    provenance.add(found.signatures);
+    let mut artifact = Artifact::new(bytes, provenance);
+    artifact.reference = Some(reference::resolved(&reference, &manifest_digest));
+    artifact.unreadable = found.unreadable;
+    Ok(artifact)
 }
 
-async fn read_manifest(session: &Session, reference: &Reference) -> Result<String, Error> {
+fn read_manifest(session: &Session, reference: &Reference) -> Result<String, Error> {
     let (what, name) = match (reference.digest(), reference.tag()) {
         (Some(digest), _) => ("digest", digest),
         (None, tag) => ("tag", tag.unwrap_or("latest")),
     };
-    let manifest = session.manifest(name, MAX_MANIFEST).await?.ok_or_else(|| {
+    let manifest = session.manifest(name, MAX_MANIFEST)?.ok_or_else(|| {
         let repository = reference.repository();
         Error::Registry(format!("the registry has no {what} `{name}` in `{repository}`"))
     })?;
@@ -64,44 +66,20 @@ async fn read_manifest(session: &Session, reference: &Reference) -> Result<Strin
 /// reference with the manifest's digest, which is the same whenever the component is.
 pub fn push(artifact: &Artifact, component: &Component, target: &str) -> Result<String, Error> {
     let reference = reference::parse(target)?;
-    if reference.digest().is_some() {
+    let (Some(tag), None) = (reference.tag(), reference.digest()) else {
         return Err(Error::Artifact("a push needs a tag, and no digest".into()));
-    }
+    };
     let (config, manifest) = layout::describe(component)?;
-    run(async {
-        let opening = Session::open(&reference, RegistryOperation::Push);
-        let session = within(PATIENCE, "answered", opening).await?;
-        let limit = time_for(artifact.bytes().len(), PUSH_TIME_PER_MIB);
-        let blobs = [artifact.bytes().to_vec(), config.into_bytes()];
-        within(limit, "taken the component", session.push(blobs, &manifest)).await?;
-        Ok(reference::pinned(&reference, &digest_of(manifest.as_bytes())))
-    })
+    let mut session = Session::open(&reference, Access::Push, Deadline::new(PATIENCE, "answered"))?;
+    session.push_blob(config.as_bytes())?;
+
+    let time = time_for(artifact.bytes().len(), PUSH_TIME_PER_MIB);
+    session.set_deadline(Deadline::new(time, "taken the component"));
+    session.push_blob(artifact.bytes())?;
+    session.push_manifest(tag, &manifest)?;
+    Ok(reference::resolved(&reference, &digest_of(manifest.as_bytes())))
 }
 
 fn time_for(bytes: usize, per_mib: Duration) -> Duration {
     PATIENCE + per_mib * (bytes >> 20) as u32
-}
-
-async fn within<T>(
-    limit: Duration,
-    done: &str,
-    work: impl Future<Output = Result<T, Error>>,
-) -> Result<T, Error> {
-    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
-        Err(Error::Registry(format!("the registry has not {done} within {}s", limit.as_secs())))
-    })
-}
-
-/// On a thread of its own, since the caller may be inside another runtime.
-fn run<T: Send>(work: impl Future<Output = Result<T, Error>> + Send) -> Result<T, Error> {
-    let on_own_runtime = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| Error::Registry(error.to_string()))?;
-        let outcome = runtime.block_on(work);
-        // A credential helper or a name lookup that hangs must not outlast the time limit.
-        runtime.shutdown_background();
-        outcome
-    };
-    thread::scope(|scope| scope.spawn(on_own_runtime).join())
-        .unwrap_or_else(|_| Err(Error::Registry("the registry's answer is malformed".into())))
 }

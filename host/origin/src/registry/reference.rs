@@ -1,6 +1,6 @@
 //! `oci://HOST/NAME:TAG`, `oci://HOST/NAME@sha256:HEX`, or both.
 
-use oci_client::Reference;
+use oci_spec::distribution::Reference;
 
 use crate::Error;
 
@@ -11,7 +11,10 @@ pub(super) fn parse(text: &str) -> Result<Reference, Error> {
     let Some(name) = text.strip_prefix(SCHEME) else {
         return refuse("a reference begins with oci://");
     };
-    if name.split_once('@').is_some_and(|(_, rest)| rest.contains('/')) {
+    if name
+        .split_once('@')
+        .is_some_and(|(before, after)| after.contains('/') || !before.contains('/'))
+    {
         return refuse("a reference takes no password; use `docker login` or `oras login`");
     }
     // The parser would take a name without a host to Docker Hub.
@@ -31,7 +34,7 @@ pub(super) fn parse(text: &str) -> Result<Reference, Error> {
 }
 
 /// With the tag kept, for people.
-pub(super) fn pinned(reference: &Reference, digest: &str) -> String {
+pub(super) fn resolved(reference: &Reference, digest: &str) -> String {
     let tag = reference.tag().map(|tag| format!(":{tag}")).unwrap_or_default();
     format!("{SCHEME}{}/{}{tag}@{digest}", reference.registry(), reference.repository())
 }

@@ -1,14 +1,15 @@
-//! The way to a registry: TLS or plain HTTP, and redirects.
-//!
-//! Reads go through here and not through `oci-client`, which takes answers of any size. Its
-//! `reqwest` also sends the login again on the second of two redirects within another host.
+//! The way to a registry: TLS or plain HTTP, redirects, and limits on time and size.
 
 use std::env;
-use std::error::Error as _;
+use std::io::{ErrorKind, Read};
 use std::net::IpAddr;
+use std::time::{Duration, Instant};
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderValue, LOCATION};
-use reqwest::{Client, Response, StatusCode, Url, redirect};
+use ureq::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION};
+use ureq::http::{self, HeaderName, Method, StatusCode};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::{Agent, Body};
+use url::Url;
 
 use crate::Error;
 
@@ -17,121 +18,209 @@ const PLAIN_HTTP: &str = "HEDDLE_PLAIN_HTTP";
 
 const MAX_REDIRECTS: usize = 10;
 
-pub(super) const USER_AGENT: &str = concat!("heddle/", env!("CARGO_PKG_VERSION"));
+#[derive(Clone, Copy)]
+pub(super) struct Deadline {
+    start: Instant,
+    limit: Duration,
+    /// What the registry must have done by then.
+    done: &'static str,
+}
+
+impl Deadline {
+    pub(super) fn new(limit: Duration, done: &'static str) -> Self {
+        Self { start: Instant::now(), limit, done }
+    }
+
+    pub(super) fn left(self) -> Duration {
+        self.limit.saturating_sub(self.start.elapsed())
+    }
+
+    fn missed(self) -> Error {
+        let Self { limit, done, .. } = self;
+        Error::Registry(format!("the registry has not {done} within {}s", limit.as_secs()))
+    }
+}
+
+pub(super) struct Request<'a> {
+    pub(super) method: Method,
+    pub(super) url: Url,
+    /// Of the answer to a GET, and else of `body`.
+    pub(super) media_type: &'a str,
+    pub(super) body: &'a [u8],
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn get(url: Url, media_type: &'a str) -> Self {
+        Self { method: Method::GET, url, media_type, body: &[] }
+    }
+}
+
+pub(super) struct Answer {
+    /// Where it has come from, after any redirects.
+    pub(super) url: Url,
+    response: http::Response<Body>,
+    deadline: Deadline,
+}
+
+impl Answer {
+    pub(super) fn status(&self) -> StatusCode {
+        self.response.status()
+    }
+
+    pub(super) fn header(&self, name: HeaderName) -> impl Iterator<Item = &str> {
+        self.response.headers().get_all(name).into_iter().filter_map(|value| value.to_str().ok())
+    }
+
+    pub(super) fn location(&self) -> Option<Url> {
+        self.url.join(self.header(LOCATION).next()?).ok()
+    }
+
+    /// `None` is a body of more than `limit` bytes, which is not read to its end.
+    pub(super) fn body(self, limit: usize) -> Result<Option<Vec<u8>>, Error> {
+        let mut bytes = Vec::new();
+        let mut reader = self.response.into_body().into_reader().take(limit as u64 + 1);
+        match reader.read_to_end(&mut bytes) {
+            Ok(size) => Ok((size <= limit).then_some(bytes)),
+            Err(_) if self.deadline.left().is_zero() => Err(self.deadline.missed()),
+            Err(error) => {
+                Err(Error::Registry(format!("the registry's answer breaks off: {error}")))
+            }
+        }
+    }
+}
 
 pub(super) struct Transport {
-    client: Client,
+    agent: Agent,
     /// Such as `https://registry.example/v2/`.
     pub(super) base: Url,
+    pub(super) deadline: Deadline,
 }
 
 impl Transport {
-    /// Also returns the registry's answer to a request without a login.
-    pub(super) async fn open(host: &str) -> Result<(Self, Response), Error> {
+    pub(super) fn open(host: &str, deadline: Deadline) -> Result<Self, Error> {
         let url = |scheme| {
             Url::parse(&format!("{scheme}://{host}/v2/"))
                 .map_err(|error| Error::Artifact(format!("`{host}` is not a host: {error}")))
         };
-        let (plain, secure) = (url("http")?, url("https")?);
-        let mut builder = Client::builder().redirect(redirect::Policy::none());
-        if is_loopback(&plain) {
-            builder = builder.no_proxy();
+        let mut transport = Self { agent: new_agent(), base: url("http")?, deadline };
+        if !transport.answers_without_tls()? {
+            transport.base = url("https")?;
         }
-        let client = builder.user_agent(USER_AGENT).build().map_err(|error| {
-            let cause = root_cause(&error);
-            Error::Registry(format!("{cause}; install ca-certificates, or set SSL_CERT_FILE"))
-        })?;
-        if is_loopback(&plain) || is_listed(&plain) {
-            let transport = Self { client: client.clone(), base: plain };
-            // A port with TLS answers 400 to this, or hangs up.
-            match transport.get(transport.base.clone(), "*/*", None).await {
-                Ok(answer) if answer.status() != StatusCode::BAD_REQUEST => {
-                    return Ok((transport, answer));
-                }
-                _ => {}
-            }
-        }
-        let transport = Self { client, base: secure };
-        let answer = transport.get(transport.base.clone(), "*/*", None).await?;
-        Ok((transport, answer))
+        Ok(transport)
     }
 
-    pub(super) fn is_loopback(&self) -> bool {
-        is_loopback(&self.base)
+    /// It is not asked unless that is allowed.
+    fn answers_without_tls(&self) -> Result<bool, Error> {
+        if !self.allows(&self.base) {
+            return Ok(false);
+        }
+        // A port with TLS answers 400 to this, or hangs up.
+        match self.send(&Request::get(self.base.clone(), "*/*"), None) {
+            Ok(answer) => Ok(answer.status() != StatusCode::BAD_REQUEST),
+            Err(error) if self.deadline.left().is_zero() => Err(error),
+            Err(_) => Ok(false),
+        }
     }
 
-    /// Refuses an address that the registry names, unless it is as safe as the operator wants.
-    pub(super) fn check(&self, url: &Url, role: &str) -> Result<(), Error> {
-        let is_local = is_loopback(url) && self.is_loopback();
+    fn allows(&self, url: &Url) -> bool {
         match url.scheme() {
-            "https" => Ok(()),
-            "http" if is_local || is_listed(url) => Ok(()),
-            _ => Err(Error::Registry(format!(
-                "the registry names {} as {role}, without TLS; {PLAIN_HTTP} can allow that",
-                authority(url)
-            ))),
+            "https" => true,
+            "http" => is_listed(url) || (is_loopback(url) && is_loopback(&self.base)),
+            _ => false,
         }
     }
 
-    /// `authorization` goes to the registry alone, wherever that redirects.
-    pub(super) async fn get(
+    /// Follows redirects. `authorization` goes to the request's own origin alone, and a body that
+    /// may be secret is sent nowhere else either.
+    pub(super) fn send(
         &self,
-        mut url: Url,
-        accept: &str,
-        authorization: Option<&HeaderValue>,
-    ) -> Result<Response, Error> {
+        request: &Request<'_>,
+        authorization: Option<&str>,
+    ) -> Result<Answer, Error> {
+        let mut url = request.url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let mut request = self.client.get(url.clone()).header(ACCEPT, accept);
-            if let Some(authorization) = authorization
-                && url.origin() == self.base.origin()
-            {
-                request = request.header(AUTHORIZATION, authorization);
+            let is_own = url.origin() == request.url.origin();
+            if !is_own && request.method != Method::GET {
+                let host = authority(&url);
+                return Err(Error::Registry(format!("the registry redirects a write to {host}")));
             }
-            let answer = request.send().await.map_err(|error| unreachable(&error))?;
-            let location = answer.headers().get(LOCATION).and_then(|it| it.to_str().ok());
-            match location.and_then(|location| url.join(location).ok()) {
+            let answer = self.send_once(request, url, authorization.filter(|_| is_own))?;
+            match answer.location() {
                 Some(next) if answer.status().is_redirection() => url = next,
                 _ => return Ok(answer),
             }
-            self.check(&url, "the place of its content")?;
         }
         Err(Error::Registry(format!("the registry redirects over {MAX_REDIRECTS} times")))
     }
-}
 
-/// `None` is a body of more than `limit` bytes, of which no more than that has been read.
-pub(super) async fn body(mut answer: Response, limit: usize) -> Result<Option<Vec<u8>>, Error> {
-    let mut bytes = Vec::new();
-    loop {
-        match answer.chunk().await {
-            Ok(Some(chunk)) if bytes.len() + chunk.len() > limit => return Ok(None),
-            Ok(Some(chunk)) => bytes.extend_from_slice(&chunk),
-            Ok(None) => return Ok(Some(bytes)),
-            Err(error) => {
-                let cause = root_cause(&error);
-                return Err(Error::Registry(format!("the registry's answer breaks off: {cause}")));
-            }
+    fn send_once(
+        &self,
+        request: &Request<'_>,
+        url: Url,
+        authorization: Option<&str>,
+    ) -> Result<Answer, Error> {
+        if !self.allows(&url) {
+            return Err(Error::Registry(format!(
+                "the registry refers to {} without TLS; {PLAIN_HTTP} can allow that",
+                authority(&url)
+            )));
         }
+        let type_header = if request.method == Method::GET { ACCEPT } else { CONTENT_TYPE };
+        let mut builder = http::Request::builder().method(&request.method).uri(url.as_str());
+        builder = builder.header(type_header, request.media_type);
+        if let Some(authorization) = authorization {
+            builder = builder.header(AUTHORIZATION, authorization);
+        }
+        let built = builder.body(request.body).map_err(|error| self.failure(&url, error.into()))?;
+        let mut config = self.agent.configure_request(built);
+        config = config.timeout_global(Some(self.deadline.left()));
+        if is_loopback(&url) {
+            config = config.proxy(None);
+        }
+        match self.agent.run(config.build()) {
+            Ok(response) => Ok(Answer { url, response, deadline: self.deadline }),
+            Err(error) => Err(self.failure(&url, error)),
+        }
+    }
+
+    /// It names only the host, since the rest of an address can be a signed link to a store.
+    fn failure(&self, url: &Url, error: ureq::Error) -> Error {
+        let host = authority(url);
+        let cause = match error {
+            ureq::Error::Timeout(_) => return self.deadline.missed(),
+            ureq::Error::Io(error) if error.kind() == ErrorKind::TimedOut => {
+                return self.deadline.missed();
+            }
+            ureq::Error::Io(error) => error.to_string(),
+            ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
+                "an address or a token of the registry's is malformed".into()
+            }
+            error => error.to_string(),
+        };
+        let advice = if cause.contains("InvalidContentType") {
+            format!("; if it has no TLS, {PLAIN_HTTP}={host} allows that")
+        } else if cause.contains("UnknownIssuer") {
+            "; SSL_CERT_FILE can name its authority".into()
+        } else {
+            String::new()
+        };
+        Error::Registry(format!("{host} cannot be reached: {cause}{advice}"))
     }
 }
 
-/// It names only the host, since the rest of an address can be a signed link to a store.
-pub(super) fn unreachable(error: &reqwest::Error) -> Error {
-    let host = error.url().map_or("the registry".into(), authority);
-    let cause = root_cause(error);
-    let advice = if cause.contains("InvalidContentType") {
-        format!("; if it has no TLS, {PLAIN_HTTP}={host} allows that")
-    } else if cause.contains("UnknownIssuer") {
-        "; SSL_CERT_FILE can name its authority".into()
-    } else {
-        String::new()
-    };
-    Error::Registry(format!("{host} cannot be reached: {cause}{advice}"))
-}
-
-fn root_cause(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    causes.last().map_or("the request has failed".into(), ToString::to_string)
+/// It takes its proxy from the environment.
+fn new_agent() -> Agent {
+    let roots = rustls_native_certs::load_native_certs().certs;
+    let roots = Vec::from_iter(roots.iter().map(|der| Certificate::from_der(der).to_owned()));
+    let tls = TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+        .root_certs(RootCerts::new_with_certs(&roots));
+    let config = Agent::config_builder()
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .user_agent(concat!("heddle/", env!("CARGO_PKG_VERSION")))
+        .tls_config(tls.build());
+    config.build().into()
 }
 
 fn authority(url: &Url) -> String {

@@ -1,5 +1,6 @@
 //! `policies`, and a partition's `sharing`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use heddle_claims::Bank;
@@ -34,8 +35,9 @@ pub(super) fn initial(top: Fields<'_>) -> Result<Vec<Policy>> {
     Ok(policies)
 }
 
-/// Holds every policy of the scenario to `policies.signed-by`.
+/// Holds every policy of the scenario to `policies.signed-by`, and to its slot's keys.
 pub(super) fn require_signatures(top: Fields<'_>, scenario: &mut Scenario) -> Result<()> {
+    hand_on_slots_keys(scenario);
     let Some(fields) = top.read("policies", |it| it.fields(KEYS))? else { return Ok(()) };
     let Some(keys) = signed_by(fields)? else { return Ok(()) };
     for policy in &mut scenario.policies {
@@ -48,6 +50,24 @@ pub(super) fn require_signatures(top: Fields<'_>, scenario: &mut Scenario) -> Re
     }
     scenario.signed_by = Some(keys);
     Ok(())
+}
+
+/// An event's policy has the keys of its slot, unless it names others.
+fn hand_on_slots_keys(scenario: &mut Scenario) {
+    let later = scenario.events.iter_mut().filter_map(|(_, event)| match event {
+        Event::Policy(policy) => Some(policy),
+        _ => None,
+    });
+    let mut keys_by_slot = BTreeMap::new();
+    for policy in scenario.policies.iter_mut().chain(later) {
+        let slot = (policy.kind.name(), policy.is_ceiling, policy.partition.clone());
+        let keys: &mut Vec<SignedBy> = keys_by_slot.entry(slot).or_default();
+        if policy.signed_by.is_empty() {
+            policy.signed_by.clone_from(keys);
+        } else {
+            keys.clone_from(&policy.signed_by);
+        }
+    }
 }
 
 fn signed_by(fields: Fields<'_>) -> Result<Option<SignedBy>> {

@@ -40,7 +40,7 @@ pub(crate) struct Version {
     pub(crate) digest: String,
     /// Whether a client has pulled it from the registry in `module`, and not the server.
     pub(crate) uploaded: bool,
-    /// The required keys that had signed it when it was loaded.
+    /// The keys that have signed it, of those that were required while it was last live.
     pub(crate) signed_by: Vec<Signer>,
     pub(crate) config: Value,
     pub(crate) fuel: u64,

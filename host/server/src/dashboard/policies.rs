@@ -57,7 +57,7 @@ fn origin(it: &Version) -> Markup {
 fn signers(it: &Version) -> Markup {
     html! {
         @for signer in &it.signed_by {
-            div { "signed by " (signer.key) " " span.faint title=(signer.fingerprint) { (format!("{:.SHORT_DIGEST$}", signer.fingerprint)) } }
+            div { span.trusted { "signed by " (signer.key) } " " span.faint title=(signer.fingerprint) { (format!("{:.SHORT_DIGEST$}", signer.fingerprint)) } }
         }
     }
 }

@@ -8,7 +8,7 @@ use heddle_core::Time;
 use super::data::{self, DataChanges};
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::model::{Inheritance, Model, PULLED, Pulled, SlotName, Version};
+use crate::model::{Inheritance, Model, RESOLUTIONS, Resolution, SlotName, Version};
 use crate::policies::Loaded;
 
 /// What is to change, all at once.
@@ -22,12 +22,14 @@ pub(crate) struct Change {
     pub(crate) inheritance: Inheritance,
     /// New states for policies that stay.
     pub(crate) states: BTreeMap<SlotName, Vec<u8>>,
+    /// Live versions that stay, with another origin or other signers.
+    pub(crate) origins: BTreeMap<SlotName, Version>,
     /// What the files have changed of the data.
     pub(crate) data: DataChanges,
     /// New values of [`History::in_files`](crate::model::History::in_files).
     pub(crate) in_files: BTreeMap<SlotName, Option<String>>,
-    /// A new list for [`Model::pulled`].
-    pub(crate) pulled: Option<Vec<Pulled>>,
+    /// A new list for [`Model::resolutions`].
+    pub(crate) resolutions: Option<Vec<Resolution>>,
     /// The last fault of the version that it replaces, if that has kept faulting.
     pub(crate) sets_aside_for: Option<String>,
 }
@@ -50,6 +52,7 @@ impl Part {
         let Self { action, subject, detail, .. } = self;
         match *action {
             "config-reloaded" => format!("settings of {subject}"),
+            "policy-origin-set" => format!("{subject}: the same component, now {detail}"),
             "policy-removed" => format!("{subject}: no policy"),
             _ => format!("{subject}: {detail}"),
         }
@@ -82,14 +85,17 @@ impl Change {
                 }
             }
         }
+        for (slot, version) in &self.origins {
+            model.policies.edit(&slot.to_string()).set_origin(version);
+        }
         for (slot, state) in &self.states {
             model.set_policy_state(slot, state);
         }
         for (slot, in_files) in &self.in_files {
             model.policies.edit(&slot.to_string()).in_files.clone_from(in_files);
         }
-        if let Some(pulled) = &self.pulled {
-            model.pulled.insert(PULLED, pulled.clone());
+        if let Some(resolutions) = &self.resolutions {
+            model.resolutions.insert(RESOLUTIONS, resolutions.clone());
         }
         for (key, value) in &self.data {
             model.set_datum_from_files(key, value.clone(), &self.by, now);
@@ -121,7 +127,6 @@ impl Change {
         if let Some(files) = &self.files {
             for (subject, is_same) in [
                 ("queues, partitions, nodes or scheduler", files.has_same_cluster(before)),
-                ("signed-by", files.has_same_keys(before)),
                 ("server", files.server == before.server),
                 ("kubernetes", files.kubernetes == before.kubernetes),
             ] {
@@ -133,6 +138,10 @@ impl Change {
                         slot: None,
                     });
                 }
+            }
+            if !files.has_same_keys(before) {
+                let (subject, detail) = ("signed-by".into(), files.describe_keys_since(before));
+                parts.push(Part { action: "config-reloaded", subject, detail, slot: None });
             }
         }
         if !self.data.is_empty() {
@@ -148,6 +157,9 @@ impl Change {
                 }
                 None => Part::of_slot("policy-removed", slot, String::new()),
             });
+        }
+        for (slot, version) in &self.origins {
+            parts.push(Part::of_slot("policy-origin-set", slot, version.to_string()));
         }
         for (slot, state) in &self.states {
             let detail = match state.len() {

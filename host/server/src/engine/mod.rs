@@ -33,7 +33,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::change::Change;
 use self::driven::Driven;
-pub(crate) use self::driven::pulled_in;
+pub(crate) use self::driven::resolutions_in;
 pub use self::driven::{Books, News};
 pub(crate) use self::handle::{Handle, Shared};
 use self::handle::{Message, Reply};

@@ -7,6 +7,9 @@ use crate::api;
 use crate::error::{Error, Result};
 use crate::model::{Bytes, History, SlotName, Version};
 
+const NOT_STARTED: &str =
+    "the live version could not be started, and lends nothing new; the server's log says why";
+
 impl Engine {
     /// Those that `may_see` allows.
     pub(crate) fn describe_policies(
@@ -29,6 +32,11 @@ impl Engine {
         let running = self.policies.get(&slot);
         let tally = running.map(|running| running.tally.clone()).unwrap_or_default();
         let shadow = history.shadow.as_ref().zip(self.shadows.get(&slot));
+        let warnings = match running {
+            Some(running) => running.warnings.clone(),
+            None if history.is_active => vec![NOT_STARTED.into()],
+            None => Vec::new(),
+        };
         api::Policy {
             slot: slot.to_string(),
             live: history.live().map(Version::report),
@@ -36,7 +44,7 @@ impl Engine {
             calls: tally.calls,
             faults: tally.faults,
             last_fault: tally.last_fault,
-            warnings: running.map(|running| running.warnings.clone()).unwrap_or_default(),
+            warnings,
             shadow: shadow.map(|(version, shadowing)| api::Shadow {
                 version: version.report(),
                 tally: shadowing.shadow.record.tally(),

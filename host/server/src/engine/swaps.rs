@@ -12,7 +12,7 @@ use crate::api::Event;
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::model::{History, Model, PULLED, Pulled, SlotName, Version};
+use crate::model::{History, Model, RESOLUTIONS, Resolution, SlotName, Version};
 use crate::policies::{Loaded, Worker};
 
 #[derive(Clone)]
@@ -56,8 +56,12 @@ impl Engine {
         self.model.slots().map(|(slot, history)| (slot, history.clone())).collect()
     }
 
-    pub(crate) fn pulled(&self) -> Vec<Pulled> {
-        self.model.pulled.get(PULLED).cloned().unwrap_or_default()
+    pub(crate) fn resolutions(&self) -> Vec<Resolution> {
+        self.model.resolutions.get(RESOLUTIONS).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn has_shadow(&self, slot: &SlotName) -> bool {
+        self.model.policies.get(&slot.to_string()).is_some_and(|history| history.shadow.is_some())
     }
 
     pub(crate) fn is_running(&self, slot: &SlotName) -> bool {

@@ -175,8 +175,9 @@ fn named_code(
             let provenance = provenance.as_deref().map(Provenance::from_json).transpose();
             let provenance = provenance.map_err(|it| Error::invalid(it).about("provenance"))?;
             let label = label.filter(|label| !label.starts_with("builtin:"));
+            let module = label.unwrap_or_else(|| name.clone());
             Ok(Code::Stored {
-                origin: Origin { module: label.unwrap_or_else(|| name.clone()), is_pulled: false },
+                origin: Origin { is_uploaded: module.starts_with("oci://"), module },
                 digest: name,
                 provenance: provenance.unwrap_or_default(),
             })

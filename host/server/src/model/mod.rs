@@ -11,7 +11,7 @@ mod numbering;
 mod past_use;
 mod policy;
 mod policy_state;
-mod pulled;
+mod resolution;
 mod table;
 
 use std::collections::BTreeMap;
@@ -28,7 +28,7 @@ pub(crate) use self::numbering::{Numbering, Translation};
 pub(crate) use self::past_use::{PAST_USE, StoredUse};
 pub(crate) use self::policy::{Description, History, SlotName, Version};
 pub(crate) use self::policy_state::{Inheritance, KeptState, StateContext};
-pub(crate) use self::pulled::{PULLED, Pulled};
+pub(crate) use self::resolution::{RESOLUTIONS, Resolution};
 pub(crate) use self::table::{Records, Table};
 use crate::access::Token;
 
@@ -52,8 +52,8 @@ pub(crate) struct Model {
     pub(crate) state_contexts: Table<StateContext>,
     /// Newest first, and one for each component.
     pub(crate) kept_states: Table<Vec<KeptState>>,
-    /// One record, [`PULLED`], and only once the files have named a registry.
-    pub(crate) pulled: Table<Vec<Pulled>>,
+    /// One record, [`RESOLUTIONS`], and only once the files have named a registry.
+    pub(crate) resolutions: Table<Vec<Resolution>>,
     pub(crate) data: Table<Datum>,
     /// One record, [`WHOLE_NODE_LENDERS`], and only while there are any.
     pub(crate) lending: Table<Vec<String>>,
@@ -74,7 +74,7 @@ impl Model {
             ("policy-state", &mut self.policy_states),
             ("state-context", &mut self.state_contexts),
             ("kept-states", &mut self.kept_states),
-            ("pulled", &mut self.pulled),
+            ("resolutions", &mut self.resolutions),
             ("data", &mut self.data),
             ("lending", &mut self.lending),
             ("token", &mut self.tokens),

@@ -118,6 +118,17 @@ impl History {
         self.versions.iter().rev().skip(self.is_active.into())
     }
 
+    /// Gives the live version the origin of `version`, which has the same component. Earlier ones of
+    /// that component get its signatures, so that a rollback to another config outlasts a change of keys.
+    pub(crate) fn set_origin(&mut self, version: &Version) {
+        if let Some(live) = self.live_mut() {
+            *live = live.with_origin_of(version);
+        }
+        for earlier in self.versions.iter_mut().filter(|it| it.code() == version.code()) {
+            earlier.provenance.clone_from(&version.provenance);
+        }
+    }
+
     /// Makes a version the live one, under the next number.
     pub(crate) fn push(&mut self, version: Version) {
         let number = self.versions.last().map_or(0, |last| last.number) + 1;
@@ -152,12 +163,12 @@ pub(crate) struct Version {
     /// Kept so that a rollback or a restart can be held to the keys of that day.
     #[serde(default, skip_serializing_if = "Provenance::is_empty")]
     pub(crate) provenance: Provenance,
-    /// The required keys that had signed it when it was loaded.
+    /// The keys that have signed it, of those that were required while it was last live.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) signers: Vec<Signer>,
-    /// Whether the server has pulled it itself. Otherwise `module` is only its uploader's word.
+    /// Whether `module` names a registry only on its uploader's word.
     #[serde(default)]
-    pub(crate) is_pulled: bool,
+    pub(crate) is_uploaded: bool,
 }
 
 /// What a component says of itself. One of WIT 0.1 says nothing.
@@ -196,9 +207,19 @@ impl Version {
         format!("{} {} {} {}", self.code(), self.fuel, self.memory, self.config)
     }
 
-    /// Whether loading `other` in its place would change nothing, not even its signatures.
-    pub(crate) fn is_same_load(&self, other: &Self) -> bool {
-        self.identity() == other.identity() && self.provenance == other.provenance
+    pub(crate) fn has_same_origin(&self, other: &Self) -> bool {
+        (&self.module, self.is_uploaded, &self.provenance, &self.signers)
+            == (&other.module, other.is_uploaded, &other.provenance, &other.signers)
+    }
+
+    pub(crate) fn with_origin_of(&self, other: &Self) -> Self {
+        Self {
+            module: other.module.clone(),
+            is_uploaded: other.is_uploaded,
+            provenance: other.provenance.clone(),
+            signers: other.signers.clone(),
+            ..self.clone()
+        }
     }
 
     /// Returns the required keys that have signed it.
@@ -207,11 +228,6 @@ impl Version {
         requirements: &Requirements,
     ) -> Result<Vec<Signer>, heddle_origin::Error> {
         requirements.check(&self.digest, self.builtin().is_none().then_some(&self.provenance))
-    }
-
-    /// Whether it is said to be from a registry, and the server has not seen that for itself.
-    fn is_relayed(&self) -> bool {
-        self.module.starts_with("oci://") && !self.is_pulled
     }
 
     pub(crate) fn budget(&self) -> Budget {
@@ -227,7 +243,7 @@ impl Version {
             name: self.description.as_ref().map(|description| description.name.clone()),
             version: self.description.as_ref().map(|description| description.version.clone()),
             digest: self.digest.clone(),
-            uploaded: self.is_relayed(),
+            uploaded: self.is_uploaded,
             signed_by: self.signers.iter().map(api::Signer::from).collect(),
             config: serde_json::from_str(&self.config)
                 .unwrap_or_else(|_| self.config.clone().into()),
@@ -243,11 +259,16 @@ impl Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.builtin() {
-            None if self.module != self.digest => write!(f, "{} ({})", self.module, self.digest)?,
-            _ => f.write_str(&self.module)?,
+        // In quotes, an uploader's label cannot pass for the words that follow it.
+        if self.module.contains(' ') {
+            write!(f, "{:?}", self.module)?;
+        } else {
+            f.write_str(&self.module)?;
         }
-        if self.is_relayed() {
+        if self.builtin().is_none() && self.module != self.digest {
+            write!(f, " ({})", self.digest)?;
+        }
+        if self.is_uploaded {
             f.write_str(", uploaded")?;
         }
         for signer in &self.signers {

@@ -156,12 +156,19 @@ impl Loader {
         }
         let own = slot.clone();
         let is_running = self.engine.read(move |it| Ok(it.is_running(&own))).await?;
-        let is_same = match (history.live(), &loaded) {
-            (Some(live), Some(loaded)) => live.is_same_load(&loaded.version),
-            (live, loaded) => live.is_none() && loaded.is_none(),
-        };
+        let is_same = history.live().map(Version::identity)
+            == loaded.as_ref().map(|it| it.version.identity());
         if is_same && is_running == history.is_active && !(manner.reset_state && is_running) {
-            return Ok(Outcome::default());
+            // The policy stays as it is, but may have come with a new signature.
+            let (Some(live), Some(Loaded { version, .. })) = (history.live(), loaded) else {
+                return Ok(Outcome::default());
+            };
+            if version.provenance.is_empty() || version.provenance == live.provenance {
+                return Ok(Outcome::default());
+            }
+            let origins = BTreeMap::from([(slot.clone(), version)]);
+            let change = Change { by: by.into(), origins, ..Change::default() };
+            return self.try_and_apply(change, manner).await;
         }
         let change =
             Change { inheritance: manner.inheritance(), ..Change::of_policy(by, slot, loaded) };
@@ -190,16 +197,20 @@ impl Loader {
         source: Option<Source>,
     ) -> Result<Outcome> {
         let loaded = match source {
-            Some(source) => {
-                Some(self.compile(slot, source, &self.files().await?.keys(slot)).await?)
-            }
+            Some(source) => Some(
+                self.compile(slot, source, &self.files().await?.signing_requirements(slot)).await?,
+            ),
             None => None,
         };
         let _turn = self.turn.lock().await;
         let mut outcome = Outcome::default();
         match &loaded {
             Some(loaded) => {
-                check_again(slot, &loaded.version, &self.files().await?.keys(slot))?;
+                check_again(
+                    slot,
+                    &loaded.version,
+                    &self.files().await?.signing_requirements(slot),
+                )?;
                 outcome.changes.push(format!("{slot}: {} as a shadow", loaded.version));
                 let change = Change::of_policy(by, slot, Some(loaded.clone()));
                 // To see where a candidate faults is one use of a shadow, so that does not refuse it.
@@ -232,7 +243,7 @@ impl Loader {
         let history = self.history(slot).await?;
         let Some(faulty) = is_faulty(&history) else { return Ok(()) };
         let files = self.files().await?;
-        let keys = files.keys(slot);
+        let keys = files.signing_requirements(slot);
         let good = history.earlier().find(|it| {
             let has_worked = it.has_answered && !it.is_set_aside && it.identity() != faulty;
             has_worked && it.check(&keys).is_ok()
@@ -288,6 +299,9 @@ impl Loader {
                 check_again(slot, &loaded.version, files.requirements(slot))?;
             }
         }
+        for (slot, version) in &change.origins {
+            check_again(slot, version, &files.signing_requirements(slot))?;
+        }
         let changes = Vec::from_iter(change.parts(&before).iter().map(|part| part.words()));
         let (change, findings) = if changes.is_empty() {
             (change, Ok(Findings::default()))
@@ -337,11 +351,12 @@ impl Loader {
 
     /// Prunes first. The caller holds `turn`.
     async fn store(&self, bytes: impl AsRef<[u8]> + Send + 'static) -> Result<String> {
-        let (histories, pulled) = self.engine.read(|it| Ok((it.histories(), it.pulled()))).await?;
+        let (histories, resolutions) =
+            self.engine.read(|it| Ok((it.histories(), it.resolutions()))).await?;
         let versions =
             histories.into_values().flat_map(|it| it.versions.into_iter().chain(it.shadow));
         let mut used = BTreeSet::from_iter(versions.map(|it| it.digest));
-        used.extend(pulled.into_iter().map(|it| it.digest));
+        used.extend(resolutions.into_iter().map(|it| it.digest));
         let components = self.components.clone();
         in_background(move || {
             components.prune(&used);

@@ -1,8 +1,9 @@
 //! Policies away from the engine's thread: compiling, trying, running and shadowing them.
 
 mod difference;
+mod entry;
 mod loader;
-mod pulls;
+mod references;
 mod rekey;
 mod reload;
 mod shadow;
@@ -15,7 +16,7 @@ mod worker;
 use heddle_sandbox::Policy;
 
 pub(crate) use self::loader::{Loader, Manner};
-pub(crate) use self::pulls::prefetch;
+pub(crate) use self::references::prefetch;
 pub(crate) use self::shadow::{Shadow, ShadowRecord, Standard};
 pub(crate) use self::source::{Code, Origin, Source};
 pub(crate) use self::survey::Survey;

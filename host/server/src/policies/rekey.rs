@@ -1,65 +1,108 @@
 //! Holds what runs already to the keys of new files, so that taking a key out revokes it.
 
-use super::pulls::Pulls;
+use std::collections::BTreeMap;
+
+use heddle_origin::Requirements;
+
+use super::references::References;
 use super::{Loader, Source};
 use crate::engine::Change;
 use crate::error::Result;
 use crate::files::Files;
+use crate::model::{SlotName, Version};
+
+/// What new files do to the policies that they do not replace anyway.
+#[derive(Default)]
+pub(super) struct Revocations {
+    /// For each policy and each shadow that must go.
+    pub(super) warnings: Vec<String>,
+    pub(super) shadows: Vec<SlotName>,
+}
 
 impl Loader {
-    /// Adds to `change` the replacement of each live policy that no key signs any more, and returns a
-    /// warning for each. The caller holds `turn`.
-    pub(super) async fn hold_live_to_keys(
+    /// Adds to `change` what the keys of `files` mean for each live policy. `in_files` has the files'
+    /// own policies, with their signers. The caller holds `turn`.
+    pub(super) async fn hold_to_keys(
         &self,
         files: &Files,
-        pulls: &Pulls,
+        in_files: &BTreeMap<SlotName, Version>,
+        references: &References,
         change: &mut Change,
-    ) -> Result<Vec<String>> {
-        let mut warnings = Vec::new();
+    ) -> Result<Revocations> {
+        let mut revocations = Revocations::default();
         for (slot, history) in self.engine.read(|it| Ok(it.histories())).await? {
+            let requirements = files.signing_requirements(&slot);
+            if let Some(shadow) = &history.shadow
+                && shadow.check(&requirements).is_err()
+            {
+                revocations.warn(&slot, shadow, "ends as the shadow");
+                revocations.shadows.push(slot.clone());
+            }
             let Some(live) = history.live() else { continue };
             if change.policies.contains_key(&slot) {
                 continue;
             }
-            let keys = files.keys(&slot);
-            let successor = match (live.check(&keys), files.policies.get(&slot)) {
-                (Ok(signers), _) if signers.is_empty() || signers == live.signers => continue,
-                // Loading it again puts its new signers on record.
-                (Ok(_), _) => Some(self.compile(&slot, Source::of(live), &keys).await?),
-                (Err(_), Some(policy)) => {
-                    let entry = self.read_entry(policy, pulls).await?;
+            match (best_origin(live, in_files.get(&slot), &requirements), files.policies.get(&slot))
+            {
+                (Some(signed), _) => self.keep_live(slot, live, signed, files, change).await?,
+                (None, Some(policy)) => {
+                    revocations.warn(&slot, live, "gives way to the files' policy");
+                    let entry = self.read_entry(policy, references).await?;
                     let loaded = self.compile_entry(&slot, entry, files).await?;
-                    if loaded.version.identity() != live.identity() {
-                        warnings.push(format!(
-                            "{slot}: the files' policy replaces {}, which no required key has signed",
-                            live.module
-                        ));
-                    }
-                    Some(loaded)
+                    change.policies.insert(slot, Some(loaded));
                 }
-                (Err(_), None) => {
-                    warnings.push(format!(
-                        "{slot}: {} is taken out, since no required key has signed it",
-                        live.module
-                    ));
-                    None
+                (None, None) => {
+                    revocations.warn(&slot, live, "is taken out");
+                    change.policies.insert(slot, None);
                 }
-            };
-            change.policies.insert(slot, successor);
-        }
-        Ok(warnings)
-    }
-
-    /// The caller holds `turn`.
-    pub(super) async fn stop_unsigned_shadows(&self, by: &str, files: &Files) -> Result<()> {
-        for (slot, history) in self.engine.read(|it| Ok(it.histories())).await? {
-            let Some(shadow) = history.shadow else { continue };
-            if let Err(error) = shadow.check(&files.keys(&slot)) {
-                tracing::warn!("the shadow of {slot} ends: {}: {error}", shadow.module);
-                let by = by.to_owned();
-                self.engine.alone(move |it| it.set_shadow(&by, &slot, None)).await?;
             }
         }
+        Ok(revocations)
+    }
+
+    /// `signed` is `live` with the origin and the signers that it has now.
+    async fn keep_live(
+        &self,
+        slot: SlotName,
+        live: &Version,
+        signed: Version,
+        files: &Files,
+        change: &mut Change,
+    ) -> Result<()> {
+        let own = slot.clone();
+        // It was not started for want of a signature, or cannot be loaded at all. The latter must not
+        // stand in the way of the files.
+        if !self.engine.read(move |it| Ok(it.is_running(&own))).await?
+            && let Ok(loaded) =
+                self.compile(&slot, Source::of(&signed), files.requirements(&slot)).await
+        {
+            change.policies.insert(slot, Some(loaded));
+        } else if !signed.has_same_origin(live) {
+            change.origins.insert(slot, signed);
+        }
         Ok(())
+    }
+}
+
+/// The live version with its signers of today, or `None` if it lacks one. Where the files have the
+/// same component with no fewer of them, it has their origin, whose signatures may be newer.
+fn best_origin(
+    live: &Version,
+    in_files: Option<&Version>,
+    requirements: &Requirements,
+) -> Option<Version> {
+    let own = live.check(requirements).ok().map(|signers| Version { signers, ..live.clone() });
+    let same = in_files.filter(|it| it.code() == live.code() && !it.provenance.is_empty());
+    match (own, same) {
+        (Some(own), Some(same)) if same.signers.len() < own.signers.len() => Some(own),
+        (_, Some(same)) => Some(live.with_origin_of(same)),
+        (own, None) => own,
+    }
+}
+
+impl Revocations {
+    fn warn(&mut self, slot: &SlotName, version: &Version, fate: &str) {
+        let module = &version.module;
+        self.warnings.push(format!("{slot}: {module} {fate}, since no required key has signed it"));
     }
 }

@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use heddle_origin::{Artifact, Error as OriginError, bundle_paths};
-use heddle_scenario::{Location, Policy, Scenario};
+use heddle_origin::bundle_paths;
+use heddle_scenario::Scenario;
 
-use super::pulls::Pulls;
-use super::source::{self, REGISTRY, SIGNATURE};
+use super::references::References;
+use super::source::{REGISTRY, SIGNATURE};
 use super::worker::in_background;
-use super::{Code, Loaded, Loader, Manner, Origin, Source};
+use super::{Loader, Manner};
 use crate::api::Outcome;
-use crate::engine::Change;
-use crate::error::{Error, Result};
+use crate::engine::{Change, Engine};
+use crate::error::Result;
 use crate::files::Files;
-use crate::model::SlotName;
+use crate::model::{SlotName, Version};
 
 /// A file is read once it has been the same for this long, since it may be written in several steps.
 const POLL: Duration = Duration::from_millis(250);
@@ -38,20 +38,15 @@ pub(super) struct LastReload {
 struct Retry {
     since: Instant,
     pause: Duration,
+    /// Whether the reload that has failed was to resolve the tags again.
+    pull: bool,
 }
 
 impl Retry {
-    fn after(last: Option<Self>) -> Self {
+    fn after(last: Option<Self>, pull: bool) -> Self {
         let pause = last.map_or(FIRST_PAUSE, |last| LONGEST_PAUSE.min(last.pause * 2));
-        Self { since: Instant::now(), pause }
+        Self { since: Instant::now(), pause, pull }
     }
-}
-
-/// A policy of the files with its component, which is read only once lest it change in between.
-pub(super) struct Entry<'a> {
-    policy: &'a Policy,
-    origin: Origin,
-    artifact: Artifact,
 }
 
 /// The files that the last reload has read, each as it was just before.
@@ -82,12 +77,13 @@ impl Loader {
         loop {
             tokio::time::sleep(POLL).await;
             let last = self.reloading.lock().await;
-            let is_due = last.retry.is_some_and(|retry| retry.since.elapsed() >= retry.pause);
+            let due = last.retry.filter(|retry| retry.since.elapsed() >= retry.pause);
             let read = last.stamps.clone();
             drop(last);
             let seen = stamps(read.keys());
-            if (seen != read || is_due) && seen == last_seen {
-                _ = self.reload(BY, Manner::default()).await;
+            if (seen != read || due.is_some()) && seen == last_seen {
+                let pull = due.is_some_and(|retry| retry.pull);
+                _ = self.reload(BY, Manner { pull, ..Manner::default() }).await;
             }
             last_seen = seen;
         }
@@ -103,7 +99,10 @@ impl Loader {
             let may_pass =
                 error.as_ref().is_some_and(|it| [REGISTRY, SIGNATURE].contains(&it.code));
             let last_retry = last.retry.filter(|_| last.stamps == seen);
-            *last = LastReload { stamps: seen, retry: may_pass.then(|| Retry::after(last_retry)) };
+            *last = LastReload {
+                stamps: seen,
+                retry: may_pass.then(|| Retry::after(last_retry, manner.pull)),
+            };
             let noted = self.engine.alone(move |it| {
                 it.note_refusal(None, error.as_ref());
                 Ok(())
@@ -125,17 +124,56 @@ impl Loader {
             .collect();
         let is_driven = self.engine.read(|it| Ok(it.is_driven())).await?;
         let files = Arc::new(Files::new(scenario, is_driven)?);
-        let pulls = self.resolve(&files, files.policies.keys(), manner.pull).await?;
+        let is_rekeyed = !files.has_same_keys(&*self.files().await?);
+        match self.apply_files(by, manner, files).await {
+            Err(error) if is_rekeyed => Err(error.adding("until then the former keys hold")),
+            outcome => outcome,
+        }
+    }
 
+    async fn apply_files(&self, by: &str, manner: Manner, files: Arc<Files>) -> Result<Outcome> {
+        let references = self.resolve(&files, files.policies.keys(), manner.pull).await?;
         let mut change = Change {
             by: by.into(),
             files: Some(files.clone()),
             inheritance: manner.inheritance(),
-            pulled: pulls.new_record(),
+            resolutions: references.new_record(),
             ..Change::default()
         };
         let own = files.clone();
         change.data = self.engine.read(move |it| Ok(it.data_changed_in(&own))).await?;
+        let in_files = self.add_changed_policies(&files, &references, &mut change).await?;
+
+        let _turn = self.turn.lock().await;
+        let revocations = self.hold_to_keys(&files, &in_files, &references, &mut change).await?;
+        let mut verifier = self.attestation.lock().await;
+        let renewed = verifier.renewed(&files.server.attestation, &self.engine).await?;
+        let outcome = self.try_and_apply(change, manner).await;
+        let mut outcome = outcome.map_err(|error| match revocations.warnings.is_empty() {
+            true => error,
+            false => error.adding(revocations.warnings.join("; ")),
+        })?;
+        if !manner.dry_run {
+            if let Some(renewed) = renewed {
+                *verifier = renewed;
+            }
+            revocations.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            for slot in revocations.shadows {
+                self.stop_shadow_if_any(by, slot).await?;
+            }
+        }
+        outcome.warnings.extend(revocations.warnings);
+        Ok(outcome)
+    }
+
+    /// For the slots of which the files say something new. Returns all of the files' policies.
+    async fn add_changed_policies(
+        &self,
+        files: &Files,
+        references: &References,
+        change: &mut Change,
+    ) -> Result<BTreeMap<SlotName, Version>> {
+        let mut versions = BTreeMap::new();
         let histories = self.engine.read(|it| Ok(it.histories())).await?;
         for slot in BTreeSet::from_iter(files.policies.keys().chain(histories.keys())) {
             let history = histories.get(slot).cloned().unwrap_or_default();
@@ -146,81 +184,31 @@ impl Loader {
                 }
                 continue;
             };
-            let entry = self.read_entry(policy, &pulls).await?;
-            // Even if another version is live, as `heddle check` would refuse these files.
-            entry.artifact.check(&files.keys(slot)).map_err(|error| placed(slot, policy, error))?;
-            let in_files = Some(entry.summary());
+            let entry = self.read_entry(policy, references).await?;
+            // It must be signed even if another version is live, as `heddle check` has it.
+            let version = entry.signed_version(slot, files)?;
+            let identity = version.identity();
+            let in_files =
+                Some(format!("{} {identity}", policy.digest.as_deref().unwrap_or_default()));
             if history.in_files != in_files {
-                let loaded = self.compile_entry(slot, entry, &files).await?;
+                let loaded = self.compile_entry(slot, entry, files).await?;
                 change.in_files.insert(slot.clone(), in_files);
-                if !history.live().is_some_and(|live| live.is_same_load(&loaded.version)) {
+                if history.live().map(Version::identity) != Some(identity) {
                     change.policies.insert(slot.clone(), Some(loaded));
                 }
             }
+            versions.insert(slot.clone(), version);
         }
-        let _turn = self.turn.lock().await;
-        let warnings = self.hold_live_to_keys(&files, &pulls, &mut change).await?;
-        let mut verifier = self.attestation.lock().await;
-        let renewed = verifier.renewed(&files.server.attestation, &self.engine).await?;
-        let mut outcome = self.try_and_apply(change, manner).await?;
-        if let Some(renewed) = renewed
-            && !manner.dry_run
-        {
-            *verifier = renewed;
-        }
-        if !manner.dry_run {
-            warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-            self.stop_unsigned_shadows(by, &files).await?;
-        }
-        outcome.warnings.extend(warnings);
-        Ok(outcome)
+        Ok(versions)
     }
 
-    pub(super) async fn read_entry<'a>(
-        &self,
-        policy: &'a Policy,
-        pulls: &Pulls,
-    ) -> Result<Entry<'a>> {
-        let (origin, artifact) = match policy.module.location() {
-            Location::Registry(reference) => pulls.get(reference),
-            _ => {
-                let own = policy.clone();
-                let fetch = move || Ok(Code::fetch(&own.module).map_err(|it| it.blame(&own))?);
-                in_background(fetch).await?
-            }
+    /// One whose slot has just been emptied has ended with it.
+    async fn stop_shadow_if_any(&self, by: &str, slot: SlotName) -> Result<()> {
+        let by = by.to_owned();
+        let stop = move |engine: &mut Engine| match engine.has_shadow(&slot) {
+            true => engine.set_shadow(&by, &slot, None),
+            false => Ok(()),
         };
-        Ok(Entry { policy, origin, artifact })
+        self.engine.alone(stop).await
     }
-
-    pub(super) async fn compile_entry(
-        &self,
-        slot: &SlotName,
-        Entry { policy, origin, artifact }: Entry<'_>,
-        files: &Files,
-    ) -> Result<Loaded> {
-        policy.check_digest(artifact.digest())?;
-        let code = Code::Fetched { origin, artifact };
-        let source = Source { code, config: policy.config.clone(), budget: policy.budget };
-        let loaded = self.compile(slot, source, files.requirements(slot)).await;
-        loaded.map_err(|error| Error {
-            message: policy.blame("module", error.message).to_string(),
-            ..error
-        })
-    }
-}
-
-impl Entry<'_> {
-    /// Its [`History::in_files`](crate::model::History::in_files).
-    fn summary(&self) -> String {
-        let Self { policy, origin, artifact } = self;
-        let version = source::version(origin, artifact, policy.config.clone(), policy.budget);
-        let pin = policy.digest.as_deref().unwrap_or_default();
-        let summary = format!("{pin} {}", version.identity());
-        if origin.is_pulled { format!("{summary} {}", origin.module) } else { summary }
-    }
-}
-
-/// A refusal of a policy of the files, with its place there.
-pub(super) fn placed(slot: &SlotName, policy: &Policy, error: OriginError) -> Error {
-    Error { message: error.blame(policy).to_string(), ..source::refusal(slot, "", error) }
 }

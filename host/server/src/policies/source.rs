@@ -44,8 +44,8 @@ pub(crate) enum Code {
 pub(crate) struct Origin {
     /// What people should see.
     pub(crate) module: String,
-    /// See [`Version::is_pulled`].
-    pub(crate) is_pulled: bool,
+    /// See [`Version::is_uploaded`].
+    pub(crate) is_uploaded: bool,
 }
 
 impl Code {
@@ -54,7 +54,7 @@ impl Code {
             return Self::Named(Module::Builtin(name.into()));
         }
         Self::Stored {
-            origin: Origin { module: version.module.clone(), is_pulled: version.is_pulled },
+            origin: Origin { module: version.module.clone(), is_uploaded: version.is_uploaded },
             digest: version.digest.clone(),
             provenance: version.provenance.clone(),
         }
@@ -62,11 +62,8 @@ impl Code {
 
     pub(super) fn fetch(module: &Module) -> Result<(Origin, Artifact), OriginError> {
         let artifact = Artifact::fetch(module)?;
-        let origin = match artifact.reference() {
-            Some(reference) => Origin { module: reference.into(), is_pulled: true },
-            None => Origin { module: module.to_string(), is_pulled: false },
-        };
-        Ok((origin, artifact))
+        let module = artifact.reference().map_or_else(|| module.to_string(), String::from);
+        Ok((Origin { module, is_uploaded: false }, artifact))
     }
 }
 
@@ -129,7 +126,7 @@ pub(super) fn version(
         interests: None,
         provenance: artifact.provenance().clone(),
         signers: Vec::new(),
-        is_pulled: origin.is_pulled,
+        is_uploaded: origin.is_uploaded,
     }
 }
 

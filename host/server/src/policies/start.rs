@@ -31,9 +31,11 @@ impl Loader {
         let Err(error) = self.reload(BY, Manner { force, ..Manner::default() }).await else {
             return Ok(());
         };
+        // The stored policies may go on in place of refused files, but not in place of a trust policy
+        // that cannot be loaded, which may be the stricter one. Nor may a slot that needs one go without.
         if let Some(policy) = files.policies.get(&SlotName::Trust) {
-            let pulls = self.resolve(&files, [&SlotName::Trust], false).await?;
-            let entry = self.read_entry(policy, &pulls).await?;
+            let references = self.resolve(&files, [&SlotName::Trust], false).await?;
+            let entry = self.read_entry(policy, &references).await?;
             self.compile_entry(&SlotName::Trust, entry, &files).await?;
         }
         let has_all = self.engine.read(move |it| {
@@ -56,7 +58,7 @@ impl Loader {
         force: bool,
     ) -> Result<()> {
         let slot = slot.clone();
-        match self.compile(&slot, Source::of(live), &files.keys(&slot)).await {
+        match self.compile(&slot, Source::of(live), &files.signing_requirements(&slot)).await {
             Ok(loaded) => {
                 let started = self.engine.alone(move |it| {
                     it.start_policy(&slot, loaded.policy);
@@ -64,7 +66,8 @@ impl Loader {
                 });
                 started.await
             }
-            // The keys have changed while the server was down. The reload that follows replaces it.
+            // The keys have changed while the server was down. The first reload that succeeds
+            // replaces it, or starts it after all.
             Err(error) if error.code == SIGNATURE => {
                 tracing::warn!("the stored {slot} policy is not started: {error}");
                 Ok(())
@@ -93,7 +96,7 @@ impl Loader {
         shadow: &Version,
         files: &Files,
     ) -> Result<()> {
-        match self.compile(&slot, Source::of(shadow), &files.keys(&slot)).await {
+        match self.compile(&slot, Source::of(shadow), &files.signing_requirements(&slot)).await {
             Ok(loaded) => {
                 let started = self.engine.alone(move |it| {
                     it.start_shadow(&slot, loaded);

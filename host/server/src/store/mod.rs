@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 /// drains' deadlines, the state `timed-out`, and a job's `within`, `min-count`, `time-limit` and `grown`.
 /// Version 4 has the records `state-context`, `kept-states`, `data` and `lending`, the slot `ceiling`,
 /// the role `feed`, a version's description, interests and last fault, and events' partitions.
-/// Version 5 has the record `pulled`, and a version's provenance and signers.
+/// Version 5 has the record `resolutions`, and a version's provenance and signers.
 pub(crate) const VERSION: i32 = 5;
 
 /// `Hddl`, which tells our file from another program's.

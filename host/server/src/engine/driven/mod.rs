@@ -13,7 +13,7 @@ use heddle_scenario::KubernetesSettings;
 use rustc_hash::FxHashMap;
 
 use self::records::Unsaved;
-pub(crate) use self::records::pulled_in;
+pub(crate) use self::records::resolutions_in;
 use super::Engine;
 use crate::embed::{Driver, Hindrance, TaskKey};
 use crate::error::Result;

@@ -12,13 +12,13 @@ use crate::access::Token;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::model::{
-    Bytes, Datum, Enrolment, KeptState, Model, Pulled, Standing, StateContext, StoredClaims,
+    Bytes, Datum, Enrolment, KeptState, Model, Resolution, Standing, StateContext, StoredClaims,
     StoredUse,
 };
 
 /// Of [`Record`] and the model's forms in it. A change to either needs a new one and a migration.
 /// Format 2 only adds `past_use`. Format 3 has `context` and `bytes` in place of `state`, and adds
-/// `kept`, `datum`, `whole_node_lenders` and the role `feed`. Format 4 adds `pulled`.
+/// `kept`, `datum`, `whole_node_lenders` and the role `feed`. Format 4 adds `resolutions`.
 const FORMAT: u32 = 4;
 /// How often evidence is saved that only repeats the last. An older copy can only expire sooner.
 const SAVE_RENEWALS_EVERY: Duration = Duration::from_secs(300);
@@ -29,7 +29,7 @@ const MAX_PART: usize = 1_000_000;
 /// How many states of replaced components fit into a Secret, at their largest.
 const MAX_KEPT_STATES: usize = 6;
 
-/// Its name is `node/NAME`, `token/NAME`, `policy/SLOT`, `kept/SLOT`, `data/KEY`, `pulled/files`,
+/// Its name is `node/NAME`, `token/NAME`, `policy/SLOT`, `kept/SLOT`, `data/KEY`, `resolutions/files`,
 /// `lending/whole-nodes` or `use/all`. The parts of one are saved together, so that
 /// old claims can never meet a new age, nor a state other ids.
 #[derive(Default, Serialize, Deserialize)]
@@ -58,7 +58,7 @@ struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     past_use: Option<StoredUse>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pulled: Option<Vec<Pulled>>,
+    resolutions: Option<Vec<Resolution>>,
 }
 
 #[derive(Default)]
@@ -90,8 +90,8 @@ fn read(records: &BTreeMap<String, String>) -> Result<Vec<(&str, Record)>> {
     each.collect()
 }
 
-pub(crate) fn pulled_in(json: &str) -> Result<Vec<Pulled>> {
-    Ok(read_one(json)?.pulled.unwrap_or_default())
+pub(crate) fn resolutions_in(json: &str) -> Result<Vec<Resolution>> {
+    Ok(read_one(json)?.resolutions.unwrap_or_default())
 }
 
 impl Record {
@@ -113,13 +113,13 @@ impl Record {
                 let datum = model.data.get(key).filter(|datum| datum.value != datum.in_files)?;
                 record.datum = Some(datum.clone());
             }
-            ("pulled", name) => {
+            ("resolutions", name) => {
                 let mut size = 0;
-                let fitting = model.pulled.get(name)?.iter().take_while(|pulled| {
-                    size += crate::to_json(pulled).len();
+                let fitting = model.resolutions.get(name)?.iter().take_while(|resolution| {
+                    size += crate::to_json(resolution).len();
                     size <= MAX_PART
                 });
-                record.pulled = Some(fitting.cloned().collect());
+                record.resolutions = Some(fitting.cloned().collect());
             }
             ("kept", slot) => {
                 let kept = model.kept_states.get(slot)?;
@@ -140,9 +140,9 @@ impl Engine {
         &mut self,
         records: &BTreeMap<String, String>,
     ) -> Result<()> {
-        for (name, Record { enrolment, token, datum, pulled, .. }) in read(records)? {
-            if let Some(pulled) = pulled {
-                self.model.pulled.load(name, pulled);
+        for (name, Record { enrolment, token, datum, resolutions, .. }) in read(records)? {
+            if let Some(resolutions) = resolutions {
+                self.model.resolutions.load(name, resolutions);
             }
             if let Some(enrolment) = enrolment {
                 self.model.enrolments.load(name, enrolment);
@@ -219,7 +219,7 @@ impl Books<'_> {
                 "token" => ("token", &mut *urgent),
                 "past-use" => ("use", &mut *urgent),
                 "policy-state" | "state-context" => ("policy", &mut *urgent),
-                "data" | "lending" | "pulled" => (kind, &mut *urgent),
+                "data" | "lending" | "resolutions" => (kind, &mut *urgent),
                 "kept-states" => ("kept", &mut *urgent),
                 _ => {
                     table.take_changed_names();

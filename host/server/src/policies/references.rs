@@ -6,22 +6,22 @@ use std::path::Path;
 use heddle_origin::{Artifact, Error as OriginError, Requirements};
 use heddle_scenario::{Location, Module};
 
-use super::reload::placed;
+use super::entry::placed;
 use super::worker::in_background;
 use super::{Code, Loader, Origin};
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::model::{Pulled, SlotName};
+use crate::model::{Resolution, SlotName};
 use crate::store::Components;
 
 /// How many references are remembered after the files have ceased to name them, for a way back.
 const MAX_FORMER: usize = 20;
 
 /// What one reading of the files has resolved.
-pub(super) struct Pulls {
+pub(super) struct References {
     /// By the reference as the files have it.
     fetched: BTreeMap<String, (Origin, Artifact)>,
-    known: Vec<Pulled>,
+    known: Vec<Resolution>,
 }
 
 impl Loader {
@@ -31,14 +31,14 @@ impl Loader {
         files: &Files,
         slots: impl IntoIterator<Item = &SlotName>,
         afresh: bool,
-    ) -> Result<Pulls> {
+    ) -> Result<References> {
         let mut slots_by_reference = BTreeMap::<_, Vec<_>>::new();
         for slot in slots {
             if let Location::Registry(reference) = files.policies[slot].module.location() {
                 slots_by_reference.entry(reference).or_default().push(slot);
             }
         }
-        let known = self.engine.read(|it| Ok(it.pulled())).await?;
+        let known = self.engine.read(|it| Ok(it.resolutions())).await?;
         let mut fetched = BTreeMap::new();
         for (reference, slots) in slots_by_reference {
             let (slot, policy) = (slots[0], &files.policies[slots[0]]);
@@ -51,24 +51,26 @@ impl Loader {
                 in_background(work).await?.map_err(|error| placed(slot, policy, error))?;
             fetched.insert(reference.to_owned(), outcome);
         }
-        Ok(Pulls { fetched, known })
+        Ok(References { fetched, known })
     }
 }
 
 /// What is known counts unless it cannot be loaded, as when the files have a new pin or a new key.
 fn recall_or_pull(
     module: &Module,
-    earlier: Option<Pulled>,
+    earlier: Option<Resolution>,
     requirements: &[Requirements],
     components: &Components,
 ) -> Result<(Origin, Artifact), OriginError> {
-    let is_allowed = |pulled: &Pulled| {
-        requirements.iter().all(|it| it.check(&pulled.digest, Some(&pulled.provenance)).is_ok())
+    let is_allowed = |resolution: &Resolution| {
+        requirements
+            .iter()
+            .all(|it| it.check(&resolution.digest, Some(&resolution.provenance)).is_ok())
     };
     let Some(earlier) = earlier.filter(is_allowed) else { return Code::fetch(module) };
     match components.read(&earlier.digest) {
         Ok(bytes) => {
-            let origin = Origin { module: earlier.resolved, is_pulled: true };
+            let origin = Origin { module: earlier.resolved, is_uploaded: false };
             Ok((origin, Artifact::new(bytes, earlier.provenance)))
         }
         // As in a new pod on Kubernetes. The digest still holds, wherever the tag has gone.
@@ -76,17 +78,17 @@ fn recall_or_pull(
     }
 }
 
-impl Pulls {
+impl References {
     /// For a reference of one of the slots that were resolved.
     pub(super) fn get(&self, reference: &str) -> (Origin, Artifact) {
         self.fetched[reference].clone()
     }
 
     /// What to store, unless that is stored already.
-    pub(super) fn new_record(&self) -> Option<Vec<Pulled>> {
+    pub(super) fn new_record(&self) -> Option<Vec<Resolution>> {
         let mut record = Vec::new();
         for (reference, (origin, artifact)) in &self.fetched {
-            record.push(Pulled {
+            record.push(Resolution {
                 reference: reference.clone(),
                 resolved: origin.module.clone(),
                 digest: artifact.digest().into(),
@@ -95,15 +97,17 @@ impl Pulls {
             });
         }
         let former = self.known.iter().filter(|it| !self.fetched.contains_key(&it.reference));
-        record.extend(former.take(MAX_FORMER).map(|it| Pulled { is_in_use: false, ..it.clone() }));
+        record.extend(
+            former.take(MAX_FORMER).map(|it| Resolution { is_in_use: false, ..it.clone() }),
+        );
         (record != self.known).then_some(record)
     }
 }
 
-/// Pulls those of another server's components that are in use, so that its successor needs no registry.
-pub(crate) fn prefetch(pulled: &[Pulled], components: &Components) -> Result<()> {
-    let used = BTreeSet::from_iter(pulled.iter().map(|it| it.digest.clone()));
-    for Pulled { resolved, digest, is_in_use, .. } in pulled {
+/// References those of another server's components that are in use, so that its successor needs no registry.
+pub(crate) fn prefetch(resolutions: &[Resolution], components: &Components) -> Result<()> {
+    let used = BTreeSet::from_iter(resolutions.iter().map(|it| it.digest.clone()));
+    for Resolution { resolved, digest, is_in_use, .. } in resolutions {
         if *is_in_use && !components.has(digest) {
             let artifact = Artifact::fetch(&Module::new(Path::new(resolved)));
             let artifact = artifact.map_err(|error| Error::unavailable(error).about(resolved))?;

@@ -4,10 +4,10 @@ use heddle_origin::Provenance;
 use serde::{Deserialize, Serialize};
 
 /// The name of the one record, which lists those in use first, and then the others, newest first.
-pub(crate) const PULLED: &str = "files";
+pub(crate) const RESOLUTIONS: &str = "files";
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Pulled {
+pub(crate) struct Resolution {
     /// As the files have it.
     pub(crate) reference: String,
     /// The same with its manifest's digest.
