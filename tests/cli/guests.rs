@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::wat_guests::{component, source};
+use crate::wat_guests::{component, encode, source};
 use crate::{Output, folder_with, heddle_in};
 
 /// The guest is `pool`'s own policy. It lends at first, and misbehaves from 10s on.
@@ -68,6 +68,20 @@ faults! {
     returning_a_huge_state: "huge-state" => "its state of 65537 bytes is over the limit",
     returning_a_list_beyond_its_memory: "wild-list" => "out of bounds",
     flooding_the_log: "log-flood" => "its log is over the limit",
+
+    exhausting_the_gc_heap: "gc-hoard" => "its memory is over the limit of 128 MiB, which counts garbage too",
+    filling_the_gc_heap_beside_its_memory: "gc-beside-memory" => "its memory is over the limit",
+    growing_its_memory_beside_the_gc_heap: "gc-before-memory" => "its memory is over the limit",
+    making_a_huge_array: "gc-huge-array" => "an object that is over the limit of 64 MiB",
+    looping_over_array_fills: "gc-fill-loop" => "used up its fuel",
+    looping_over_array_copies: "gc-copy-loop" => "used up its fuel",
+
+    throwing: "throw" => "it threw an exception that nothing caught, in `misbehave`",
+    looping_over_throws: "throw-loop" => "used up its fuel",
+    exhausting_memory_with_exceptions: "throw-hoard" => "its memory is over the limit",
+    catching_the_stacks_overflow: "catch-recurse" => "overflowed its stack",
+    catching_the_end_of_its_fuel: "catch-loop" => "used up its fuel",
+    catching_the_refusal_of_memory: "catch-grow" => "its memory is over the limit",
 }
 
 #[test]
@@ -128,4 +142,87 @@ fn the_operator_sets_a_policys_budget() {
     assert!(run("{fuel: 5M}").contains("it used up its fuel of 5000000, in `misbehave`"));
     assert!(run("{memory: 1Mi}").contains("its memory is over the limit of 1 MiB"));
     assert!(run("{fuel: 500m}").contains("such as 500M"));
+}
+
+/// A call of `plan` at a time when a guest misbehaves.
+const LATE_CALL: &str = "{call: plan, input: {now: 1m, partitions: {pool: {}}}}";
+
+#[test]
+fn garbage_and_exceptions_within_the_limits_are_no_fault() {
+    assert_eq!(check("gc-frugal", WITHOUT_A_FAULT, "")["faults"], 0);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn calls_with_gc_and_exceptions_replay_exactly_without_the_pool() {
+    let scenario = format!("{SCENARIO}{WITHOUT_A_FAULT}");
+    for guest in ["gc-frugal", "gc-hoard"] {
+        let files = [("s.yaml", scenario.clone().into_bytes()), ("guest.wasm", component(guest))];
+        let folder = folder_with(&files);
+        heddle_in(&folder, &["simulate", "s.yaml", "--record", "calls"]);
+        // 24 GiB of address space hold one memory and one heap, but not the pool's eight.
+        let script = r#"ulimit -v 25165824 && "$0" policy replay calls guest.wasm --format json"#;
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", script, env!("CARGO_BIN_EXE_heddle")]).env("HEDDLE_CACHE", "");
+        let output = shell.current_dir(&folder).output().unwrap();
+        let replay: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert!(replay["is_exact"] == true && replay["differing"] == 0, "{guest}: {replay}");
+    }
+}
+
+/// The usual frame around `parts`.
+fn framed(parts: &str) -> Vec<u8> {
+    let frame = include_str!("../guests/frame.wat");
+    encode(&format!("{frame} {parts})"), "sharing-policy")
+}
+
+fn eval(guest: Vec<u8>, fuel: &str) -> Output {
+    let folder = folder_with(&[("guest.wasm", guest), ("call.yaml", LATE_CALL.into())]);
+    heddle_in(folder, &["policy", "eval", "guest.wasm", "call.yaml", "--fuel", fuel])
+}
+
+/// With the default fuel, it would take seconds.
+#[test]
+fn looping_over_throws_through_a_deep_stack() {
+    assert!(eval(component("throw-deep"), "20M").stderr.contains("used up its fuel"));
+}
+
+#[test]
+fn a_throw_and_its_handler_cost_more_fuel_than_an_instruction() {
+    let throws = "(block $caught (try_table (catch $oops $caught) (throw $oops)))".repeat(100);
+    let body = format!("{throws} (call $spend) (call $plan (i32.const 1) (i32.const 1))");
+    let guest = framed(&format!("(tag $oops) (func $spend) (func $misbehave (result i32) {body})"));
+    assert!(eval(guest.clone(), "26000").stderr.contains("used up its fuel"));
+    eval(guest, "27000").success();
+}
+
+#[test]
+fn the_catch_clauses_around_any_code_are_limited() {
+    let nested = |clauses: &[&str]| {
+        let open = String::from_iter(clauses.iter().map(|it| format!("(try_table {it} (block ")));
+        let tries = format!("{open} (call $other) {}", "))".repeat(clauses.len()));
+        let body = format!("(block $out {tries} {tries}) (call $plan (i32.const 1) (i32.const 1))");
+        let parts = format!("(tag $oops) (func $other) (func $misbehave (result i32) {body})");
+        eval(framed(&parts), "1M")
+    };
+    let (one, all) = ("(catch $oops $out)", "(catch_all $out)");
+    nested(&[one; 64]).success();
+    nested(&[[one; 64].as_slice(), &[all], &[one; 64]].concat()).success();
+    for refused in [nested(&[one; 65]), nested(&[&(one.repeat(65) + all)])] {
+        assert!(refused.status == 2 && refused.stderr.contains("more than 64 `catch` clauses"));
+    }
+}
+
+#[test]
+fn a_feature_that_is_off_is_named() {
+    let messages = [
+        "(core module (func try catch_all end))",
+        "(core module (memory 1 1 shared))",
+        "(core module (memory 1) (func (drop (i32.atomic.load (i32.const 0)))))",
+        "(core module (type $f (func)) (type (cont $f)))",
+        "(core module (memory 1 (pagesize 1)))",
+        "(type (stream u8))",
+    ]
+    .map(|part| eval(wat::parse_str(format!("(component {part})")).unwrap(), "1M").stderr);
+    insta::assert_snapshot!(messages.concat());
 }

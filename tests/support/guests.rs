@@ -24,7 +24,8 @@ pub(crate) fn source(name: &str) -> String {
     }
 }
 
-fn encode(source: &str, world: &str) -> Vec<u8> {
+/// A core module that carries WIT 0.1, as wit-bindgen leaves it.
+pub(crate) fn module_with_wit(source: &str, world: &str) -> Vec<u8> {
     let (mut module, mut resolve) =
         (wat::parse_str(source).unwrap(), wit_parser::Resolve::default());
     let package = resolve.push_str("policy.wit", heddle_wit::V0_1).unwrap();
@@ -37,6 +38,11 @@ fn encode(source: &str, world: &str) -> Vec<u8> {
         false,
     )
     .unwrap();
+    module
+}
+
+pub(crate) fn encode(source: &str, world: &str) -> Vec<u8> {
+    let module = module_with_wit(source, world);
     ComponentEncoder::default().validate(true).module(&module).unwrap().encode().unwrap()
 }
 

@@ -129,6 +129,22 @@ mod tests {
 
     use super::*;
 
+    #[cfg(unix)]
+    #[test]
+    fn code_that_counts_fuel_otherwise_is_not_served() {
+        const EMPTY_COMPONENT: &[u8] = b"\0asm\x0d\0\x01\0";
+        let parent = tempfile::tempdir().unwrap();
+        let open = |throw| {
+            let costs = wasmtime::OperatorCost { Throw: throw, ..Default::default() };
+            let engine =
+                Engine::new(wasmtime::Config::new().consume_fuel(true).operator_cost(costs));
+            Cache::open(parent.path().join("cache"), &engine.unwrap()).unwrap()
+        };
+        let cache = open(1);
+        cache.store("a", &Component::new(&cache.engine, EMPTY_COMPONENT).unwrap()).unwrap();
+        assert_eq!([open(1).load("a").is_some(), open(2).load("a").is_some()], [true, false]);
+    }
+
     #[test]
     fn pruning_keeps_the_newest_entries_and_all_other_files() {
         let folder = tempfile::tempdir().unwrap();

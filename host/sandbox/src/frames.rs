@@ -2,7 +2,7 @@
 
 use wasmtime::WasmBacktrace;
 
-use crate::guest::overrun;
+use crate::guest::{is_uncaught, overrun};
 
 /// How many frames of a guest's stack are kept.
 pub(crate) const MAX_FRAMES: usize = 32;
@@ -33,10 +33,14 @@ const C_HELPERS: [&str; 9] = [
 /// component without names.
 pub(crate) fn authors_frames(error: &wasmtime::Error) -> Vec<String> {
     let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
-    choose_frames(frames.iter().filter_map(|frame| frame.func_name()), overrun(error).is_some())
+    let is_top_the_cause = overrun(error).is_some() || is_uncaught(error);
+    choose_frames(frames.iter().filter_map(|frame| frame.func_name()), is_top_the_cause)
 }
 
-fn choose_frames<'a>(symbols: impl Iterator<Item = &'a str>, is_overrun: bool) -> Vec<String> {
+fn choose_frames<'a>(
+    symbols: impl Iterator<Item = &'a str>,
+    is_top_the_cause: bool,
+) -> Vec<String> {
     let readable = |symbol: &str| rust_path(symbol).unwrap_or_else(|| symbol.to_owned());
     let mut names = Vec::from_iter(symbols.map(readable));
     let has_prefix = |name: &str, prefixes: &[&str]| prefixes.iter().any(|it| name.starts_with(it));
@@ -51,7 +55,7 @@ fn choose_frames<'a>(symbols: impl Iterator<Item = &'a str>, is_overrun: bool) -
         names.truncate(entry.max(1));
         // zig's C library is written in Zig, whose names have dots.
         names.retain(|name| !C_HELPERS.contains(&name.as_str()) && !name.contains('.'));
-    } else if !is_overrun {
+    } else if !is_top_the_cause {
         // The top of the stack is then only some runtime's way to abort.
         names.clear();
     }

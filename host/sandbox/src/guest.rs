@@ -2,7 +2,9 @@
 
 use heddle_core::Time;
 use heddle_core::policy::Budget;
-use wasmtime::{Engine, ResourceLimiter, Result, Store, StoreContextMut, Trap, ensure};
+use wasmtime::{
+    Engine, ResourceLimiter, Result, Store, StoreContextMut, ThrownException, Trap, ensure,
+};
 
 use crate::log::Log;
 use crate::trace::{Mode, Trace};
@@ -17,6 +19,9 @@ pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 /// What the host copies for one answer. A guest's lists can alias one small buffer, so its own
 /// memory limit does not bound this. `shared_lists` has a limit on what it adds to the copy.
 const MAX_ANSWER: usize = 8 << 20;
+
+/// wasmtime's own limit on a struct or an array.
+const MAX_OBJECT_MIB: u32 = 64;
 
 const OVER_MEMORY: &str = "its memory is over the limit";
 
@@ -61,16 +66,30 @@ pub(crate) enum Overrun {
 pub(crate) fn overrun(error: &wasmtime::Error) -> Option<Overrun> {
     match error.downcast_ref() {
         Some(Trap::OutOfFuel) => Some(Overrun::Fuel),
-        Some(Trap::StackOverflow) => Some(Overrun::Space),
+        Some(Trap::StackOverflow | Trap::AllocationTooLarge) => Some(Overrun::Space),
         _ => error.root_cause().to_string().starts_with(OVER_MEMORY).then_some(Overrun::Space),
     }
 }
 
-pub(crate) fn describe(error: &wasmtime::Error, budget: Budget) -> String {
+/// An exception that leaves an inner component for another becomes a trap there.
+pub(crate) fn is_uncaught(error: &wasmtime::Error) -> bool {
+    error.is::<ThrownException>() || error.downcast_ref() == Some(&Trap::UncaughtException)
+}
+
+/// `memory` is what the guest has asked for.
+pub(crate) fn describe(error: &wasmtime::Error, budget: Budget, memory: u64) -> String {
     let cause = error.root_cause().to_string();
     match error.downcast_ref::<Trap>() {
         Some(Trap::OutOfFuel) => format!("it used up its fuel of {}", budget.fuel),
         Some(Trap::StackOverflow) => format!("it overflowed its stack of {} KiB", MAX_STACK >> 10),
+        // Where the GC heap may not grow, wasmtime drops the limiter's error for this trap.
+        Some(Trap::AllocationTooLarge) if memory > budget.memory => {
+            format!("{}, which counts garbage too", over_memory(budget.memory))
+        }
+        Some(Trap::AllocationTooLarge) => {
+            format!("it made an object that is over the limit of {MAX_OBJECT_MIB} MiB")
+        }
+        _ if is_uncaught(error) => "it threw an exception that nothing caught".to_owned(),
         // wasmtime has no types for these errors.
         None if format!("{error:#}").contains("type mismatch") => {
             format!(
@@ -84,12 +103,16 @@ pub(crate) fn describe(error: &wasmtime::Error, budget: Budget) -> String {
     }
 }
 
-/// Each refusal is an error and not a failed `grow`, so that the fault names its cause.
+fn over_memory(limit: u64) -> String {
+    format!("{OVER_MEMORY} of {} MiB", limit as f64 / f64::from(1 << 20))
+}
+
+/// Each refusal is an error and not a failed `grow`, so that the fault names its cause. wasmtime asks
+/// about the GC heap as about a linear memory, so they share one budget.
 impl ResourceLimiter for Guest {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
         self.memory = self.memory.saturating_add(desired.saturating_sub(current) as u64);
-        let limit = self.max_memory as f64 / f64::from(1 << 20);
-        ensure!(self.memory <= self.max_memory, "{OVER_MEMORY} of {limit} MiB");
+        ensure!(self.memory <= self.max_memory, "{}", over_memory(self.max_memory));
         Ok(true)
     }
 

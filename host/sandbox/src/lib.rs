@@ -7,9 +7,12 @@ mod cache;
 mod component;
 mod description;
 mod diagnosis;
+mod engine;
+mod features;
 mod formats;
 mod frames;
 mod guest;
+mod handlers;
 mod log;
 mod policy;
 mod setup;
@@ -22,17 +25,15 @@ mod zones;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+use wasmtime::Engine;
 
 use crate::cache::Cache;
 pub use crate::component::{Component, Facts};
 pub use crate::description::Description;
-use crate::guest::{MAX_STACK, MAX_TABLE_ELEMENTS};
 pub use crate::policy::{Policy, SharingPolicy, TrustPolicy};
 pub use crate::setup::{Call, Mentions};
 pub use crate::trace::Coverage;
@@ -104,19 +105,7 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts an engine.
     pub fn new() -> Result<Self, LoadError> {
-        let mut config = Config::new();
-        // The same input must give the same answer on any processor.
-        config
-            .consume_fuel(true)
-            .cranelift_nan_canonicalization(true)
-            .relaxed_simd_deterministic(true);
-        config
-            .max_wasm_stack(MAX_STACK)
-            .wasm_backtrace_max_frames(NonZero::new(frames::MAX_FRAMES));
-        // The pool halves the cost of an instance, but needs address space that `ulimit -v` can deny.
-        let engine = Engine::new(config.clone().allocation_strategy(pool()))
-            .or_else(|_| Engine::new(&config))
-            .map_err(|error| LoadError::Engine(format!("{error:#}")))?;
+        let engine = engine::start().map_err(|error| LoadError::Engine(format!("{error:#}")))?;
         Ok(Self { engine, cache: None, compiled: HashMap::new(), on_compile: |_| Box::new(|| ()) })
     }
 
@@ -155,19 +144,15 @@ impl Sandbox {
 
     /// Compiles a component, or takes it from the cache, and checks what it imports and exports.
     pub fn compile(&mut self, bytes: &[u8]) -> Result<Component, LoadError> {
-        check_header(bytes).map_err(|cause| LoadError::Component(format!("the policy {cause}")))?;
+        let refuse = |cause| LoadError::Component(format!("the policy {cause}"));
+        check_header(bytes).map_err(refuse)?;
         let digest = hex::encode(Sha256::digest(bytes));
         if let Some(component) = self.compiled.get(&digest) {
             return Ok(component.clone());
         }
         let cached = self.cache.as_ref().and_then(|cache| cache.load(&digest));
         let is_cached = cached.is_some();
-        let code = cached.map_or_else(|| self.compile_afresh(bytes), Ok);
-        let code = code.map_err(|error| {
-            LoadError::Component(format!(
-                "the policy is not a valid component; build it again: {error:#}"
-            ))
-        })?;
+        let code = cached.map_or_else(|| self.compile_afresh(bytes), Ok).map_err(refuse)?;
         let component = Component::new(&code, &digest, bytes.len(), is_cached)?;
         if let Some(cache) = self.cache.as_ref().filter(|_| !is_cached)
             && let Err(error) = cache.store(&digest, &code)
@@ -177,11 +162,12 @@ impl Sandbox {
         Ok(self.compiled.entry(digest).or_insert(component).clone())
     }
 
-    fn compile_afresh(&self, bytes: &[u8]) -> wasmtime::Result<wasmtime::component::Component> {
+    fn compile_afresh(&self, bytes: &[u8]) -> Result<wasmtime::component::Component, String> {
+        handlers::check(bytes)?;
         let end = (self.on_compile)(bytes.len());
         let code = wasmtime::component::Component::new(&self.engine, bytes);
         end();
-        code
+        code.map_err(|error| features::explain_refusal(&self.engine, bytes, &error))
     }
 }
 
@@ -202,17 +188,4 @@ fn check_header(bytes: &[u8]) -> Result<(), String> {
                 .into())
         }
     }
-}
-
-/// Room for a few calls at once, of components made of several modules.
-fn pool() -> PoolingAllocationConfig {
-    let mut pool = PoolingAllocationConfig::new();
-    pool.total_memories(8)
-        .total_tables(64)
-        .max_tables_per_module(8)
-        .table_elements(MAX_TABLE_ELEMENTS);
-    // Where the kernel can say which pages a call has written, only those are cleared.
-    pool.pagemap_scan(Enabled::Auto);
-    pool.linear_memory_keep_resident(2 << 20).table_keep_resident(64 << 10);
-    pool
 }

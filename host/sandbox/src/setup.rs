@@ -99,7 +99,7 @@ pub(crate) fn call<T>(
             {
                 functions.extend(find_spender(engine, budget, now, overrun, export));
             }
-            Err(guest::describe(&error, allowance))
+            Err(guest::describe(&error, allowance, memory))
         }
     };
     if let Tracing::ForCoverage(coverage) = &component.tracing {

@@ -1,0 +1,2 @@
+(tag $oops)
+(func $misbehave (result i32) (throw $oops))
