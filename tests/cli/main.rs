@@ -12,11 +12,14 @@ mod guests;
 mod harness;
 mod installing;
 mod kubernetes;
+#[cfg(unix)]
+mod own_build;
 mod released;
 mod report;
 mod rules;
 mod trust;
 mod wasi;
+mod wit;
 mod workloads;
 
 #[path = "../support/browser.rs"]

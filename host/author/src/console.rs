@@ -1,6 +1,6 @@
 //! Where a toolchain's output goes.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Command, Output, Stdio};
 use std::thread;
 
@@ -20,6 +20,13 @@ pub(crate) enum Capture {
 }
 
 impl Console<'_> {
+    pub(crate) fn say(self, line: &str) {
+        match self {
+            Self::Stderr => _ = writeln!(io::stderr(), "{line}"),
+            Self::Lines(print) => print(line),
+        }
+    }
+
     pub(crate) fn run(self, command: &mut Command, capture: Capture) -> io::Result<Output> {
         let Self::Lines(print) = self else {
             if capture == Capture::Nothing {

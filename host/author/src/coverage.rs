@@ -1,17 +1,21 @@
 use std::fs;
 use std::path::Path;
 
-use crate::build::{self, COMPONENT};
 use crate::interface::Interface;
-use crate::project::Project;
+use crate::project::{Builder, COMPONENT, Project};
 use crate::toolchain::go;
-use crate::{Error, Language};
+use crate::{Error, Language, build};
 
 /// Builds a component that reports which lines of the project in `dir` a call reaches. It is `None`
 /// where the project's `policy.wasm` does that already.
 pub fn component_for_coverage(dir: &Path) -> Result<Option<Vec<u8>>, Error> {
     let project = Project::open(dir)?;
-    match (project.language, project.interface) {
+    let Builder::Toolchain(language) = project.builder else {
+        return Err(Error::NoCoverage(
+            "a project with its own build command; measure its unit tests with its own tools",
+        ));
+    };
+    match (language, project.interface) {
         (Language::Rust, _) => Err(Error::NoCoverage(
             "Rust in WebAssembly; measure its unit tests natively, with `cargo llvm-cov`",
         )),

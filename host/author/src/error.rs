@@ -29,12 +29,23 @@ pub enum Error {
     Bindings(String),
     #[error("cannot {action} {}: {cause}", path.display())]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("{} is there already, with other contents; name another folder, or replace it with --force", .0.display())]
+    InTheWay(PathBuf),
+    #[error("the policy did not compile: `{command}` ended with {status}")]
+    Command { command: String, status: ExitStatus },
+    #[error("the policy compiled, but is refused: {0}")]
+    Refused(String),
+    #[error("unknown interface `{0}`; expected 0.1 or 0.2")]
+    UnknownInterface(String),
 }
 
 impl Error {
     /// Whether the policy's code is at fault, and not the folder or the tools.
     pub fn is_compile_failure(&self) -> bool {
-        matches!(self, Self::Compile { .. } | Self::NotAComponent(_))
+        matches!(
+            self,
+            Self::Compile { .. } | Self::Command { .. } | Self::Refused(_) | Self::NotAComponent(_)
+        )
     }
 
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {

@@ -1,5 +1,10 @@
 use std::str::FromStr;
 
+use crate::Error;
+
+/// The one file in the folder of each version.
+pub(crate) const WIT_FILE: &str = "policy.wit";
+
 /// The version of the WIT that a project is written against.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Interface {
@@ -37,10 +42,10 @@ impl Interface {
 }
 
 impl FromStr for Interface {
-    type Err = String;
+    type Err = Error;
 
-    fn from_str(name: &str) -> Result<Self, String> {
+    fn from_str(name: &str) -> Result<Self, Error> {
         let interface = Self::ALL.into_iter().find(|interface| interface.name() == name);
-        interface.ok_or_else(|| format!("unknown interface `{name}`; expected 0.1 or 0.2"))
+        interface.ok_or_else(|| Error::UnknownInterface(name.to_owned()))
     }
 }

@@ -35,9 +35,9 @@ impl Language {
         }
     }
 
-    /// The language of the project in `dir`, if that has a valid manifest.
+    /// The language of the project in `dir`, if that has a valid manifest and one of these languages.
     pub fn of(dir: &Path) -> Option<Self> {
-        Project::open(dir).ok().map(|project| project.language)
+        Project::open(dir).ok()?.library()
     }
 }
 

@@ -9,19 +9,31 @@ use std::str::FromStr;
 use serde_json::{Value, json};
 
 use crate::interface::Interface;
-use crate::{Error, Kind, Language};
+use crate::recipe::Recipe;
+use crate::{Error, Kind, Language, json};
 
-pub(crate) const MANIFEST: &str = "heddle-policy.json";
+/// The file that makes a folder a project.
+pub const MANIFEST: &str = "heddle-policy.json";
 pub(crate) const GENERATED: &str = "generated";
 pub(crate) const SCHEMA: &str = "config.schema.json";
+pub(crate) const COMPONENT: &str = "policy.wasm";
+
+const KEYS: [&str; 6] = ["name", "version", "language", "kind", "interface", "build"];
 
 pub(crate) struct Project {
     /// Absolute, since tools run with it as their working folder.
     pub dir: PathBuf,
-    pub language: Language,
+    pub builder: Builder,
     pub kind: Kind,
     pub interface: Interface,
     manifest: Value,
+}
+
+/// What turns a project's sources into wasm.
+pub(crate) enum Builder {
+    Toolchain(Language),
+    /// The project's own command.
+    Recipe(Recipe),
 }
 
 impl Project {
@@ -36,22 +48,40 @@ impl Project {
     }
 
     fn parse(dir: PathBuf, json: &[u8]) -> Result<Self, String> {
-        let manifest: Value = serde_json::from_slice(json).map_err(|error| error.to_string())?;
-        let (language, kind) = (field(&manifest, "language")?, field(&manifest, "kind")?);
-        let interface = match manifest.get("interface") {
-            Some(_) => field(&manifest, "interface")?,
-            None => Interface::V0_1,
+        let manifest = json::parse(json)?;
+        let builder = builder(&manifest)?;
+        let kind = field(&manifest, "kind")?;
+        let interface = match (manifest.get("interface"), &builder) {
+            // The templates of 0.1 wrote no such key.
+            (None, Builder::Toolchain(_)) => Interface::V0_1,
+            (Some(Value::String(_)), _) => field(&manifest, "interface")?,
+            _ => return Err("`interface` must be set to a string, such as \"0.2\"".to_owned()),
         };
-        Ok(Self { dir, language, kind, interface, manifest })
+        Ok(Self { dir, builder, kind, interface, manifest })
+    }
+
+    /// The language whose library Heddle writes into `generated`.
+    pub(crate) fn library(&self) -> Option<Language> {
+        match self.manifest["language"].as_str()? {
+            "c++" => Some(Language::C),
+            name => name.parse().ok(),
+        }
+    }
+
+    /// What is wrong with the keys of a manifest that is accepted all the same.
+    pub(crate) fn warning(&self) -> Option<String> {
+        json::check_keys(&self.manifest, &KEYS).err()
     }
 
     /// The manifest's `name` or `version`.
     pub(crate) fn label(&self, key: &str) -> Result<&str, Error> {
         let is_one_line = |text: &&str| !text.is_empty() && !text.contains(char::is_control);
-        self.manifest[key].as_str().filter(is_one_line).ok_or_else(|| Error::BadProject {
-            path: self.dir.join(MANIFEST),
-            problem: format!("`{key}` must be set to one line of text"),
-        })
+        let label = self.manifest[key].as_str().filter(is_one_line);
+        label.ok_or_else(|| self.bad_manifest(format!("`{key}` must be set to one line of text")))
+    }
+
+    pub(crate) fn bad_manifest(&self, problem: String) -> Error {
+        Error::BadProject { path: self.dir.join(MANIFEST), problem }
     }
 
     /// The path of a file without which the toolchain would fail obscurely.
@@ -60,8 +90,26 @@ impl Project {
         if path.is_file() {
             return Ok(path);
         }
-        let problem = format!("a {} project needs this file", self.language.name());
-        Err(Error::BadProject { path, problem })
+        let language = self.library().map_or("policy", Language::name);
+        Err(Error::BadProject { path, problem: format!("a {language} project needs this file") })
+    }
+}
+
+fn builder(manifest: &Value) -> Result<Builder, String> {
+    if let Some(build) = manifest.get("build") {
+        json::check_keys(manifest, &KEYS)?;
+        if manifest.get("language").is_some_and(|language| !language.is_string()) {
+            return Err("`language` must be a string".to_owned());
+        }
+        return Recipe::parse(build).map(Builder::Recipe);
+    }
+    match field(manifest, "language") {
+        // A released Heddle took any other key beside these, so one is only worth a warning here.
+        Ok(language) => Ok(Builder::Toolchain(language)),
+        Err(problem) => {
+            json::check_keys(manifest, &KEYS)?;
+            Err(format!("{problem}; for any other language, name a command under `build`"))
+        }
     }
 }
 

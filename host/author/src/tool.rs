@@ -30,12 +30,7 @@ impl Tool {
         dir: &Path,
         folders: impl IntoIterator<Item = PathBuf>,
     ) -> Option<Self> {
-        let suffixes: &[&str] = if cfg!(windows) { &[".exe", ".cmd"] } else { &[""] };
-        let mut paths = folders.into_iter().flat_map(|folder| {
-            suffixes.iter().map(move |suffix| folder.join(format!("{name}{suffix}")))
-        });
-        let path = path::absolute(paths.find(|path| path.is_file())?).ok()?;
-        Some(Self { name, path, dir: dir.to_owned() })
+        Some(Self { name, path: locate(name, folders)?, dir: dir.to_owned() })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -43,9 +38,7 @@ impl Tool {
     }
 
     pub(crate) fn command(&self) -> Command {
-        let mut command = Command::new(&self.path);
-        command.current_dir(&self.dir).stdin(Stdio::null());
-        command
+        command(&self.path, &self.dir)
     }
 
     /// Runs a step of the build. All that it prints goes to the console.
@@ -66,6 +59,23 @@ impl Tool {
             Err(Error::Compile { tool: self.name, status: output.status })
         }
     }
+}
+
+/// The absolute path of the program `name` in the first of `folders` that has it.
+pub(crate) fn locate(name: &str, folders: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
+    let has_suffix = Path::new(name).extension().is_some();
+    let suffixes: &[&str] = if cfg!(windows) && !has_suffix { &[".exe", ".cmd"] } else { &[""] };
+    let mut paths = folders.into_iter().flat_map(|folder| {
+        suffixes.iter().map(move |suffix| folder.join(format!("{name}{suffix}")))
+    });
+    path::absolute(paths.find(|path| path.is_file())?).ok()
+}
+
+/// A program that asks a question gets no answer, so that a build cannot hang on one.
+pub(crate) fn command(program: &Path, dir: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(dir).stdin(Stdio::null());
+    command
 }
 
 /// Asks a tool a question in silence. `None` means that it failed.

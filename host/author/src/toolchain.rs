@@ -2,6 +2,7 @@
 
 mod c;
 pub(crate) mod go;
+mod own;
 mod python;
 mod rust;
 mod typescript;
@@ -11,12 +12,16 @@ use std::path::Path;
 
 use crate::console::Console;
 use crate::interface::Interface;
-use crate::project::{GENERATED, Project};
+use crate::project::{Builder, GENERATED, Project};
 use crate::{Error, Language, component};
 
 /// Leaves a component at `output`, whose folder is free for other files too.
 pub(crate) fn compile(project: &Project, output: &Path, console: Console) -> Result<(), Error> {
-    match project.language {
+    let language = match &project.builder {
+        Builder::Toolchain(language) => language,
+        Builder::Recipe(recipe) => return own::compile(project, recipe, output, console),
+    };
+    match language {
         Language::Rust => rust::compile(project, output, console),
         Language::Python => python::compile(project, output, console),
         Language::TypeScript => typescript::compile(project, output, console),

@@ -1,14 +1,15 @@
 //! `heddle policy new` and `heddle policy build`.
 
-use std::io::Write;
+use std::fmt::Display;
+use std::io::{Write, stderr};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use heddle_author::{Kind, Language};
+use heddle_author::{Draft, Error, Kind, Language, MANIFEST};
 use heddle_core::policy::Budget;
-use heddle_sandbox::LoadError;
-use heddle_scenario::Diagnostic;
+use heddle_origin::{Artifact, Requirements};
+use heddle_sandbox::{Component, LoadError};
+use heddle_scenario::{Diagnostic, Module};
 use serde_json::json;
 
 use crate::{Failure, Format, output, progress};
@@ -52,8 +53,8 @@ pub(super) fn new(
 }
 
 /// Code that does not compile is a failed check. A missing tool or a wrong folder is bad input.
-impl From<heddle_author::Error> for Failure {
-    fn from(error: heddle_author::Error) -> Self {
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
         match error.is_compile_failure() {
             true => Self::Unexpected(vec![Diagnostic::new(error)]),
             false => Self::BadInput(Diagnostic::new(error)),
@@ -61,28 +62,64 @@ impl From<heddle_author::Error> for Failure {
     }
 }
 
-pub(super) fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|it| it.modified()).ok()
+/// Whether `dir` has a manifest, be it right or wrong.
+pub(super) fn is_project(dir: &Path) -> bool {
+    dir.join(MANIFEST).exists()
 }
 
-/// Builds `dir` if it is a project with a source that is newer than its component.
-pub(super) fn make_if_stale(dir: &Path) -> Result<(), heddle_author::Error> {
-    let (component, sources) = (dir.join(super::COMPONENT), heddle_author::sources(dir));
-    if sources.is_ok_and(|all| all.iter().any(|source| modified(source) > modified(&component))) {
-        _ = writeln!(std::io::stderr(), "Building {}.", component.display());
-        build_with_progress(dir)?;
+/// Builds `dir` if it is a project whose sources have changed.
+pub(super) fn make_if_stale(dir: &Path) -> Result<(), Error> {
+    if is_project(dir) && heddle_author::is_stale(dir)? {
+        _ = writeln!(stderr(), "Building {}.", dir.join(super::COMPONENT).display());
+        make(dir)?;
     }
     Ok(())
 }
 
-fn build_with_progress(dir: &Path) -> Result<PathBuf, heddle_author::Error> {
-    let language = Language::of(dir).map_or("project's", Language::name);
-    let spinner = progress::spinner(format!("Running the {language} toolchain"));
+fn make(dir: &Path) -> Result<PathBuf, Error> {
+    let Some(command) = heddle_author::build_command(dir) else {
+        let language = Language::of(dir).map_or("project's", Language::name);
+        return draft(dir, format!("Running the {language} toolchain"))?.install();
+    };
+    _ = writeln!(stderr(), "Running `{command}`.");
+    let draft = draft(dir, "Building".to_owned())?;
+    // Heddle's own toolchains take the description from the project's files. This command may not.
+    check(&draft)?;
+    draft.install()
+}
+
+fn draft(dir: &Path, activity: String) -> Result<Draft, Error> {
+    let spinner = progress::spinner(activity);
     if spinner.is_hidden() {
-        return heddle_author::build(dir);
+        return Draft::build(dir, None);
     }
-    let print = |line: &str| spinner.suspend(|| _ = writeln!(std::io::stderr(), "{line}"));
-    heddle_author::build_printing(dir, &print)
+    let print = |line: &str| spinner.suspend(|| _ = writeln!(stderr(), "{line}"));
+    Draft::build(dir, Some(&print))
+}
+
+/// Refuses a component that would not load, or is not the one that the project's files describe.
+fn check(draft: &Draft) -> Result<(), Error> {
+    let mut sandbox = crate::sandbox::start().map_err(refuse)?;
+    let artifact = Artifact::fetch(&Module::File(draft.path())).map_err(refuse)?;
+    let component =
+        artifact.load(&mut sandbox, &Requirements::default()).map_err(refuse)?.component;
+    draft.check_exports(component.facts().kind.name(), &component.facts().version)?;
+    if let Some(answer) = component.describe().map_err(refuse)? {
+        draft.check_description(&answer.name, &answer.version, &answer.config_schema)?;
+    }
+    check_form(&component).map_err(refuse)
+}
+
+fn refuse(cause: impl Display) -> Error {
+    Error::Refused(cause.to_string())
+}
+
+/// The policy may refuse an empty config, but it must not describe itself wrongly.
+fn check_form(component: &Component) -> Result<(), LoadError> {
+    match component.load("{}", Budget::default()) {
+        Err(error @ LoadError::Component(_)) => Err(error),
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn build(
@@ -90,13 +127,10 @@ pub(super) fn build(
     format: Format,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
-    let path = build_with_progress(dir)?;
+    let path = make(dir)?;
     // This refuses what would not load, and fills the cache for the commands that follow.
     let component = super::compile(&mut crate::sandbox::start()?, &path)?;
-    // The policy may refuse an empty config, but it must not describe itself wrongly.
-    if let Err(error @ LoadError::Component(_)) = component.load("{}", Budget::default()) {
-        return Err(Diagnostic::new(format!("{}: {error}", path.display())).into());
-    }
+    check_form(&component).map_err(|it| Diagnostic::new(format!("{}: {it}", path.display())))?;
     let (path, facts) = (path.to_string_lossy(), component.facts());
     Ok(match format {
         Format::Text => writeln!(

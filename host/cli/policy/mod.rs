@@ -12,11 +12,12 @@ mod registry;
 mod replay;
 mod status;
 mod test;
+mod watch;
+mod wit;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use heddle_author::Language;
 use heddle_core::policy::Budget;
 use heddle_origin::{Artifact, Checked, Requirements};
 use heddle_sandbox::{Component, Sandbox};
@@ -35,6 +36,8 @@ pub(crate) enum Command {
     New(author::New),
     /// Compile a project into DIR/policy.wasm.
     Build(author::Build),
+    /// Write the policy interface as WIT, for any toolchain that makes WebAssembly.
+    Wit(wit::Arguments),
     /// Run a project's tests, and try its policy on generated inputs.
     Test(test::Arguments),
     /// Print a policy's kind, name, versions, needs, config schema, imports, digest and size.
@@ -71,6 +74,7 @@ pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Re
     match command {
         Command::New(arguments) => author::new(arguments, format, out),
         Command::Build(arguments) => author::build(arguments, format, out),
+        Command::Wit(arguments) => wit::run(arguments, format, out),
         Command::Test(arguments) => test::run(arguments, format, out),
         Command::Inspect(arguments) => inspect::run(arguments, format, out),
         Command::Eval(arguments) => examine::eval(arguments, out),
@@ -167,7 +171,7 @@ fn about(name: &Path, cause: impl std::fmt::Display) -> Diagnostic {
 
 /// A project is built first if it is stale.
 fn fetch(name: &Path) -> Result<Artifact, Diagnostic> {
-    if name.is_dir() && !name.join(COMPONENT).exists() && Language::of(name).is_none() {
+    if name.is_dir() && !name.join(COMPONENT).exists() && !author::is_project(name) {
         return Err(Diagnostic::new(format!(
             "{} is not a policy's project, and has no {COMPONENT}",
             name.display()

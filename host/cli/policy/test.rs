@@ -2,22 +2,18 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::thread::sleep;
-use std::time::{Duration, SystemTime};
 
-use heddle_author::Language;
+use heddle_author::MANIFEST;
 use heddle_core::policy::Budget;
 use heddle_harness::{Outcome, Suite};
 use heddle_scenario::{Diagnostic, printable};
 use serde_json::json;
 
-use super::author::{make_if_stale, modified};
+use super::author::{is_project, make_if_stale};
 use super::coverage::{self, Reporter};
 use super::{COMPONENT, Setup};
 use crate::output::{self, Level, count};
 use crate::{Failure, Format, files};
-
-const WATCH_EVERY: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -51,25 +47,15 @@ pub(super) fn run(
     if !arguments.watch {
         return run_once(arguments, format, out);
     }
-    loop {
-        let before = arguments.stamps();
-        match run_once(arguments, format, out) {
-            Err(failure @ Failure::Output(_)) => return Err(failure),
-            result => _ = crate::conclude(result),
-        }
-        writeln!(io::stderr(), "Watching for changes.")?;
-        while arguments.stamps() == before {
-            sleep(WATCH_EVERY);
-        }
-        // An editor may save in several steps.
-        sleep(WATCH_EVERY);
-    }
+    super::watch::repeat(|| arguments.inputs(), || run_once(arguments, format, out))
 }
 
 impl Arguments {
     fn sources(&self) -> Vec<PathBuf> {
-        let builds = !self.no_build && Language::of(&self.dir).is_some();
-        builds.then(|| heddle_author::sources(&self.dir).ok()).flatten().unwrap_or_default()
+        if self.no_build || !is_project(&self.dir) {
+            return Vec::new();
+        }
+        heddle_author::sources(&self.dir).unwrap_or_else(|_| vec![self.dir.join(MANIFEST)])
     }
 
     /// All that a run reads. Where it builds the component itself, that is left out.
@@ -78,10 +64,6 @@ impl Arguments {
         files.extend(super::file(&self.dir).filter(|_| files.is_empty()));
         files.extend(Suite::files(&self.dir.join("tests")).unwrap_or_default());
         files
-    }
-
-    fn stamps(&self) -> Vec<(Option<SystemTime>, PathBuf)> {
-        self.inputs().into_iter().map(|path| (modified(&path), path)).collect()
     }
 }
 

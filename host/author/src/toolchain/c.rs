@@ -22,7 +22,7 @@ pub(super) fn compile(project: &Project, output: &Path, console: Console) -> Res
         ),
     })?;
     // Relative, so that an assertion's message does not depend on where the project is.
-    let files = sources(dir).map_err(Error::io("list", dir))?;
+    let files = sources::of(project, dir)?;
     let relative = files.iter().filter_map(|path| path.strip_prefix(dir).ok());
     let mut files = Vec::from_iter(relative.map(|path| Path::new(".").join(path)));
     files.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
