@@ -16,7 +16,7 @@ const PACKAGE: &str = "heddle:policy/";
 const V0_1: &str = "0.1.";
 const V0_2: &str = "0.2.";
 
-const HOW_TO_MEND: &str = "build it against the WIT that `heddle policy new` writes";
+const HOW_TO_MEND: &str = "build it against the WIT that `heddle policy wit` writes";
 
 /// What can be told of a policy without running it.
 #[derive(Clone, Debug)]

@@ -21,6 +21,7 @@ pub(crate) const RETURNED: &str = "it returned the error";
 /// Python and JavaScript are written in it and panic in their turn.
 fn own_error(log: &[String]) -> Option<String> {
     let error = python_error(log).or_else(|| javascript_error(log)).or_else(|| go_error(log));
+    let error = error.or_else(|| starling_monkey_error(log));
     error.or_else(|| rust_error(log)).or_else(|| log.last().cloned())
 }
 
@@ -40,6 +41,11 @@ fn javascript_error(log: &[String]) -> Option<String> {
     let is_frame = |line: &String| line.starts_with("    at ");
     let pair = log.windows(2).rfind(|pair| pair[0].contains("Error") && is_frame(&pair[1]))?;
     Some(format!("{}, {}", pair[0], pair[1].trim().split(" (").next()?))
+}
+
+/// jco's default engine puts a heading over the stack.
+fn starling_monkey_error(log: &[String]) -> Option<String> {
+    log.windows(2).rfind(|pair| pair[1] == "Stack:").map(|pair| pair[0].clone())
 }
 
 fn go_error(log: &[String]) -> Option<String> {
@@ -78,6 +84,7 @@ mod tests {
         assert_eq!(error_in(&rust), "panicked at src/lib.rs:3:5: no such pool");
         assert_eq!(error_in(&python), "KeyError: 'a', at policy.py:4, in plan");
         assert_eq!(error_in(&javascript), "TypeError: no pool, at needs");
+        assert_eq!(error_in("no pool\nStack:\n  needs@policy.js:3:1\nabort"), "no pool");
         assert_eq!(error_in(go), "panic: no pool, at policy.go:12");
     }
 }
