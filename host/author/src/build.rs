@@ -13,12 +13,12 @@ use crate::{Error, description, support, toolchain};
 /// That file is replaced in one step, and only on success. The toolchain's output goes to standard
 /// error. This crate cannot run a component; a caller that can should check a [`Draft`] instead.
 pub fn build(dir: &Path) -> Result<PathBuf, Error> {
-    Draft::build(dir, None)?.install()
+    Draft::build(dir)?.install()
 }
 
 /// As [`build`], but `print` gets each line of the toolchain's output.
 pub fn build_printing(dir: &Path, print: &(dyn Fn(&str) + Sync)) -> Result<PathBuf, Error> {
-    Draft::build(dir, Some(print))?.install()
+    Draft::build_on(dir, Console::Lines(print))?.install()
 }
 
 /// A component that is built, but is not yet the project's `policy.wasm`. Dropping it deletes it.
@@ -30,9 +30,12 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Builds the project in `dir`. The toolchain's lines go to `print`, or else to standard error.
-    pub fn build(dir: &Path, print: Option<&(dyn Fn(&str) + Sync)>) -> Result<Self, Error> {
-        let console = print.map_or(Console::Stderr, Console::Lines);
+    /// Builds the project in `dir`. The toolchain's output goes to standard error.
+    pub fn build(dir: &Path) -> Result<Self, Error> {
+        Self::build_on(dir, Console::Stderr)
+    }
+
+    fn build_on(dir: &Path, console: Console) -> Result<Self, Error> {
         let project = Project::open(dir)?;
         if let Some(problem) = project.warning() {
             console.say(&format!("warning: {}: {problem}", dir.join(MANIFEST).display()));

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Mutex;
 
-use heddle_author::{Error, Kind, Language, build, create, sources};
+use heddle_author::{Error, Kind, Language, build, build_printing, create, sources};
 use tempfile::tempdir;
 
 #[test]
@@ -104,4 +105,15 @@ fn a_bad_schema_is_named_with_its_fault() {
         let error = build(dir.path()).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn a_released_manifest_may_have_other_keys() {
+    let dir = tempdir().unwrap();
+    let manifest = r#"{"language": "c", "kind": "trust", "biuld": {}}"#;
+    fs::write(dir.path().join("heddle-policy.json"), manifest).unwrap();
+    let printed = Mutex::new(String::new());
+    let error = build_printing(dir.path(), &|line| printed.lock().unwrap().push_str(line));
+    assert!(error.unwrap_err().to_string().contains("policy.c: a c project needs this file"));
+    assert!(printed.into_inner().unwrap().contains("unknown key `biuld`"));
 }

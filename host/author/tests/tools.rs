@@ -72,6 +72,12 @@ fn rust_falls_back_to_the_wasi_target() {
 }
 
 #[test]
+fn c_falls_back_to_the_zig_of_a_python_package() {
+    let tools = [("python3", "[ $3 = version ] && exit; echo $* >&2; exit 1")];
+    check(Language::C, &tools, &["-m ziglang cc -target wasm32-wasi"]);
+}
+
+#[test]
 fn a_compilers_output_goes_to_standard_error() {
     check(Language::Go, &[("go", "echo noise; exit 1")], &["noise", "failure: true"]);
 }

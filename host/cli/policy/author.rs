@@ -78,23 +78,24 @@ pub(super) fn make_if_stale(dir: &Path) -> Result<(), Error> {
 
 fn make(dir: &Path) -> Result<PathBuf, Error> {
     let Some(command) = heddle_author::build_command(dir) else {
-        let language = Language::of(dir).map_or("project's", Language::name);
-        return draft(dir, format!("Running the {language} toolchain"))?.install();
+        return build_with_progress(dir);
     };
+    // The command gets the terminal itself. A pipe would stay open for as long as any daemon that it starts.
     _ = writeln!(stderr(), "Running `{command}`.");
-    let draft = draft(dir, "Building".to_owned())?;
+    let draft = Draft::build(dir)?;
     // Heddle's own toolchains take the description from the project's files. This command may not.
     check(&draft)?;
     draft.install()
 }
 
-fn draft(dir: &Path, activity: String) -> Result<Draft, Error> {
-    let spinner = progress::spinner(activity);
+fn build_with_progress(dir: &Path) -> Result<PathBuf, Error> {
+    let language = Language::of(dir).map_or("project's", Language::name);
+    let spinner = progress::spinner(format!("Running the {language} toolchain"));
     if spinner.is_hidden() {
-        return Draft::build(dir, None);
+        return heddle_author::build(dir);
     }
     let print = |line: &str| spinner.suspend(|| _ = writeln!(stderr(), "{line}"));
-    Draft::build(dir, Some(&print))
+    heddle_author::build_printing(dir, &print)
 }
 
 /// Refuses a component that would not load, or is not the one that the project's files describe.

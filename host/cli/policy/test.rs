@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
     /// Write the results to OUT as JUnit XML.
     #[arg(long, value_name = "OUT")]
     junit: Option<PathBuf>,
-    /// Test policy.wasm as it is, even if a source is newer.
+    /// Test policy.wasm as it is, even if a source has changed.
     #[arg(long)]
     no_build: bool,
     /// Also report which lines the project's tests reach. For Python, TypeScript and Go.
