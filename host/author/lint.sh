@@ -4,7 +4,7 @@
 set -euo pipefail
 shopt -s nullglob
 cd "${1:?usage: lint.sh DIR}"
-manifest() { sed -n "s/.*\"$1\": *\"\([a-z]*\)\".*/\1/p" heddle-policy.json; }
+manifest() { sed -n "s/.*\"$1\": *\"\([a-z+]*\)\".*/\1/p" heddle-policy.json; }
 language=$(manifest language)
 world=$(manifest kind)-policy
 scratch=$(mktemp -d)
@@ -50,6 +50,18 @@ case $language in
       python3 -m ziglang cc -target wasm32-wasi -std=c17 -Wall -Wextra -Werror -Igenerated \
         -c "$source" -o "$scratch/lint.o"
     done
+    ;;
+  # These have an example each, and no template.
+  c++)
+    clang-format --dry-run --Werror ./*.cpp
+    clang-tidy --quiet ./*.cpp -- -std=c++23 -Wall -Wextra -Igenerated
+    ;;
+  javascript)
+    npm run --silent check
+    ;;
+  zig)
+    # The build has checked the types.
+    zig fmt --check --ast-check ./*.zig
     ;;
   *)
     echo "$1/heddle-policy.json: unknown language \`$language\`" >&2

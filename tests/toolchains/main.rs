@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod libraries;
+mod own_builds;
 mod released;
 mod rules;
 mod templates;
@@ -13,6 +14,7 @@ use std::process::{Command, Output};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fs};
 
+use heddle_author::Language;
 use tempfile::TempDir;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -67,7 +69,7 @@ impl Project {
     }
 
     fn copy_of(original: &Path) -> Self {
-        let project = Self::empty(heddle_author::Language::of(original).unwrap().name());
+        let project = Self::empty(Language::of(original).map_or("other", Language::name));
         project.run(&format!("cp -R {original:?}/. ."));
         project
     }

@@ -86,3 +86,11 @@ fn every_sharing_template_passes_and_they_decide_alike() {
         BTreeSet::from_iter(events.filter_map(|it| Some(it["reason"].as_str()?.to_owned())));
     assert!(reasons.contains("recall") && reasons.contains("reclaim"), "{reasons:?}");
 }
+
+#[test]
+#[ignore = "needs the guest toolchains"]
+fn deleting_the_schema_calls_for_a_build() {
+    let project = Project::new("c", "trust");
+    project.run("heddle policy build . && rm config.schema.json");
+    assert!(!project.run("heddle policy inspect .").contains("firmware"));
+}
