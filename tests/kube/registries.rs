@@ -1,6 +1,7 @@
 //! Policies from a real registry, under changing leaders.
 
 use std::fs;
+use std::path::Path;
 
 use rustix::process::Signal;
 use serde_json::Value;
@@ -67,4 +68,22 @@ fn every_leader_has_what_the_tag_first_stood_for_and_only_a_new_pod_needs_the_re
     cluster.heddle = Some(standby);
     change_leader(&mut cluster, Some(&first));
     assert_eq!(live(&cluster)["version"], "1.0");
+}
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn records_of_format_4_are_read() {
+    let fixtures = Path::new(crate::ROOT).join("tests/fixtures");
+    let mut cluster = Cluster::prepare(&files("oci://127.0.0.1:15000/keep:1"), "a=1");
+    cluster.write("ops.pub", fs::read(fixtures.join("data-5/ops.pub")).unwrap());
+    let cache = cluster.path("heddle.cache/components");
+    fs::create_dir_all(&cache).unwrap();
+    for component in fs::read_dir(fixtures.join("data-5/components")).unwrap().flatten() {
+        fs::copy(component.path(), cache.join(component.file_name())).unwrap();
+    }
+    let records = fixtures.join("records-4.json");
+    cluster.kubectl(&["--kubeconfig=heddle.conf", "create", "-f", records.to_str().unwrap()]);
+    // That registry is long gone, so only the record can say what the tag stands for.
+    cluster.start(&[]);
+    assert_eq!(live(&cluster)["signed-by"][0]["key"], "ops.pub");
 }

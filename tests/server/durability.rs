@@ -253,6 +253,9 @@ fn open_whole(format: u32) -> (Server, rusqlite::Connection) {
         std::fs::read_to_string(format!("{ROOT}/tests/fixtures/data-{format}/{name}")).unwrap()
     };
     let mut server = Server::prepare(&fixture("cluster.yaml"));
+    if format >= 5 {
+        server.write("ops.pub", fixture("ops.pub"));
+    }
     std::fs::create_dir(server.path("data")).unwrap();
     copy_components(format, &server);
     let database = rusqlite::Connection::open(server.path("data/heddle.db")).unwrap();
@@ -311,6 +314,21 @@ fn data_of_format_4_opens_whole() {
     assert_eq!(server.get("policies/partition:pool/state")["text"], "ledger");
     server.submit(job("late", "default", 1));
     until("it borrows", || server.tasks("late", "node") == "p");
+}
+
+#[test]
+fn data_of_format_5_opens_whole() {
+    // The files' policy is in a registry that is long gone.
+    let (server, _) = open_whole(5);
+    // Each of the three forms of signature is checked again from what is stored.
+    for slot in ["sharing", "partition:pool"] {
+        server.send("POST", &format!("policies/{slot}/rollback"), "");
+        assert_eq!(
+            server.get(&format!("policies/{slot}"))["live"]["signed-by"][0]["key"],
+            "ops.pub"
+        );
+    }
+    assert_eq!(server.send("POST", "reload", "")["changes"], json!([]));
 }
 
 /// Later versions may add keys, and the start adds to the ends of lists.

@@ -40,7 +40,7 @@ pub use crate::trace::Coverage;
 use crate::trace::Tracing;
 
 /// The largest component, in bytes. One in Python takes about 18 MB.
-const MAX_COMPONENT: usize = 128 << 20;
+pub const MAX_COMPONENT: usize = 128 << 20;
 
 /// Why a policy cannot be used.
 #[derive(Debug, thiserror::Error)]

@@ -1,6 +1,6 @@
 //! The CNCF's layout of a wasm artifact: a config that describes the component, and one layer.
 
-use heddle_sandbox::Component;
+use heddle_sandbox::{Component, MAX_COMPONENT};
 use oci_spec::image::{ImageIndex, ImageManifest};
 use serde_json::json;
 
@@ -14,9 +14,6 @@ const LAYER: &str = "application/wasm";
 /// What `oras push` writes when it is given no config.
 const NO_CONFIG: [&str; 2] =
     ["application/vnd.oci.empty.v1+json", "application/vnd.unknown.config.v1+json"];
-
-/// The sandbox's own limit, which must hold before the download.
-const MAX_LAYER: usize = 128 << 20;
 
 /// Fixed, so that a second push of a component has the same digest and keeps its signatures.
 const CREATED: &str = "1970-01-01T00:00:00Z";
@@ -42,7 +39,7 @@ pub(super) fn component_layer(manifest: &str) -> Result<Blob, Error> {
     if own != LAYER {
         return refuse(format!("its layer has the media type {own:.200}, and not {LAYER}"));
     }
-    Blob::of(layer, MAX_LAYER)
+    Blob::of(layer, MAX_COMPONENT)
 }
 
 /// The config and the manifest of a component.

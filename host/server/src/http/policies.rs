@@ -8,6 +8,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use heddle_core::policy::Budget;
 use heddle_origin::Provenance;
+use heddle_sandbox::MAX_COMPONENT;
 use heddle_scenario::requests::{self, PolicyRequest};
 use heddle_scenario::{Location, Module};
 use serde::{Deserialize, Serialize};
@@ -24,8 +25,6 @@ use crate::api::{Outcome, Page, Paging, Policy};
 use crate::error::{Error, Result};
 use crate::model::{History, SlotName, Version};
 use crate::policies::{Code, Loader, Manner, Origin, Source};
-
-const MAX_COMPONENT: usize = 128 << 20;
 
 /// The longest config of a policy, in bytes. Each version stores it, and each call copies it.
 const MAX_CONFIG: usize = 256 << 10;
