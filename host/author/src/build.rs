@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use crate::console::Console;
 use crate::freshness::Record;
 use crate::project::{COMPONENT, GENERATED, MANIFEST, Project};
-use crate::{Error, description, support, toolchain};
+use crate::{Error, description, sources, support, toolchain};
 
 /// Builds the project in `dir`, and returns the path of its `policy.wasm`.
 ///
@@ -41,7 +41,7 @@ impl Draft {
             console.say(&format!("warning: {}: {problem}", dir.join(MANIFEST).display()));
         }
         // This comes first, so that a source which is saved during the build calls for another.
-        let record = Record::of(&project)?;
+        let record = Record::of(&project, &sources::of(&project, &project.dir)?);
         let scratch = prepare(&project)?;
         let draft = Self { project, scratch, record, destination: dir.join(COMPONENT) };
         toolchain::compile(&draft.project, &draft.path(), console)?;

@@ -15,11 +15,12 @@ const RECORD: &str = "sources.txt";
 pub fn is_stale(dir: &Path) -> Result<bool, Error> {
     let project = Project::open(dir)?;
     let built = modified(&project.dir.join(COMPONENT));
-    if sources::of(&project, &project.dir)?.iter().any(|source| modified(source) > built) {
+    let sources = sources::of(&project, &project.dir)?;
+    if sources.iter().any(|source| modified(source) > built) {
         return Ok(true);
     }
     match fs::read_to_string(Record::path(&project)) {
-        Ok(recorded) => Ok(recorded != Record::of(&project)?.0),
+        Ok(recorded) => Ok(recorded != Record::of(&project, &sources).0),
         // The component has come from elsewhere, so only the times tell.
         Err(_) => Ok(false),
     }
@@ -33,17 +34,17 @@ fn modified(path: &Path) -> Option<SystemTime> {
 pub(crate) struct Record(String);
 
 impl Record {
-    pub(crate) fn of(project: &Project) -> Result<Self, Error> {
+    pub(crate) fn of(project: &Project, sources: &[PathBuf]) -> Self {
         let mut lines = String::new();
-        for source in sources::of(project, &project.dir)? {
+        for source in sources {
             // A Heddle that hashes otherwise only builds once more.
             let mut hasher = DefaultHasher::new();
             // If the build needs a file that cannot be read, its toolchain will say so.
-            fs::read(&source).ok().hash(&mut hasher);
-            let name = source.strip_prefix(&project.dir).unwrap_or(&source);
+            fs::read(source).ok().hash(&mut hasher);
+            let name = source.strip_prefix(&project.dir).unwrap_or(source);
             lines += &format!("{:016x} {}\n", hasher.finish(), name.display());
         }
-        Ok(Self(lines))
+        Self(lines)
     }
 
     pub(crate) fn save(&self, project: &Project) -> Result<(), Error> {

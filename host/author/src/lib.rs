@@ -33,7 +33,7 @@ pub use error::Error;
 pub use freshness::is_stale;
 pub use kind::Kind;
 pub use language::Language;
-pub use project::MANIFEST;
+pub use project::{COMPONENT, MANIFEST};
 pub use recipe::build_command;
 pub use sources::sources;
 pub use wit::{interfaces, write_wit};

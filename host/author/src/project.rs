@@ -14,9 +14,10 @@ use crate::{Error, Kind, Language, json};
 
 /// The file that makes a folder a project.
 pub const MANIFEST: &str = "heddle-policy.json";
+/// What a build makes in a project's folder.
+pub const COMPONENT: &str = "policy.wasm";
 pub(crate) const GENERATED: &str = "generated";
 pub(crate) const SCHEMA: &str = "config.schema.json";
-pub(crate) const COMPONENT: &str = "policy.wasm";
 
 const KEYS: [&str; 6] = ["name", "version", "language", "kind", "interface", "build"];
 

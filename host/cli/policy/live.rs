@@ -134,8 +134,7 @@ fn upload(client: &Client, policy: &Path, artifact: &Artifact) -> Result<Value, 
     }
     let uploaded =
         client.request("POST", &["components"]).wasm(artifact.bytes().to_vec()).send()?;
-    let label = artifact.reference().map_or_else(|| module.to_string(), String::from);
-    let mut body = json!({"module": uploaded["digest"], "label": label});
+    let mut body = json!({"module": uploaded["digest"], "label": artifact.label(&module)});
     // The server checks the signatures for itself, against its own keys.
     if !artifact.provenance().is_empty() {
         body["provenance"] = json!(artifact.provenance());

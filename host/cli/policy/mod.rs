@@ -18,6 +18,7 @@ mod wit;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use heddle_author::COMPONENT;
 use heddle_core::policy::Budget;
 use heddle_origin::{Artifact, Checked, Requirements};
 use heddle_sandbox::{Component, Sandbox};
@@ -26,9 +27,6 @@ use heddle_units::Quantity;
 
 use crate::output::{self, Level};
 use crate::{Failure, Format, progress};
-
-/// What `policy build` makes in a project's folder.
-const COMPONENT: &str = "policy.wasm";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

@@ -111,12 +111,12 @@ fn module_and_name(version: &Value) -> String {
 
 fn origin(version: &Value) -> String {
     let module = field(version, "module");
-    let relayed = if version["uploaded"] == true { ", uploaded" } else { "" };
+    let uploaded = if version["uploaded"] == true { ", uploaded" } else { "" };
     match module.rsplit_once('@') {
         Some((name, digest)) if name.starts_with("oci://") => {
-            format!("{name}@{digest:.SHORT_DIGEST$}{relayed}")
+            format!("{name}@{digest:.SHORT_DIGEST$}{uploaded}")
         }
-        _ => format!("{module}{relayed}"),
+        _ => format!("{module}{uploaded}"),
     }
 }
 

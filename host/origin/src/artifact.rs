@@ -104,6 +104,11 @@ impl Artifact {
         self.reference.as_deref()
     }
 
+    /// What to call it, after it has been fetched from `module`.
+    pub fn label(&self, module: &Module) -> String {
+        self.reference.clone().unwrap_or_else(|| module.to_string())
+    }
+
     /// Why some of what should be its signatures could not be read.
     pub fn unreadable_signatures(&self) -> &[String] {
         &self.unreadable

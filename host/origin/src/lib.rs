@@ -50,13 +50,12 @@ pub enum Error {
 impl Error {
     /// The same, placed at the key of `policy` that it is about.
     pub fn blame(&self, policy: &Policy) -> Diagnostic {
-        let module = &policy.module;
-        match self {
-            Self::Pinned { digest, .. } => {
-                policy.blame("digest", format!("{module} has another digest, {digest}"))
-            }
-            _ => policy.blame("module", format!("{module}: {self}")),
+        if let Self::Pinned { digest, .. } = self
+            && let Err(at_the_pin) = policy.check_digest(digest)
+        {
+            return at_the_pin;
         }
+        policy.blame("module", format!("{}: {self}", policy.module))
     }
 }
 

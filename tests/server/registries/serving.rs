@@ -89,6 +89,11 @@ fn a_tag_is_resolved_once_unless_a_reload_asks_again() {
     assert!(server.cli(&["reload", "--pull"]).1.contains("it has no signature"));
     registry.sign("keep:stable", "ops", Form::Bundle);
     until("the retry pulls too", || live(&server)["version"] == "3.0");
+
+    release(&registry, "stable", "4.0", Form::Bundle);
+    let pin = heddle_origin::digest_of(&keeper("keep", "4.0"));
+    server.write("cluster.yaml", files(&registry, "stable", &format!("digest: '{pin}'")));
+    until("a new pin resolves it again", || live(&server)["version"] == "4.0");
 }
 
 #[test]

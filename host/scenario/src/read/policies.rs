@@ -35,25 +35,11 @@ pub(super) fn initial(top: Fields<'_>) -> Result<Vec<Policy>> {
     Ok(policies)
 }
 
-/// Holds every policy of the scenario to `policies.signed-by`, and to its slot's keys.
+/// Holds every policy to `policies.signed-by`, and an event's to the keys of its slot unless it names others.
 pub(super) fn require_signatures(top: Fields<'_>, scenario: &mut Scenario) -> Result<()> {
-    hand_on_slots_keys(scenario);
-    let Some(fields) = top.read("policies", |it| it.fields(KEYS))? else { return Ok(()) };
-    let Some(keys) = signed_by(fields)? else { return Ok(()) };
-    for policy in &mut scenario.policies {
-        policy.signed_by.push(keys.clone());
+    if let Some(fields) = top.read("policies", |it| it.fields(KEYS))? {
+        scenario.signed_by = signed_by(fields)?;
     }
-    for (_, event) in &mut scenario.events {
-        if let Event::Policy(policy) = event {
-            policy.signed_by.push(keys.clone());
-        }
-    }
-    scenario.signed_by = Some(keys);
-    Ok(())
-}
-
-/// An event's policy has the keys of its slot, unless it names others.
-fn hand_on_slots_keys(scenario: &mut Scenario) {
     let later = scenario.events.iter_mut().filter_map(|(_, event)| match event {
         Event::Policy(policy) => Some(policy),
         _ => None,
@@ -67,7 +53,9 @@ fn hand_on_slots_keys(scenario: &mut Scenario) {
         } else {
             keys.clone_from(&policy.signed_by);
         }
+        policy.signed_by.extend(scenario.signed_by.clone());
     }
+    Ok(())
 }
 
 fn signed_by(fields: Fields<'_>) -> Result<Option<SignedBy>> {

@@ -347,10 +347,13 @@ async fn stop_shadow(
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Reload {
+    /// Goes ahead whatever it evicts.
     #[serde(default)]
     force: bool,
+    /// Only says what would happen.
     #[serde(default)]
     dry_run: bool,
+    /// Starts each new sharing policy with an empty state.
     #[serde(default)]
     reset_state: bool,
     /// Asks the registries again what the files' tags stand for.

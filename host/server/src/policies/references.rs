@@ -68,11 +68,8 @@ fn recall_or_pull(
             .all(|it| it.check(&resolution.digest, Some(&resolution.provenance)).is_ok())
     };
     let Some(earlier) = earlier.filter(is_allowed) else { return Code::fetch(module) };
-    match components.read(&earlier.digest) {
-        Ok(bytes) => {
-            let origin = Origin { module: earlier.resolved, is_uploaded: false };
-            Ok((origin, Artifact::new(bytes, earlier.provenance)))
-        }
+    match components.read(&earlier.digest, earlier.provenance) {
+        Ok(artifact) => Ok((Origin { module: earlier.resolved, is_uploaded: false }, artifact)),
         // As in a new pod on Kubernetes. The digest still holds, wherever the tag has gone.
         Err(_) => Code::fetch(&Module::new(Path::new(&earlier.resolved))),
     }
@@ -104,7 +101,7 @@ impl References {
     }
 }
 
-/// References those of another server's components that are in use, so that its successor needs no registry.
+/// Pulls those of another server's components that are in use, so that its successor needs no registry.
 pub(crate) fn prefetch(resolutions: &[Resolution], components: &Components) -> Result<()> {
     let used = BTreeSet::from_iter(resolutions.iter().map(|it| it.digest.clone()));
     for Resolution { resolved, digest, is_in_use, .. } in resolutions {

@@ -30,7 +30,11 @@ impl Loader {
         change: &mut Change,
     ) -> Result<Revocations> {
         let mut revocations = Revocations::default();
-        for (slot, history) in self.engine.read(|it| Ok(it.histories())).await? {
+        let slots = self.engine.read(|engine| {
+            let histories = engine.histories().into_iter();
+            Ok(Vec::from_iter(histories.map(|(slot, it)| (engine.is_running(&slot), slot, it))))
+        });
+        for (is_running, slot, history) in slots.await? {
             let requirements = files.signing_requirements(&slot);
             if let Some(shadow) = &history.shadow
                 && shadow.check(&requirements).is_err()
@@ -44,7 +48,19 @@ impl Loader {
             }
             match (best_origin(live, in_files.get(&slot), &requirements), files.policies.get(&slot))
             {
-                (Some(signed), _) => self.keep_live(slot, live, signed, files, change).await?,
+                (Some(signed), _) => {
+                    // It was not started for want of a signature, or cannot be loaded at all. The
+                    // latter must not stand in the way of the files.
+                    if !is_running
+                        && let Ok(loaded) = self
+                            .compile(&slot, Source::of(&signed), files.requirements(&slot))
+                            .await
+                    {
+                        change.policies.insert(slot, Some(loaded));
+                    } else if !signed.has_same_origin(live) {
+                        change.origins.insert(slot, signed);
+                    }
+                }
                 (None, Some(policy)) => {
                     revocations.warn(&slot, live, "gives way to the files' policy");
                     let entry = self.read_entry(policy, references).await?;
@@ -58,29 +74,6 @@ impl Loader {
             }
         }
         Ok(revocations)
-    }
-
-    /// `signed` is `live` with the origin and the signers that it has now.
-    async fn keep_live(
-        &self,
-        slot: SlotName,
-        live: &Version,
-        signed: Version,
-        files: &Files,
-        change: &mut Change,
-    ) -> Result<()> {
-        let own = slot.clone();
-        // It was not started for want of a signature, or cannot be loaded at all. The latter must not
-        // stand in the way of the files.
-        if !self.engine.read(move |it| Ok(it.is_running(&own))).await?
-            && let Ok(loaded) =
-                self.compile(&slot, Source::of(&signed), files.requirements(&slot)).await
-        {
-            change.policies.insert(slot, Some(loaded));
-        } else if !signed.has_same_origin(live) {
-            change.origins.insert(slot, signed);
-        }
-        Ok(())
     }
 }
 

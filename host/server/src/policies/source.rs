@@ -24,7 +24,6 @@ pub(crate) struct Source {
     pub(crate) budget: Budget,
 }
 
-#[derive(Clone)]
 pub(crate) enum Code {
     /// It has yet to be fetched.
     Named(Module),
@@ -62,8 +61,7 @@ impl Code {
 
     pub(super) fn fetch(module: &Module) -> Result<(Origin, Artifact), OriginError> {
         let artifact = Artifact::fetch(module)?;
-        let module = artifact.reference().map_or_else(|| module.to_string(), String::from);
-        Ok((Origin { module, is_uploaded: false }, artifact))
+        Ok((Origin { module: artifact.label(module), is_uploaded: false }, artifact))
     }
 }
 
@@ -85,7 +83,7 @@ impl Source {
                 Code::fetch(&module).map_err(|error| refusal(slot, &module, error))?
             }
             Code::Stored { origin, digest, provenance } => {
-                (origin, Artifact::new(components.read(&digest)?, provenance))
+                (origin, components.read(&digest, provenance)?)
             }
             Code::Fetched { origin, artifact } => (origin, artifact),
         };

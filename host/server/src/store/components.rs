@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use heddle_origin::digest_of;
+use heddle_origin::{Artifact, Provenance, digest_of};
 
 use super::folder::{create_private, write_durably};
 use crate::error::{Error, Result};
@@ -45,9 +45,9 @@ impl Components {
         self.path(digest).is_ok_and(|path| path.exists())
     }
 
-    pub(crate) fn read(&self, digest: &str) -> Result<Vec<u8>> {
-        match fs::read(self.path(digest)?) {
-            Ok(bytes) if digest_of(&bytes) == digest => Ok(bytes),
+    pub(crate) fn read(&self, digest: &str, provenance: Provenance) -> Result<Artifact> {
+        match fs::read(self.path(digest)?).map(|bytes| Artifact::new(bytes, provenance)) {
+            Ok(artifact) if artifact.digest() == digest => Ok(artifact),
             Ok(_) => Err(Error::storage(format!("the component {digest} is damaged"))),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 Err(Error::missing("component", digest))
