@@ -97,10 +97,7 @@ fn read(path: &Path) -> io::Result<String> {
     if source.take(MAX_INPUT + 1).read_to_end(&mut bytes)? as u64 > MAX_INPUT {
         return Err(too_large());
     }
-    let declared = heddle_yarn::declared_encoding(&bytes)
-        .and_then(|it| encoding_rs::Encoding::for_label(it.as_bytes()));
-    match declared.map_or(encoding_rs::UTF_8, |it| it.output_encoding()).decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(io::Error::other("it is not text in UTF-8, or in UTF-16 with a byte order mark")),
-    }
+    let declared = heddle_yarn::declared_encoding(&bytes);
+    let text = heddle_wire::text::decode_declared(&bytes, declared.as_deref());
+    Ok(text.map_err(io::Error::other)?.into_owned())
 }

@@ -2,16 +2,9 @@
 
 use serde_json::Value;
 
-const UTF_8_MARK: &[u8] = b"\xef\xbb\xbf";
-const UTF_16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
-
-/// Editors and shells on Windows begin a file with a byte order mark.
 pub(crate) fn parse(bytes: &[u8]) -> Result<Value, String> {
-    if UTF_16_MARKS.iter().any(|mark| bytes.starts_with(mark)) {
-        return Err("it is in UTF-16; save it as UTF-8".to_owned());
-    }
-    let text = bytes.strip_prefix(UTF_8_MARK).unwrap_or(bytes);
-    serde_json::from_slice(text).map_err(|error| error.to_string())
+    let text = heddle_wire::text::decode(bytes).map_err(|error| error.to_string())?;
+    serde_json::from_str(&text).map_err(|error| error.to_string())
 }
 
 pub(crate) fn check_keys(map: &Value, known: &[&str]) -> Result<(), String> {

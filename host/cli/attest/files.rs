@@ -8,6 +8,7 @@ use std::path::Path;
 use heddle_attest::{MAX_LOG, PcrValues};
 use heddle_claims::{Bank, PCRS, PcrId};
 use heddle_scenario::Diagnostic;
+use heddle_wire::text;
 
 pub(super) fn blame(path: &Path, cause: impl Display) -> Diagnostic {
     Diagnostic::new(format!("{}: {cause}", path.display()))
@@ -25,21 +26,16 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     Ok(bytes)
 }
 
-/// A byte-order mark, if there is one, names the encoding.
-fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
-}
-
 /// PEM as an editor or a mail has left it, or DER as it is.
 pub(super) fn read_key(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     let bytes = read(path)?;
-    let text = decode(&bytes);
+    let text = text::decode_lossy(&bytes);
     let lines: Vec<_> = text.split(['\r', '\n']).map(str::trim).collect();
     Ok(if text.contains("-----BEGIN") { lines.join("\n").into_bytes() } else { bytes })
 }
 
 pub(super) fn read_pcrs(path: &Path) -> Result<PcrValues, Diagnostic> {
-    let text = decode(&read(path)?).replace("\r\n", "\n");
+    let text = text::decode_lossy(&read(path)?).replace("\r\n", "\n");
     let (mut values, mut heading) = (PcrValues::new(), None);
     for (line, number) in text.split(['\r', '\n']).zip(1..) {
         let refuse = |word: &str, cause: String| {

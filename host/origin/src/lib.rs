@@ -74,5 +74,5 @@ fn read_text(path: &std::path::Path) -> std::io::Result<String> {
     if bytes.len() as u64 > MAX_TEXT {
         return Err(std::io::Error::other("it is over the limit of 1 MiB"));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(heddle_wire::text::decode_lossy(&bytes).into_owned())
 }

@@ -1,0 +1,1 @@
+//! What the API answers, and the requests that have no place in a file.

@@ -1,0 +1,1 @@
+//! What a scenario file says, and the requests that have the shape of its parts.
