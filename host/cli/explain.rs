@@ -1,16 +1,17 @@
 //! `heddle explain`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use heddle_core::{Error, Explanation, Time};
 use heddle_sim::{JobState, Simulation};
-use serde_json::{Value, json};
+use heddle_wire::api::query::Focus;
+use heddle_wire::api::{self, Funnel, Waiting};
 
-use crate::output::{self, count};
+use crate::output::count;
 use crate::remote::Connection;
-use crate::remote::print::{field, items};
+use crate::remote::print::{Printer, date};
 use crate::{Failure, Format};
 
 #[derive(clap::Args)]
@@ -36,33 +37,24 @@ pub(crate) fn run(
     out: &mut impl Write,
 ) -> Result<(), Failure> {
     let Arguments { job, scenario, node, connection, .. } = arguments;
-    let report = match scenario.is_empty() {
-        true => connection
-            .open()?
-            .request("GET", &["jobs", job, "explain"])
-            .query("node", node.as_ref())
-            .send()?,
-        false => simulate(arguments)?,
+    let report: api::Explanation = if scenario.is_empty() {
+        let focus = Focus { node: node.clone() };
+        connection.open()?.request("GET", &["jobs", job, "explain"]).params(&focus).answer()?
+    } else {
+        simulate(arguments)?
     };
-    if format == Format::Json {
-        return Ok(output::json(out, &report)?);
-    }
-    writeln!(
-        out,
-        "{} at {}: {}",
-        field(&report, "job"),
-        field(&report, "at"),
-        field(&report, "summary")
-    )?;
-    for eviction in items(&report["evictions"]) {
-        let [task, reason, summary] = ["task", "reason", "summary"].map(|key| field(eviction, key));
-        let tasks = count(number(eviction, "count"), "task");
-        writeln!(out, "\n{task}, {tasks} evicting\n{reason}: {summary}")?;
-    }
-    Ok(items(&report["waiting"]).iter().try_for_each(|report| print_report(report, out))?)
+    Printer { format, out }.either(&report, |out| {
+        out.line(format!("{} at {}: {}", report.job, date(report.at), report.summary))?;
+        for eviction in &report.evictions {
+            out.line("")?;
+            out.line(format!("{}, {} evicting", eviction.task, count(eviction.count, "task")))?;
+            out.line(format!("{}: {}", eviction.reason, eviction.summary))?;
+        }
+        report.waiting.iter().try_for_each(|waiting| print_waiting(waiting, out))
+    })
 }
 
-fn simulate(arguments: &Arguments) -> Result<Value, Failure> {
+fn simulate(arguments: &Arguments) -> Result<api::Explanation, Failure> {
     let scenario = crate::load(&arguments.scenario)?;
     let policies = crate::sandbox::policies(&scenario)?;
     let mut simulation = Simulation::new(&scenario, &policies);
@@ -79,15 +71,15 @@ fn simulate(arguments: &Arguments) -> Result<Value, Failure> {
         JobState::Rejected(_) => Some("user-not-allowed"),
         _ => waiting.first().map(|report| report.reason.code()),
     };
-    Ok(json!({
-        "job": arguments.job,
-        "at": (simulation.now() - Time::ZERO).as_secs_f64(),
-        "state": code,
-        "summary": words,
-        "reason": reason,
-        "waiting": heddle_scenario::reports_json(waiting),
-        "evictions": heddle_scenario::evictions_json(evictions),
-    }))
+    Ok(api::Explanation {
+        job: arguments.job.clone(),
+        at: (simulation.now() - Time::ZERO).as_secs_f64(),
+        state: code.into(),
+        summary: words,
+        reason: reason.map(String::from),
+        waiting: serde_json::from_value(heddle_scenario::reports_json(waiting)).unwrap(),
+        evictions: serde_json::from_value(heddle_scenario::evictions_json(evictions)).unwrap(),
+    })
 }
 
 fn describe(state: &JobState, explanation: Option<&Explanation>) -> (&'static str, String) {
@@ -109,74 +101,51 @@ fn describe(state: &JobState, explanation: Option<&Explanation>) -> (&'static st
     }
 }
 
-fn number(item: &Value, key: &str) -> u64 {
-    item[key].as_u64().unwrap_or(0)
-}
-
-fn print_report(report: &Value, out: &mut impl Write) -> io::Result<()> {
-    let [task, since, reason, summary] =
-        ["task", "since", "reason", "summary"].map(|key| field(report, key));
-    writeln!(
-        out,
-        "\n{task}, {} pending since {since}\n{reason}: {summary}",
-        count(number(report, "count"), "task")
-    )?;
-    match number(report, "ahead") {
+fn print_waiting(waiting: &Waiting, out: &mut Printer<'_>) -> Result<(), Failure> {
+    let tasks = count(waiting.count, "task");
+    out.line("")?;
+    out.line(format!("{}, {tasks} pending since {}", waiting.task, date(waiting.since)))?;
+    out.line(format!("{}: {}", waiting.reason, waiting.summary))?;
+    match waiting.ahead {
         0 => {}
-        1 => writeln!(out, "1 task is ahead of it in its queue.")?,
-        ahead => writeln!(out, "{ahead} tasks are ahead of it in its queue.")?,
+        1 => out.line("1 task is ahead of it in its queue.")?,
+        ahead => out.line(format!("{ahead} tasks are ahead of it in its queue."))?,
     }
-    if !report["estimated_start"].is_null() {
-        writeln!(
-            out,
-            "Its estimated start, by time limits, is at {}.",
-            field(report, "estimated_start")
-        )?;
+    if let Some(start) = waiting.estimated_start {
+        out.line(format!("Its estimated start, by time limits, is at {}.", date(start)))?;
     }
-    let (partitions, remedies) = (items(&report["partitions"]), items(&report["remedies"]));
-    partitions.iter().try_for_each(|partition| print_partition(partition, out))?;
-    if !remedies.is_empty() {
-        writeln!(out, "\n  Any one of these would place the next task:")?;
-    } else if !partitions.is_empty() {
-        writeln!(out, "\n  No single change would place it.")?;
+    for funnel in &waiting.partitions {
+        print_funnel(funnel, out)?;
     }
-    remedies.iter().try_for_each(|it| {
-        writeln!(
-            out,
-            "    {} ({}, such as {})",
-            field(it, "change"),
-            count(number(it, "nodes"), "node"),
-            field(it, "example")
-        )
-    })
+    if !waiting.remedies.is_empty() {
+        out.line("")?;
+        out.line("  Any one of these would place the next task:")?;
+    } else if !waiting.partitions.is_empty() {
+        out.line("")?;
+        out.line("  No single change would place it.")?;
+    }
+    for remedy in &waiting.remedies {
+        let nodes = count(remedy.nodes, "node");
+        out.line(format!("    {} ({nodes}, such as {})", remedy.change, remedy.example))?;
+    }
+    Ok(())
 }
 
-fn print_partition(partition: &Value, out: &mut impl Write) -> io::Result<()> {
-    let (role, nodes) =
-        (if partition["home"] == true { "home" } else { "lender" }, number(partition, "nodes"));
-    writeln!(out, "\n  {role} {}, {}", field(partition, "name"), count(nodes, "node"))?;
-    let width = nodes.to_string().len();
-    for step in items(&partition["steps"]) {
-        writeln!(
-            out,
-            "    {:>width$} left after {}: {}",
-            number(step, "left"),
-            field(step, "reason"),
-            field(step, "detail")
-        )?;
-        for verdict in items(&step["verdicts"]) {
-            let [example, state, reason] =
-                ["example", "state", "reason"].map(|key| field(verdict, key));
-            let who = match number(verdict, "nodes") {
+fn print_funnel(funnel: &Funnel, out: &mut Printer<'_>) -> Result<(), Failure> {
+    let role = if funnel.home { "home" } else { "lender" };
+    out.line("")?;
+    out.line(format!("  {role} {}, {}", funnel.name, count(funnel.nodes, "node")))?;
+    let width = funnel.nodes.to_string().len();
+    for step in &funnel.steps {
+        out.line(format!("    {:>width$} left after {}: {}", step.left, step.reason, step.detail))?;
+        for api::SharedVerdict { state, level, reason, nodes, example } in &step.verdicts {
+            let who = match nodes {
                 ..=1 => format!("{example} is"),
-                nodes => format!("{example} and {} more are", nodes - 1),
+                _ => format!("{example} and {} more are", nodes - 1),
             };
-            let level = if state == "trusted" {
-                format!(" at level {}", verdict["level"])
-            } else {
-                String::new()
-            };
-            writeln!(out, "    {:width$}   {who} {state}{level}: {reason}", "")?;
+            let level =
+                if state == "trusted" { format!(" at level {level}") } else { String::new() };
+            out.line(format!("    {:width$}   {who} {state}{level}: {reason}", ""))?;
         }
     }
     Ok(())

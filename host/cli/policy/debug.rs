@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 
 use heddle_client::Client;
 use heddle_scenario::Diagnostic;
-use serde_json::{Value, json};
+use heddle_wire::api::query::StateSetting;
+use heddle_wire::api::{Bytes, NewState, PolicyState};
+use serde_json::Value;
 
 use super::live::Slot;
 use crate::output::count;
-use crate::remote::print::{Printer, field};
+use crate::remote::print::Printer;
 use crate::remote::{Connection, Manner};
 use crate::{Failure, Format};
 
@@ -70,11 +72,11 @@ pub(super) fn state(
     if *clear {
         return set_state(&client, slot, &[], manner, out);
     }
-    let state = client.request("GET", &["policies", &slot.name(), "state"]).send()?;
-    let bytes = hex::decode(state["hex"].as_str().unwrap_or_default())
-        .map_err(|cause| Diagnostic::new(format!("the server's answer is not a state: {cause}")))?;
-    let Some(path) = save else { return out.either(&state, |out| show(&state, &bytes, out)) };
-    fs::write(path, &bytes)
+    let state: PolicyState =
+        client.request("GET", &["policies", &slot.name(), "state"]).answer()?;
+    let Bytes(bytes) = &state.hex;
+    let Some(path) = save else { return out.either(&state, |out| show(&state, out)) };
+    fs::write(path, bytes)
         .map_err(|cause| Diagnostic::new(format!("cannot write {}: {cause}", path.display())))?;
     out.sentence(&state, format!("Saved {} to {}.", count(bytes.len(), "byte"), path.display()))
 }
@@ -99,16 +101,18 @@ fn set_state(
     manner: &Manner,
     out: &mut Printer<'_>,
 ) -> Result<(), Failure> {
+    let Manner { force, dry_run } = *manner;
     let request = client.request("PUT", &["policies", &slot.name(), "state"]);
-    manner.send(request.json(json!({"hex": hex::encode(state)})), out)
+    let request = request.params(&StateSetting { force, dry_run });
+    out.change(request.body(&NewState { hex: Bytes(state.into()) }), !dry_run)
 }
 
-fn show(state: &Value, bytes: &[u8], out: &mut Printer<'_>) -> Result<(), Failure> {
-    let slot = field(state, "slot");
+fn show(state: &PolicyState, out: &mut Printer<'_>) -> Result<(), Failure> {
+    let PolicyState { slot, hex: Bytes(bytes), .. } = state;
     if bytes.is_empty() {
         return out.line(format!("{slot}: the state is empty"));
     }
-    let (form, body) = match state["text"].as_str() {
+    let (form, body) = match &state.text {
         Some(text) => match serde_json::from_str::<Value>(text) {
             Ok(json) if json.is_object() || json.is_array() => ("of JSON", format!("{json:#}")),
             _ => ("of text", text.to_owned()),
@@ -118,7 +122,7 @@ fn show(state: &Value, bytes: &[u8], out: &mut Printer<'_>) -> Result<(), Failur
             ("in hex", lines.join("\n"))
         }
     };
-    let origin = match state["state-from"].as_str() {
+    let origin = match &state.state_from {
         Some(version) => format!(", written by version {version}"),
         None => String::new(),
     };

@@ -7,6 +7,7 @@ use heddle_client::Client;
 use heddle_core::policy::{Budget, Kind};
 use heddle_origin::Artifact;
 use heddle_scenario::{Diagnostic, Location};
+use heddle_wire::api::{Component, Outcome, query};
 use serde_json::{Value, json};
 
 use super::{Keys, Setup};
@@ -122,8 +123,12 @@ pub(super) fn load(
             false,
         );
     }
-    let request = client.request("PUT", &["policies", &slot.name()]);
-    manner.send(request.flag("reset-state", *reset_state).json(body), out)
+    let Manner { force, dry_run } = *manner;
+    let params = query::Loading { force, dry_run, reset_state: *reset_state };
+    out.change(
+        client.request("PUT", &["policies", &slot.name()]).params(&params).json(body),
+        !dry_run,
+    )
 }
 
 /// Returns how a request names the policy.
@@ -132,9 +137,9 @@ fn upload(client: &Client, policy: &Path, artifact: &Artifact) -> Result<Value, 
     if let Location::Builtin(_) = module.location() {
         return Ok(json!({"module": module.to_string()}));
     }
-    let uploaded =
-        client.request("POST", &["components"]).wasm(artifact.bytes().to_vec()).send()?;
-    let mut body = json!({"module": uploaded["digest"], "label": artifact.label(&module)});
+    let uploaded: Component =
+        client.request("POST", &["components"]).wasm(artifact.bytes().to_vec()).answer()?;
+    let mut body = json!({"module": uploaded.digest, "label": artifact.label(&module)});
     // The server checks the signatures for itself, against its own keys.
     if !artifact.provenance().is_empty() {
         body["provenance"] = json!(artifact.provenance());
@@ -157,11 +162,10 @@ pub(super) fn roll_back(
     out: &mut impl Write,
 ) -> Result<(), Failure> {
     let client = connection.open()?;
-    let request = client
-        .request("POST", &["policies", &slot.name(), "rollback"])
-        .query("to", version.as_ref())
-        .flag("reset-state", *reset_state);
-    manner.send(request, &mut Printer { format, out })
+    let Manner { force, dry_run } = *manner;
+    let params = query::Rollback { to: version.clone(), force, dry_run, reset_state: *reset_state };
+    let request = client.request("POST", &["policies", &slot.name(), "rollback"]).params(&params);
+    Printer { format, out }.change(request, !dry_run)
 }
 
 pub(super) fn unload(
@@ -170,11 +174,11 @@ pub(super) fn unload(
     out: &mut impl Write,
 ) -> Result<(), Failure> {
     let (client, slot, out) = (connection.open()?, slot.name(), &mut Printer { format, out });
-    match shadow {
-        true => out.sentence(
-            &client.request("DELETE", &["policies", &slot, "shadow"]).send()?,
-            format!("{slot}: no shadow"),
-        ),
-        false => manner.send(client.request("DELETE", &["policies", &slot]), out),
+    if *shadow {
+        let outcome: Outcome = client.request("DELETE", &["policies", &slot, "shadow"]).answer()?;
+        return out.sentence(&outcome, format!("{slot}: no shadow"));
     }
+    let Manner { force, dry_run } = *manner;
+    let params = query::Loading { force, dry_run, reset_state: false };
+    out.change(client.request("DELETE", &["policies", &slot]).params(&params), !dry_run)
 }

@@ -2,11 +2,11 @@
 
 use std::io::Write;
 
-use serde_json::Value;
+use heddle_wire::api::{Policy, Shadow, Version};
 
 use crate::output::count;
 use crate::remote::Connection;
-use crate::remote::print::{Printer, field, items};
+use crate::remote::print::{Printer, date};
 use crate::{Failure, Format};
 
 const MAX_DIFFERENCES: usize = 3;
@@ -26,9 +26,9 @@ pub(super) fn run(
     format: Format,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
-    let policies = Value::from(connection.open()?.request("GET", &["policies"]).items()?);
+    let policies: Vec<Policy> = connection.open()?.request("GET", &["policies"]).list()?;
     Printer { format, out }.either(&policies, |out| {
-        for (position, policy) in items(&policies).iter().enumerate() {
+        for (position, policy) in policies.iter().enumerate() {
             if position > 0 {
                 out.line("")?;
             }
@@ -38,124 +38,118 @@ pub(super) fn run(
     })
 }
 
-fn figure(of: &Value, key: &str, noun: &str) -> String {
-    count(of[key].as_u64().unwrap_or(0), noun)
-}
-
-fn print_policy(policy: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
-    let calls = figure(policy, "calls", "call");
-    let faults = figure(policy, "faults", "fault");
-    out.line(format!("{}: {calls}, {faults}", field(policy, "slot")))?;
-    for (name, key) in
-        [("pinned to", "pinned"), ("last fault:", "last-fault"), ("refused:", "refused")]
-    {
-        if let Some(text) = policy[key].as_str() {
+fn print_policy(policy: &Policy, out: &mut Printer<'_>) -> Result<(), Failure> {
+    let calls = count(policy.calls, "call");
+    let faults = count(policy.faults, "fault");
+    out.line(format!("{}: {calls}, {faults}", policy.slot))?;
+    for (name, text) in [
+        ("pinned to", &policy.pinned),
+        ("last fault:", &policy.last_fault),
+        ("refused:", &policy.refused),
+    ] {
+        if let Some(text) = text {
             out.line(format!("{name} {text}"))?;
         }
     }
-    for warning in items(&policy["warnings"]) {
-        out.line(format!("warning: {}", warning.as_str().unwrap_or_default()))?;
+    for warning in &policy.warnings {
+        out.line(format!("warning: {warning}"))?;
     }
     print_versions(policy, out)?;
-    if policy["shadow"].is_object() {
-        print_shadow(&policy["shadow"], out)?;
+    match &policy.shadow {
+        Some(shadow) => print_shadow(shadow, out),
+        None => Ok(()),
     }
-    Ok(())
 }
 
-fn print_versions(policy: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
-    let versions = items(&policy["versions"]);
-    if versions.is_empty() {
+fn print_versions(policy: &Policy, out: &mut Printer<'_>) -> Result<(), Failure> {
+    if policy.versions.is_empty() {
         return out.line("It has had no policy yet.");
     }
+    let has_signers = policy.versions.iter().any(|version| !version.signed_by.is_empty());
+    let mut header = vec!["version", "state", "module", "digest", "loaded", "by"];
+    header.extend(has_signers.then_some("signed by"));
+    header.push("config");
     let mut rows = Vec::new();
-    for version in versions {
-        let mut row = version.clone();
-        if version["number"] == policy["live"]["number"] {
-            row["state"] = "live".into();
-        } else if version["set-aside"] == true {
-            row["state"] = "set aside".into();
-        }
-        row["module"] = module_and_name(version).into();
-        row["digest"] = format!("{:.SHORT_DIGEST$}", field(version, "digest")).into();
-        row["signers"] = signers(version).into();
-        row["config"] = format!("{:.80}", version["config"].to_string()).into();
+    for version in &policy.versions {
+        let state = match &policy.live {
+            Some(live) if live.number == version.number => "live",
+            _ if version.set_aside => "set aside",
+            _ => "",
+        };
+        let mut row = vec![
+            version.number.to_string(),
+            state.into(),
+            module_and_name(version),
+            format!("{:.SHORT_DIGEST$}", version.digest),
+            date(version.at),
+            version.by.clone(),
+        ];
+        row.extend(has_signers.then(|| signers(version)));
+        row.push(format!("{:.80}", version.config.to_string()));
         rows.push(row);
     }
-    let mut columns = vec!["version=number", "state", "module", "digest", "loaded=at", "by"];
-    if versions.iter().any(|version| !items(&version["signed-by"]).is_empty()) {
-        columns.push("signed by=signers");
-    }
-    columns.push("config");
-    out.table(&rows, &columns, columns.len())?;
-    for version in versions {
-        if let Some(fault) = version["last-fault"].as_str() {
-            out.line(format!("Version {} was set aside: {fault}", version["number"]))?;
+    out.table(&header, header.len(), rows)?;
+    for version in &policy.versions {
+        if let Some(fault) = &version.last_fault {
+            out.line(format!("Version {} was set aside: {fault}", version.number))?;
         }
     }
     Ok(())
 }
 
 /// Such as `policy.wasm (night 1.2)`, or `builtin:yarn 0.1.0`.
-fn module_and_name(version: &Value) -> String {
+fn module_and_name(version: &Version) -> String {
     let module = origin(version);
-    let [name, number] = ["name", "version"].map(|key| field(version, key));
-    if name.is_empty() {
-        module
-    } else if name == module {
-        format!("{module} {number}")
-    } else {
-        format!("{module} ({name} {number})")
+    let number = version.version.as_deref().unwrap_or_default();
+    match version.name.as_deref() {
+        None | Some("") => module,
+        Some(name) if name == module => format!("{module} {number}"),
+        Some(name) => format!("{module} ({name} {number})"),
     }
 }
 
-fn origin(version: &Value) -> String {
-    let module = field(version, "module");
-    let uploaded = if version["uploaded"] == true { ", uploaded" } else { "" };
-    match module.rsplit_once('@') {
+fn origin(version: &Version) -> String {
+    let uploaded = if version.uploaded { ", uploaded" } else { "" };
+    match version.module.rsplit_once('@') {
         Some((name, digest)) if name.starts_with("oci://") => {
             format!("{name}@{digest:.SHORT_DIGEST$}{uploaded}")
         }
-        _ => format!("{module}{uploaded}"),
+        _ => format!("{}{uploaded}", version.module),
     }
 }
 
-fn signers(version: &Value) -> String {
-    let each = items(&version["signed-by"]).iter().map(|signer| {
-        format!("{} ({:.SHORT_DIGEST$})", field(signer, "key"), field(signer, "fingerprint"))
-    });
+fn signers(version: &Version) -> String {
+    let each = version
+        .signed_by
+        .iter()
+        .map(|it| format!("{} ({:.SHORT_DIGEST$})", it.key, it.fingerprint));
     Vec::from_iter(each).join(", ")
 }
 
-fn print_shadow(shadow: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
-    out.line(format!(
-        "The shadow {} differs in {} of {}.",
-        origin(&shadow["version"]),
-        shadow["differing"],
-        figure(shadow, "calls", "call")
-    ))?;
-    let signers = signers(&shadow["version"]);
-    if !signers.is_empty() {
-        out.line(format!("It is signed by {signers}."))?;
+fn print_shadow(Shadow { version, tally }: &Shadow, out: &mut Printer<'_>) -> Result<(), Failure> {
+    let calls = count(tally.calls, "call");
+    out.line(format!("The shadow {} differs in {} of {calls}.", origin(version), tally.differing))?;
+    if !version.signed_by.is_empty() {
+        out.line(format!("It is signed by {}.", signers(version)))?;
     }
-    let preview = &shadow["preview"];
-    if preview.is_object() {
-        let running = figure(preview, "running", "running task");
-        out.line(format!("Loading it would evict {} of {running}.", preview["evictions"]))?;
+    if let Some(preview) = &tally.preview {
+        let running = count(preview.running, "running task");
+        out.line(format!("Loading it would evict {} of {running}.", preview.evictions))?;
+        for victim in preview.victims.iter().take(MAX_VICTIMS) {
+            out.line(format!(
+                "  {} {}/{} on {}",
+                victim.job, victim.task, victim.index, victim.node
+            ))?;
+        }
     }
-    for victim in items(&preview["victims"]).iter().take(MAX_VICTIMS) {
-        let [job, task, index, node] =
-            ["job", "task", "index", "node"].map(|key| field(victim, key));
-        out.line(format!("  {job} {task}/{index} on {node}"))?;
-    }
-    if let Some(refusal) = shadow["refused"].as_str() {
+    if let Some(refusal) = &tally.refused {
         out.line(format!("Loading it would be refused: {refusal}"))?;
     }
-    for difference in items(&shadow["differences"]).iter().take(MAX_DIFFERENCES) {
-        out.line(format!("  {} at {}", field(difference, "call"), field(difference, "at")))?;
-        for side in ["live", "shadow"] {
-            for part in items(&difference[side]) {
-                out.line(format!("    {side:<6} {}", part.as_str().unwrap_or_default()))?;
+    for difference in tally.differences.iter().take(MAX_DIFFERENCES) {
+        out.line(format!("  {} at {}", difference.call, date(difference.at)))?;
+        for (side, parts) in [("live", &difference.live), ("shadow", &difference.shadow)] {
+            for part in parts {
+                out.line(format!("    {side:<6} {part}"))?;
             }
         }
     }

@@ -1,9 +1,11 @@
 //! `heddle data`.
 
-use heddle_client::Client;
-use serde_json::Value;
+use std::collections::BTreeMap;
 
-use super::print::{Printer, items};
+use heddle_client::Client;
+use heddle_wire::api::{DataOutcome, Datum};
+
+use super::print::{Printer, date};
 use crate::Failure;
 
 #[derive(clap::Subcommand)]
@@ -25,21 +27,19 @@ pub(crate) enum Command {
 }
 
 pub(super) fn run(command: Command, client: &Client, out: &mut Printer<'_>) -> Result<(), Failure> {
-    let changes = match command {
-        Command::Set { entries } => Value::from_iter(entries),
-        Command::Unset { keys } => keys.into_iter().map(|key| (key, Value::Null)).collect(),
+    let changes: BTreeMap<String, Option<String>> = match command {
+        Command::Set { entries } => entries.into_iter().map(|(key, it)| (key, Some(it))).collect(),
+        Command::Unset { keys } => keys.into_iter().map(|key| (key, None)).collect(),
         Command::List => {
-            return out.list(
-                client.request("GET", &["data"]),
-                &["key", "value", "set=at", "by"],
-                4,
-            );
+            let data: Vec<Datum> = client.request("GET", &["data"]).list()?;
+            return out.list(&data, ["key", "value", "set", "by"], 4, |datum| {
+                [datum.key.clone(), datum.value.clone(), date(datum.at), datum.by.clone()]
+            });
         }
     };
-    let outcome = client.request("PATCH", &["data"]).json(changes).send()?;
-    let changed = Vec::from_iter(items(&outcome["changed"]).iter().filter_map(Value::as_str));
-    if changed.is_empty() {
+    let outcome: DataOutcome = client.request("PATCH", &["data"]).body(&changes).answer()?;
+    if outcome.changed.is_empty() {
         return out.sentence(&outcome, "Nothing changes.");
     }
-    out.sentence(&outcome, format!("Changed {}.", changed.join(", ")))
+    out.sentence(&outcome, format!("Changed {}.", outcome.changed.join(", ")))
 }

@@ -1,12 +1,15 @@
 //! `heddle job`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use heddle_client::Client;
 use heddle_scenario::requests;
-use serde_json::{Map, Value, json};
+use heddle_wire::api::query::{Cancelling, Fence, JobListing};
+use heddle_wire::api::{self, Info, Job, JobState, JobUpdate, Places, TaskUpdate, Token};
 
-use super::print::{self, Printer, field, items};
+use super::print::{self, Printer, cell, date};
 use crate::Failure;
 
 #[derive(clap::Subcommand)]
@@ -20,8 +23,8 @@ pub(crate) enum Command {
     /// List jobs.
     List {
         /// The default is both pending and running.
-        #[arg(long, value_parser = ["pending", "running", "finished", "cancelled", "timed-out"])]
-        state: Option<String>,
+        #[arg(long, value_parser = job_state())]
+        state: Option<JobState>,
         /// Only those in this queue and below it.
         #[arg(long)]
         queue: Option<String>,
@@ -72,7 +75,7 @@ pub(crate) struct Task {
     task: (String, u32),
     /// The run that is meant, so that a later one is left alone.
     #[arg(long)]
-    run: Option<u64>,
+    run: Option<i64>,
 }
 
 fn counted(text: &str) -> Result<(String, u32), &'static str> {
@@ -81,78 +84,94 @@ fn counted(text: &str) -> Result<(String, u32), &'static str> {
         .ok_or("expected such as worker=8")
 }
 
-fn standing(job: &Value) -> String {
-    match field(job, "state").as_str() {
-        "finished" => "has finished".into(),
-        "cancelled" => "is cancelled".into(),
-        "timed-out" => "has reached its time limit".into(),
-        _ => format!("has {} running and {} pending", job["running"], job["pending"]),
+fn job_state() -> impl TypedValueParser<Value = JobState> {
+    PossibleValuesParser::new(JobState::ALL.map(JobState::code)).map(|code| {
+        JobState::ALL.into_iter().find(|it| it.code() == code).expect("it is one of their codes")
+    })
+}
+
+fn standing(job: &Job) -> String {
+    match job.state {
+        JobState::Finished => "has finished".into(),
+        JobState::Cancelled => "is cancelled".into(),
+        JobState::TimedOut => "has reached its time limit".into(),
+        JobState::Pending | JobState::Running => {
+            format!("has {} running and {} pending", job.counts.running, job.counts.pending)
+        }
     }
 }
 
 pub(super) fn run(command: Command, client: &Client, out: &mut Printer<'_>) -> Result<(), Failure> {
-    let update = |job: &str, tasks: Value| {
-        client.request("PATCH", &["jobs", job]).json(json!({"tasks": tasks})).send()
+    let update = |job: &str, tasks: BTreeMap<String, TaskUpdate>| {
+        client.request("PATCH", &["jobs", job]).body(&JobUpdate { tasks }).answer()
     };
-    let job = match command {
+    let job: Job = match command {
         Command::Submit { files } => return submit(&files, client, out),
         Command::List { state, queue, user } => {
-            let request = client
-                .request("GET", &["jobs"])
-                .query("state", state)
-                .query("queue", queue)
-                .query("user", user);
-            return out.list(
-                request,
-                &[
-                    "job=name",
-                    "queue",
-                    "user",
-                    "state",
-                    "submitted",
-                    "pending",
-                    "running",
-                    "borrowed",
-                    "evicting",
-                    "finished",
-                ],
-                5,
-            );
+            return list(&JobListing { state, queue, user, ..JobListing::default() }, client, out);
         }
         Command::Show { job } => {
-            return show(&client.request("GET", &["jobs", &job, "info"]).send()?, out);
+            return show(&client.request("GET", &["jobs", &job, "info"]).answer()?, out);
         }
         Command::Token { job } => {
-            let token = client.request("POST", &["jobs", &job, "tokens"]).send()?;
-            return out.sentence(&token, field(&token, "token"));
+            let token: Token = client.request("POST", &["jobs", &job, "tokens"]).answer()?;
+            return out.sentence(&token, cell(token.token.as_ref()));
         }
-        Command::Resize { job, counts } => update(
-            &job,
-            Map::from_iter(counts.into_iter().map(|(task, count)| (task, json!({"count": count}))))
-                .into(),
-        )?,
+        Command::Resize { job, counts } => {
+            let resize = |(task, count)| (task, TaskUpdate { count: Some(count), avoid: None });
+            update(&job, counts.into_iter().map(resize).collect())?
+        }
         Command::Avoid { job, task, nodes, racks } => {
-            update(&job, json!({task: {"avoid": {"nodes": nodes, "racks": racks}}}))?
+            let avoid = Some(Places { nodes, racks });
+            update(&job, [(task, TaskUpdate { count: None, avoid })].into())?
         }
         Command::Finish(task) => report(&task, "finish", client)?,
         Command::Release(task) => report(&task, "release", client)?,
         Command::Cancel { job, forget } => {
-            client.request("DELETE", &["jobs", &job]).flag("forget", forget).send()?
+            client.request("DELETE", &["jobs", &job]).params(&Cancelling { forget }).answer()?
         }
     };
-    out.sentence(&job, format!("{} {}.", field(&job, "name"), standing(&job)))
+    out.sentence(&job, format!("{} {}.", job.name, standing(&job)))
+}
+
+fn list(listing: &JobListing, client: &Client, out: &mut Printer<'_>) -> Result<(), Failure> {
+    let jobs: Vec<Job> = client.request("GET", &["jobs"]).params(listing).list()?;
+    let header = [
+        "job",
+        "queue",
+        "user",
+        "state",
+        "submitted",
+        "pending",
+        "running",
+        "borrowed",
+        "evicting",
+        "finished",
+    ];
+    out.list(&jobs, header, 5, |job| {
+        [
+            job.name.clone(),
+            job.queue.clone(),
+            cell(job.user.as_ref()),
+            job.state.code().into(),
+            date(job.submitted),
+            job.counts.pending.to_string(),
+            job.counts.running.to_string(),
+            job.counts.borrowed.to_string(),
+            job.counts.evicting.to_string(),
+            job.counts.finished.to_string(),
+        ]
+    })
 }
 
 fn report(
     Task { job, task: (name, index), run }: &Task,
     what: &str,
     client: &Client,
-) -> Result<Value, Failure> {
-    client
-        .request("POST", &["jobs", job, "tasks", name, &index.to_string(), what])
-        .query("run", *run)
-        .send()?;
-    Ok(client.request("GET", &["jobs", job]).send()?)
+) -> Result<Job, Failure> {
+    let request = client.request("POST", &["jobs", job, "tasks", name, &index.to_string(), what]);
+    request.params(&Fence { run: *run }).send()?;
+    Ok(client.request("GET", &["jobs", job]).answer()?)
 }
 
 /// Every file is read before the first job is sent.
@@ -161,46 +180,59 @@ fn submit(files: &[PathBuf], client: &Client, out: &mut Printer<'_>) -> Result<(
         files.iter().map(|path| requests::jobs_in(path)).collect::<Result<Vec<_>, _>>()?.concat();
     let mut jobs = Vec::new();
     for body in bodies {
-        let (status, job) =
-            client.request("POST", &["jobs"]).json(&body).exchange().map_err(|error| {
-                let name =
-                    serde_json::from_str(&body).map(|job| field(&job, "name")).unwrap_or_default();
-                Failure::from(error).about(&name)
-            })?;
-        print::warnings(&job);
+        let (status, job): (_, Job) =
+            match client.request("POST", &["jobs"]).json(&body).status_and_answer() {
+                Ok(answer) => answer,
+                Err(error) => {
+                    return Err(Failure::from(error).about(&requests::job(&body)?.spec.name));
+                }
+            };
+        print::warnings(&job.name, &job.warnings);
         if out.format == crate::Format::Text {
             let how = if status == 201 { "is submitted" } else { "was there already" };
-            out.line(format!("{} {how}, and {}.", field(&job, "name"), standing(&job)))?;
+            out.line(format!("{} {how}, and {}.", job.name, standing(&job)))?;
             out.out.flush()?;
         }
         jobs.push(job);
     }
-    out.either(&jobs.into(), |_| Ok(()))
+    out.either(&jobs, |_| Ok(()))
 }
 
-fn show(info: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
+fn show(info: &Info, out: &mut Printer<'_>) -> Result<(), Failure> {
     out.either(info, |it| {
-        it.line(format!(
-            "{} is {}, at revision {}.",
-            field(info, "job"),
-            field(info, "state"),
-            info["revision"]
-        ))?;
-        let columns = [
-            "task=name",
+        it.line(format!("{} is {}, at revision {}.", info.job, info.state.code(), info.revision))?;
+        if info.tasks.is_empty() {
+            return Ok(());
+        }
+        let header = [
+            "task",
             "index",
             "state",
             "node",
             "address",
-            "gpus=devices/gpu",
+            "gpus",
             "borrowed",
             "run",
-            "evicted for=eviction/reason",
-            "by=eviction/due",
+            "evicted for",
+            "by",
         ];
-        match items(&info["tasks"]) {
-            [] => Ok(()),
-            tasks => it.line("").and_then(|()| it.table(tasks, &columns, columns.len())),
-        }
+        it.line("")?;
+        it.table(&header, header.len(), info.tasks.iter().map(task_row))
     })
+}
+
+fn task_row(task: &api::Task) -> [String; 10] {
+    let gpus = task.devices.iter().flat_map(|devices| &devices.gpu).map(u16::to_string);
+    [
+        task.name.clone(),
+        task.index.to_string(),
+        task.state.clone(),
+        cell(task.node.as_ref()),
+        cell(task.address.as_ref()),
+        Vec::from_iter(gpus).join(","),
+        cell(task.borrowed),
+        cell(task.run),
+        cell(task.eviction.as_ref().map(|eviction| &eviction.reason)),
+        cell(task.eviction.as_ref().map(|eviction| date(eviction.due))),
+    ]
 }

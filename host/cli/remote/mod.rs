@@ -1,8 +1,10 @@
 //! The commands that talk to a server.
 
 pub(crate) mod agent;
+mod backup;
 mod cluster;
 mod data;
+mod events;
 mod info;
 mod jobs;
 mod nodes;
@@ -15,6 +17,7 @@ use std::{env, fs};
 
 use heddle_client::Client;
 use heddle_scenario::Diagnostic;
+use heddle_wire::text;
 
 pub(crate) use self::cluster::Manner;
 use crate::{Failure, Format};
@@ -39,14 +42,16 @@ pub(crate) enum Command {
     /// List who borrows what from whom.
     Loans(Connection),
     /// Follow a server's events.
-    Events(cluster::Events),
+    Events(events::Arguments),
     /// Keep a job's peers in files.
     Info(Group<info::Command>),
     /// Set and list the outside figures that a server's policies read.
     Data(Group<data::Command>),
     /// Have a server read its files now, and say what comes of that.
     Reload(cluster::Reload),
-    /// Make, list and revoke tokens.
+    /// Copy all of a running server's data into a new folder.
+    Backup(backup::Arguments),
+    /// Make, list, rotate and revoke tokens.
     #[command(alias = "tokens")]
     Token(Group<tokens::Command>),
     /// Print who has changed policies, data, labels, nodes and tokens.
@@ -79,8 +84,9 @@ impl Connection {
     pub(crate) fn open(&self) -> Result<Client, Failure> {
         let variable = |name| env::var(name).ok().filter(|it| !it.is_empty());
         let read = |path: &Path| {
-            fs::read_to_string(path)
-                .map_err(|it| Diagnostic::new(format!("cannot read {}: {it}", path.display())))
+            let bytes = fs::read(path)
+                .map_err(|it| Diagnostic::new(format!("cannot read {}: {it}", path.display())))?;
+            Ok::<_, Diagnostic>(text::decode_lossy(&bytes).into_owned())
         };
         let server = self.server.clone().or_else(|| variable("HEDDLE_SERVER"));
         // The local admin's token goes to no other server.
@@ -154,13 +160,14 @@ pub(crate) fn run(
         Command::Queues(connection) => cluster::queues(&connection.open()?, out),
         Command::Partitions(connection) => cluster::partitions(&connection.open()?, out),
         Command::Loans(connection) => cluster::loans(&connection.open()?, out),
-        Command::Events(arguments) => cluster::events(&arguments, out),
+        Command::Events(arguments) => events::run(&arguments, out),
         Command::Info(Group { command, connection }) => {
             info::run(command, is_yarn, &connection.open()?)
         }
         Command::Data(Group { command, connection }) => {
             data::run(command, &connection.open()?, out)
         }
+        Command::Backup(arguments) => backup::run(&arguments, out),
         Command::Reload(arguments) => cluster::reload(&arguments, out),
         Command::Token(Group { command, connection }) => {
             tokens::run(command, &connection.open()?, out)

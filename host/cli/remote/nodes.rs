@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use heddle_client::Client;
-use serde_json::{Value, json};
+use heddle_wire::api::Node;
+use heddle_wire::api::query::{Drain, NodeListing, Removal};
+use serde_json::json;
 
-use super::print::{self, Printer, field};
+use super::print::{self, Printer, cell, date, pairs};
 use crate::Failure;
 use crate::output::count;
 
@@ -82,33 +84,17 @@ fn label(text: &str) -> Result<(String, Option<String>), &'static str> {
 
 pub(super) fn run(command: Command, client: &Client, out: &mut Printer<'_>) -> Result<(), Failure> {
     let request = match command {
-        Command::List { filter } => {
-            let columns = [
-                "node=name",
-                "state",
-                "partition",
-                "rack",
-                "trust=trust/state",
-                "resources",
-                "used",
-                "tasks",
-            ];
-            return out.list(client.request("GET", &["nodes"]).query("where", filter), &columns, 7);
-        }
+        Command::List { filter } => return list(filter, client, out),
         Command::Show { node } => {
-            return show(&client.request("GET", &["nodes", &node]).send()?, out);
+            return show(&client.request("GET", &["nodes", &node]).answer()?, out);
         }
         Command::Remove { node, force } => {
-            return out.sentence(
-                &client.request("DELETE", &["nodes", &node]).flag("force", force).send()?,
-                format!("{node} is removed."),
-            );
+            client.request("DELETE", &["nodes", &node]).params(&Removal { force }).send()?;
+            return out.sentence(&(), format!("{node} is removed."));
         }
         Command::Unenrol { node } => {
-            return out.sentence(
-                &client.request("DELETE", &["nodes", &node, "enrolment"]).send()?,
-                format!("{node} has no TPM now."),
-            );
+            client.request("DELETE", &["nodes", &node, "enrolment"]).send()?;
+            return out.sentence(&(), format!("{node} has no TPM now."));
         }
         Command::Add {
             node,
@@ -118,43 +104,71 @@ pub(super) fn run(command: Command, client: &Client, out: &mut Printer<'_>) -> R
             let body = json!({"partition": partition, "rack": rack, "address": address, "resources": resources, "attributes": attributes});
             client.request("PUT", &["nodes", &node]).json(body)
         }
-        Command::Label { node, labels } => client
-            .request("PATCH", &["nodes", &node, "labels"])
-            .json(json!(BTreeMap::from_iter(labels))),
+        Command::Label { node, labels } => {
+            client.request("PATCH", &["nodes", &node, "labels"]).body(&BTreeMap::from_iter(labels))
+        }
         Command::Drain { node, deadline } => {
-            client.request("POST", &["nodes", &node, "drain"]).query("deadline", deadline)
+            client.request("POST", &["nodes", &node, "drain"]).params(&Drain { deadline })
         }
         Command::Resume { node } => client.request("DELETE", &["nodes", &node, "drain"]),
     };
-    let node = request.send()?;
-    print::warnings(&node);
+    let node: Node = request.answer()?;
+    print::warnings(&node.name, &node.warnings);
     out.sentence(&node, standing(&node))
 }
 
-fn standing(node: &Value) -> String {
-    let tasks = count(node["tasks"].as_u64().unwrap_or(0), "task");
-    format!(
-        "{} is {} in {}, with {tasks}.",
-        field(node, "name"),
-        field(node, "state"),
-        field(node, "partition")
-    )
+fn list(filter: Option<String>, client: &Client, out: &mut Printer<'_>) -> Result<(), Failure> {
+    let listing = NodeListing { filter, ..NodeListing::default() };
+    let nodes: Vec<Node> = client.request("GET", &["nodes"]).params(&listing).list()?;
+    let header = ["node", "state", "partition", "rack", "trust", "resources", "used", "tasks"];
+    out.list(&nodes, header, 7, |node| {
+        [
+            node.name.clone(),
+            node.state.clone(),
+            node.partition.clone(),
+            cell(node.rack.as_ref()),
+            node.trust.state.clone(),
+            pairs(&node.resources),
+            pairs(&node.used),
+            node.tasks.to_string(),
+        ]
+    })
 }
 
-fn show(node: &Value, out: &mut Printer<'_>) -> Result<(), Failure> {
-    print::warnings(node);
+fn standing(node: &Node) -> String {
+    let tasks = count(node.tasks, "task");
+    format!("{} is {} in {}, with {tasks}.", node.name, node.state, node.partition)
+}
+
+fn show(node: &Node, out: &mut Printer<'_>) -> Result<(), Failure> {
+    print::warnings(&node.name, &node.warnings);
+    let trust = &node.trust;
+    let facts = [
+        ("resources", pairs(&node.resources)),
+        ("used", pairs(&node.used)),
+        ("last heard", cell(node.heard.map(date))),
+        ("trust", trust.state.clone()),
+        ("level", trust.level.to_string()),
+        ("because", trust.reason.clone()),
+        ("verdict", pairs(&trust.attributes)),
+        ("evidence", cell(trust.source.as_ref())),
+        ("expires", cell(trust.expires.map(date))),
+    ];
+    let labels = node.sources.iter().map(|(key, source)| {
+        let value = match key.as_str() {
+            "partition" => Some(&node.partition),
+            "rack" => node.rack.as_ref(),
+            _ => node.attributes.get(key),
+        };
+        [key.clone(), cell(value), source.clone()]
+    });
     out.either(node, |it| {
         it.line(standing(node))?;
         it.line("")?;
-        let facts = [
-            ("resources", "resources"), ("used", "used"), ("last heard", "heard"), ("trust", "trust/state"), ("level", "trust/level"),
-            ("because", "trust/reason"), ("verdict", "trust/attributes"), ("evidence", "trust/source"), ("expires", "trust/expires"),
-        ];
-        for (name, value) in facts.map(|(name, path)| (name, field(node, path))).iter().filter(|(_, it)| !it.is_empty()) {
+        for (name, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {
             it.line(format!("{name:<12}{value}"))?;
         }
-        let row = |(key, source): (&String, &Value)| json!({"label": key, "value": node["attributes"].get(key).unwrap_or(&node[key]), "source": source});
         it.line("")?;
-        it.table(&Vec::from_iter(node["sources"].as_object().into_iter().flatten().map(row)), &["label", "value", "source"], 3)
+        it.table(&["label", "value", "source"], 3, labels)
     })
 }

@@ -1,10 +1,14 @@
 //! Requests, pages and the event stream.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
+use heddle_wire::api::Page;
+use heddle_wire::text;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use ureq::http::{self, Response};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
@@ -49,7 +53,7 @@ impl Client {
             )));
         }
         let authorization =
-            format!("Bearer {}", token.trim_start_matches('\u{feff}').trim()).parse();
+            format!("Bearer {}", text::decode_lossy(token.as_bytes()).trim()).parse();
         let authorization =
             authorization.map_err(|_| Error::Local("the token is not one line of text".into()))?;
         let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(
@@ -110,11 +114,27 @@ impl Request<'_> {
     /// Adds a parameter, if it has a value.
     pub fn query(mut self, key: &str, value: Option<impl ToString>) -> Self {
         if let Some(value) = value {
-            let separator = if self.url.contains('?') { '&' } else { '?' };
-            self.url +=
-                &format!("{separator}{key}={}", utf8_percent_encode(&value.to_string(), RESERVED));
+            self.extend_query(&format!(
+                "{key}={}",
+                utf8_percent_encode(&value.to_string(), RESERVED)
+            ));
         }
         self
+    }
+
+    /// Adds the fields of a struct as parameters.
+    #[doc(hidden)]
+    pub fn params(mut self, params: &impl Serialize) -> Self {
+        let pairs = serde_urlencoded::to_string(params).expect("a query's fields are scalars");
+        if !pairs.is_empty() {
+            self.extend_query(&pairs);
+        }
+        self
+    }
+
+    fn extend_query(&mut self, pairs: &str) {
+        self.url.push(if self.url.contains('?') { '&' } else { '?' });
+        self.url += pairs;
     }
 
     /// Adds `key=true`, if it is.
@@ -125,6 +145,12 @@ impl Request<'_> {
     /// Sets the body to a JSON value, or to its text.
     pub fn json(self, json: impl ToString) -> Self {
         Self { body: json.to_string().into_bytes().into(), ..self }
+    }
+
+    /// Sets the body to the JSON of a struct.
+    #[doc(hidden)]
+    pub fn body(self, body: &impl Serialize) -> Self {
+        self.json(serde_json::to_string(body).expect("every key is text"))
     }
 
     /// Sets the body to a component.
@@ -174,29 +200,46 @@ impl Request<'_> {
         self.receive().map(|(_, bytes)| bytes)
     }
 
+    /// Returns a body that may be too large for memory, such as a backup.
+    pub fn reader(&self) -> Result<impl Read + use<>, Error> {
+        Ok(self.open()?.into_body().into_reader())
+    }
+
     /// Returns the status and the body, which is null if there is none.
     pub fn exchange(&self) -> Result<(u16, Value), Error> {
+        self.status_and_answer()
+    }
+
+    /// The same, with the body as a `T`.
+    pub fn status_and_answer<T: DeserializeOwned>(&self) -> Result<(u16, T), Error> {
         let (status, bytes) = self.receive()?;
-        let body = if bytes.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&bytes) };
+        let body = serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes });
         Ok((status, body.map_err(|it| self.client.unreachable(it))?))
     }
 
     /// Returns the body.
     pub fn send(&self) -> Result<Value, Error> {
-        self.exchange().map(|(_, body)| body)
+        self.answer()
+    }
+
+    /// Returns the body as a `T`.
+    pub fn answer<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        self.status_and_answer().map(|(_, body)| body)
     }
 
     /// Returns the items of all of a list's pages.
     pub fn items(&self) -> Result<Vec<Value>, Error> {
+        self.list()
+    }
+
+    /// The same, with each item as a `T`.
+    pub fn list<T: DeserializeOwned>(&self) -> Result<Vec<T>, Error> {
         let (mut items, mut after) = (Vec::new(), None);
         loop {
-            let mut page = self.clone().query("limit", Some(1000)).query("after", after).send()?;
-            items.append(
-                page["items"]
-                    .as_array_mut()
-                    .ok_or_else(|| self.client.unreachable("the answer is not a page"))?,
-            );
-            after = page["next"].as_str().map(String::from);
+            let request = self.clone().query("limit", Some(1000)).query("after", after);
+            let page: Page<T> = request.answer()?;
+            items.extend(page.items);
+            after = page.next;
             if after.is_none() {
                 return Ok(items);
             }
@@ -208,8 +251,7 @@ impl Request<'_> {
     pub fn events(
         &self,
     ) -> Result<impl Iterator<Item = Result<(i64, Option<Value>), Error>> + use<>, Error> {
-        let (lines, client) =
-            (BufReader::new(self.open()?.into_body().into_reader()).lines(), self.client.clone());
+        let (lines, client) = (BufReader::new(self.reader()?).lines(), self.client.clone());
         let (mut id, mut event) = (0, None);
         Ok(lines.filter_map(move |line| {
             let line = match line {

@@ -3,32 +3,11 @@
 use heddle_core::Time;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use utoipa::ToSchema;
 
+pub(crate) use crate::api::Role;
 use crate::clock::millis;
 use crate::error::{Error, Result};
 use crate::model::SlotName;
-
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(tag = "role", rename_all = "lowercase", deny_unknown_fields)]
-pub(crate) enum Role {
-    /// May do anything.
-    Admin {},
-    /// Reads all but tokens and the audit log.
-    Viewer {},
-    /// Submits as `user` to these queues and those below them, or to any with `*`.
-    Submitter { user: String, queues: Vec<String> },
-    /// Reports and attests as this node.
-    Node { node: String },
-    /// Reads and changes this partition's own sharing policy, and reads its use, loans and events.
-    Owner { partition: String },
-    /// Posts claims that it has verified, for any node.
-    Attestor {},
-    /// Sets these keys of the data. One that ends in `*` stands for all that begin so.
-    Feed { keys: Vec<String> },
-    /// Reads one job. Only `POST /v1/jobs/{name}/tokens` makes these.
-    Job { id: i64 },
-}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Token {

@@ -7,7 +7,7 @@ use heddle_scenario::Diagnostic;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::api::Preview;
+use crate::api::{Preview, Refusal};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -132,7 +132,9 @@ impl IntoResponse for Error {
             }
             _ => None,
         };
-        let mut response = (self.status, Json(self)).into_response();
+        let Self { status, code, message, preview } = self;
+        let mut response =
+            (status, Json(Refusal { code: code.into(), message, preview })).into_response();
         response
             .headers_mut()
             .extend(advice.map(|(name, it)| (name, HeaderValue::from_static(it))));

@@ -5,7 +5,6 @@
 //! metrics and the policy loader know only a handle to it.
 
 mod access;
-mod api;
 mod asked;
 mod attestation;
 mod clock;
@@ -20,12 +19,15 @@ mod files;
 mod http;
 mod metrics;
 mod model;
+mod paging;
 mod policies;
 mod server;
 mod signals;
 mod store;
 
 use std::ops::Bound;
+
+use heddle_wire::api;
 
 pub use crate::server::{Options, Server};
 

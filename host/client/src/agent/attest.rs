@@ -5,23 +5,15 @@ use std::path::PathBuf;
 
 use heddle_attest::{Challenge, Credential, Tpm};
 use heddle_claims::PcrId;
-use serde_json::{Value, json};
+use heddle_wire::api::{self, Bytes};
 
-use crate::{Client, Error};
+use crate::{Client, Error, Request};
 
 pub(super) struct Attester {
     client: Client,
     node: String,
     tpm: PathBuf,
     logs: Vec<PathBuf>,
-}
-
-fn garbled() -> Error {
-    Error::Unreachable("the server's answer is not a challenge or a credential".into())
-}
-
-fn bytes(json: &Value) -> Result<Vec<u8>, Error> {
-    json.as_str().and_then(|it| hex::decode(it).ok()).ok_or_else(garbled)
 }
 
 impl Attester {
@@ -37,17 +29,17 @@ impl Attester {
         attester.read_logs().map(|_| attester)
     }
 
-    fn read_logs(&self) -> Result<Vec<String>, Error> {
+    fn read_logs(&self) -> Result<Vec<Bytes>, Error> {
         let read = |path: &PathBuf| {
             fs::read(path)
-                .map(hex::encode)
+                .map(Bytes)
                 .map_err(|it| Error::Local(format!("cannot read {}: {it}", path.display())))
         };
         self.logs.iter().map(read).collect()
     }
 
-    fn call(&self, method: &'static str, what: &str, body: &Value) -> Result<Value, Error> {
-        self.client.request(method, &["nodes", &self.node, what]).json(body).send()
+    fn request(&self, method: &'static str, what: &str) -> Request<'_> {
+        self.client.request(method, &["nodes", &self.node, what])
     }
 
     /// The TPM is opened each time, since a software TPM serves one client at once.
@@ -64,46 +56,53 @@ impl Attester {
 
     fn enrol(&self, tpm: &mut Tpm) -> Result<(), Error> {
         let kind = tpm.ek_kind()?;
-        let (identity, mut credential) = (tpm.identity(kind)?, Credential::default());
-        let keys = json!({"ek": hex::encode(&identity.ek), "certificate": identity.certificate.as_ref().map(hex::encode), "ak": hex::encode(&identity.ak)});
-        let answer = self.call("POST", "enrolment", &keys)?;
-        (credential.blob, credential.seed) = (bytes(&answer["blob"])?, bytes(&answer["seed"])?);
-        self.call(
-            "PUT",
-            "enrolment",
-            &json!({"secret": hex::encode(tpm.activate(kind, &credential)?)}),
-        )?;
-        tracing::info!("the TPM {} is enrolled", identity.fingerprint()?);
+        let identity = tpm.identity(kind)?;
+        let fingerprint = identity.fingerprint()?;
+        let keys = api::Identity {
+            ek: Bytes(identity.ek),
+            certificate: identity.certificate.map(Bytes),
+            ak: Bytes(identity.ak),
+        };
+        let answer: api::Credential = self.request("POST", "enrolment").body(&keys).answer()?;
+        let mut credential = Credential::default();
+        credential.blob = answer.blob.0;
+        credential.seed = answer.seed.0;
+        let secret = Bytes(tpm.activate(kind, &credential)?);
+        self.request("PUT", "enrolment").body(&api::Activation { secret }).send()?;
+        tracing::info!("the TPM {fingerprint} is enrolled");
         Ok(())
     }
 
     fn quote(&self, tpm: &mut Tpm) -> Result<(), Error> {
-        let (answer, mut challenge) =
-            (self.call("POST", "challenge", &json!({}))?, Challenge::default());
-        let pcr = |it: &Value| {
-            Some(PcrId {
-                bank: it["bank"].as_str()?.parse().ok()?,
-                index: it["index"].as_u64()?.try_into().ok()?,
-            })
-        };
-        challenge.nonce = bytes(&answer["nonce"])?;
-        challenge.pcrs = answer["pcrs"]
-            .as_array()
-            .and_then(|all| all.iter().map(pcr).collect())
-            .ok_or_else(garbled)?;
+        let answer: api::Challenge = self.request("POST", "challenge").answer()?;
+        let mut challenge = Challenge::default();
+        challenge.nonce = answer.nonce.0;
+        challenge.pcrs = answer.pcrs.iter().map(pcr_id).collect::<Result<_, _>>()?;
         let evidence = tpm.quote(&challenge)?;
-        let pcrs = evidence.pcrs.iter().map(|(id, value)| json!({"bank": id.bank.name(), "index": id.index, "value": hex::encode(value)}));
-        let body = json!({
-            "quote": hex::encode(&evidence.quote),
-            "signature": hex::encode(&evidence.signature),
-            "pcrs": Value::from_iter(pcrs),
-            "logs": self.read_logs()?,
+        let pcrs = evidence.pcrs.into_iter().map(|(id, value)| api::Pcr {
+            bank: id.bank.name().into(),
+            index: id.index,
+            value: Some(Bytes(value)),
         });
-        match self.call("POST", "evidence", &body)?["warnings"].get(0).and_then(Value::as_str) {
+        let body = api::Evidence {
+            quote: Bytes(evidence.quote),
+            signature: Bytes(evidence.signature),
+            pcrs: pcrs.collect(),
+            logs: self.read_logs()?,
+        };
+        let receipt: api::Receipt = self.request("POST", "evidence").body(&body).answer()?;
+        match receipt.warnings.first() {
             Some(warning) => {
                 Err(Error::Local(format!("the quote counts, but not all of its logs: {warning}")))
             }
             None => Ok(()),
         }
     }
+}
+
+fn pcr_id(pcr: &api::Pcr) -> Result<PcrId, Error> {
+    let bank = pcr.bank.parse().map_err(|_| {
+        Error::Local(format!("the server asks for the bank {:?}, which is unknown", pcr.bank))
+    })?;
+    Ok(PcrId { bank, index: pcr.index })
 }

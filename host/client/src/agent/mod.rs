@@ -12,6 +12,7 @@ use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use heddle_wire::api::{Heartbeat, Node};
 use serde_json::{Value, json};
 
 use self::providers::Providers;
@@ -128,14 +129,11 @@ impl Agent {
             let beat = client
                 .request("POST", &["nodes", &self.name, "heartbeat"])
                 .patience(pause.max(FIRST_PAUSE) * 2)
-                .send();
+                .answer::<Heartbeat>();
             match &beat {
                 Ok(answer) => {
-                    pause = answer["every"]
-                        .as_f64()
-                        .and_then(|it| Duration::try_from_secs_f64(it).ok())
-                        .unwrap_or(pause);
-                    owes_quote |= answer["attest"] == true;
+                    pause = Duration::try_from_secs_f64(answer.every).unwrap_or(pause);
+                    owes_quote |= answer.attest;
                     owes_quote =
                         owes_quote && attester.as_ref().is_some_and(|it| it.try_send(()).is_err());
                 }
@@ -150,23 +148,18 @@ impl Agent {
     }
 
     fn send_report(&self, client: &Client, report: &Value, has_joined: bool) -> Result<(), Error> {
-        let node = client
-            .request("PUT", &["nodes", &self.name, "report"])
-            .json(report)
-            .patience(Duration::from_secs(10))
-            .send()?;
+        let request = client.request("PUT", &["nodes", &self.name, "report"]).body(report);
+        let node: Node = request.patience(Duration::from_secs(10)).answer()?;
         if !has_joined {
             tracing::info!(
-                "the node {} has joined the partition {}",
-                node["name"],
-                node["partition"]
+                "the node {:?} has joined the partition {:?}",
+                node.name,
+                node.partition
             );
         }
-        node["warnings"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .for_each(|it| tracing::warn!("the server says: {it}"));
+        for warning in &node.warnings {
+            tracing::warn!("the server says: {warning:?}");
+        }
         Ok(())
     }
 

@@ -7,10 +7,11 @@ use maud::{Markup, html};
 
 use super::sessions::Viewer;
 use super::{link, show};
-use crate::api::{Job, Paging};
+use crate::api::Job;
 use crate::engine::JobFilter;
 use crate::error::Result;
 use crate::http::{App, Params};
+use crate::paging::Paging;
 
 /// An explanation looks at every node, so a page has few.
 const PAGE: usize = 20;

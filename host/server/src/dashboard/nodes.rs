@@ -7,8 +7,9 @@ use serde::Deserialize;
 
 use super::sessions::Viewer;
 use super::{date, link, show, table};
-use crate::api::{Node, Paging};
+use crate::api::Node;
 use crate::http::{App, Params, node_filter};
+use crate::paging::Paging;
 
 /// A node's further attributes are folded away.
 const MAX_SHOWN: usize = 8;
@@ -51,7 +52,7 @@ pub(super) async fn page(
 }
 
 fn node(it: &Node) -> Markup {
-    let source = |key: &str| it.sources.get(key).copied().unwrap_or("default");
+    let source = |key: &str| it.sources.get(key).map_or("default", String::as_str);
     let rack = it.rack.iter().map(|rack| ("rack", rack));
     let mut labels =
         Vec::from_iter(rack.chain(it.attributes.iter().map(|(key, value)| (key.as_str(), value))));

@@ -9,10 +9,10 @@ use heddle_scenario::requests;
 use serde_json::json;
 
 use crate::access::{Caller, Role};
-use crate::api::Paging;
 use crate::engine::{Engine, Handle, JobFilter, Report};
 use crate::error::{Error, Result};
 use crate::model::SlotName;
+use crate::paging::Paging;
 use crate::policies::{Code, Loader, Source};
 use crate::store::Folder;
 

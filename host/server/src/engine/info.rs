@@ -62,7 +62,7 @@ impl Engine {
         api::Task {
             name: spec.name.clone(),
             index,
-            state: task.state(),
+            state: task.state().into(),
             joining: false,
             tags: spec.tags.clone(),
             node: run.map(|run| run.node.clone()),
@@ -72,7 +72,7 @@ impl Engine {
             devices: run.and_then(|run| Devices::new(&run.gpus)),
             eviction: run
                 .and_then(|run| run.eviction)
-                .map(|it| api::Eviction { reason: it.reason.code(), due: seconds(it.due) }),
+                .map(|it| api::Eviction { reason: it.reason.code().into(), due: seconds(it.due) }),
         }
     }
 }

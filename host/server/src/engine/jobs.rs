@@ -7,9 +7,10 @@ use heddle_grammar::Expr;
 
 use super::Engine;
 use crate::access::{Caller, Right, is_within};
-use crate::api::{self, Event, JobState, JobUpdate, Page, Paging};
+use crate::api::{self, Event, JobState, JobUpdate, Page};
 use crate::error::{Error, Result};
 use crate::model::{Job, JobRecord, Task};
+use crate::paging::Paging;
 
 /// How many stored jobs one page of a list looks at.
 const MAX_SCANNED: usize = 5000;

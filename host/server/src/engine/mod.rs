@@ -44,7 +44,6 @@ pub(crate) use self::running::Exchange;
 use self::running::Running;
 use self::shadows::Shadowing;
 pub(crate) use self::swaps::{LivePolicy, Snapshot};
-pub(crate) use self::tokens::TokenReport;
 use crate::api::{AuditEntry, Counts, Event};
 use crate::clock::seconds;
 use crate::cluster::Cluster;

@@ -9,11 +9,12 @@ use heddle_core::{NodeId, Time};
 use heddle_units::Quantity;
 
 use super::Engine;
-use crate::api::{self, Event, Heartbeat, Page, Paging};
+use crate::api::{self, Event, Heartbeat, Page};
 use crate::clock::seconds;
 use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::model::{Enrolment, Judgement, Layer, Layers, Node, SlotName, StoredClaims};
+use crate::paging::Paging;
 
 /// The most labels and resources that one source gives a node.
 const MAX_LABELS: usize = 1024;
@@ -354,7 +355,7 @@ impl Engine {
             judgement.filter(|it| it.level > 0 && self.policies.contains_key(&SlotName::Trust));
         let refused = layers.refused_partition();
         Ok(api::Node {
-            state: self.node_state(name),
+            state: self.node_state(name).into(),
             deadline: self.model.nodes.get(name).and_then(deadline_of),
             resources: crate::quantities(&spec.resources),
             used: crate::quantities(&scheduler.used_on(id)),
@@ -362,10 +363,10 @@ impl Engine {
             sources: layers
                 .labels()
                 .into_iter()
-                .map(|(key, (_, source))| (key.into(), source))
+                .map(|(key, (_, source))| (key.into(), source.into()))
                 .collect(),
             trust: api::Trust {
-                state: trust.state.code(),
+                state: trust.state.code().into(),
                 level: trust.level,
                 attributes: trust.attributes.clone(),
                 reason: scheduler.trust_reason(id),

@@ -130,7 +130,7 @@ impl Engine {
             };
             api::Queue {
                 path: queue.path.clone(),
-                state: if queue.stopped { "stopped" } else { "running" },
+                state: if queue.stopped { "stopped" } else { "running" }.into(),
                 jobs: below.iter().map(|leaf| leaf.jobs).sum(),
                 counts,
                 used: sum(view, below.iter().flat_map(|leaf| leaf.used.iter().copied())),

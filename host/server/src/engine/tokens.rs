@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-use utoipa::ToSchema;
-
 use super::Engine;
 use crate::access::{self, Caller, Role, Token};
-use crate::api::{Page, Paging};
+use crate::api::{self, Page};
 use crate::clock::seconds;
 use crate::error::{Error, Result};
+use crate::paging::Paging;
 
 /// The most tokens of one job.
 const MAX_PER_JOB: usize = 16;
@@ -17,29 +15,19 @@ const MAX_PER_JOB: usize = 16;
 /// How the names of jobs' tokens begin, and no other's may.
 const JOB_PREFIX: &str = "job/";
 
-#[derive(Serialize, ToSchema)]
-#[schema(as = Token)]
-pub(crate) struct TokenReport {
-    name: String,
-    #[serde(flatten)]
-    role: Role,
-    created: f64,
-    /// The secret. Only the answer that makes it has it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) token: Option<String>,
-}
-
-fn report(name: &str, token: &Token) -> TokenReport {
-    TokenReport {
+fn report(name: &str, token: &Token) -> api::Token {
+    api::Token {
         name: name.into(),
         role: token.role.clone(),
         created: seconds(token.created),
+        expires: None,
+        former_until: None,
         token: None,
     }
 }
 
 impl Engine {
-    pub(crate) fn create_token(&mut self, by: &str, name: &str, role: Role) -> Result<TokenReport> {
+    pub(crate) fn create_token(&mut self, by: &str, name: &str, role: Role) -> Result<api::Token> {
         if name.starts_with(JOB_PREFIX) || name.starts_with('(') || matches!(role, Role::Job { .. })
         {
             return Err(Error::invalid(
@@ -70,7 +58,7 @@ impl Engine {
         Ok(self.put_token(name, role, secret))
     }
 
-    pub(crate) fn create_job_token(&mut self, caller: &Caller, job: &str) -> Result<TokenReport> {
+    pub(crate) fn create_job_token(&mut self, caller: &Caller, job: &str) -> Result<api::Token> {
         let id = self.own_job(caller, job)?.id;
         let free = (1..=MAX_PER_JOB)
             .map(|number| format!("{JOB_PREFIX}{id}/{number}"))
@@ -81,9 +69,9 @@ impl Engine {
         Ok(self.put_token(&name, Role::Job { id }, access::new_secret()?))
     }
 
-    fn put_token(&mut self, name: &str, role: Role, secret: String) -> TokenReport {
+    fn put_token(&mut self, name: &str, role: Role, secret: String) -> api::Token {
         let token = Token { hash: access::hash(&secret), role, created: self.now() };
-        let report = TokenReport { token: Some(secret), ..report(name, &token) };
+        let report = api::Token { token: Some(secret), ..report(name, &token) };
         self.drop_token(name);
         self.model.tokens.insert(name, token);
         report
@@ -129,7 +117,7 @@ impl Engine {
             .for_each(|name| self.drop_token(name));
     }
 
-    pub(crate) fn list_tokens(&self, paging: &Paging) -> Result<Page<TokenReport>> {
+    pub(crate) fn list_tokens(&self, paging: &Paging) -> Result<Page<api::Token>> {
         let tokens = self.model.tokens.range::<str, _>(crate::after(paging.after()));
         paging.take(tokens.map(|(name, token)| (name, report(name, token))))
     }

@@ -9,9 +9,10 @@ use utoipa_axum::routes;
 
 use super::{App, Params};
 use crate::access::{Caller, Right};
-use crate::api::{Loan, Page, Paging, Partition, Queue};
+use crate::api::{Loan, Page, Partition, Queue};
 use crate::engine::Overview;
 use crate::error::{Error, Result};
+use crate::paging::Paging;
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()

@@ -3,16 +3,15 @@
 use axum::Json;
 use axum::extract::State;
 use heddle_scenario::requests;
-use serde::Serialize;
-use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::Payload;
 use super::{App, Params};
 use crate::access::{Caller, Right};
-use crate::api::{Datum, Page, Paging};
+use crate::api::{DataOutcome, Datum, Page};
 use crate::error::Result;
+use crate::paging::Paging;
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(list_data, set_data))
@@ -32,12 +31,6 @@ async fn list_data(
     let mut data = app.engine.read(|it| Ok(it.list_data())).await?;
     data.retain(|datum| sees_all || caller.may(Right::SetDatum(&datum.key)));
     paging.select(data, |datum| datum.key.clone()).map(Json)
-}
-
-#[derive(Serialize, ToSchema)]
-struct DataOutcome {
-    /// The keys that had another value before.
-    changed: Vec<String>,
 }
 
 /// Sets keys of the data, all or none. A null removes its key.

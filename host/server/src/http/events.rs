@@ -13,9 +13,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
-use serde::Deserialize;
 use tokio::sync::broadcast::Receiver;
-use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -23,6 +21,7 @@ use super::event_privacy::shown_to;
 use super::{App, Params};
 use crate::access::{Caller, Right};
 use crate::api::Event;
+use crate::api::query::EventSelection;
 use crate::error::{Error, Result};
 use crate::store::{Log, Logged};
 use crate::to_json;
@@ -35,19 +34,6 @@ const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(stream_events))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct Selection {
-    /// The id of the last event that has been seen; `Last-Event-ID` overrides it. 0 is the oldest
-    /// that is kept, and the default is now.
-    after: Option<i64>,
-    /// Only this job's.
-    job: Option<String>,
-    /// With false, the stream ends at the present.
-    follow: Option<bool>,
 }
 
 struct Stream {
@@ -66,12 +52,12 @@ struct Stream {
 /// an owner those of its partition's policy, nodes and tasks, with borrowers left unnamed.
 ///
 /// It answers 410 if some events after `after` have been pruned.
-#[utoipa::path(get, path = "/v1/events", params(Selection), responses((status = 200, body = Event, content_type = "text/event-stream")))]
+#[utoipa::path(get, path = "/v1/events", params(EventSelection), responses((status = 200, body = Event, content_type = "text/event-stream")))]
 async fn stream_events(
     State(app): State<App>,
     caller: Caller,
     headers: HeaderMap,
-    Params(selection): Params<Selection>,
+    Params(selection): Params<EventSelection>,
 ) -> Result<impl IntoResponse> {
     caller.require(Right::ReadEvents)?;
     let resumed =

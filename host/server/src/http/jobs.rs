@@ -6,10 +6,8 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -17,11 +15,13 @@ use super::extract::{Named, Payload};
 use super::openapi::bodies::JobSpec;
 use super::{App, Params};
 use crate::access::{Caller, Right};
-use crate::api::{Counts, Info, Job, JobState, JobUpdate, Page, Paging};
+use crate::api::query::{Cancelling, Fence, Focus, JobListing, Polling};
+use crate::api::{Counts, Info, Job, JobState, JobUpdate, Page};
 use crate::clock::seconds;
 use crate::embed::Hindrance;
 use crate::engine::{JobFilter, Report};
 use crate::error::{Error, Result};
+use crate::paging::Paging;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 const MAX_WAIT: Duration = Duration::from_secs(300);
@@ -67,31 +67,15 @@ async fn submit_job(
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(job)))
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct Listing {
-    /// The default is both `pending` and `running`.
-    state: Option<JobState>,
-    /// Only jobs with a task that waits.
-    #[serde(default)]
-    waiting: bool,
-    /// A queue, with those below it.
-    queue: Option<String>,
-    user: Option<String>,
-    after: Option<String>,
-    limit: Option<usize>,
-}
-
 /// Jobs by name. A submitter sees its user's.
-#[utoipa::path(get, path = "/v1/jobs", params(Listing), responses((status = 200, body = Page<Job>)))]
+#[utoipa::path(get, path = "/v1/jobs", params(JobListing), responses((status = 200, body = Page<Job>)))]
 async fn list_jobs(
     State(app): State<App>,
     caller: Caller,
-    Params(listing): Params<Listing>,
+    Params(listing): Params<JobListing>,
 ) -> Result<Json<Page<Job>>> {
     caller.require(Right::ListJobs)?;
-    let Listing { state, waiting, queue, user, after, limit } = listing;
+    let JobListing { state, waiting, queue, user, after, limit } = listing;
     let filter =
         JobFilter { state, waiting, queue, user: user.or(caller.user().map(String::from)) };
     caller.require(Right::ExplainJobOf(filter.user.as_deref()))?;
@@ -123,15 +107,6 @@ async fn update_job(
         .map(Json)
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct Cancelling {
-    /// Also drops the job's record, which frees its name.
-    #[serde(default)]
-    forget: bool,
-}
-
 /// Cancels a job. Its room is free at once.
 #[utoipa::path(delete, path = "/v1/jobs/{name}", params(("name" = String, Path), Cancelling), responses((status = 200, body = Job)))]
 async fn cancel_job(
@@ -141,16 +116,6 @@ async fn cancel_job(
     Params(how): Params<Cancelling>,
 ) -> Result<Json<Job>> {
     app.engine.write(move |it| it.cancel(&caller, &name, how.forget)).await.map(Json)
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct Polling {
-    /// Waits until the revision is another than this.
-    after: Option<i64>,
-    /// For how long at most: up to 5m, and 30s by default.
-    wait: Option<String>,
 }
 
 /// Where each of a job's tasks is.
@@ -176,14 +141,6 @@ async fn job_info(
             () = app.stopping() => return Ok(Json(info)),
         }
     }
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct Focus {
-    /// Looks at this node only.
-    node: Option<String>,
 }
 
 /// Why a job waits, as `heddle explain --format json` prints it.
@@ -227,14 +184,6 @@ async fn explain_job(
         "waiting": heddle_scenario::reports_json(&waiting),
         "evictions": heddle_scenario::evictions_json(&evictions),
     })))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct Fence {
-    /// The run that is meant. Without it, a late or repeated request may end a later run of the task.
-    run: Option<i64>,
 }
 
 type TaskPath = Named<(String, String, u32)>;

@@ -5,8 +5,6 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use heddle_grammar::{Dialect, Expr};
 use heddle_scenario::requests;
-use serde::Deserialize;
-use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -14,10 +12,12 @@ use super::extract::{Named, Payload, check_name};
 use super::openapi::bodies::NodeSpec;
 use super::{App, Params};
 use crate::access::{Caller, Right};
-use crate::api::{Heartbeat, Node, Page, Paging};
+use crate::api::query::{Drain, NodeListing, Removal};
+use crate::api::{Heartbeat, Node, Page};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::model::Layer;
+use crate::paging::Paging;
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -41,23 +41,12 @@ pub(crate) fn filter(text: Option<&str>) -> Result<Option<Expr>> {
     parsed.transpose()
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct Listing {
-    /// A constraint, such as `ssd && trust.level >= 1`.
-    #[serde(rename = "where")]
-    filter: Option<String>,
-    after: Option<String>,
-    limit: Option<usize>,
-}
-
 /// Nodes by name.
-#[utoipa::path(get, path = "/v1/nodes", params(Listing), responses((status = 200, body = Page<Node>)))]
+#[utoipa::path(get, path = "/v1/nodes", params(NodeListing), responses((status = 200, body = Page<Node>)))]
 async fn list_nodes(
     State(app): State<App>,
     caller: Caller,
-    Params(listing): Params<Listing>,
+    Params(listing): Params<NodeListing>,
 ) -> Result<Json<Page<Node>>> {
     caller.require(Right::ReadAll)?;
     let (filter, paging) =
@@ -156,15 +145,6 @@ async fn label_node(
     Ok(change(&app, name, move |it, name| it.label_node(&caller.name, name, labels)).await?.1)
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct Drain {
-    /// A time from now, such as `2h`. Until then work that ends in time still starts there, and then
-    /// the rest is evicted.
-    deadline: Option<String>,
-}
-
 /// Closes a node to new work. Without a deadline, what runs there stays.
 #[utoipa::path(post, path = "/v1/nodes/{name}/drain", params(("name" = String, Path), Drain), responses((status = 200, body = Node)))]
 async fn drain_node(
@@ -188,15 +168,6 @@ async fn resume_node(
 ) -> Result<Json<Node>> {
     caller.require(Right::Administer)?;
     Ok(change(&app, name, move |it, name| it.resume_node(&caller.name, name)).await?.1)
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-struct Removal {
-    /// Removes it even if tasks run there, which are then lost.
-    #[serde(default)]
-    force: bool,
 }
 
 /// Removes a node that no file lists.

@@ -11,9 +11,7 @@ use heddle_origin::Provenance;
 use heddle_sandbox::MAX_COMPONENT;
 use heddle_scenario::requests::{self, PolicyRequest};
 use heddle_scenario::{Location, Module};
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -21,9 +19,11 @@ use super::extract::{Named, Payload};
 use super::openapi::bodies::PolicySpec;
 use super::{App, Params, to_the_end};
 use crate::access::{Caller, Right};
-use crate::api::{Outcome, Page, Paging, Policy};
+use crate::api::query::{Loading, Reload, Rollback};
+use crate::api::{Component, Outcome, Page, Policy};
 use crate::error::{Error, Result};
 use crate::model::{History, SlotName, Version};
+use crate::paging::Paging;
 use crate::policies::{Code, Loader, Manner, Origin, Source};
 
 /// The longest config of a policy, in bytes. Each version stores it, and each call copies it.
@@ -76,11 +76,6 @@ async fn get_policy(
         .ok_or_else(|| Error::not_found(format!("the slot {name} has never had a policy")))
 }
 
-#[derive(Serialize, ToSchema)]
-struct Component {
-    digest: String,
-}
-
 /// Uploads a component of up to 128 MiB, for a load that is to follow.
 #[utoipa::path(post, path = "/v1/components", request_body(content = String, content_type = "application/wasm"), responses((status = 201, body = Component)))]
 async fn upload_component(
@@ -94,23 +89,8 @@ async fn upload_component(
     Ok((StatusCode::CREATED, Json(Component { digest })))
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct How {
-    /// Goes ahead whatever it evicts.
-    #[serde(default)]
-    force: bool,
-    /// Only says what would happen.
-    #[serde(default)]
-    dry_run: bool,
-    /// Starts each new sharing policy with an empty state.
-    #[serde(default)]
-    reset_state: bool,
-}
-
-impl From<How> for Manner {
-    fn from(How { force, dry_run, reset_state }: How) -> Self {
+impl From<Loading> for Manner {
+    fn from(Loading { force, dry_run, reset_state }: Loading) -> Self {
         Self { force, dry_run, reset_state, pull: false }
     }
 }
@@ -225,7 +205,7 @@ async fn load(
     caller: Caller,
     slot: SlotName,
     source: Option<Source>,
-    how: How,
+    how: Loading,
 ) -> Result<Json<Outcome>> {
     change_as(
         app,
@@ -246,12 +226,12 @@ async fn shadow(
 }
 
 /// Compiles a policy, tries it, and puts it in force.
-#[utoipa::path(put, path = "/v1/policies/{slot}", params(("slot" = String, Path), How), request_body = PolicySpec, responses((status = 200, body = Outcome)))]
+#[utoipa::path(put, path = "/v1/policies/{slot}", params(("slot" = String, Path), Loading), request_body = PolicySpec, responses((status = 200, body = Outcome)))]
 async fn load_policy(
     State(app): State<App>,
     caller: Caller,
     Named(slot): Named,
-    Params(how): Params<How>,
+    Params(how): Params<Loading>,
     body: Payload,
 ) -> Result<Json<Outcome>> {
     let slot = own_slot(&caller, &slot)?;
@@ -260,12 +240,12 @@ async fn load_policy(
 }
 
 /// Returns a partition to the cluster's policy. With `force`, it also takes the trust policy or the ceiling out.
-#[utoipa::path(delete, path = "/v1/policies/{slot}", params(("slot" = String, Path), How), responses((status = 200, body = Outcome)))]
+#[utoipa::path(delete, path = "/v1/policies/{slot}", params(("slot" = String, Path), Loading), responses((status = 200, body = Outcome)))]
 async fn remove_policy(
     State(app): State<App>,
     caller: Caller,
     Named(slot): Named,
-    Params(how): Params<How>,
+    Params(how): Params<Loading>,
 ) -> Result<Json<Outcome>> {
     match own_slot(&caller, &slot)? {
         SlotName::Sharing => {
@@ -273,20 +253,6 @@ async fn remove_policy(
         }
         slot => load(app, caller, slot, None, how).await,
     }
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct Rollback {
-    /// A version's number or digest. The default is the one before, unless that was set aside.
-    to: Option<String>,
-    #[serde(default)]
-    force: bool,
-    #[serde(default)]
-    dry_run: bool,
-    #[serde(default)]
-    reset_state: bool,
 }
 
 /// Puts an earlier version in force again, as a new version.
@@ -316,7 +282,7 @@ async fn roll_back_policy(
     };
     let mut source = Source::of(version.ok_or_else(missing)?);
     source.budget = allowed_budget(&caller, &history, source.budget);
-    load(app, caller, slot, Some(source), How { force, dry_run, reset_state }).await
+    load(app, caller, slot, Some(source), Loading { force, dry_run, reset_state }).await
 }
 
 /// Runs a candidate beside the live policy.
@@ -341,24 +307,6 @@ async fn stop_shadow(
 ) -> Result<Json<Outcome>> {
     let slot = own_slot(&caller, &slot)?;
     shadow(app, caller, slot, None).await
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct Reload {
-    /// Goes ahead whatever it evicts.
-    #[serde(default)]
-    force: bool,
-    /// Only says what would happen.
-    #[serde(default)]
-    dry_run: bool,
-    /// Starts each new sharing policy with an empty state.
-    #[serde(default)]
-    reset_state: bool,
-    /// Asks the registries again what the files' tags stand for.
-    #[serde(default)]
-    pull: bool,
 }
 
 /// Reads the server's files now, and says what has come of that.

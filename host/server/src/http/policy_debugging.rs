@@ -5,8 +5,6 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use heddle_scenario::calls::RecordedCall;
-use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -14,7 +12,8 @@ use super::extract::{Named, Payload};
 use super::policies::{change_as, own_slot};
 use super::{App, Params};
 use crate::access::{Caller, Right};
-use crate::api::{Outcome, PolicyState};
+use crate::api::query::StateSetting;
+use crate::api::{NewState, Outcome, PolicyState};
 use crate::engine::Exchange;
 use crate::error::{Error, Result};
 use crate::model::{Bytes, SlotName};
@@ -73,32 +72,13 @@ async fn get_state(
     app.engine.read(move |it| it.describe_state(&slot)).await.map(Json)
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct NewState {
-    /// Up to 64 KiB. An empty one clears the state.
-    hex: Bytes,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct How {
-    /// Goes ahead whatever it evicts.
-    #[serde(default)]
-    force: bool,
-    /// Only says what would happen.
-    #[serde(default)]
-    dry_run: bool,
-}
-
 /// Tries the live policy on another state, gives it that, and has it plan again.
-#[utoipa::path(put, path = "/v1/policies/{slot}/state", params(("slot" = String, Path), How), request_body = NewState, responses((status = 200, body = Outcome)))]
+#[utoipa::path(put, path = "/v1/policies/{slot}/state", params(("slot" = String, Path), StateSetting), request_body = NewState, responses((status = 200, body = Outcome)))]
 async fn set_state(
     State(app): State<App>,
     caller: Caller,
     Named(slot): Named,
-    Params(How { force, dry_run }): Params<How>,
+    Params(StateSetting { force, dry_run }): Params<StateSetting>,
     body: Payload,
 ) -> Result<Json<Outcome>> {
     let slot = own_slot(&caller, &slot)?;

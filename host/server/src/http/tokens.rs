@@ -9,9 +9,9 @@ use utoipa_axum::routes;
 use super::extract::{Named, Payload, check_name};
 use super::{App, Params};
 use crate::access::{Caller, Right, Role};
-use crate::api::{AuditEntry, Page, Paging};
-use crate::engine::TokenReport;
+use crate::api::{AuditEntry, Page, Token};
 use crate::error::{Error, Result};
+use crate::paging::Paging;
 use crate::store::Log;
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -23,24 +23,24 @@ pub(super) fn routes() -> OpenApiRouter<App> {
 }
 
 /// Tokens by name, without their secrets.
-#[utoipa::path(get, path = "/v1/tokens", params(Paging), responses((status = 200, body = Page<TokenReport>)))]
+#[utoipa::path(get, path = "/v1/tokens", params(Paging), responses((status = 200, body = Page<Token>)))]
 async fn list_tokens(
     State(app): State<App>,
     caller: Caller,
     Params(paging): Params<Paging>,
-) -> Result<Json<Page<TokenReport>>> {
+) -> Result<Json<Page<Token>>> {
     caller.require(Right::Administer)?;
     app.engine.read(move |it| it.list_tokens(&paging)).await.map(Json)
 }
 
 /// Makes a token. Its secret is not stored, and is shown only here.
-#[utoipa::path(post, path = "/v1/tokens/{name}", params(("name" = String, Path)), request_body = Role, responses((status = 201, body = TokenReport)))]
+#[utoipa::path(post, path = "/v1/tokens/{name}", params(("name" = String, Path)), request_body = Role, responses((status = 201, body = Token)))]
 async fn create_token(
     State(app): State<App>,
     caller: Caller,
     Named(name): Named,
     body: Payload,
-) -> Result<(StatusCode, Json<TokenReport>)> {
+) -> Result<(StatusCode, Json<Token>)> {
     caller.require(Right::Administer)?;
     check_name(&name)?;
     let role = body.json().await?;
@@ -68,12 +68,12 @@ async fn revoke_token(
 }
 
 /// Makes a token that reads this job only, for as long as the job is kept.
-#[utoipa::path(post, path = "/v1/jobs/{name}/tokens", params(("name" = String, Path)), responses((status = 201, body = TokenReport)))]
+#[utoipa::path(post, path = "/v1/jobs/{name}/tokens", params(("name" = String, Path)), responses((status = 201, body = Token)))]
 async fn create_job_token(
     State(app): State<App>,
     caller: Caller,
     Named(name): Named,
-) -> Result<(StatusCode, Json<TokenReport>)> {
+) -> Result<(StatusCode, Json<Token>)> {
     Ok((
         StatusCode::CREATED,
         Json(app.engine.write(move |it| it.create_job_token(&caller, &name)).await?),

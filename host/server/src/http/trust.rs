@@ -4,8 +4,6 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use heddle_claims::PcrId;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -13,9 +11,9 @@ use super::extract::{Named, Payload, check_name};
 use super::openapi::bodies::Claims;
 use super::{App, to_the_end};
 use crate::access::{Caller, Right};
+use crate::api::{Activation, Bytes, Challenge, Credential, Evidence, Identity, Pcr, Receipt};
 use crate::clock;
 use crate::error::{Error, Result};
-use crate::model::Bytes;
 
 /// Room for two logs of the largest size, in hex.
 const MAX_EVIDENCE: usize = 4 * heddle_attest::MAX_LOG + (1 << 20);
@@ -26,64 +24,6 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(challenge))
         .routes(routes!(post_evidence))
         .routes(routes!(post_claims))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Identity {
-    /// A `TPMT_PUBLIC`.
-    ek: Bytes,
-    /// Of the endorsement key, in DER.
-    certificate: Option<Bytes>,
-    /// A `TPMT_PUBLIC`.
-    ak: Bytes,
-}
-
-/// For `TPM2_ActivateCredential`.
-#[derive(Serialize, ToSchema)]
-struct Credential {
-    blob: Bytes,
-    seed: Bytes,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Activation {
-    secret: Bytes,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Pcr {
-    bank: String,
-    index: u8,
-    /// In evidence only.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<Bytes>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Challenge {
-    nonce: Bytes,
-    pcrs: Vec<Pcr>,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Evidence {
-    /// A `TPMS_ATTEST`.
-    quote: Bytes,
-    /// A `TPMT_SIGNATURE`.
-    signature: Bytes,
-    pcrs: Vec<Pcr>,
-    #[serde(default)]
-    logs: Vec<Bytes>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Receipt {
-    /// Why some of the logs' events have not become claims.
-    warnings: Vec<String>,
 }
 
 /// Presents a TPM's keys, and gets a secret that only that TPM can read.

@@ -17,8 +17,6 @@ mod table;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use self::data::Datum;
 pub(crate) use self::evidence::{Enrolment, Judgement, Standing, StoredClaims, StoredTrust};
 pub(crate) use self::interests::Interests;
@@ -31,6 +29,7 @@ pub(crate) use self::policy_state::{Inheritance, KeptState, StateContext};
 pub(crate) use self::resolution::{RESOLUTIONS, Resolution};
 pub(crate) use self::table::{Records, Table};
 use crate::access::Token;
+pub(crate) use crate::api::Bytes;
 
 /// The partitions that lend whole nodes, which a new scheduler must know before any policy has planned.
 pub(crate) const WHOLE_NODE_LENDERS: &str = "whole-nodes";
@@ -90,8 +89,3 @@ impl Model {
         self.policies.iter().filter_map(|(name, history)| Some((name.parse().ok()?, history)))
     }
 }
-
-/// Bytes, written in hex.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
-#[schema(value_type = String)]
-pub(crate) struct Bytes(#[serde(with = "hex")] pub(crate) Vec<u8>);

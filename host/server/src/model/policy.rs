@@ -244,7 +244,7 @@ impl Version {
             version: self.description.as_ref().map(|description| description.version.clone()),
             digest: self.digest.clone(),
             uploaded: self.is_uploaded,
-            signed_by: self.signers.iter().map(api::Signer::from).collect(),
+            signed_by: self.signers.iter().map(report_signer).collect(),
             config: serde_json::from_str(&self.config)
                 .unwrap_or_else(|_| self.config.clone().into()),
             fuel: self.fuel,
@@ -276,4 +276,8 @@ impl fmt::Display for Version {
         }
         Ok(())
     }
+}
+
+fn report_signer(signer: &heddle_origin::Signer) -> api::Signer {
+    api::Signer { key: signer.key.clone(), fingerprint: signer.fingerprint.clone() }
 }

@@ -291,7 +291,7 @@ impl Trial<'_> {
             task: job.spec.tasks[task.group as usize].name.clone(),
             index: task.index,
             node: run.node.clone(),
-            reason: reason.code(),
+            reason: reason.code().into(),
         })
     }
 }
