@@ -31,6 +31,12 @@ use crate::trust::TrustKeeper;
 use crate::work::{Shape, Unit};
 use crate::world::World;
 
+/// A part of an explanation ends with the report that has brought it to so many looks at a node.
+const LOOKS_PER_PART: usize = 8_000;
+
+/// What a report costs besides its nodes.
+const LOOKS_PER_REPORT: usize = 100;
+
 pub(crate) struct Explainer<'a> {
     pub(crate) free_room: FreeRoom<'a>,
     pub(crate) backlog: &'a Backlog,
@@ -41,44 +47,54 @@ pub(crate) struct Explainer<'a> {
 }
 
 impl Explainer<'_> {
-    /// `None` if the job has ended.
-    pub(crate) fn explain(&self, txn: &mut Txn<'_>, id: JobId) -> Option<Explanation> {
+    /// The part of a job's explanation that starts at `from`, and where the next one starts. Position 0
+    /// is what runs or has room held, and position `n + 1` the group `n`. `None` if the job has ended.
+    pub(crate) fn explain_part(
+        &self,
+        txn: &mut Txn<'_>,
+        id: JobId,
+        from: usize,
+    ) -> Option<(Explanation, Option<usize>)> {
+        let world = txn.world();
         let job = txn.find_job(id)?;
         let running = job.running();
         let finished =
             job.groups.iter().map(|group| group.tasks.len()).sum::<usize>() - job.unfinished;
-        let mut waiting = self.report_holds(txn.world(), txn, job);
-        let evictions = self.report_evictions(txn.world(), txn, job);
-        let of_gang = job.lacks_core().then_some(job.unfinished - running);
-        if job.is_broken() {
-            let summary = format!(
-                "{running} of the gang's tasks are still being evicted; it then waits whole"
-            );
-            let count = job.unfinished - running;
-            waiting.push(TaskReport::plain(
-                &job.groups[0].name,
-                count,
-                txn.world().now(),
-                Reason::Gang,
-                summary,
-            ));
+        let mut part =
+            Explanation { running, finished, waiting: Vec::new(), evictions: Vec::new() };
+        let mut by_group = BTreeMap::<usize, Vec<ArrivalId>>::new();
+        for &arrival in self.backlog.arrivals_of(id) {
+            let group = self.backlog.arrival(arrival).tasks[0].group as usize;
+            by_group.entry(group).or_default().push(arrival);
+        }
+        let mut out_of_line = self.report_holds(world, txn, job);
+        out_of_line.extend(report_broken_gang(world, job));
+        // The tasks that an elastic gang can do without wait with its core.
+        let is_one_report = out_of_line.len() + by_group.len() == 1;
+        let of_gang = (job.lacks_core() && is_one_report).then_some(job.unfinished - running);
+        if from == 0 {
+            part.waiting = out_of_line;
+            part.evictions = self.report_evictions(world, txn, job);
         }
 
-        let mut by_group = BTreeMap::<u32, Vec<ArrivalId>>::new();
-        for &arrival in self.backlog.arrivals_of(id) {
-            by_group.entry(self.backlog.arrival(arrival).tasks[0].group).or_default().push(arrival);
-        }
-        for arrivals in by_group.into_values() {
+        let mut next = None;
+        let mut looks = 0;
+        for (group, arrivals) in by_group.range(from.saturating_sub(1)..) {
+            if looks >= LOOKS_PER_PART {
+                next = Some(group + 1);
+                break;
+            }
             let count = arrivals.iter().map(|id| self.backlog.arrival(*id).tasks.len()).sum();
             let oldest =
-                arrivals.into_iter().min_by_key(|id| (self.backlog.arrival(*id).since(), *id))?;
-            waiting.push(self.report_arrival(txn, oldest, count));
+                arrivals.iter().min_by_key(|id| (self.backlog.arrival(**id).since(), **id))?;
+            part.waiting.push(self.report_arrival(txn, *oldest, count));
+            looks +=
+                LOOKS_PER_REPORT + if self.node.is_some() { 1 } else { world.node_slots().len() };
         }
-        // The tasks that an elastic gang can do without wait with its core.
-        if let (Some(count), [report]) = (of_gang, &mut waiting[..]) {
+        if let (Some(count), [report]) = (of_gang, &mut part.waiting[..]) {
             report.count = count;
         }
-        Some(Explanation { running, finished, waiting, evictions })
+        Some((part, next))
     }
 
     /// One report for each group that has room held.
@@ -222,4 +238,15 @@ impl Explainer<'_> {
             report.summary
         );
     }
+}
+
+fn report_broken_gang(world: &World, job: &Job) -> Option<TaskReport> {
+    if !job.is_broken() {
+        return None;
+    }
+    let running = job.running();
+    let summary =
+        format!("{running} of the gang's tasks are still being evicted; it then waits whole");
+    let count = job.unfinished - running;
+    Some(TaskReport::plain(&job.groups[0].name, count, world.now(), Reason::Gang, summary))
 }

@@ -17,6 +17,15 @@ pub struct Explanation {
     pub evictions: Vec<EvictionReport>,
 }
 
+impl Explanation {
+    /// Adds the next part from [`Scheduler::explain_part`](crate::Scheduler::explain_part). The counts
+    /// of running and finished tasks stay those of the first part.
+    pub fn append(&mut self, mut other: Explanation) {
+        self.waiting.append(&mut other.waiting);
+        self.evictions.append(&mut other.evictions);
+    }
+}
+
 /// Tasks of one group that are to be evicted at the same time, for the same reason.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

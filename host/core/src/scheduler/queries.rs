@@ -59,7 +59,12 @@ impl Scheduler {
 
     /// Warnings about `expr`, given the nodes that there are.
     pub fn lint(&self, expr: &Expr) -> Vec<String> {
-        world::lint(&self.world, expr, self.trust.has_policy())
+        self.lint_some(expr, usize::MAX)
+    }
+
+    /// The first `most` of the warnings of [`Self::lint`].
+    pub fn lint_some(&self, expr: &Expr, most: usize) -> Vec<String> {
+        world::lint(&self.world, expr, self.trust.has_policy(), most)
     }
 
     /// The partition with this name.
@@ -93,6 +98,12 @@ impl Scheduler {
     /// Every resource that a node, a queue or a task has ever named.
     pub fn resource_names(&self) -> impl Iterator<Item = &str> {
         self.world.resources().ids().map(|id| self.world.resources().name(id))
+    }
+
+    /// `cpu`, `memory`, `gpu`, and the resources that the config or some present node names, as against
+    /// those that only jobs ask for.
+    pub fn node_resource_names(&self) -> impl Iterator<Item = &str> {
+        self.world.node_resources().map(|id| self.world.resources().name(id))
     }
 }
 
@@ -167,6 +178,24 @@ impl Scheduler {
     /// Says why a job's tasks wait, over all nodes or on one. `None` if the job has ended.
     /// Call it when [`Self::decide`] has nothing more to say.
     pub fn explain(&mut self, id: JobId, node: Option<NodeId>) -> Option<Explanation> {
+        let (mut whole, mut next) = self.explain_part(id, node, 0)?;
+        while let Some(from) = next {
+            let (part, after) = self.explain_part(id, node, from)?;
+            whole.append(part);
+            next = after;
+        }
+        Some(whole)
+    }
+
+    /// A slice of [`Self::explain`] that starts at `from`, which is 0 at first, and the position to go on
+    /// from if there is more. Join the slices with [`Explanation::append`]. Anything may happen between
+    /// two calls; each group is then reported as it was at its own slice.
+    pub fn explain_part(
+        &mut self,
+        id: JobId,
+        node: Option<NodeId>,
+        from: usize,
+    ) -> Option<(Explanation, Option<usize>)> {
         self.follow_topology();
         let explainer = Explainer {
             free_room: FreeRoom { packing: &self.packing, lending: &self.lending },
@@ -175,6 +204,6 @@ impl Scheduler {
             trust: &self.trust,
             node,
         };
-        explainer.explain(&mut self.ledger.begin(&self.world), id)
+        explainer.explain_part(&mut self.ledger.begin(&self.world), id, from)
     }
 }

@@ -1,12 +1,24 @@
 //! Constraints that parse but probably do not mean what their writer thinks.
 
 use heddle_grammar::{Bound, Comparison, Count, Expr, did_you_mean};
+use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
 
 use super::value::{check_value, compare, is_a, noun, order_type};
 use super::{Attributes, World};
 use crate::api::trust::{PREFIX, State};
 use crate::api::{AttributeType, Error};
 use crate::ids::{KeyId, NodeId};
+
+/// How often one lint may look at a name or a value. After that it proposes no spelling, and leaves out
+/// the warnings that would take a look at every value of a key.
+const MAX_LOOKS: usize = 200_000;
+
+/// Comparing two spellings visits each pair of their letters.
+const LETTER_PAIRS_PER_LOOK: usize = 8;
+
+/// Reading a value as a number and as a version.
+const LOOKS_PER_PARSE: usize = 8;
 
 /// Refuses a test that contradicts its key's declared type.
 pub(crate) fn check_types(attributes: &Attributes, expr: &Expr) -> Result<(), Error> {
@@ -35,28 +47,22 @@ pub(crate) fn check_types(attributes: &Attributes, expr: &Expr) -> Result<(), Er
     Ok(())
 }
 
-/// Warnings about `expr`, given the nodes that there are.
-pub(crate) fn lint(world: &World, expr: &Expr, has_trust_policy: bool) -> Vec<String> {
-    let attributes = world.attributes();
-    let is_in_use = |key: &KeyId| attributes.with_key(*key).nodes().next().is_some();
-    let mut warnings = Vec::new();
+/// The first `most` warnings about `expr`, given the nodes that there are.
+pub(crate) fn lint(world: &World, expr: &Expr, has_trust_policy: bool, most: usize) -> Vec<String> {
+    let mut linter = Linter { world, looks_left: MAX_LOOKS, seen: FxHashSet::default() };
+    let mut warnings = IndexSet::<String>::new();
     for test in expr.tests() {
+        if warnings.len() >= most {
+            break;
+        }
         let Some(name) = test.key() else { continue };
-        let warning = if name.starts_with(PREFIX) {
-            lint_trust(test, name, has_trust_policy)
-        } else if let Some(key) = attributes.key(name).filter(is_in_use) {
-            lint_values(world, test, name, key)
+        if name.starts_with(PREFIX) {
+            warnings.extend(lint_trust(test, name, has_trust_policy));
         } else {
-            let hint = did_you_mean(name, attributes.keys_in_use());
-            Some(format!("no node has the attribute `{name}`{hint}"))
-        };
-        if let Some(warning) = warning
-            && !warnings.contains(&warning)
-        {
-            warnings.push(warning);
+            warnings.extend(linter.lint_test(test, name));
         }
     }
-    warnings
+    warnings.into_iter().collect()
 }
 
 /// Verdicts come and go, so the nodes of the moment say little about `trust.*`.
@@ -78,37 +84,96 @@ fn lint_trust(test: &Expr, name: &str, has_trust_policy: bool) -> Option<String>
     if hint.is_empty() { None } else { Some(format!("the host does not set `{name}`{hint}")) }
 }
 
-fn lint_values(world: &World, test: &Expr, name: &str, key: KeyId) -> Option<String> {
-    let attributes = world.attributes();
-    if attributes.declared(name).is_some() {
-        return None;
-    }
-    let expected = match test {
-        Expr::Flag(_) => AttributeType::Bool,
-        Expr::Order(_, _, bound) => order_type(bound, None),
-        Expr::OneOf(_, literals) if matches!(name, "node" | "rack" | "partition") => {
-            let unknown = literals.iter().find(|text| attributes.with_text(key, text).is_none())?;
-            let hint = did_you_mean(unknown, samples(attributes, key).map(|(text, _)| text));
-            return Some(format!("no node has `{name} == {unknown}`{hint}"));
+struct Linter<'a> {
+    world: &'a World,
+    looks_left: usize,
+    /// The unknown keys, and the unknown values with their keys, that have had their warning.
+    seen: FxHashSet<(&'a str, Option<&'a str>)>,
+}
+
+impl<'a> Linter<'a> {
+    fn lint_test(&mut self, test: &'a Expr, name: &'a str) -> Option<String> {
+        let attributes = self.world.attributes();
+        let is_in_use = |key: &KeyId| attributes.with_key(*key).nodes().next().is_some();
+        let Some(key) = attributes.key(name).filter(is_in_use) else {
+            if !self.seen.insert((name, None)) {
+                return None;
+            }
+            let hint = self.hint(name, attributes.keys_in_use());
+            return Some(format!("no node has the attribute `{name}`{hint}"));
+        };
+        if attributes.declared(name).is_some() {
+            return None;
         }
-        _ => return None,
-    };
-    if let Some((text, node)) = samples(attributes, key).find(|(text, _)| !is_a(expected, text)) {
-        let node = world.node_name(node);
-        let noun = noun(expected);
-        return Some(format!(
-            "`{name}` is `{text}` on the node `{node}`, which is not {noun}, so `{test}` is false there"
-        ));
+        match test {
+            Expr::Flag(_) => self.lint_type(test, name, key, AttributeType::Bool),
+            Expr::Order(_, _, bound) => self.lint_type(test, name, key, order_type(bound, None)),
+            Expr::OneOf(_, literals) if matches!(name, "node" | "rack" | "partition") => {
+                let unknown =
+                    literals.iter().find(|text| attributes.with_text(key, text).is_none())?;
+                if !self.seen.insert((name, Some(unknown))) {
+                    return None;
+                }
+                let hint = self.hint(unknown, samples(attributes, key).map(|(text, _)| text));
+                Some(format!("no node has `{name} == {unknown}`{hint}"))
+            }
+            _ => None,
+        }
     }
-    let Expr::Order(_, comparison, bound) = test else { return None };
-    let (text, node) =
-        samples(attributes, key).find(|(text, _)| orders_disagree(text, *comparison, bound))?;
-    Some(format!(
-        "`{test}` compares numbers, but for `{text}` on the node `{}` versions would give the other answer; \
+
+    /// Proposes one of `known`, or nothing if there are too few looks left to see them all.
+    fn hint<'k>(&mut self, word: &str, known: impl Iterator<Item = &'k str>) -> String {
+        let mut candidates = Vec::new();
+        for candidate in known {
+            // A word of a very different length is no misspelling, unless it lacks the first parts.
+            let is_near = candidate.len().abs_diff(word.len()) <= word.len().div_ceil(3)
+                || (candidate.len() > word.len() && candidate.contains(['.', '/']));
+            let letter_pairs = if is_near { candidate.len() * word.len() } else { 0 };
+            if !self.spend(1 + letter_pairs / LETTER_PAIRS_PER_LOOK) {
+                return String::new();
+            }
+            if is_near {
+                candidates.push(candidate);
+            }
+        }
+        did_you_mean(word, candidates)
+    }
+
+    fn spend(&mut self, looks: usize) -> bool {
+        self.looks_left = self.looks_left.saturating_sub(looks);
+        self.looks_left > 0
+    }
+
+    fn lint_type(
+        &mut self,
+        test: &Expr,
+        name: &str,
+        key: KeyId,
+        expected: AttributeType,
+    ) -> Option<String> {
+        let world = self.world;
+        let attributes = world.attributes();
+        if !self.spend(attributes.value_count(key) * LOOKS_PER_PARSE) {
+            return None;
+        }
+        if let Some((text, node)) = samples(attributes, key).find(|(text, _)| !is_a(expected, text))
+        {
+            let node = world.node_name(node);
+            let noun = noun(expected);
+            return Some(format!(
+                "`{name}` is `{text}` on the node `{node}`, which is not {noun}, so `{test}` is false there"
+            ));
+        }
+        let Expr::Order(_, comparison, bound) = test else { return None };
+        let (text, node) =
+            samples(attributes, key).find(|(text, _)| orders_disagree(text, *comparison, bound))?;
+        Some(format!(
+            "`{test}` compares numbers, but for `{text}` on the node `{}` versions would give the other answer; \
          write `v{}` or declare the type of `{name}`",
-        world.node_name(node),
-        bound.text(),
-    ))
+            world.node_name(node),
+            bound.text(),
+        ))
+    }
 }
 
 /// Each value of `key`, with one node that has it.

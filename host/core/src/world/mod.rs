@@ -64,6 +64,8 @@ pub(crate) struct World {
     start: Time,
     data: BTreeMap<String, String>,
     resources: ResourceNames,
+    /// How many of those are built in or named by the config.
+    configured_resources: usize,
     queues: Queues,
     partitions: Vec<Partition>,
     partition_ids: FxHashMap<String, PartitionId>,
@@ -116,6 +118,7 @@ impl World {
             start: config.start,
             data: BTreeMap::new(),
             queues: Queues::new(config, &mut resources)?,
+            configured_resources: resources.count(),
             resources,
             partitions: Vec::new(),
             partition_ids: FxHashMap::default(),
@@ -174,6 +177,12 @@ impl World {
 
     pub(crate) fn resources(&self) -> &ResourceNames {
         &self.resources
+    }
+
+    /// The resources that are built in, or that the config or some node names.
+    pub(crate) fn node_resources(&self) -> impl Iterator<Item = ResourceId> {
+        let ids = self.resources.ids();
+        ids.filter(|id| id.index() < self.configured_resources || self.installed.get(*id) > 0)
     }
 
     /// Converts quantities to units, and learns the names of new resources. Zeros are dropped.
