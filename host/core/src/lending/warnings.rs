@@ -33,7 +33,7 @@ pub(super) fn first_tests(
 }
 
 pub(super) fn about_nodes(world: &World, tests: &[Arc<Expr>]) -> Vec<String> {
-    in_a_grant("nodes", tests.iter().flat_map(|expr| lint(world, expr, true)))
+    in_a_grant("nodes", tests.iter().flat_map(|expr| lint(world, expr, true, usize::MAX)))
 }
 
 /// A misspelt queue would make `queue != x` true of every job.
