@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
@@ -18,6 +18,13 @@ pub(crate) struct Connection {
 }
 
 impl Endpoint {
+    /// The same server, under a new token for this user.
+    pub(crate) async fn submitter(&self, user: &str) -> Self {
+        let role = json!({"role": "submitter", "user": user, "queues": ["*"]}).to_string();
+        let token = self.connect().await.json("POST", &format!("tokens/{user}"), role).await;
+        Self { address: self.address.clone(), token: token["token"].as_str().unwrap().into() }
+    }
+
     pub(crate) async fn connect(&self) -> Connection {
         let stream = TcpStream::connect(&*self.address).await.unwrap();
         stream.set_nodelay(true).unwrap();
@@ -28,8 +35,9 @@ impl Endpoint {
 impl Connection {
     /// Sends a request that must succeed, and returns the length of the answer's body.
     pub(crate) async fn open(&mut self, method: &str, path: &str, body: &[u8]) -> usize {
+        let version = if path == "metrics" { "" } else { "/v1" };
         let head = format!(
-            "{method} /v1/{path} HTTP/1.1\r\nAuthorization: Bearer {}\r\nContent-Length: {}\r\n\r\n",
+            "{method} {version}/{path} HTTP/1.1\r\nAuthorization: Bearer {}\r\nContent-Length: {}\r\n\r\n",
             self.token,
             body.len()
         );

@@ -4,12 +4,21 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::http::Endpoint;
+use crate::process::Server;
+
+pub(crate) const NODES: usize = 10_000;
+pub(crate) const PHASE: Duration = Duration::from_secs(30);
+
+pub(crate) const CLUSTER: &str = "
+partitions: {pool: {exclusive: false}}
+queues: {q0: {}, q1: {}, q2: {}, q3: {}, q4: {}, q5: {}, q6: {}, q7: {}, hard: {}}
+server: {node-partitions: [pool], restart-window: 0s}";
 
 const TASKS_PER_JOB: u32 = 10;
 const TASK_TIME: Duration = Duration::from_secs(10);
@@ -18,28 +27,43 @@ const TASK_TIME: Duration = Duration::from_secs(10);
 const SUBMITTERS: u32 = 100;
 const FINISHERS: usize = 400;
 
+/// The name and the report of the node with a number.
+type Describe = fn(usize) -> (String, Value);
+
+/// Returns once tasks finish as fast as they come.
+pub(crate) async fn start(
+    admin: &Endpoint,
+    node: Describe,
+    running: &mut JoinSet<()>,
+) -> Latencies {
+    let rate = std::env::var("HEDDLE_BENCH_RATE").map_or(5500, |it| it.parse().unwrap());
+    join_nodes(admin, node, running).await;
+    let latencies = start_framework(&admin.submitter("framework").await, rate, running).await;
+    sleep(PHASE / 2).await;
+    println!(
+        "{NODES} nodes, {rate} tasks a second offered (targets: 5000 placements a second, under 1024 MiB)"
+    );
+    latencies
+}
+
 /// Returns once all have registered. Each has a token and a connection of its own.
-pub(crate) async fn join_nodes(admin: &Endpoint, count: usize, running: &mut JoinSet<()>) {
+async fn join_nodes(admin: &Endpoint, describe: Describe, running: &mut JoinSet<()>) {
     let (joined, mut all) = mpsc::channel::<()>(1);
-    for number in 0..count {
+    for number in 0..NODES {
         let (admin, joined) = (admin.clone(), joined.clone());
         running.spawn(async move {
             // Spread over one period, as agents come to be.
-            sleep(Duration::from_secs(10).mul_f64(number as f64 / count as f64)).await;
-            let role = json!({"role": "node", "node": format!("n{number}")}).to_string();
-            let token = admin.connect().await.json("POST", &format!("tokens/n{number}"), role).await;
-            let mut own = Endpoint { token: token["token"].as_str().unwrap().into(), ..admin }.connect().await;
-            let report = json!({
-                "partition": if number % 5 == 0 { "pool" } else { "default" },
-                "rack": format!("r{}", number / 40),
-                "address": format!("10.0.{}.{}", number / 256, number % 256),
-                "resources": {"cpu": 32, "memory": "256Gi"},
-                "attributes": {"arch": "x86_64", "kernel": "6.8.0", "ssd": number % 4 != 1, "zone": format!("z{}", number % 3)},
-            });
-            own.send("PUT", &format!("nodes/n{number}/report"), report.to_string()).await;
+            sleep(Duration::from_secs(10).mul_f64(number as f64 / NODES as f64)).await;
+            let (name, report) = describe(number);
+            let role = json!({"role": "node", "node": name}).to_string();
+            let token = admin.connect().await.json("POST", &format!("tokens/{name}"), role).await;
+            let mut own = Endpoint { token: token["token"].as_str().unwrap().into(), ..admin }
+                .connect()
+                .await;
+            own.send("PUT", &format!("nodes/{name}/report"), report.to_string()).await;
             drop(joined);
             loop {
-                let answer = own.json("POST", &format!("nodes/n{number}/heartbeat"), "").await;
+                let answer = own.json("POST", &format!("nodes/{name}/heartbeat"), "").await;
                 sleep(Duration::from_secs_f64(answer["every"].as_f64().unwrap())).await;
             }
         });
@@ -49,7 +73,49 @@ pub(crate) async fn join_nodes(admin: &Endpoint, count: usize, running: &mut Joi
 }
 
 /// For each placement since they were last taken, the time from when its job was due to be sent.
-pub(crate) type Latencies = Arc<Mutex<Vec<Duration>>>;
+#[derive(Clone, Default)]
+pub(crate) struct Latencies(Arc<Mutex<Vec<Duration>>>);
+
+/// The placements of some stretch of time.
+#[derive(Default)]
+pub(crate) struct Sample {
+    /// Sorted.
+    latencies: Vec<Duration>,
+    time: Duration,
+}
+
+impl Latencies {
+    /// Of the placements that are made while `meanwhile` runs.
+    pub(crate) async fn measure(&self, meanwhile: impl Future<Output = ()>) -> Sample {
+        self.0.lock().unwrap().clear();
+        let began = Instant::now();
+        meanwhile.await;
+        let mut latencies = std::mem::take(&mut *self.0.lock().unwrap());
+        latencies.sort_unstable();
+        Sample { latencies, time: began.elapsed() }
+    }
+}
+
+impl Sample {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.time += other.time;
+        self.latencies.extend(other.latencies);
+        self.latencies.sort();
+    }
+
+    pub(crate) fn percentile(&self, percent: usize) -> Duration {
+        self.latencies[(self.latencies.len() - 1) * percent / 100]
+    }
+
+    pub(crate) fn print(&self, name: &str, server: &Server) {
+        let [p50, p99, worst] = [50, 99, 100].map(|percent| self.percentile(percent));
+        let (seconds, peak) = (self.time.as_secs_f64(), server.peak_mebibytes());
+        let rate = self.latencies.len() as f64 / seconds;
+        println!(
+            "{name}, {seconds:.0}s: {rate:.0} placements a second, p50 {p50:.1?}, p99 {p99:.1?}, worst {worst:.1?}; peak {peak} MiB"
+        );
+    }
+}
 
 #[derive(Deserialize)]
 struct Placed<'a> {
@@ -59,8 +125,8 @@ struct Placed<'a> {
 }
 
 /// Jobs are due on a schedule that no slow answer shifts, so a stall counts for all whom it delays.
-pub(crate) async fn start_framework(
-    admin: &Endpoint,
+async fn start_framework(
+    framework: &Endpoint,
     tasks_a_second: u32,
     running: &mut JoinSet<()>,
 ) -> Latencies {
@@ -69,7 +135,7 @@ pub(crate) async fn start_framework(
         Duration::from_secs(1) * TASKS_PER_JOB / tasks_a_second,
     );
     for first in 0..SUBMITTERS {
-        let mut own = admin.connect().await;
+        let mut own = framework.connect().await;
         running.spawn(async move {
             for number in (first..).step_by(SUBMITTERS as usize) {
                 sleep_until(start + gap * number).await;
@@ -81,20 +147,19 @@ pub(crate) async fn start_framework(
     }
     let mut finishers = Vec::new();
     for _ in 0..FINISHERS {
-        finishers.push(start_finisher(admin, running).await);
+        finishers.push(start_finisher(framework, running).await);
     }
-    let (mut stream, latencies) = (admin.connect().await, Latencies::default());
+    let (mut stream, latencies) = (framework.connect().await, Latencies::default());
     stream.open("GET", "events", b"").await;
     let own = latencies.clone();
     running.spawn(async move {
         let mut finishers = finishers.iter().cycle();
         loop {
             let (chunk, now) = (stream.chunk().await, Instant::now());
-            assert!(!chunk.contains("node-lost"), "{chunk}");
             for line in chunk.lines().filter(|line| line.contains(r#""event":"placed""#)) {
                 let Placed { job, index, run } =
                     serde_json::from_str(&line["data: ".len()..]).unwrap();
-                own.lock().unwrap().push(now - (start + gap * job.parse().unwrap()));
+                own.0.lock().unwrap().push(now - (start + gap * job.parse().unwrap()));
                 finishers
                     .next()
                     .unwrap()

@@ -84,3 +84,23 @@ fn events_are_followed_over_a_restart() {
         ) == server.events()
     );
 }
+
+#[test]
+fn slips_about_nodes_get_advice_that_fits() {
+    let server = Server::new("partitions: {a100: {}}");
+    let add = |node, partition| {
+        server.cli(&["node", "add", node, "--resource", "cpu=1", "--partition", partition]).1
+    };
+    assert!(!add("a", "default").contains("warning"));
+    assert!(add("b", "a10").contains("this makes a new partition `a10`; did you mean `a100`?"));
+    assert!(!add("c", "a10").contains("warning"));
+    let labelled = server.cli(&["node", "label", "b", "partition=DEFAULT"]).1;
+    assert!(labelled.contains("a new partition `DEFAULT`; did you mean `default`?"), "{labelled}");
+
+    server.submit(crate::job("work", "default", 1));
+    assert!(server.cli(&["node", "remove", "a"]).1.contains("drain it first"));
+    server.cli(&["node", "drain", "a"]);
+    assert!(
+        server.cli(&["node", "remove", "a"]).1.contains("it is draining, so wait for them to end")
+    );
+}

@@ -3,10 +3,12 @@
 #![cfg(unix)]
 
 mod agent;
+mod backups;
 mod bad_input;
 mod ceiling;
 mod commands;
 mod components;
+mod crowding;
 mod dashboard;
 mod data;
 mod durability;
@@ -25,6 +27,7 @@ mod rules;
 mod server;
 mod shadows;
 mod signatures;
+mod tokens;
 mod trust;
 
 #[path = "../support/browser.rs"]

@@ -266,7 +266,7 @@ fn no_secret_is_stored_or_logged() {
 }
 
 #[test]
-fn tls_is_served_and_checked() {
+fn tls_is_served_checked_and_renewed() {
     let mut server = Server::prepare("");
     let [own, other] =
         [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
@@ -283,6 +283,16 @@ fn tls_is_served_and_checked() {
         let (status, output) = server.cli(flags);
         assert!(status == 1 && output.contains("certificate"), "{output}");
     }
+
+    // A renewal that is half done changes nothing.
+    server.write("first.pem", own.cert.pem());
+    server.write("cert.pem", other.cert.pem());
+    crate::until("it is noticed", || server.read("log").contains("the former certificate stays"));
+    assert_eq!(server.cli(&["partitions", "--ca", "first.pem"]).0, 0);
+    server.write("key.pem", other.signing_key.serialize_pem());
+    crate::until("the new one is served", || {
+        server.cli(&["partitions", "--ca", "other.pem"]).0 == 0
+    });
 }
 
 #[test]

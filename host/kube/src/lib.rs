@@ -5,6 +5,7 @@
 //! *outbox*. The cluster is the only store, so a start is no different from any other change.
 
 mod api;
+mod config;
 mod driver;
 mod import;
 mod lower;

@@ -1,6 +1,7 @@
 //! From a kubeconfig to a running server: the Lease, the records, the watches, and then the engine.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -11,9 +12,9 @@ use kube::{Api, Client};
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
-use crate::api::{self, Lease, Load, Outbox, Writer};
+use crate::api::{self, Lease, Load, Outbox, Records, Writer};
 use crate::driver::{Driver, Inbox};
-use crate::standby;
+use crate::{config, standby};
 
 /// How long a shutdown waits for records to be saved, and then for the writes that are under way.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
@@ -81,10 +82,7 @@ impl Kube {
     /// Waits until it is the leader. Returns `None` if the process is told to end before that.
     pub fn start(options: &Options) -> Result<Option<Self>, Diagnostic> {
         // A slip in a file must show now, and not when a standby takes over.
-        let scenario = Scenario::load_live(&options.server.files)?;
-        if !scenario.nodes.is_empty() {
-            tracing::warn!("the files' `nodes` are left out, since the cluster has its own");
-        }
+        Scenario::load_live(&options.server.files)?;
         let ((ready, embedding), (stop, stopped), (fail, failure)) =
             (oneshot::channel(), oneshot::channel(), oneshot::channel());
         let runtime = tokio::runtime::Builder::new_current_thread()
@@ -104,8 +102,8 @@ impl Kube {
             return link.failure.try_recv().map_or(Ok(None), Err);
         };
         let mut server = options.server.clone();
-        (server.data, server.is_demo) = (None, false);
-        Ok(Some(Self { server: Server::start_with(&server, Some(embedding))?, link }))
+        server.is_demo = false;
+        Ok(Some(Self { server: Server::start_embedded(&server, embedding)?, link }))
     }
 
     /// Its address and its token.
@@ -211,8 +209,10 @@ async fn take_in(
     api::watch_all(client, name, &inbox).await?;
     Ok(Embedding {
         bell: inbox.bell.clone(),
+        records: Box::new(Records { stored: records, outbox: outbox.clone() }),
         driver: Box::new(Driver::new(inbox, outbox)),
-        records,
+        config: Arc::new(config::Files::new(options.server.files.clone())),
+        reserved: config::RESERVED,
         admin_token,
         components: options.components.clone(),
     })

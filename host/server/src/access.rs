@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 pub(crate) use crate::api::Role;
 use crate::clock::millis;
+use crate::engine::Pace;
 use crate::error::{Error, Result};
 use crate::model::SlotName;
 
@@ -16,6 +17,31 @@ pub(crate) struct Token {
     pub(crate) role: Role,
     #[serde(with = "millis")]
     pub(crate) created: Time,
+    /// In milliseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expires: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) former: Option<FormerSecret>,
+}
+
+/// A token's secret from before its last rotation, which works a little longer.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct FormerSecret {
+    pub(crate) hash: String,
+    #[serde(with = "millis")]
+    pub(crate) until: Time,
+}
+
+impl Token {
+    pub(crate) fn expiry(&self) -> Option<Time> {
+        self.expires.map(Time::from_millis)
+    }
+
+    /// The hash of each of its secrets, and when that ceases to work.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = (&String, Option<Time>)> {
+        let former = self.former.iter().map(|former| (&former.hash, Some(former.until)));
+        former.chain([(&self.hash, self.expiry())])
+    }
 }
 
 pub(crate) fn new_secret() -> Result<String> {
@@ -36,6 +62,10 @@ pub(crate) struct Caller {
     pub(crate) name: String,
     pub(crate) hash: String,
     pub(crate) role: Role,
+    pub(crate) expires: Option<Time>,
+    /// These two are apart, so that a dashboard does not delay the submissions of its token.
+    pub(crate) reading: Pace,
+    pub(crate) writing: Pace,
 }
 
 /// What a request needs.
@@ -71,6 +101,22 @@ pub(crate) enum Right<'a> {
 }
 
 impl Caller {
+    pub(crate) fn new(name: &str, role: Role) -> Self {
+        Self {
+            name: name.into(),
+            hash: String::new(),
+            role,
+            expires: None,
+            reading: Pace::default(),
+            writing: Pace::default(),
+        }
+    }
+
+    /// Whether the cluster depends on its requests, which no other's may then crowd out.
+    pub(crate) fn is_essential(&self) -> bool {
+        matches!(self.role, Role::Admin {} | Role::Node { .. } | Role::Attestor {})
+    }
+
     pub(crate) fn may(&self, right: Right<'_>) -> bool {
         use Right::*;
         match (&self.role, right) {

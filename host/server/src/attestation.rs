@@ -13,7 +13,7 @@ use crate::model::{Bytes, Enrolment};
 #[derive(Default)]
 pub(crate) struct Attestation(Mutex<Checker>);
 
-pub(crate) struct Checker {
+struct Checker {
     verifier: Verifier,
     /// What it was made from: the settings, and the bytes of the roots and the intermediates.
     basis: Option<(AttestationSettings, [Vec<Vec<u8>>; 2])>,
@@ -27,7 +27,7 @@ impl Default for Checker {
 
 impl Checker {
     /// A checker for new settings, or `None` if nothing has changed. It has no open nonces.
-    pub(crate) async fn renewed(
+    async fn renewed(
         &self,
         settings: &AttestationSettings,
         engine: &Handle,
@@ -69,8 +69,30 @@ impl Checker {
 }
 
 impl Attestation {
-    pub(crate) async fn lock(&self) -> MutexGuard<'_, Checker> {
+    async fn lock(&self) -> MutexGuard<'_, Checker> {
         self.0.lock().await
+    }
+
+    /// Fails where [`Self::renew`] would. Nodes go on attesting between the two.
+    pub(crate) async fn check(
+        &self,
+        settings: &AttestationSettings,
+        engine: &Handle,
+    ) -> Result<()> {
+        self.lock().await.renewed(settings, engine).await.map(drop)
+    }
+
+    /// Takes up new settings.
+    pub(crate) async fn renew(
+        &self,
+        settings: &AttestationSettings,
+        engine: &Handle,
+    ) -> Result<()> {
+        let mut checker = self.lock().await;
+        if let Some(renewed) = checker.renewed(settings, engine).await? {
+            *checker = renewed;
+        }
+        Ok(())
     }
 
     /// Runs `work`, which may take milliseconds, where it holds up no other request.

@@ -1,28 +1,36 @@
 //! The time, as milliseconds since the Unix epoch.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use heddle_core::Time;
 
 /// Reads the system's date once and then counts, so that setting the date can neither lose every
 /// node nor stop every grace.
-#[derive(Clone, Copy)]
 pub(crate) struct Clock {
     date: Time,
     started: Instant,
+    /// In milliseconds.
+    skipped: AtomicU64,
 }
 
 impl Clock {
     pub(crate) fn start() -> Self {
-        Self { date: from_system(SystemTime::now()), started: Instant::now() }
+        Self { date: from_system(SystemTime::now()), started: Instant::now(), skipped: 0.into() }
     }
 
-    pub(crate) fn now(self) -> Time {
-        self.date + self.started.elapsed()
+    pub(crate) fn now(&self) -> Time {
+        let skipped = Duration::from_millis(self.skipped.load(Ordering::Relaxed));
+        self.date + (self.started.elapsed() + skipped)
     }
 
-    pub(crate) fn system_time(self) -> SystemTime {
+    pub(crate) fn system_time(&self) -> SystemTime {
         UNIX_EPOCH + (self.now() - Time::ZERO)
+    }
+
+    /// Lets time pass at once, so that a test need not wait for it.
+    pub(crate) fn skip(&self, time: Duration) {
+        self.skipped.fetch_add(time.as_millis() as u64, Ordering::Relaxed);
     }
 }
 

@@ -1,4 +1,7 @@
-//! Runs the server for a driver whose nodes and jobs are kept elsewhere, as Kubernetes' are.
+//! Runs the server for a driver whose cluster keeps the nodes and the jobs.
+//!
+//! A driver brings a [`RecordKeeper`] for the rest of the engine's state and a [`ConfigSource`], and
+//! enters its cluster through [`Books`].
 //!
 //! Only Heddle's own crates use this module, and it may change in any release.
 
@@ -9,8 +12,10 @@ use std::time::Duration;
 
 use heddle_core::{EvictionReason, Time};
 
+pub use crate::config::{Config, ConfigSource, ScenarioFiles, Section};
 use crate::engine::Shared;
 pub use crate::engine::{Books, News};
+pub use crate::headless::Headless;
 use crate::store::Components;
 
 /// Called on the engine's thread, so nothing is decided between the steps of one call.
@@ -25,14 +30,43 @@ pub trait Driver: Send {
     fn next_wake(&self) -> Option<Time>;
 }
 
+/// Keeps what the driver's cluster does not have, such as tokens, evidence and policies' states. Each
+/// record is a name and under 1 MiB of JSON.
+pub trait RecordKeeper: Send {
+    /// All that earlier engines have saved. It is called once.
+    fn take_stored(&mut self) -> BTreeMap<String, String>;
+
+    /// `None` removes the record. It is called on the engine's thread, and must not block.
+    fn save(&mut self, name: String, json: Option<String>);
+}
+
+/// What the API must leave to a driver. Each is a refusal's advice on where to do it instead.
+#[derive(Clone, Copy, Default)]
+pub struct Reserved {
+    /// Submitting and changing jobs.
+    pub jobs: Option<&'static str>,
+    /// Adding and changing nodes. An agent's report is then only a heartbeat.
+    pub nodes: Option<&'static str>,
+    /// Loading policies, but for shadows.
+    pub policies: Option<&'static str>,
+    /// Rotating the token `admin`.
+    pub admin_token: Option<&'static str>,
+    /// Taking a backup.
+    pub backup: Option<&'static str>,
+}
+
 /// What a driver brings to a server's start.
 pub struct Embedding {
     /// Its first call must enter the whole cluster.
     pub driver: Box<dyn Driver>,
     /// Rung when the driver has something to enter.
     pub bell: Bell,
-    /// What [`News::records`] has last said under each name.
-    pub records: BTreeMap<String, String>,
+    /// Where the engine's state is kept.
+    pub records: Box<dyn RecordKeeper>,
+    /// Where its config comes from.
+    pub config: Arc<dyn ConfigSource>,
+    /// What the API refuses.
+    pub reserved: Reserved,
     /// The secret of the token `admin`.
     pub admin_token: String,
     /// Where to keep components, so that the next start needs no registry.
@@ -44,7 +78,7 @@ pub const RESOLUTIONS_RECORD: &str = "resolutions/files";
 
 /// For a standby: pulls into `components` what the leader's [`RESOLUTIONS_RECORD`] says is in use.
 pub fn prefetch(record: &str, components: &Path) -> Result<(), heddle_scenario::Diagnostic> {
-    let resolutions = crate::engine::resolutions_in(record)?;
+    let resolutions = crate::store::resolutions_in(record)?;
     Ok(crate::policies::prefetch(&resolutions, &Components::open(components)?)?)
 }
 

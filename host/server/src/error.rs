@@ -36,6 +36,10 @@ impl Error {
         Self::new(StatusCode::BAD_REQUEST, "invalid", message)
     }
 
+    pub(crate) fn unauthorized(message: impl ToString) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
+    }
+
     pub(crate) fn forbidden(message: impl ToString) -> Self {
         Self::new(StatusCode::FORBIDDEN, "forbidden", message)
     }
@@ -138,6 +142,10 @@ impl IntoResponse for Error {
         response
             .headers_mut()
             .extend(advice.map(|(name, it)| (name, HeaderValue::from_static(it))));
+        // A server that is short of anything keeps no connection for a client that it turns away.
+        if status == StatusCode::SERVICE_UNAVAILABLE {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
         response
     }
 }

@@ -1,16 +1,18 @@
-//! What the operator's files say.
+//! What the operator's config says, in the form in which the engine reads it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use heddle_core::{Config, DEFAULT, QueueConfig, Time};
+use heddle_core::Time;
 use heddle_origin::Requirements;
-use heddle_scenario::{KubernetesSettings, Policy, Scenario, ServerSettings};
+use heddle_scenario::{Policy, ServerSettings};
 
+use crate::config::{Config, Section};
 use crate::error::Result;
 use crate::model::{Layer, Layers, Model, SlotName};
 
 pub(crate) struct Files {
-    pub(crate) config: Config,
+    pub(crate) config: heddle_core::Config,
     pub(crate) nodes: BTreeMap<String, Layer>,
     pub(crate) policies: BTreeMap<SlotName, Policy>,
     /// For the slots in `policies`.
@@ -19,22 +21,13 @@ pub(crate) struct Files {
     general_requirements: Requirements,
     pub(crate) data: BTreeMap<String, String>,
     pub(crate) server: ServerSettings,
-    pub(crate) kubernetes: KubernetesSettings,
+    pub(crate) section: Option<Arc<dyn Section>>,
 }
 
 impl Files {
-    /// With `is_driven`, the nodes are the driver's alone.
-    pub(crate) fn new(mut scenario: Scenario, is_driven: bool) -> Result<Self> {
+    pub(crate) fn new(Config { mut scenario, section }: Config) -> Result<Self> {
         // A server's own clock counts from the Unix epoch.
         scenario.config.start = Time::ZERO;
-        if is_driven {
-            scenario.nodes.clear();
-            // With no queues to say otherwise, priorities evict as they do under kube-scheduler.
-            let mut only = QueueConfig::new(DEFAULT);
-            only.preempt = Some(true);
-            let queues = &mut scenario.config.queues;
-            queues.extend(queues.is_empty().then_some(only));
-        }
         let general_requirements = Requirements::signed_by(scenario.signed_by.as_slice())?;
         let mut requirements = BTreeMap::new();
         for policy in &scenario.policies {
@@ -51,7 +44,7 @@ impl Files {
             general_requirements,
             data: scenario.data.into_iter().collect(),
             server: scenario.server,
-            kubernetes: scenario.kubernetes,
+            section,
         })
     }
 
@@ -59,6 +52,12 @@ impl Files {
     pub(crate) fn has_same_cluster(&self, other: &Self) -> bool {
         (&self.config, &self.nodes, &self.server.node_partitions)
             == (&other.config, &other.nodes, &other.server.node_partitions)
+    }
+
+    /// The name of the driver's section, if it differs from that in `before`.
+    pub(crate) fn changed_section(&self, before: &Self) -> Option<&'static str> {
+        let (new, old) = (self.section.as_ref()?, before.section.as_ref()?);
+        (!new.is_same(&**old)).then(|| new.name())
     }
 
     /// What a component needs to come into force in a slot.

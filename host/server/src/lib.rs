@@ -9,6 +9,7 @@ mod asked;
 mod attestation;
 mod clock;
 mod cluster;
+mod config;
 mod dashboard;
 mod demo;
 #[doc(hidden)]
@@ -16,7 +17,9 @@ pub mod embed;
 mod engine;
 mod error;
 mod files;
+mod headless;
 mod http;
+mod launch;
 mod metrics;
 mod model;
 mod paging;

@@ -1,18 +1,18 @@
 //! What Prometheus scrapes.
 
 use std::sync::atomic::AtomicU64;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use heddle_units::Quantity;
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::api::{Counts, Event};
-use crate::engine::Overview;
+use crate::engine::{Health, Overview};
 use crate::model::SlotName;
 
 type Labels = Vec<(&'static str, String)>;
@@ -25,6 +25,7 @@ pub(crate) struct Metrics {
     requests: Family<Labels, Counter>,
     calls: Family<Labels, Histogram, fn() -> Histogram>,
     commits: Histogram,
+    steps: Histogram,
     waits: Histogram,
     pub(crate) connections: Gauge,
 }
@@ -44,6 +45,7 @@ impl Default for Metrics {
             requests: Family::default(),
             calls: Family::new_with_constructor(brief),
             commits: brief(),
+            steps: brief(),
             waits: Histogram::new(exponential_buckets(0.001, 4.0, 14)),
             connections: Gauge::default(),
         };
@@ -64,6 +66,11 @@ impl Default for Metrics {
             "commit_seconds",
             "The time of a commit to the disk",
             it.commits.clone(),
+        );
+        it.registry.register(
+            "step_seconds",
+            "The time for which the scheduler takes no new request, its commit included",
+            it.steps.clone(),
         );
         it.registry.register(
             "wait_seconds",
@@ -102,19 +109,33 @@ impl Metrics {
         self.commits.observe(time.as_secs_f64());
     }
 
+    pub(crate) fn observe_step(&self, time: Duration) {
+        self.steps.observe(time.as_secs_f64());
+    }
+
     pub(crate) fn observe_wait(&self, time: Duration) {
         self.waits.observe(time.as_secs_f64());
     }
 
-    /// In the OpenMetrics text format.
-    pub(crate) fn encode(&self, overview: &Overview) -> String {
+    /// In the OpenMetrics text format. There is no `overview` if the engine has not given one in time.
+    pub(crate) fn encode(&self, health: &Health, overview: Option<&Overview>) -> String {
         let mut text = String::new();
-        let encoded = [&self.registry, &levels(overview)]
-            .into_iter()
-            .try_for_each(|it| encode_registry(&mut text, it));
+        let encoded =
+            [&self.registry, &readiness(health), &overview.map(levels).unwrap_or_default()]
+                .into_iter()
+                .try_for_each(|it| encode_registry(&mut text, it));
         encoded.and_then(|()| encode_eof(&mut text)).expect("a string takes any text");
         text
     }
+}
+
+fn readiness(health: &Health) -> Registry {
+    let (mut registry, now) = (Registry::with_prefix("heddle"), Instant::now());
+    let is_ready = ConstGauge::new(i64::from(health.check(now).is_ok()));
+    registry.register("ready", "Whether /readyz succeeds", is_ready);
+    let lag = ConstGauge::new(health.lag(now).as_secs_f64());
+    registry.register("lag_seconds", "How long a request waits for the scheduler", lag);
+    registry
 }
 
 /// The gauges are made anew for each scrape, so that a queue which is gone leaves no series behind.

@@ -1,27 +1,22 @@
-//! Starting the parts, and stopping them.
+//! A server: an engine, its data folder and its port.
 
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread;
 
 use heddle_sandbox::Sandbox;
-use heddle_scenario::{Diagnostic, Scenario};
+use heddle_scenario::Diagnostic;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
-use tokio::sync::mpsc::{self, UnboundedReceiver};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 
-use crate::attestation::Attestation;
-use crate::embed::Embedding;
-use crate::engine::{Engine, Handle};
-use crate::error::Result;
-use crate::files::Files;
+use crate::config::{ConfigSource, ScenarioFiles};
+use crate::embed::{Bell, Driver, Embedding, Reserved};
+use crate::error::{Error, Result};
 use crate::http::{self, App, Listener};
-use crate::model::SlotName;
-use crate::policies::Loader;
+use crate::launch::{Launched, Parts};
 use crate::signals::Signals;
-use crate::store::{Components, Folder, Store};
+use crate::store::{Components, Folder, FolderStore, RecordStore};
 use crate::{access, demo};
 
 /// How to run a server.
@@ -68,84 +63,128 @@ impl Options {
 /// A server that has loaded its data and its policies, and has its port.
 pub struct Server {
     app: App,
+    launched: Launched,
     listener: Listener,
     stop: watch::Sender<bool>,
     signal: Signals,
-    faulting: UnboundedReceiver<(SlotName, u32)>,
-    /// Closes when the engine's thread ends.
-    engine_end: oneshot::Receiver<()>,
     dashboard: String,
     runtime: Runtime,
     _passing: Option<TempDir>,
 }
 
+/// What differs between a server of its own and an embedded one.
+struct Setup {
+    parts: Parts,
+    folder: Folder,
+    /// The folder, if it goes with the server.
+    passing: Option<TempDir>,
+    /// `None` keeps the one that the store has.
+    admin_token: Option<String>,
+    driver: Option<(Box<dyn Driver>, Bell)>,
+    reserved: Reserved,
+}
+
+impl Setup {
+    fn standalone(options: &Options) -> Result<Self> {
+        let mut source = ScenarioFiles::new(options.files.clone());
+        // Before the folder is made, so that a slip in a file leaves nothing behind.
+        let checked = (!options.is_demo).then(|| source.read()).transpose()?;
+        let (folder, passing) = open_folder(options.data.clone())?;
+        if options.is_demo {
+            source = ScenarioFiles::new(
+                [vec![demo::write_file(&folder)?], options.files.clone()].concat(),
+            );
+        }
+        let parts = Parts {
+            config: checked.map_or_else(|| source.read(), Ok)?,
+            source: Arc::new(source),
+            store: Box::new(FolderStore::open(&folder)?),
+            components: Components::open(&folder.components())?,
+            new_sandbox: options.new_sandbox,
+        };
+        let admin_token = options.renews_admin_token.then(access::new_secret).transpose()?;
+        Ok(Self {
+            parts,
+            folder,
+            passing,
+            admin_token,
+            driver: None,
+            reserved: Reserved::default(),
+        })
+    }
+
+    fn embedded(options: &Options, embedding: Embedding) -> Result<Self> {
+        let (folder, passing) = open_folder(None)?;
+        let lasting = embedding.components.and_then(|path| {
+            let warn = |error: &Error| {
+                tracing::warn!("pulled policies will not outlast this process: {error}")
+            };
+            Components::open(&path).inspect_err(warn).ok()
+        });
+        let parts = Parts {
+            config: embedding.config.read()?,
+            source: embedding.config,
+            store: Box::new(RecordStore::new(embedding.records)?),
+            components: lasting.map_or_else(|| Components::open(&folder.components()), Ok)?,
+            new_sandbox: options.new_sandbox,
+        };
+        Ok(Self {
+            parts,
+            folder,
+            passing,
+            admin_token: Some(embedding.admin_token),
+            driver: Some((embedding.driver, embedding.bell)),
+            reserved: embedding.reserved,
+        })
+    }
+}
+
+/// Without a path it makes a folder that goes with the second result.
+fn open_folder(path: Option<PathBuf>) -> Result<(Folder, Option<TempDir>)> {
+    match path {
+        Some(path) => Ok((Folder::open(&path)?, None)),
+        None => {
+            let passing = TempDir::new().map_err(Error::storage)?;
+            Ok((Folder::open(passing.path())?, Some(passing)))
+        }
+    }
+}
+
 impl Server {
     /// Opens the data folder, recovers what is in it, and loads the policies.
     pub fn start(options: &Options) -> Result<Self, Diagnostic> {
-        Self::start_with(options, None)
+        Self::start_from(options, || Setup::standalone(options))
     }
 
-    /// The same, with the nodes, the jobs and the records in a driver's keeping.
+    /// The same, with a driver's store and config in place of the options' `data` and `files`.
     #[doc(hidden)]
-    pub fn start_with(options: &Options, embedding: Option<Embedding>) -> Result<Self, Diagnostic> {
-        let is_driven = embedding.is_some();
+    pub fn start_embedded(options: &Options, embedding: Embedding) -> Result<Self, Diagnostic> {
+        Self::start_from(options, || Setup::embedded(options, embedding))
+    }
+
+    fn start_from(
+        options: &Options,
+        set_up: impl FnOnce() -> Result<Setup>,
+    ) -> Result<Self, Diagnostic> {
         let runtime = Runtime::new().map_err(Diagnostic::new)?;
         let listener = runtime.block_on(Listener::bind(options))?;
-        let passing =
-            options.data.is_none().then(TempDir::new).transpose().map_err(Diagnostic::new)?;
-        let data = options
-            .data
-            .as_deref()
-            .or(passing.as_ref().map(TempDir::path))
-            .expect("one of them is there");
-        // Before the folder is made, so that a slip in a file leaves nothing behind.
-        let checked =
-            (!options.is_demo).then(|| Scenario::load_live(&options.files)).transpose()?;
-        let folder = Arc::new(Folder::open(data)?);
-        let own = options.is_demo.then(|| demo::write_file(&folder)).transpose()?;
-        let paths = Vec::from_iter(own.into_iter().chain(options.files.iter().cloned()));
-        let files =
-            Files::new(checked.map_or_else(|| Scenario::load_live(&paths), Ok)?, is_driven)?;
-        let components = open_components(data, embedding.as_ref())?;
-        let store = if is_driven { Store::in_memory() } else { Store::open(&folder.database()) }?;
-
-        let (sender, faulting) = mpsc::unbounded_channel();
-        let (engine, inbox) = Handle::new(sender);
-        let (state, (alive, engine_end)) =
-            (Engine::new(engine.shared.clone(), files, store, is_driven)?, oneshot::channel());
-        let spawned = thread::Builder::new().name("engine".into()).spawn(move || {
-            let _alive: oneshot::Sender<()> = alive;
-            state.run(&inbox);
-        });
-        spawned.map_err(Diagnostic::new)?;
-
-        let (attestation, stop) = (Arc::<Attestation>::default(), watch::Sender::new(false));
-        let loader = Loader::new(
-            engine.clone(),
-            folder,
-            components,
-            attestation.clone(),
-            paths,
-            options.new_sandbox,
-        );
-        let app =
-            App::new(engine, loader.into(), attestation, stop.subscribe(), listener.is_secure());
+        let Setup { parts, folder, passing, admin_token, driver, reserved } = set_up()?;
+        let mut launched = Launched::new(parts)?;
+        let stop = watch::Sender::new(false);
+        let app = App::new(&launched, folder, reserved, stop.subscribe(), listener.is_secure());
         let signal = runtime.block_on(async { Signals::listen() }).map_err(Diagnostic::new)?;
-        let login = runtime
-            .block_on(signal.unless_stopped(prepare(&app, options, embedding)))
-            .inspect_err(|_| app.engine.stop())?;
+        let prepare = async {
+            provide_admin_token(&launched, &app.folder, admin_token).await?;
+            launched.begin(options.force, driver).await?;
+            if !options.is_demo {
+                return Ok(String::new());
+            }
+            Ok(format!("login?token={}", demo::start(&app.engine, &app.loader).await?))
+        };
+        let login =
+            runtime.block_on(signal.unless_stopped(prepare)).inspect_err(|_| app.engine.stop())?;
         let dashboard = format!("{}/{login}", listener.url());
-        Ok(Self {
-            app,
-            listener,
-            stop,
-            signal,
-            faulting,
-            engine_end,
-            dashboard,
-            runtime,
-            _passing: passing,
-        })
+        Ok(Self { app, launched, listener, stop, signal, dashboard, runtime, _passing: passing })
     }
 
     /// Such as `http://127.0.0.1:7340`.
@@ -160,7 +199,7 @@ impl Server {
 
     /// The file to which the first admin's token has been written.
     pub fn token_file(&self) -> PathBuf {
-        self.app.loader.folder.path.join("admin.token")
+        self.app.folder.admin_token()
     }
 
     /// Serves until the process is told to end, and then answers the requests that are under way.
@@ -171,24 +210,21 @@ impl Server {
     /// The same, unless a driver fails first.
     #[doc(hidden)]
     pub fn run_unless(self, failure: impl Future<Output = Diagnostic>) -> Result<(), Diagnostic> {
-        let Self { app, listener, stop, signal, faulting, mut engine_end, runtime, .. } = self;
+        let Self { app, mut launched, listener, stop, signal, runtime, .. } = self;
         let outcome = runtime.block_on(async {
-            let is_driven = app.engine.read(|it| Ok(it.is_driven())).await?;
-            let loader = app.loader.clone();
-            tokio::spawn(async move { loader.watch().await });
-            let loader = app.loader.clone();
-            tokio::spawn(async move { loader.keep_surveying().await });
-            tokio::spawn(set_aside_faulting(app.clone(), faulting));
-            let serving = tokio::spawn(listener.serve(http::router(app.clone(), is_driven), app.engine.shared.clone(), stop.subscribe()));
+            let (router, shared) = (http::router(app), launched.engine.shared.clone());
+            let serving = tokio::spawn(listener.serve(router, shared, stop.subscribe()));
             tokio::select! {
                 () = signal.stopped() => tracing::info!("stopping"),
                 failure = failure => return Err(failure),
-                _ = &mut engine_end => return Err(Diagnostic::new("the scheduler has failed; all that it had answered is stored")),
+                _ = &mut launched.end => {
+                    return Err(Diagnostic::new("the scheduler has failed; all that it had answered is stored"));
+                }
             }
             stop.send_replace(true);
             _ = serving.await;
-            app.engine.stop();
-            _ = engine_end.await;
+            launched.engine.stop();
+            _ = launched.end.await;
             Ok(())
         });
         runtime.shutdown_background();
@@ -196,64 +232,17 @@ impl Server {
     }
 }
 
-/// A driver's data folder does not outlast the process, so it may name a place that does.
-fn open_components(data: &Path, embedding: Option<&Embedding>) -> Result<Components> {
-    if let Some(folder) = embedding.and_then(|it| it.components.as_ref()) {
-        match Components::open(folder) {
-            Ok(components) => return Ok(components),
-            Err(error) => tracing::warn!("pulled policies will not outlast this process: {error}"),
-        }
+/// Takes up the secret that is given, or makes one if there is no admin yet.
+async fn provide_admin_token(
+    launched: &Launched,
+    folder: &Folder,
+    given: Option<String>,
+) -> Result<()> {
+    if given.is_none() && launched.engine.read(|it| Ok(it.has_admin())).await? {
+        return Ok(());
     }
-    Components::open(&data.join("components"))
-}
-
-/// Returns the path at which the dashboard opens.
-async fn prepare(
-    App { engine, loader, .. }: &App,
-    options: &Options,
-    embedding: Option<Embedding>,
-) -> Result<String> {
-    if let Some(records) = embedding.as_ref().map(|it| it.records.clone()) {
-        engine.alone(move |it| it.restore_identities_and_data(&records)).await?;
-    }
-    let given = embedding.as_ref().map(|it| it.admin_token.clone());
-    if given.is_some()
-        || options.renews_admin_token
-        || !engine.read(|it| Ok(it.has_admin())).await?
-    {
-        // The file comes first: after a crash between the two, the next start writes both again.
-        let secret = given.map_or_else(access::new_secret, Ok)?;
-        loader.folder.write_admin_token(&secret)?;
-        let stored = engine.write(|it| {
-            it.replace_admin_token(secret);
-            Ok(())
-        });
-        stored.await?;
-    }
-    loader.start(options.force).await?;
-    let shared = engine.shared.clone();
-    let resumed = engine.alone(move |it| {
-        if let Some(Embedding { driver, bell, records, .. }) = embedding {
-            _ = bell.0.set(shared);
-            it.attach(driver, &records)?;
-        }
-        it.resume()
-    });
-    resumed.await?;
-    match options.is_demo {
-        true => Ok(format!("login?token={}", demo::start(engine, loader).await?)),
-        false => Ok(String::new()),
-    }
-}
-
-async fn set_aside_faulting(app: App, mut faulting: UnboundedReceiver<(SlotName, u32)>) {
-    while let Some((slot, number)) = faulting.recv().await {
-        if let Err(error) = app.loader.set_aside(&slot, number).await {
-            let noted = app.engine.alone(move |it| {
-                it.note_refusal(Some(slot), Some(&error));
-                Ok(())
-            });
-            _ = noted.await;
-        }
-    }
+    let secret = given.map_or_else(access::new_secret, Ok)?;
+    // The file comes first: after a crash between the two, the next start writes both again.
+    folder.write_admin_token(&secret)?;
+    launched.set_admin_token(secret).await
 }

@@ -18,7 +18,7 @@ use kube::{Api, Client, Config};
 
 pub(crate) use self::lease::{Lease, Tenure};
 pub(crate) use self::outbox::{Load, Outbox, dispatch, pretend};
-pub(crate) use self::records::{admin_token, stored_record, stored_records};
+pub(crate) use self::records::{Records, admin_token, stored_record, stored_records};
 pub(crate) use self::watch::watch_all;
 pub(crate) use self::write::{Event, Outcome, Target, Write};
 pub(crate) use self::writer::Writer;

@@ -3,16 +3,33 @@
 use std::collections::BTreeMap;
 
 use heddle_scenario::Diagnostic;
+use heddle_server::embed::RecordKeeper;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ListParams, PostParams};
 
-use super::{Failure, patiently};
+use super::{Failure, Outbox, Write, patiently};
 use crate::names::object_name;
 
 /// On each Secret that is Heddle's own. Its value is the scheduler's name.
 const LABEL: &str = "heddle/record";
+
+/// The records that the Secrets had at the start, and the way to change them.
+pub(crate) struct Records {
+    pub(crate) stored: BTreeMap<String, String>,
+    pub(crate) outbox: Outbox,
+}
+
+impl RecordKeeper for Records {
+    fn take_stored(&mut self) -> BTreeMap<String, String> {
+        std::mem::take(&mut self.stored)
+    }
+
+    fn save(&mut self, name: String, json: Option<String>) {
+        self.outbox.send(Write::Record { name, json });
+    }
+}
 
 pub(super) fn record_name(scheduler: &str, name: &str) -> String {
     object_name(&format!("{scheduler}-record"), name)

@@ -9,6 +9,7 @@ use heddle_core::{EvictionReason, JobSpec, Time};
 use heddle_server::embed::{Books, Eviction, Hindrance};
 
 use super::{Alarm, Driver};
+use crate::config::settings;
 use crate::lower::{gang_size, invalid};
 use crate::names::GANG_SIZE;
 use crate::object::{Key, Phase, Pod};
@@ -164,7 +165,7 @@ impl Driver {
             gang.deadline = None;
             return false;
         }
-        let deadline = *gang.deadline.get_or_insert(now + books.settings().1.gang_timeout);
+        let deadline = *gang.deadline.get_or_insert(now + settings(books).gang_timeout);
         if now < deadline {
             self.alarms.insert((deadline, Alarm::Gang(job.clone())));
             return false;

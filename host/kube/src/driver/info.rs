@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Alarm, Driver};
 use crate::api::Write;
+use crate::config::settings;
 use crate::object::{Key, Phase, Pod};
 
 /// The labels by which Kubernetes' own controllers number their pods.
@@ -53,7 +54,7 @@ impl Driver {
         let digest = self.hasher.hash_one((tasks.to_string(), &owners));
         info.is_due = false;
         if info.written.replace(digest) != Some(digest) {
-            info.next_write = now + books.settings().1.info_every;
+            info.next_write = now + settings(books).info_every;
             let json = json!({
                 "job": job.split_once('/').map(|(_, name)| name),
                 // A time, so that it rises over restarts too.

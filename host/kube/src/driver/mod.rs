@@ -9,6 +9,8 @@ mod jobs;
 mod pods;
 mod reports;
 mod seats;
+#[cfg(test)]
+mod tests;
 mod trust;
 
 use std::collections::BTreeSet;
@@ -25,7 +27,8 @@ use self::info::Info;
 use self::jobs::Entry;
 use self::pods::Tracked;
 use self::reports::Reports;
-use crate::api::{Outbox, Outcome, Target, Write};
+use crate::api::{Outbox, Outcome, Target};
+use crate::config::settings;
 use crate::lower::Lowering;
 use crate::mirror::Mirror;
 use crate::names;
@@ -90,37 +93,24 @@ pub(crate) struct Driver {
 
 impl Driver {
     pub(crate) fn new(inbox: Inbox, outbox: Outbox) -> Self {
-        let (
-            mirror,
-            refused_nodes,
-            tracked,
-            entries,
-            gangs,
-            infos,
-            reports,
-            alarms,
-            revision,
-            hasher,
-        ) = Default::default();
         Self {
             inbox,
             outbox,
-            mirror,
-            refused_nodes,
-            tracked,
-            entries,
-            gangs,
-            infos,
-            reports,
-            alarms,
-            revision,
-            hasher,
+            mirror: Mirror::default(),
+            refused_nodes: FxHashMap::default(),
+            tracked: FxHashMap::default(),
+            entries: FxHashMap::default(),
+            gangs: FxHashMap::default(),
+            infos: FxHashMap::default(),
+            reports: Reports::default(),
+            alarms: BTreeSet::new(),
+            revision: None,
+            hasher: RandomState::new(),
         }
     }
 
     fn lowering<'a>(&'a self, books: &'a Books<'_>) -> Lowering<'a> {
-        let (config, settings) = books.settings();
-        Lowering { mirror: &self.mirror, config, settings }
+        Lowering { mirror: &self.mirror, config: books.config(), settings: settings(books) }
     }
 
     fn has_node(&self, name: &str) -> bool {
@@ -232,10 +222,9 @@ impl embed::Driver for Driver {
         gone.iter().for_each(|name| books.remove_node(name));
     }
 
-    fn carry_out(&mut self, books: &mut Books<'_>, News { tasks, trust, records }: News) {
+    fn carry_out(&mut self, books: &mut Books<'_>, News { tasks, trust }: News) {
         tasks.iter().for_each(|task| self.follow_task(books, task));
         trust.into_iter().for_each(|node| self.check_trust(books, node.into()));
-        records.into_iter().for_each(|(name, json)| self.outbox.send(Write::Record { name, json }));
         self.report_waiting(books);
     }
 

@@ -6,6 +6,7 @@ use heddle_server::embed::{Books, Eviction, Hindrance, TaskKey};
 use super::Driver;
 use super::jobs::Fingerprint;
 use super::reports::Report;
+use crate::config::settings;
 use crate::lower::{gang_size, invalid};
 use crate::object::{Key, Placement, Pod};
 
@@ -153,7 +154,7 @@ impl Driver {
 /// were refused whole, its owner could put a loan beyond reclaim by spoiling a label.
 fn mended(books: &mut Books<'_>, spec: JobSpec, namespace: &str) -> Result<JobSpec, Hindrance> {
     let Err(error) = books.check_job(&spec) else { return Ok(spec) };
-    let default = books.settings().1.queue(namespace, None).map_err(invalid)?.to_owned();
+    let default = settings(books).queue(namespace, None).map_err(invalid)?.to_owned();
     let (task, mut trial) = (&spec.tasks[0], spec.clone());
     for queue in [&spec.queue, &default] {
         for home in [&task.partition, &None] {

@@ -7,6 +7,7 @@ use heddle_server::embed::Books;
 
 use super::{Alarm, Driver};
 use crate::api::Write;
+use crate::config::settings;
 use crate::object::{Key, Shown};
 
 /// A new policy leaves every node unknown for a moment, which is not worth a write.
@@ -30,7 +31,7 @@ impl Driver {
             Shown {
                 state: Some(trust.state.code().into()),
                 level: Some(trust.level.to_string()),
-                taint: books.settings().1.untrusted_taint.filter(|_| is_tainted).map(String::from),
+                taint: settings(books).untrusted_taint.filter(|_| is_tainted).map(String::from),
             }
         });
         if shown != node.shown {

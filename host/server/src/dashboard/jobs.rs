@@ -7,6 +7,7 @@ use maud::{Markup, html};
 
 use super::sessions::Viewer;
 use super::{link, show};
+use crate::access::Caller;
 use crate::api::Job;
 use crate::engine::JobFilter;
 use crate::error::Result;
@@ -19,31 +20,28 @@ const MAX_HINDERED: usize = 100;
 
 pub(super) async fn page(
     State(app): State<App>,
-    _: Viewer,
+    Viewer(caller): Viewer,
     Params(paging): Params<Paging>,
 ) -> Response {
-    show("Waiting", render(&app, Paging { limit: Some(PAGE), ..paging }).await)
+    show("Waiting", render(&app, &caller, Paging { limit: Some(PAGE), ..paging }).await)
 }
 
-async fn render(app: &App, paging: Paging) -> Result<Markup> {
+async fn render(app: &App, caller: &Caller, paging: Paging) -> Result<Markup> {
     let page = app
         .engine
-        .read(move |it| it.list_jobs(&JobFilter { waiting: true, ..JobFilter::default() }, &paging))
+        .read_paced(caller, move |it| {
+            it.list_jobs(&JobFilter { waiting: true, ..JobFilter::default() }, &paging)
+        })
         .await?;
     let mut cards = Vec::new();
-    // One at a time, so that the engine places work in between.
     for job in &page.items {
-        let name = job.name.clone();
-        cards.extend(
-            app.engine
-                .read(move |it| it.explain(&name, None))
-                .await?
-                .map(|it| card(job, &it.waiting)),
-        );
+        let explanation = app.engine.explain(caller, &job.name, None).await?;
+        cards.extend(explanation.map(|it| card(job, &it.waiting)));
     }
     let hindered = app.engine.read(|it| {
-        let first = it.hindered().take(MAX_HINDERED).map(|(name, why)| (name.clone(), why.clone()));
-        Ok((Vec::from_iter(first), it.hindered().count()))
+        let first =
+            it.hindered().iter().take(MAX_HINDERED).map(|(name, why)| (name.clone(), why.clone()));
+        Ok((Vec::from_iter(first), it.hindered().len()))
     });
     let (hindered, count) = hindered.await?;
     Ok(html! {

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::sessions::Viewer;
 use super::{date, link, show, table};
 use crate::api::Node;
+use crate::error::Error;
 use crate::http::{App, Params, node_filter};
 use crate::paging::Paging;
 
@@ -23,15 +24,14 @@ pub(super) struct Search {
 
 pub(super) async fn page(
     State(app): State<App>,
-    _: Viewer,
+    Viewer(caller): Viewer,
     Params(Search { filter: text, after }): Params<Search>,
 ) -> Response {
     let found = async {
-        let (filter, paging) = (node_filter(Some(&text))?, Paging { after, limit: None });
-        let look = move |it: &mut crate::engine::Engine| {
-            Ok((it.list_nodes(filter.as_ref(), &paging)?, filter.map(|own| it.lint(&own))))
-        };
-        app.engine.read(look).await
+        let filter = node_filter(&app, text.clone()).await?;
+        let found =
+            app.engine.list_nodes(&caller, filter.clone(), Paging { after, limit: None }).await?;
+        Ok::<_, Error>((found, app.engine.lint(&caller, filter).await?))
     };
     let content = html! {
         form.search action="/nodes" {
@@ -41,7 +41,7 @@ pub(super) async fn page(
         @match found.await {
             Err(error) => p.alert { (error) },
             Ok(((page, count), warnings)) => {
-                @for warning in warnings.iter().flatten() { p.alert { (warning) } }
+                @for warning in &warnings { p.alert { (warning) } }
                 p { (count) @if count == 1 { " node" } @else { " nodes" } ". " span.label.node { "Dashed" } " labels are the node's own word." }
                 (table(&["node", "partition", "#tasks", "in use", "trust", "attributes"], &html! { @for it in &page.items { (node(it)) } }))
                 @if let Some(next) = &page.next { p { a href=(link("/nodes", &[("where", &text), ("after", next)])) { "Next page" } } }

@@ -13,8 +13,11 @@ use crate::engine::Overview;
 use crate::http::App;
 use crate::metrics::amount;
 
-pub(super) async fn page(State(app): State<App>, _: Viewer) -> Response {
-    show("Overview", app.engine.read(|it| Ok(it.overview())).await.map(|it| render(&it)))
+pub(super) async fn page(State(app): State<App>, Viewer(caller): Viewer) -> Response {
+    show(
+        "Overview",
+        app.engine.read_paced(&caller, |it| Ok(it.overview())).await.map(|it| render(&it)),
+    )
 }
 
 fn render(Overview { partitions, loans, queues, tasks, jobs, nodes, alerts }: &Overview) -> Markup {

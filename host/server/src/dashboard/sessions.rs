@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::{TABS, frame};
 use crate::access::{self, Caller, Right};
-use crate::http::App;
+use crate::http::{App, admit};
 
 const COOKIE: &str = "heddle-session";
 
@@ -43,7 +43,7 @@ fn session(headers: &HeaderMap) -> Option<String> {
 }
 
 /// Someone who may read the cluster, by a session or by a bearer token.
-pub(super) struct Viewer;
+pub(super) struct Viewer(pub(super) Caller);
 
 impl FromRequestParts<App> for Viewer {
     type Rejection = Response;
@@ -51,14 +51,15 @@ impl FromRequestParts<App> for Viewer {
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Response> {
         let token = session(&parts.headers)
             .and_then(|own| Some(app.sessions.all().iter().find(|(it, _)| *it == own)?.1.clone()));
-        let bearer = Caller::from_request_parts(parts, app).await.ok();
-        let caller = bearer
-            .or_else(|| app.engine.shared.caller(&token?))
-            .ok_or_else(|| form(StatusCode::UNAUTHORIZED, None))?;
-        caller
-            .require(Right::ReadAll)
-            .map(|()| Self)
-            .map_err(|it| form(it.status, Some(&it.message)))
+        let caller = match (Caller::from_request_parts(parts, app).await, token) {
+            (Err(_), Some(hash)) => admit(parts, app, &hash),
+            (bearer, _) => bearer,
+        };
+        match caller.and_then(|caller| caller.require(Right::ReadAll).map(|()| caller)) {
+            Ok(caller) => Ok(Self(caller)),
+            Err(error) if error.status == StatusCode::UNAUTHORIZED => Err(form(error.status, None)),
+            Err(error) => Err(form(error.status, Some(&error.message))),
+        }
     }
 }
 
@@ -87,8 +88,11 @@ pub(super) async fn sign_in(State(app): State<App>, mut request: Request) -> Res
     let Ok(Ok::<_, FormRejection>(Form(Login { token, next }))) = login else {
         return form(StatusCode::UNAUTHORIZED, None);
     };
-    let Some(caller) = app.engine.shared.caller(&access::hash(token.trim())) else {
-        return form(StatusCode::UNAUTHORIZED, Some("The token is unknown, or has been revoked."));
+    let Ok(caller) = app.engine.shared.caller(&access::hash(token.trim())) else {
+        return form(
+            StatusCode::UNAUTHORIZED,
+            Some("The token is unknown, has expired, or has been revoked."),
+        );
     };
     let secret = match caller.require(Right::ReadAll).and_then(|()| access::new_secret()) {
         Ok(secret) => secret,

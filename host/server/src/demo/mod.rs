@@ -57,7 +57,7 @@ pub(crate) async fn start(engine: &Handle, loader: &Loader) -> Result<String> {
     loader.shadow(NAME, &SlotName::Sharing, Some(candidate)).await?;
     let viewer = engine.write(|it| {
         _ = it.revoke_token(NAME, NAME);
-        it.create_token(NAME, NAME, Role::Viewer {})
+        it.create_token(NAME, NAME, Role::Viewer {}, None)
     });
     let (viewer, engine) = (viewer.await?, engine.clone());
     engine.write(|it| step(it, 0)).await?;
@@ -72,7 +72,7 @@ pub(crate) async fn start(engine: &Handle, loader: &Loader) -> Result<String> {
 }
 
 fn step(engine: &mut Engine, tick: u64) -> Result<()> {
-    let caller = Caller { name: NAME.into(), hash: String::new(), role: Role::Admin {} };
+    let caller = Caller::new(NAME, Role::Admin {});
     for (queue, user, [cpu, gpu], require, wanted) in TEAMS {
         let filter = JobFilter {
             queue: Some(queue.into()),
@@ -88,7 +88,8 @@ fn step(engine: &mut Engine, tick: u64) -> Result<()> {
         {
             live += job.counts.pending + job.counts.running;
             for task in engine
-                .describe_tasks(&job.name)
+                .job_view(&job.name)
+                .describe_tasks()
                 .into_iter()
                 .filter(|it| it.run.is_some() && fastrand::u32(..MEAN_TICKS) == 0)
             {

@@ -125,19 +125,15 @@ impl Change {
     pub(crate) fn parts(&self, before: &Files) -> Vec<Part> {
         let mut parts = Vec::new();
         if let Some(files) = &self.files {
-            for (subject, is_same) in [
-                ("queues, partitions, nodes or scheduler", files.has_same_cluster(before)),
-                ("server", files.server == before.server),
-                ("kubernetes", files.kubernetes == before.kubernetes),
-            ] {
-                if !is_same {
-                    parts.push(Part {
-                        action: "config-reloaded",
-                        subject: subject.into(),
-                        detail: String::new(),
-                        slot: None,
-                    });
-                }
+            let subjects = [
+                (!files.has_same_cluster(before))
+                    .then_some("queues, partitions, nodes or scheduler"),
+                (files.server != before.server).then_some("server"),
+                files.changed_section(before),
+            ];
+            for subject in subjects.into_iter().flatten() {
+                let (subject, detail) = (subject.into(), String::new());
+                parts.push(Part { action: "config-reloaded", subject, detail, slot: None });
             }
             if !files.has_same_keys(before) {
                 let (subject, detail) = ("signed-by".into(), files.describe_keys_since(before));

@@ -19,13 +19,8 @@ impl Engine {
 
     pub(super) fn commit(&mut self) -> Result<()> {
         let (batch, began, now) = (std::mem::take(&mut self.batch), Instant::now(), self.now());
-        // A driver keeps the model, so the store gets only the logs.
-        let model = if self.is_driven() { &mut Model::default() } else { &mut self.model };
-        match self.store.commit(model, &batch, now) {
+        match self.store.commit(&mut self.model, &batch, now) {
             Ok(false) => return Ok(()),
-            Err(error) if self.is_driven() => {
-                panic!("the logs in memory cannot be written: {error}")
-            }
             Ok(true) => self.shared.metrics.observe_commit(began.elapsed()),
             Err(error) => return Err(self.begin_outage(error)),
         }
@@ -51,12 +46,12 @@ impl Engine {
         tracing::error!("{error}; nothing is accepted or placed until that is mended");
         let error = Error { message: format!("{error}; nothing has changed"), ..error };
         self.outage = Some(error.clone());
-        self.shared.set_ready(false);
+        self.shared.health.set_outage(true);
         self.model = Model::default();
         self.changed_tokens.clear();
         self.watches.clear();
-        let reloaded = self.store.load().and_then(|model| {
-            (self.model, self.last_event) = (model, self.store.last_event()?);
+        let reloaded = self.store.load(self.now()).and_then(|stored| {
+            (self.model, self.last_event) = (stored.model, stored.last_event);
             self.cluster = Cluster::build(&self.files, &self.model, self.now(), self.amnesty)?;
             Ok(())
         });
@@ -68,9 +63,10 @@ impl Engine {
     }
 
     pub(super) fn try_to_end_outage(&mut self) {
-        if self.store.probe().is_ok() {
+        if self.store.history().probe().is_ok() {
             tracing::info!("the data folder can be written again");
             self.outage = None;
+            self.shared.health.set_outage(false);
             if !self.is_paused {
                 self.resume().expect("the same files and model have built a scheduler before");
             }

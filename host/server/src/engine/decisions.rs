@@ -1,6 +1,7 @@
 //! Enters the scheduler's decisions in the model and the event log.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use heddle_core::{Decision, Outcome, Placed, RunId, TaskId};
 
@@ -52,9 +53,7 @@ impl Engine {
                 self.log(Event { node, ..self.task_event("reserved", task) });
             }
             Decision::TrustChanged { node, trust, reason, .. } => {
-                if let Some(driven) = &mut self.driven {
-                    driven.news.trust.insert(self.cluster.scheduler.node_name(node).into());
-                }
+                self.attachment.note_trust(self.cluster.scheduler.node_name(node));
                 let event =
                     Event::on_node("trust", self.cluster.scheduler.node_name(node)).because(reason);
                 self.log(Event {
@@ -127,15 +126,21 @@ impl Engine {
         let (new, old) = (task.counts(), job.set_task(group, index, task).counts());
         self.totals.add(new, 1);
         self.totals.add(old, -1);
-        let tasks = self.driven.as_mut().map_or(&mut self.batch.tasks, |it| &mut it.news.tasks);
-        tasks.insert((name.clone(), group, index));
+        let key = (name.clone(), group, index);
+        self.attachment.note_task(&key);
+        self.batch.tasks.insert(key);
     }
 
     fn change_run(&mut self, id: RunId, event: Event, change: impl FnOnce(&mut Run)) {
-        let (task, mut run) = (self.cluster.tasks[&id], Box::new(self.stored_run(id).clone()));
+        let (task, mut run) = (self.cluster.tasks[&id], self.stored_run(id).clone());
         change(&mut run);
         self.log(event);
-        self.set_task(&self.job_of(task).0.clone(), task.group, task.index, Task::Running(run));
+        self.set_task(
+            &self.job_of(task).0.clone(),
+            task.group,
+            task.index,
+            Task::Running(run.into()),
+        );
     }
 
     fn start_run(
@@ -179,11 +184,7 @@ impl Engine {
     #[deny(clippy::wildcard_enum_match_arm)]
     fn end_run(&mut self, run: RunId, outcome: Outcome) {
         let (event, reason) = match outcome {
-            Outcome::Finished => match self.stored_run(run).eviction {
-                // A driver's task never runs again, so it ends as finished even then.
-                Some(it) if it.is_final && self.is_driven() => ("evicted", Some(it.reason)),
-                _ => ("finished", None),
-            },
+            Outcome::Finished => ("finished", None),
             Outcome::Cancelled => ("cancelled", None),
             Outcome::TimedOut => ("timed-out", None),
             Outcome::Evicted(reason) => ("evicted", Some(reason)),
@@ -194,9 +195,6 @@ impl Engine {
             _ => unreachable!("the server has no event for {outcome:?}"),
         };
         self.log(Event { reason: reason.map(|it| it.code().into()), ..self.run_event(event, run) });
-        let task = self.cluster.tasks.remove(&run).expect("a run ends once");
-        self.cluster.runs.remove(&task);
-        self.unconfirmed.0.remove(&run);
         let next = if outcome == Outcome::Finished {
             Task::Finished
         } else if outcome == Outcome::TimedOut {
@@ -204,6 +202,14 @@ impl Engine {
         } else {
             Task::Pending(self.now())
         };
+        self.close_run(run, next);
+    }
+
+    /// For a run that the scheduler has ended, and whose end has been logged.
+    pub(super) fn close_run(&mut self, run: RunId, next: Task) {
+        let task = self.cluster.tasks.remove(&run).expect("a run ends once");
+        self.cluster.runs.remove(&task);
+        self.unconfirmed.0.remove(&run);
         self.settle_task(task, next);
     }
 
@@ -235,10 +241,11 @@ impl Engine {
         }
     }
 
-    /// A driver sees for itself when a victim is gone, however long that takes.
     pub(super) fn await_release(&mut self, run: RunId) {
-        if !self.is_driven() {
-            self.overdue.insert((self.now() + self.files.server.release_timeout, run));
+        let timeout = self.files.server.release_timeout;
+        // An entry stays until its time, which would then never come.
+        if timeout < Duration::MAX {
+            self.overdue.insert((self.now() + timeout, run));
         }
     }
 

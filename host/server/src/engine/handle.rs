@@ -1,13 +1,15 @@
 //! How other threads reach the engine.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::AtomicU32;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, RwLock};
+use std::time::{Duration, Instant};
 
 use tokio::sync::{Semaphore, broadcast, mpsc::UnboundedSender, oneshot};
 
 use super::Engine;
+use super::health::Health;
 use crate::access::Caller;
 use crate::clock::Clock;
 use crate::error::{Error, Result};
@@ -15,8 +17,11 @@ use crate::metrics::Metrics;
 use crate::model::SlotName;
 use crate::store::Logged;
 
-/// The most requests that wait for the engine.
+/// The most requests that wait for the engine through one handle and its clones.
 const MAX_WAITING: usize = 16_384;
+
+/// Between two probes of the engine's lag.
+const PROBE_PAUSE: Duration = Duration::from_millis(500);
 
 /// How many commits an event stream may fall behind before it must read from the store.
 const STREAM_SLACK: usize = 64;
@@ -38,28 +43,32 @@ pub(crate) enum Message {
 pub(crate) struct Shared {
     pub(crate) clock: Clock,
     pub(crate) metrics: Metrics,
+    pub(crate) health: Health,
     pub(crate) max_connections: AtomicU32,
+    /// How many nodes send heartbeats.
+    pub(crate) agents: AtomicU32,
     /// By the hash of their secrets.
     pub(super) callers: RwLock<HashMap<String, Caller>>,
     pub(crate) events: broadcast::Sender<Arc<[Logged]>>,
     /// Versions of sharing policies that keep faulting.
     pub(super) faulting: UnboundedSender<(SlotName, u32)>,
-    is_ready: AtomicBool,
     inbox: Sender<Message>,
-    places: Arc<Semaphore>,
 }
 
 impl Shared {
-    pub(crate) fn caller(&self, hash: &str) -> Option<Caller> {
-        self.callers.read().expect("no holder panics").get(hash).cloned()
-    }
-
-    pub(crate) fn is_ready(&self) -> bool {
-        self.is_ready.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn set_ready(&self, is_ready: bool) {
-        self.is_ready.store(is_ready, Ordering::Relaxed);
+    /// Whose secret has this hash, if it is good now.
+    pub(crate) fn caller(&self, hash: &str) -> Result<Caller> {
+        let caller = self.callers.read().expect("no holder panics").get(hash).cloned();
+        let caller = caller.ok_or_else(|| {
+            Error::unauthorized("the token is unknown, or has been revoked or rotated")
+        })?;
+        match caller.expires {
+            Some(time) if time <= self.clock.now() => Err(Error::unauthorized(format!(
+                "the token `{}` has expired at {time}",
+                caller.name
+            ))),
+            _ => Ok(caller),
+        }
     }
 
     /// For a policy's answers, whose number the engine bounds itself.
@@ -74,6 +83,7 @@ impl Shared {
 #[derive(Clone)]
 pub(crate) struct Handle {
     pub(crate) shared: Arc<Shared>,
+    places: Arc<Semaphore>,
 }
 
 impl Handle {
@@ -86,11 +96,26 @@ impl Handle {
             callers: RwLock::default(),
             events: broadcast::Sender::new(STREAM_SLACK),
             faulting,
-            is_ready: AtomicBool::new(false),
+            health: Health::default(),
+            agents: AtomicU32::new(0),
             inbox,
-            places: Semaphore::new(MAX_WAITING).into(),
         };
-        (Self { shared: shared.into() }, receiver)
+        (Self { shared: shared.into(), places: Semaphore::new(MAX_WAITING).into() }, receiver)
+    }
+
+    /// A handle whose requests are not refused however many of this one's are waiting.
+    pub(crate) fn with_own_places(&self) -> Self {
+        Self { shared: self.shared.clone(), places: Semaphore::new(MAX_WAITING).into() }
+    }
+
+    /// Keeps [`Health::lag`] up to date.
+    pub(crate) async fn keep_probing(self) {
+        loop {
+            self.shared.health.note_probe(Instant::now());
+            _ = self.read(|_| Ok(())).await;
+            self.shared.health.note_answer(Instant::now());
+            tokio::time::sleep(PROBE_PAUSE).await;
+        }
     }
 
     /// Looks at what is committed.
@@ -130,6 +155,54 @@ impl Handle {
         .await
     }
 
+    /// Like [`Self::read`], for a look whose cost grows with the cluster or with what its caller has sent.
+    pub(crate) async fn read_paced<R: Send + 'static, Look>(
+        &self,
+        caller: &Caller,
+        mut look: Look,
+    ) -> Result<R>
+    where
+        Look: FnOnce(&mut Engine) -> Result<R> + Send + 'static,
+    {
+        let mut place = None;
+        loop {
+            caller.reading.wait(&mut place).await;
+            let pace = caller.reading.clone();
+            match self.read(move |engine| Ok(pace.try_to_run(look, engine))).await? {
+                Ok(outcome) => return outcome,
+                Err(put_off) => look = put_off,
+            }
+        }
+    }
+
+    /// The same for [`Self::write_and_read`].
+    pub(crate) async fn write_paced<T: Send + 'static, R: Send + 'static, Act>(
+        &self,
+        caller: &Caller,
+        mut act: Act,
+        look: impl FnOnce(&mut Engine, T) -> Result<R> + Clone + Send + 'static,
+    ) -> Result<R>
+    where
+        Act: FnOnce(&mut Engine) -> Result<T> + Send + 'static,
+    {
+        let mut place = None;
+        loop {
+            caller.writing.wait(&mut place).await;
+            let (pace, look) = (caller.writing.clone(), look.clone());
+            let tried = self.write_and_read(
+                move |engine| Ok(pace.try_to_run(act, engine)),
+                |engine, tried| match tried {
+                    Ok(outcome) => look(engine, outcome?).map(Ok),
+                    Err(put_off) => Ok(Err(put_off)),
+                },
+            );
+            match tried.await? {
+                Ok(answer) => return Ok(answer),
+                Err(put_off) => act = put_off,
+            }
+        }
+    }
+
     /// For a change to more than the model, which a failed commit must not leave half made.
     pub(crate) async fn alone<R: Send + 'static>(
         &self,
@@ -142,7 +215,7 @@ impl Handle {
         &self,
         message: impl FnOnce(Box<dyn FnOnce(Result<R>) + Send>) -> Message,
     ) -> Result<R> {
-        let place = self.shared.places.clone().try_acquire_owned();
+        let place = self.places.clone().try_acquire_owned();
         let place = place.map_err(|_| {
             Error::unavailable(format!("{MAX_WAITING} requests are waiting already"))
         })?;

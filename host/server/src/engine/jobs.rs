@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use heddle_core::{JobId, JobSpec, TaskId};
-use heddle_grammar::Expr;
 
 use super::Engine;
 use crate::access::{Caller, Right, is_within};
@@ -13,7 +12,7 @@ use crate::model::{Job, JobRecord, Task};
 use crate::paging::Paging;
 
 /// How many stored jobs one page of a list looks at.
-const MAX_SCANNED: usize = 5000;
+const MAX_SCANNED: usize = 2000;
 
 /// What a client says of a run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,7 +56,7 @@ impl Engine {
             Some(job) => {
                 Some(Found { id: job.id, summary: job.summary(), record: job.record.clone() })
             }
-            None => self.store.ended_job(name)?.map(|it| Found {
+            None => self.store.history().ended_job(name)?.map(|it| Found {
                 id: it.id,
                 summary: it.summary,
                 record: it.record.into(),
@@ -151,23 +150,6 @@ impl Engine {
         self.batch.records.insert(name.clone());
         self.model.jobs.insert(name, job);
         Ok(true)
-    }
-
-    /// What looks like a slip in a job of which nothing has started.
-    pub(crate) fn warnings(&self, name: &str) -> Vec<String> {
-        let Some(job) = self.model.jobs.get(name).filter(|job| job.counts.running == 0) else {
-            return Vec::new();
-        };
-        let scheduler = &self.cluster.scheduler;
-        let each = job.spec.tasks.iter().flat_map(|task| {
-            let resources = task
-                .resources
-                .keys()
-                .filter_map(|it| Some(scheduler.check_resource(it).err()?.to_string()));
-            resources.chain(task.require.iter().flat_map(|expr| scheduler.lint(expr)))
-        });
-        let keys = job.spec.within.iter().flat_map(|key| scheduler.lint(&Expr::Has(key.clone())));
-        keys.chain(each).take(10).collect()
     }
 
     pub(crate) fn update_job(
@@ -309,7 +291,7 @@ impl Engine {
             filter.state,
             Some(JobState::Finished | JobState::Cancelled | JobState::TimedOut)
         ) {
-            let rows = self.store.jobs_after(paging.after(), MAX_SCANNED)?;
+            let rows = self.store.history().jobs_after(paging.after(), MAX_SCANNED)?;
             rows.into_iter().map(|(name, job)| (job, name)).unzip()
         } else {
             let live =
@@ -322,16 +304,5 @@ impl Engine {
         )?;
         page.next = page.next.or_else(|| names.get(MAX_SCANNED - 1).cloned());
         Ok(page)
-    }
-
-    /// `None` for a job that has ended.
-    pub(crate) fn explain(
-        &mut self,
-        name: &str,
-        node: Option<&str>,
-    ) -> Result<Option<heddle_core::Explanation>> {
-        let node = node.map(|name| self.node_id(name)).transpose()?;
-        let scheduler = &mut self.cluster.scheduler;
-        Ok(scheduler.job(name).and_then(|id| scheduler.explain(id, node)))
     }
 }

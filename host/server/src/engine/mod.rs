@@ -4,65 +4,78 @@
 //! group themselves under load, and nobody learns of anything that a crash could undo.
 
 mod asking;
+mod books;
 mod change;
 mod commit;
 mod data;
 mod decisions;
-mod driven;
+mod evidence;
 mod handle;
+mod health;
 mod info;
+mod inquiries;
 mod jobs;
 mod limits;
+mod node_reports;
 mod nodes;
+mod pace;
 mod past_use;
 mod policy_reports;
 mod reports;
 mod running;
 mod shadows;
 mod swaps;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use heddle_core::{RunId, Time};
 use rustc_hash::FxHashMap;
 
+use self::books::Attachment;
+pub use self::books::{Books, News};
 pub(crate) use self::change::Change;
-use self::driven::Driven;
-pub(crate) use self::driven::resolutions_in;
-pub use self::driven::{Books, News};
 pub(crate) use self::handle::{Handle, Shared};
 use self::handle::{Message, Reply};
+pub(crate) use self::health::Health;
 pub(crate) use self::jobs::{JobFilter, Report};
+pub(crate) use self::pace::Pace;
 use self::past_use::UseCopy;
 pub(crate) use self::reports::Overview;
 pub(crate) use self::running::Exchange;
 use self::running::Running;
 use self::shadows::Shadowing;
 pub(crate) use self::swaps::{LivePolicy, Snapshot};
+pub(crate) use self::tokens::Lifetime;
+use crate::access::Token;
 use crate::api::{AuditEntry, Counts, Event};
 use crate::clock::seconds;
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::model::{Model, SlotName};
-use crate::store::{Batch, Store};
+use crate::store::{Batch, Store, Stored};
 
 /// The most messages that share a commit.
 const MAX_BATCH: usize = 2048;
 
-/// The most calls of `decide` between two commits, each of a few thousand decisions.
-const MAX_ROUNDS: usize = 4;
+/// After deciding for so long, the engine commits and takes the next messages.
+const TIME_TO_DECIDE: Duration = Duration::from_millis(2);
 
 pub(crate) struct Engine {
     shared: Arc<Shared>,
     files: Arc<Files>,
     model: Model,
-    store: Store,
+    /// Until the start is complete: see [`Stored::inherited`].
+    inherited: Model,
+    store: Box<dyn Store>,
     cluster: Cluster,
     /// Rises with each new `cluster`, whose ids mean nothing to the one before.
     generation: u64,
@@ -74,8 +87,8 @@ pub(crate) struct Engine {
     refusals: BTreeMap<Option<SlotName>, String>,
 
     batch: Batch,
-    /// The names of the tokens in `batch`, with the hashes that they had before.
-    changed_tokens: Vec<(String, Option<String>)>,
+    /// The names of the tokens in `batch`, with what they were before.
+    changed_tokens: Vec<(String, Option<Token>)>,
     last_event: i64,
     /// Why nothing can be written.
     outage: Option<Error>,
@@ -98,21 +111,22 @@ pub(crate) struct Engine {
     unconfirmed: (BTreeSet<RunId>, Time),
     next_upkeep: Time,
     use_copy: UseCopy,
-    driven: Option<Driven>,
+    attachment: Attachment,
 }
 
 impl Engine {
     pub(crate) fn new(
         shared: Arc<Shared>,
         files: Files,
-        store: Store,
-        is_driven: bool,
+        mut store: Box<dyn Store>,
     ) -> Result<Self> {
-        let (model, now) = (store.load()?, shared.clock.now());
+        let now = shared.clock.now();
+        let Stored { model, inherited, last_event } = store.load(now)?;
         let amnesty = now + files.server.restart_window;
         let mut engine = Self {
             cluster: Cluster::build(&files, &model, now, amnesty)?,
-            last_event: store.last_event()?,
+            last_event,
+            inherited,
             shared,
             files: files.into(),
             model,
@@ -137,19 +151,27 @@ impl Engine {
             unconfirmed: Default::default(),
             next_upkeep: now,
             use_copy: UseCopy::default(),
-            driven: is_driven.then(Driven::default),
+            attachment: Attachment::default(),
         };
         engine.changed_tokens.extend(engine.model.tokens.keys().map(|name| (name.clone(), None)));
         engine.publish_tokens();
         Ok(engine)
     }
 
+    /// Completes the start. The policies are loaded, and a driver has entered its cluster.
+    pub(crate) fn begin(&mut self) -> Result<()> {
+        let (inherited, now) = (std::mem::take(&mut self.inherited), self.now());
+        for warning in self.model.inherit(inherited, now) {
+            tracing::warn!("{warning}");
+        }
+        self.resume()
+    }
+
     /// Begins to decide, after a start or an outage.
-    pub(crate) fn resume(&mut self) -> Result<()> {
+    fn resume(&mut self) -> Result<()> {
         self.amnesty = self.now() + self.files.server.restart_window;
         self.rebuild()?;
         (self.is_paused, self.next_upkeep) = (false, self.shared.clock.now());
-        self.shared.set_ready(self.outage.is_none());
         Ok(())
     }
 
@@ -159,39 +181,57 @@ impl Engine {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };
-            self.cluster.scheduler.advance(self.shared.clock.now());
-            self.notice_stall();
-            let (mut replies, mut last) = (Vec::<Reply>::new(), None);
-            for message in first.into_iter().chain(inbox.try_iter()).take(MAX_BATCH) {
-                match message {
-                    Message::Together(act) => replies.extend(act(&mut self)),
-                    other => {
-                        last = Some(other);
-                        break;
-                    }
-                }
-                self.take_consequences();
+            let began = Instant::now();
+            if self.step(first.into_iter().chain(inbox.try_iter()).take(MAX_BATCH)).is_break() {
+                return;
             }
-            self.keep_up();
-            self.let_driver_enter();
-            self.decide();
-            self.keep_past_use(last.is_some());
-            let outcome = self.commit();
-            self.let_driver_carry_out();
-            replies.into_iter().for_each(|reply| reply(&mut self, outcome.clone()));
-            match last {
-                Some(Message::Alone(act)) => {
-                    act(&mut self);
-                    self.has_more_to_do = true;
-                }
-                Some(_) => return,
-                None => {}
-            }
+            self.shared.metrics.observe_step(began.elapsed());
         }
+    }
+
+    /// Takes messages up to the first that must be alone, decides, commits and answers.
+    fn step(&mut self, messages: impl Iterator<Item = Message>) -> ControlFlow<()> {
+        self.cluster.scheduler.advance(self.shared.clock.now());
+        self.notice_stall();
+        let (mut replies, mut last) = (Vec::<Reply>::new(), None);
+        for message in messages {
+            let Message::Together(act) = message else {
+                last = Some(message);
+                break;
+            };
+            replies.extend(act(self));
+            self.take_consequences();
+        }
+        self.keep_up();
+        self.let_driver_enter();
+        self.decide();
+        self.keep_past_use(last.is_some());
+        self.batch.is_last = matches!(last, Some(Message::Stop));
+        let outcome = self.commit();
+        self.let_driver_carry_out();
+        for reply in replies {
+            reply(self, outcome.clone());
+        }
+        match last {
+            Some(Message::Alone(act)) => {
+                act(self);
+                self.has_more_to_do = true;
+            }
+            Some(_) => return ControlFlow::Break(()),
+            None => {}
+        }
+        ControlFlow::Continue(())
     }
 
     fn is_deciding(&self) -> bool {
         !self.is_paused && self.outage.is_none()
+    }
+
+    /// Whether nothing will happen until the next message or the next timer.
+    pub(crate) fn is_settled(&self) -> bool {
+        let is_due = self.cluster.scheduler.next_wake().is_some_and(|time| time <= self.now());
+        let is_asking = self.policies.values().any(|running| running.ahead > 0);
+        !self.is_deciding() || !(self.has_more_to_do || is_due || is_asking)
     }
 
     fn time_to_sleep(&self) -> Duration {
@@ -209,13 +249,15 @@ impl Engine {
     }
 
     fn decide(&mut self) {
-        self.has_more_to_do = self.is_deciding()
-            && (0..MAX_ROUNDS).all(|_| {
-                let decisions = self.cluster.scheduler.decide();
-                let has_decided = !decisions.is_empty();
-                decisions.into_iter().for_each(|decision| self.carry_out(decision));
-                has_decided
-            });
+        let began = Instant::now();
+        self.has_more_to_do = self.is_deciding();
+        while self.has_more_to_do && began.elapsed() < TIME_TO_DECIDE {
+            let decisions = self.cluster.scheduler.decide();
+            self.has_more_to_do = !decisions.is_empty();
+            for decision in decisions {
+                self.carry_out(decision);
+            }
+        }
         self.ask_policies();
         if self.is_deciding() && !self.has_more_to_do {
             self.ask_shadows_of_resting_policies();
@@ -246,7 +288,13 @@ impl Engine {
         self.last_event
     }
 
-    fn audit(&mut self, by: &str, action: &str, subject: impl ToString, detail: impl ToString) {
+    pub(crate) fn audit(
+        &mut self,
+        by: &str,
+        action: &str,
+        subject: impl ToString,
+        detail: impl ToString,
+    ) {
         let (by, action, at) = (by.into(), action.into(), seconds(self.now()));
         self.batch.audit.push(AuditEntry {
             at,

@@ -1,20 +1,17 @@
-//! Nodes: their labels, heartbeats and evidence.
+//! Nodes: their labels, drains and heartbeats.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_claims::Claims;
 use heddle_core::{NodeId, Time};
 use heddle_units::Quantity;
 
 use super::Engine;
-use crate::api::{self, Event, Heartbeat, Page};
+use crate::api::{Event, Heartbeat};
 use crate::clock::seconds;
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::model::{Enrolment, Judgement, Layer, Layers, Node, SlotName, StoredClaims};
-use crate::paging::Paging;
+use crate::model::{Layer, Layers, Node};
 
 /// The most labels and resources that one source gives a node.
 const MAX_LABELS: usize = 1024;
@@ -33,7 +30,7 @@ const BEATS_PER_TIMEOUT: u32 = 6;
 const MAX_BEAT: Duration = Duration::from_secs(10);
 
 /// As the API gives it.
-fn deadline_of(node: &Node) -> Option<f64> {
+pub(super) fn deadline_of(node: &Node) -> Option<f64> {
     node.deadline.map(|millis| seconds(Time::from_millis(millis)))
 }
 
@@ -93,10 +90,6 @@ impl Engine {
 
     /// Replaces all that a node has said of itself, and counts as a heartbeat.
     pub(crate) fn report_node(&mut self, name: &str, layer: Layer) -> Result<()> {
-        if self.is_driven() {
-            let absent = |_| Error::conflict(format!("the cluster has no node `{name}`"));
-            return self.hear(name).map(drop).map_err(absent);
-        }
         self.check_resource_names(layer.resources.keys())?;
         for (resource, amount) in &layer.resources {
             let units = amount
@@ -110,24 +103,33 @@ impl Engine {
             }
         }
         let is_listed = self.files.nodes.contains_key(name);
+        let before = self.partition_name_of(name).unwrap_or(heddle_core::DEFAULT).to_owned();
         self.change_node(name, None, |node| {
             (node.reported, node.is_registered) = (layer, node.is_registered || !is_listed);
             (node.is_watched, node.is_lost) = (true, false);
         })?;
         self.heard.insert(name.into(), self.now());
+        if let Some(partition) = self.partition_name_of(name).filter(|it| *it != before) {
+            let detail = format!("partition={partition}");
+            self.audit(&format!("(node {name})"), "node-labels", name, detail);
+        }
         Ok(())
     }
 
-    /// Takes a heartbeat in memory. Returns `None` if it changes the node, and so needs [`Self::revive`].
-    pub(crate) fn hear(&mut self, name: &str) -> Result<Option<Heartbeat>> {
+    fn partition_name_of(&self, node: &str) -> Option<&str> {
+        Some(self.cluster.partition_of(self.cluster.scheduler.node(node)?))
+    }
+
+    /// Takes a heartbeat in memory.
+    pub(crate) fn hear(&mut self, name: &str) -> Result<Heartbeat> {
         self.node_id(name)?;
         self.heard.insert(name.into(), self.now());
-        Ok(self
-            .model
-            .nodes
-            .get(name)
-            .filter(|it| self.is_driven() || (it.is_watched && !it.is_lost))
-            .map(|_| self.heartbeat(name)))
+        Ok(self.heartbeat(name))
+    }
+
+    /// Whether a heartbeat changes the node, and so needs [`Self::revive`].
+    pub(crate) fn needs_reviving(&self, name: &str) -> bool {
+        self.model.nodes.get(name).is_none_or(|node| !node.is_watched || node.is_lost)
     }
 
     pub(crate) fn revive(&mut self, name: &str) -> Result<Heartbeat> {
@@ -177,8 +179,6 @@ impl Engine {
         let after = Layers { record: Some(&new), ..before };
         let (spec, has_new_address) =
             (after.spec(name), before.label("address") != after.label("address"));
-        let has_new_partition =
-            known.is_some_and(|id| self.cluster.partition_of(id) != spec.partition);
         let id = match known {
             Some(id) => self.cluster.scheduler.update_node(id, &spec).map(|()| id),
             None => self.cluster.scheduler.add_node(&spec),
@@ -189,17 +189,6 @@ impl Engine {
             self.cluster.scheduler.note_new_labels(id);
         }
         self.log_node_change(name, operator, &old, &new, known.is_none());
-        if operator.is_none()
-            && !self.is_driven()
-            && (has_new_partition || known.is_none() && spec.partition != heddle_core::DEFAULT)
-        {
-            self.audit(
-                &format!("(node {name})"),
-                "node-labels",
-                name,
-                format!("partition={}", spec.partition),
-            );
-        }
         self.model.nodes.insert(name, new);
         if has_new_address {
             self.touch_jobs_on(id);
@@ -261,12 +250,19 @@ impl Engine {
         let id = self.node_id(name)?;
         if self.files.nodes.contains_key(name) {
             return Err(Error::conflict(format!(
-                "the node `{name}` is in the files; drain it, and take it out there"
+                "the node `{name}` is in the files; take it out there once nothing runs on it"
             )));
         }
         if !(force || self.cluster.scheduler.runs_on(id).is_empty()) {
+            let advice = match self.model.nodes.get(name) {
+                Some(Node { deadline: Some(_), .. }) => "it is draining, so wait for its deadline",
+                Some(Node { is_draining: true, .. }) => {
+                    "it is draining, so wait for them to end, or give the drain a deadline"
+                }
+                _ => "drain it first",
+            };
             return Err(Error::conflict(format!(
-                "tasks run on the node `{name}`; drain it first, or force this"
+                "tasks run on the node `{name}`; {advice}, or force this"
             )));
         }
         // Before its name is gone, which the events of its tasks need.
@@ -279,141 +275,5 @@ impl Engine {
         self.drop_evidence(name);
         self.audit(by, "node-removed", name, "");
         Ok(())
-    }
-
-    /// Takes claims that were verified at `at`.
-    pub(crate) fn take_evidence(&mut self, name: &str, claims: Claims, at: Time) -> Result<()> {
-        let id = self.node_id(name)?;
-        if self.model.nodes.get(name).is_some_and(|node| node.is_lost) {
-            return Err(Error::conflict(format!(
-                "the node `{name}` is lost; it must heartbeat first"
-            )));
-        }
-        let old = self.model.claims.get(name).map(|it| it.0.clone());
-        let has_restarted = old
-            .as_ref()
-            .is_some_and(|it| (it.resets, it.restarts) != (claims.resets, claims.restarts));
-        let same = old.filter(|old| **old == claims);
-        let claims = same.clone().unwrap_or_else(|| Arc::new(claims));
-        if !self.cluster.scheduler.submit_evidence(id, claims.clone(), at) {
-            return Err(Error::conflict(
-                "the node has been down, or has had newer evidence, since",
-            ));
-        }
-        if same.is_none() {
-            self.model.claims.insert(name, StoredClaims(claims));
-        }
-        self.activity += 1;
-        let at = at.min(self.now());
-        let standing = self.model.standings.edit(name);
-        standing.at = at;
-        standing.judgement.take_if(|_| has_restarted);
-        Ok(())
-    }
-
-    pub(super) fn drop_evidence(&mut self, name: &str) {
-        self.model.claims.remove(name);
-        self.model.standings.remove(name);
-    }
-
-    pub(crate) fn enrolments(&self) -> BTreeMap<String, Enrolment> {
-        BTreeMap::clone(&self.model.enrolments)
-    }
-
-    pub(crate) fn enrol(&mut self, by: &str, name: &str, enrolment: Enrolment) {
-        self.audit(by, "node-enrolled", name, &enrolment.ek);
-        self.model.enrolments.insert(name, enrolment);
-    }
-
-    /// The node loses its trust with it.
-    pub(crate) fn unenrol(&mut self, by: &str, name: &str) -> Result<()> {
-        let enrolment = self
-            .model
-            .enrolments
-            .remove(name)
-            .ok_or_else(|| Error::missing("enrolled node", name))?;
-        self.cluster.scheduler.node(name).inspect(|id| self.cluster.scheduler.forget_evidence(*id));
-        self.drop_evidence(name);
-        self.audit(by, "node-unenrolled", name, enrolment.ek);
-        Ok(())
-    }
-
-    pub(super) fn node_state(&self, name: &str) -> &'static str {
-        match self.model.nodes.get(name) {
-            Some(Node { is_lost: true, .. }) => "lost",
-            Some(Node { is_draining: true, .. }) => "draining",
-            _ => "up",
-        }
-    }
-
-    pub(crate) fn describe_node(&self, name: &str) -> Result<api::Node> {
-        let (id, scheduler, layers) =
-            (self.node_id(name)?, &self.cluster.scheduler, self.files.layers(&self.model, name));
-        let (spec, trust) = (layers.spec(name), scheduler.trust(id));
-        let judgement = self.model.standings.get(name).and_then(|it| it.judgement.as_ref());
-        let judgement =
-            judgement.filter(|it| it.level > 0 && self.policies.contains_key(&SlotName::Trust));
-        let refused = layers.refused_partition();
-        Ok(api::Node {
-            state: self.node_state(name).into(),
-            deadline: self.model.nodes.get(name).and_then(deadline_of),
-            resources: crate::quantities(&spec.resources),
-            used: crate::quantities(&scheduler.used_on(id)),
-            tasks: scheduler.runs_on(id).len(),
-            sources: layers
-                .labels()
-                .into_iter()
-                .map(|(key, (_, source))| (key.into(), source.into()))
-                .collect(),
-            trust: api::Trust {
-                state: trust.state.code().into(),
-                level: trust.level,
-                attributes: trust.attributes.clone(),
-                reason: scheduler.trust_reason(id),
-                source: self.model.claims.get(name).map(|it| it.0.source()),
-                expires: judgement.and_then(Judgement::expiry).map(seconds),
-            },
-            heard: self.heard.get(name).copied().map(seconds),
-            warnings: Vec::from_iter(refused.map(|it| {
-                format!("it may not choose the partition `{it}`; see `server.node-partitions`")
-            })),
-            name: spec.name,
-            partition: spec.partition,
-            rack: spec.rack,
-            attributes: spec.attributes,
-        })
-    }
-
-    /// The nodes that meet a constraint, and how many there are on all pages.
-    pub(crate) fn list_nodes(
-        &mut self,
-        filter: Option<&heddle_grammar::Expr>,
-        paging: &Paging,
-    ) -> Result<(Page<api::Node>, usize)> {
-        let ids = self
-            .cluster
-            .scheduler
-            .matching_nodes(filter.unwrap_or(&heddle_grammar::Expr::all([])))?;
-        let mut names = Vec::from_iter(
-            ids.iter()
-                .map(|id| self.cluster.scheduler.node_name(*id))
-                .filter(|it| *it > paging.after()),
-        );
-        names.sort_unstable();
-        let Page { items, next } = paging.take(names.into_iter().map(|name| (name, name)))?;
-        Ok((
-            Page {
-                items: items
-                    .into_iter()
-                    .map(|name| self.describe_node(name))
-                    .collect::<Result<_>>()?,
-                next,
-            },
-            ids.len(),
-        ))
-    }
-
-    pub(crate) fn lint(&self, filter: &heddle_grammar::Expr) -> Vec<String> {
-        self.cluster.scheduler.lint(filter)
     }
 }

@@ -12,8 +12,6 @@ use crate::model::{PAST_USE, StoredUse};
 
 /// Between two copies. A crash loses the changes in use of so long.
 const PAUSE: Duration = Duration::from_secs(1);
-/// Where each copy is a request to another server.
-const DRIVEN_PAUSE: Duration = Duration::from_secs(60);
 /// Keeps the share of time that goes into copies the same for any number of users.
 const PAUSE_PER_ACCOUNT: Duration = Duration::from_millis(10);
 
@@ -43,8 +41,7 @@ impl Engine {
             return;
         }
         let copy = StoredUse::of(&self.cluster.scheduler);
-        let pause = if self.is_driven() { DRIVEN_PAUSE } else { PAUSE };
-        self.use_copy.not_before = self.now() + pause + PAUSE_PER_ACCOUNT * copy.count() as u32;
+        self.use_copy.not_before = self.now() + PAUSE + PAUSE_PER_ACCOUNT * copy.count() as u32;
         self.model.past_use.insert(PAST_USE, copy);
     }
 }

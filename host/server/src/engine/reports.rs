@@ -151,7 +151,7 @@ impl Engine {
         id: i64,
         limit: usize,
     ) -> Result<Vec<(i64, T)>> {
-        self.store.entries_after(log, id, limit)
+        self.store.history().entries_after(log, id, limit)
     }
 }
 

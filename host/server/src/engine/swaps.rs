@@ -112,9 +112,7 @@ impl Engine {
 
         self.shared.max_connections.store(files.server.max_connections, Ordering::Relaxed);
         let old_files = std::mem::replace(&mut self.files, files);
-        if let Some(driven) = &mut self.driven {
-            driven.revision += 1;
-        }
+        self.attachment.revision += 1;
         for (slot, loaded) in change.policies {
             self.refusals.remove(&Some(slot.clone()));
             match loaded {

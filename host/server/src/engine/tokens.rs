@@ -1,9 +1,10 @@
-//! Making and revoking tokens.
+//! Making, rotating and revoking tokens.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::Engine;
-use crate::access::{self, Caller, Role, Token};
+use crate::access::{self, Caller, FormerSecret, Role, Token};
 use crate::api::{self, Page};
 use crate::clock::seconds;
 use crate::error::{Error, Result};
@@ -12,22 +13,29 @@ use crate::paging::Paging;
 /// The most tokens of one job.
 const MAX_PER_JOB: usize = 16;
 
+/// While there are so many tokens, no job gets another.
+const MAX_TOKENS: usize = 200_000;
+
+/// Beyond so many, those of ended jobs go before their time.
+const MANY_TOKENS: usize = MAX_TOKENS / 2;
+
+/// How many of those go at once.
+const DROP_STEP: usize = 5000;
+
 /// How the names of jobs' tokens begin, and no other's may.
 const JOB_PREFIX: &str = "job/";
 
-fn report(name: &str, token: &Token) -> api::Token {
-    api::Token {
-        name: name.into(),
-        role: token.role.clone(),
-        created: seconds(token.created),
-        expires: None,
-        former_until: None,
-        token: None,
-    }
-}
+/// How long a secret works. `None` is for ever.
+pub(crate) type Lifetime = Option<Duration>;
 
 impl Engine {
-    pub(crate) fn create_token(&mut self, by: &str, name: &str, role: Role) -> Result<api::Token> {
+    pub(crate) fn create_token(
+        &mut self,
+        by: &str,
+        name: &str,
+        role: Role,
+        lifetime: Lifetime,
+    ) -> Result<api::Token> {
         if name.starts_with(JOB_PREFIX) || name.starts_with('(') || matches!(role, Role::Job { .. })
         {
             return Err(Error::invalid(
@@ -54,31 +62,75 @@ impl Engine {
             _ => {}
         }
         let secret = access::new_secret()?;
-        self.audit(by, "token-created", name, crate::to_json(&role));
-        Ok(self.put_token(name, role, secret))
+        let token = self.new_token(role, &secret, lifetime);
+        let detail = crate::to_json(&token.role) + &describe_limits(&token);
+        self.audit(by, "token-created", name, detail);
+        Ok(self.put_token(name, token, secret))
     }
 
     pub(crate) fn create_job_token(&mut self, caller: &Caller, job: &str) -> Result<api::Token> {
         let id = self.own_job(caller, job)?.id;
+        if self.model.tokens.len() >= MAX_TOKENS {
+            return Err(Error::over_limit(format!(
+                "the server is at its limit of {MAX_TOKENS} tokens"
+            )));
+        }
         let free = (1..=MAX_PER_JOB)
             .map(|number| format!("{JOB_PREFIX}{id}/{number}"))
             .find(|it| !self.model.tokens.contains_key(it));
         let name = free.ok_or_else(|| {
             Error::over_limit(format!("the job is at its limit of {MAX_PER_JOB} tokens"))
         })?;
-        Ok(self.put_token(&name, Role::Job { id }, access::new_secret()?))
+        let secret = access::new_secret()?;
+        Ok(self.put_token(&name, self.new_token(Role::Job { id }, &secret, None), secret))
     }
 
-    fn put_token(&mut self, name: &str, role: Role, secret: String) -> api::Token {
-        let token = Token { hash: access::hash(&secret), role, created: self.now() };
-        let report = api::Token { token: Some(secret), ..report(name, &token) };
+    /// Without a `lifetime`, the new secret gets as long as the old one did.
+    pub(crate) fn rotate_token(
+        &mut self,
+        by: &str,
+        name: &str,
+        overlap: Duration,
+        lifetime: Option<Lifetime>,
+    ) -> Result<api::Token> {
+        let old = self.model.tokens.get(name).ok_or_else(|| Error::missing("token", name))?;
+        let lifetime = lifetime.unwrap_or(old.expiry().map(|expiry| expiry - old.created));
+        let end_of_overlap = self.now() + overlap;
+        let until = old.expiry().map_or(end_of_overlap, |expiry| expiry.min(end_of_overlap));
+        let former = (until > self.now()).then(|| FormerSecret { hash: old.hash.clone(), until });
+        let secret = access::new_secret()?;
+        let token = Token { former, ..self.new_token(old.role.clone(), &secret, lifetime) };
+        self.audit(by, "token-rotated", name, describe_limits(&token).trim_start_matches("; "));
+        Ok(self.put_token(name, token, secret))
+    }
+
+    fn new_token(&self, role: Role, secret: &str, lifetime: Lifetime) -> Token {
+        let created = self.now();
+        let expires = lifetime.map(|lifetime| (created + lifetime).as_millis());
+        Token { hash: access::hash(secret), role, created, expires, former: None }
+    }
+
+    fn put_token(&mut self, name: &str, token: Token, secret: String) -> api::Token {
+        let report = api::Token { token: Some(secret), ..self.report_token(name, &token) };
         self.drop_token(name);
         self.model.tokens.insert(name, token);
         report
     }
 
     fn drop_token(&mut self, name: &str) {
-        self.changed_tokens.push((name.into(), self.model.tokens.remove(name).map(|it| it.hash)));
+        self.changed_tokens.push((name.into(), self.model.tokens.remove(name)));
+    }
+
+    fn report_token(&self, name: &str, token: &Token) -> api::Token {
+        let former_until = token.former.as_ref().map(|former| former.until);
+        api::Token {
+            name: name.into(),
+            role: token.role.clone(),
+            created: seconds(token.created),
+            expires: token.expiry().map(seconds),
+            former_until: former_until.filter(|until| *until > self.now()).map(seconds),
+            token: None,
+        }
     }
 
     fn admins(&self) -> impl Iterator<Item = &String> {
@@ -91,7 +143,7 @@ impl Engine {
 
     pub(crate) fn replace_admin_token(&mut self, secret: String) {
         self.audit("(server)", "token-created", "admin", crate::to_json(&Role::Admin {}));
-        self.put_token("admin", Role::Admin {}, secret);
+        self.put_token("admin", self.new_token(Role::Admin {}, &secret, None), secret);
     }
 
     pub(crate) fn revoke_token(&mut self, by: &str, name: &str) -> Result<()> {
@@ -117,19 +169,48 @@ impl Engine {
             .for_each(|name| self.drop_token(name));
     }
 
+    /// An ended job is kept for hours, and a busy server could not hold the tokens of them all.
+    pub(super) fn drop_surplus_job_tokens(&mut self) {
+        if self.model.tokens.len() <= MANY_TOKENS {
+            return;
+        }
+        let live = BTreeSet::from_iter(self.model.jobs.values().map(|job| job.id));
+        let mut ended =
+            Vec::from_iter(self.model.tokens.values().filter_map(|token| match token.role {
+                Role::Job { id } if !live.contains(&id) => Some(id),
+                _ => None,
+            }));
+        ended.sort_unstable();
+        ended.truncate(DROP_STEP);
+        self.revoke_job_tokens(&ended);
+    }
+
     pub(crate) fn list_tokens(&self, paging: &Paging) -> Result<Page<api::Token>> {
         let tokens = self.model.tokens.range::<str, _>(crate::after(paging.after()));
-        paging.take(tokens.map(|(name, token)| (name, report(name, token))))
+        paging.take(tokens.map(|(name, token)| (name, self.report_token(name, token))))
     }
 
     /// Lets the HTTP threads know of the tokens that have just been committed.
     pub(super) fn publish_tokens(&mut self) {
-        for (name, old_hash) in std::mem::take(&mut self.changed_tokens) {
+        for (name, old) in std::mem::take(&mut self.changed_tokens) {
             let mut callers = self.shared.callers.write().expect("no holder panics");
-            old_hash.and_then(|hash| callers.remove(&hash));
-            if let Some(Token { hash, role, .. }) = self.model.tokens.get(&name).cloned() {
-                callers.insert(hash.clone(), Caller { name, hash, role });
+            for (hash, _) in old.iter().flat_map(Token::secrets) {
+                callers.remove(hash);
+            }
+            let Some(token) = self.model.tokens.get(&name) else { continue };
+            let caller = Caller::new(&name, token.role.clone());
+            for (hash, expires) in token.secrets() {
+                callers
+                    .insert(hash.clone(), Caller { hash: hash.clone(), expires, ..caller.clone() });
             }
         }
     }
+}
+
+/// For the audit log. Each part begins with a semicolon.
+fn describe_limits(token: &Token) -> String {
+    let expiry = token.expiry().map(|time| format!("; it expires at {time}"));
+    let former =
+        token.former.as_ref().map(|it| format!("; the former secret works until {}", it.until));
+    expiry.into_iter().chain(former).collect()
 }

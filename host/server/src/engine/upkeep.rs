@@ -1,5 +1,6 @@
 //! What the passing of time calls for.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use heddle_units::format_duration;
@@ -15,19 +16,21 @@ const HURRIED: Duration = Duration::from_millis(50);
 /// After so many bytes of labels have changed, a new scheduler is built to be rid of the old ones.
 const MAX_LABEL_CHURN: usize = 32 << 20;
 
-/// A shorter stall is never taken for an outage, whatever the nodes' timeout.
+/// A shorter stall is not noticed, whatever the nodes' timeout.
 const LEAST_STALL: Duration = Duration::from_secs(2);
 
 impl Engine {
-    /// A server that has stood still, as on a hung disk, has heard no node. So it goes on as after a restart.
+    /// An engine that has stood still, in a long step or on a hung disk, has heard no node. So nodes
+    /// get time to heartbeat and attest, as after a start. Nothing else changes.
     pub(super) fn notice_stall(&mut self) {
-        let stall = self.now() - self.next_upkeep;
-        if self.is_deciding() && stall > LEAST_STALL.max(self.files.server.node_timeout / 2) {
+        let (stall, settings) = (self.now() - self.next_upkeep, &self.files.server);
+        if self.is_deciding() && stall > LEAST_STALL.max(settings.node_timeout / 2) {
             tracing::warn!(
-                "the server has stood still for {}, so nodes get time to return",
+                "the scheduler has stood still for {}, so nodes get time to return",
                 format_duration(stall)
             );
-            self.resume().expect("the same files and model have built a scheduler before");
+            self.amnesty = self.now() + settings.restart_window.max(settings.node_timeout);
+            drop(self.cluster.scheduler.recover(self.amnesty));
         }
     }
 
@@ -55,6 +58,7 @@ impl Engine {
                     .for_each(|run| self.reprieve(run));
             }
             self.prune();
+            self.drop_surplus_job_tokens();
             if self.label_churn > MAX_LABEL_CHURN {
                 self.rebuild().expect("the same files and model have built a scheduler before");
             }
@@ -68,6 +72,8 @@ impl Engine {
                 <= now
         };
         let watched = self.model.nodes.iter().filter(|(_, node)| node.is_watched && !node.is_lost);
+        let agents = watched.clone().count().max(self.heard.len());
+        self.shared.agents.store(agents as u32, Ordering::Relaxed);
         let silent = watched.filter(|(name, _)| is_silent(name));
         for (name, id) in Vec::from_iter(
             silent.filter_map(|(name, _)| Some((name.clone(), self.cluster.scheduler.node(name)?))),
@@ -84,7 +90,7 @@ impl Engine {
     /// A failure here loses nothing, and the next commit will tell whether the disk is full.
     fn prune(&mut self) {
         let now = self.now();
-        match self.store.prune(&self.files.server, now, self.last_event) {
+        match self.store.history().prune(&self.files.server, now, self.last_event) {
             Ok((jobs, has_more)) => {
                 self.revoke_job_tokens(&jobs);
                 if has_more {

@@ -1,5 +1,7 @@
 //! Health, metrics, and the lists that sum the cluster up.
 
+use std::time::{Duration, Instant};
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::header;
@@ -11,8 +13,11 @@ use super::{App, Params};
 use crate::access::{Caller, Right};
 use crate::api::{Loan, Page, Partition, Queue};
 use crate::engine::Overview;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::paging::Paging;
+
+/// Half of the time that Prometheus gives a scrape by default.
+const TIME_FOR_SUMS: Duration = Duration::from_secs(5);
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -30,25 +35,24 @@ async fn health() -> &'static str {
     "ok\n"
 }
 
-/// Whether it takes changes.
+/// Whether it takes changes, and answers within seconds.
 #[utoipa::path(get, path = "/readyz", responses((status = 200, body = String)))]
 async fn readiness(State(app): State<App>) -> Result<&'static str> {
-    app.engine
-        .shared
-        .is_ready()
-        .then_some("ok\n")
-        .ok_or_else(|| Error::unavailable("the data folder cannot be written"))
+    app.engine.shared.health.check(Instant::now()).map(|()| "ok\n")
 }
 
 async fn overview(app: &App, caller: &Caller) -> Result<Overview> {
     caller.require(Right::ReadAll)?;
-    app.engine.read(|it| Ok(it.overview())).await
+    app.engine.read_paced(caller, |it| Ok(it.overview())).await
 }
 
-/// Metrics for Prometheus.
+/// Metrics for Prometheus. While the scheduler is slow to answer, they lack the sums over the cluster.
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String)))]
 async fn metrics(State(app): State<App>, caller: Caller) -> Result<impl IntoResponse> {
-    let text = app.engine.shared.metrics.encode(&overview(&app, &caller).await?);
+    caller.require(Right::ReadAll)?;
+    let overview = tokio::time::timeout(TIME_FOR_SUMS, overview(&app, &caller)).await;
+    let shared = &app.engine.shared;
+    let text = shared.metrics.encode(&shared.health, overview.ok().and_then(Result::ok).as_ref());
     Ok((
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
         text,
@@ -63,7 +67,7 @@ async fn list_partitions(
     Params(paging): Params<Paging>,
 ) -> Result<Json<Page<Partition>>> {
     caller.require(Right::ReadUse)?;
-    let mut partitions = app.engine.read(|it| Ok(it.list_partitions())).await?;
+    let mut partitions = app.engine.read_paced(&caller, |it| Ok(it.list_partitions())).await?;
     if let Some(own) = caller.partition() {
         partitions.retain(|partition| partition.name == own);
     }
@@ -88,6 +92,8 @@ async fn list_loans(
     Params(paging): Params<Paging>,
 ) -> Result<Json<Page<Loan>>> {
     caller.require(Right::ReadUse)?;
-    let loans = app.engine.read(move |it| Ok(it.list_loans(caller.partition()))).await?;
+    let owned = caller.partition().map(String::from);
+    let loans =
+        app.engine.read_paced(&caller, move |it| Ok(it.list_loans(owned.as_deref()))).await?;
     paging.select(loans, |it| format!("{}\t{}\t{}", it.lender, it.borrower, it.queue)).map(Json)
 }

@@ -4,7 +4,6 @@
 //! store, so the server keeps nothing in memory for a slow reader.
 
 use std::borrow::Cow;
-use std::convert::Infallible;
 use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +12,8 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
+use futures_util::StreamExt;
+use futures_util::stream::{iter, try_unfold};
 use tokio::sync::broadcast::Receiver;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -31,6 +32,9 @@ const STEP: usize = 500;
 
 /// A quiet stream says where it is this often, which keeps proxies from closing it.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// Lets what has been sent leave before a connection is broken.
+const TIME_TO_FLUSH: Duration = Duration::from_millis(10);
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(stream_events))
@@ -51,7 +55,7 @@ struct Stream {
 /// Server-sent events, each once and in order. A submitter gets those of its user's jobs, and
 /// an owner those of its partition's policy, nodes and tasks, with borrowers left unnamed.
 ///
-/// It answers 410 if some events after `after` have been pruned.
+/// It answers 410 if some events after `after` have been pruned, or were another leader's.
 #[utoipa::path(get, path = "/v1/events", params(EventSelection), responses((status = 200, body = Event, content_type = "text/event-stream")))]
 async fn stream_events(
     State(app): State<App>,
@@ -69,7 +73,9 @@ async fn stream_events(
     let commits = app.engine.shared.events.subscribe();
     let (last, oldest) = app
         .engine
-        .read(|it| Ok((it.last_event(), it.entries_after::<Event>(Log::Events, 0, 1)?)))
+        .read_paced(&caller, |it| {
+            Ok((it.last_event(), it.entries_after::<Event>(Log::Events, 0, 1)?))
+        })
         .await?;
     let pruned = oldest.first().map_or(last, |(id, _)| id - 1);
     let cursor = match after {
@@ -77,30 +83,42 @@ async fn stream_events(
         Some(0) => pruned,
         Some(after) if (pruned..=last).contains(&after) => after,
         Some(after) => {
-            let message = format!(
-                "there is no going on after the event {after}, only after {pruned} to {last}; list the jobs and start anew"
-            );
-            return Err(Error::new(StatusCode::GONE, "gone", message));
+            return Err(gone(format!(
+                "there is no going on after the event {after}, only after {pruned} to {last}"
+            )));
         }
     };
     let end = (selection.follow == Some(false)).then_some(last);
-    let stream =
+    let mut stream =
         Stream { app, caller, job: selection.job, cursor, end, is_behind: cursor < last, commits };
-    let opening = futures_util::stream::iter([format!("id: {cursor}\n\n")]);
-    let rest = futures_util::stream::unfold(stream, async |mut it| Some((it.next().await?, it)));
-    let chunks = futures_util::StreamExt::map(
-        futures_util::StreamExt::chain(opening, rest),
-        Ok::<_, Infallible>,
-    );
+    let mut opening = format!("id: {cursor}\n\n");
+    // Now, while a failure can still be an answer with a cause.
+    if stream.is_behind {
+        let events = stream.read_stored().await?;
+        opening += &stream.render(&events);
+    }
+    let rest = try_unfold(stream, async |mut stream| match stream.next().await {
+        Ok(text) => Ok(text.map(|text| (text, stream))),
+        // The connection then breaks, so that no client takes this for the end.
+        Err(error) => {
+            tokio::time::sleep(TIME_TO_FLUSH).await;
+            Err(error)
+        }
+    });
+    let chunks = iter([Ok(opening)]).chain(rest);
     Ok((
         [(header::CONTENT_TYPE, "text/event-stream"), (header::CACHE_CONTROL, "no-store")],
         Body::from_stream(chunks),
     ))
 }
 
+fn gone(cause: String) -> Error {
+    Error::new(StatusCode::GONE, "gone", format!("{cause}; list the jobs and start anew"))
+}
+
 impl Stream {
-    /// `None` ends the stream. A client that comes back is told why it cannot go on, if it cannot.
-    async fn next(&mut self) -> Option<String> {
+    /// `None` ends the stream. After an error, a client that comes back is told the cause.
+    async fn next(&mut self) -> Result<Option<String>> {
         let quiet_until = tokio::time::Instant::now() + KEEP_ALIVE;
         while self.end.is_none_or(|end| self.cursor < end) {
             let events = if self.is_behind {
@@ -112,29 +130,36 @@ impl Stream {
                         self.is_behind = next.is_none();
                         next.unwrap_or_default()
                     }
-                    () = tokio::time::sleep_until(quiet_until) => return Some(format!("id: {}\n\n", self.cursor)),
-                    () = self.app.stopping() => return None,
+                    () = tokio::time::sleep_until(quiet_until) => Arc::default(),
+                    () = self.app.stopping() => return Ok(None),
                 }
             };
-
-            self.app.engine.shared.caller(&self.caller.hash)?;
+            if let Err(error) = self.app.engine.shared.caller(&self.caller.hash) {
+                // One that follows has no end of its own to mistake this for.
+                return if self.end.is_none() { Ok(None) } else { Err(error) };
+            }
             let text = self.render(&events);
             if !text.is_empty() {
-                return Some(text);
+                return Ok(Some(text));
+            }
+            if tokio::time::Instant::now() >= quiet_until {
+                return Ok(Some(format!("id: {}\n\n", self.cursor)));
             }
         }
-        None
+        Ok(None)
     }
 
-    async fn read_stored(&mut self) -> Option<Arc<[Logged]>> {
+    async fn read_stored(&mut self) -> Result<Arc<[Logged]>> {
         let cursor = self.cursor;
-        let read = self.app.engine.read(move |it| {
+        let read = self.app.engine.read_paced(&self.caller, move |it| {
             Ok((it.entries_after::<Event>(Log::Events, cursor, STEP)?, it.last_event()))
         });
-        let (rows, last) = read.await.ok()?;
-        let has_gap = rows.first().map_or(last, |(id, _)| id - 1) > cursor;
+        let (rows, last) = read.await?;
+        if rows.first().map_or(last, |(id, _)| id - 1) > cursor {
+            return Err(gone(format!("the events after {cursor} have been pruned")));
+        }
         self.is_behind = rows.last().is_some_and(|(id, _)| *id < last);
-        (!has_gap).then(|| rows.into_iter().map(|(_, event)| event.into()).collect())
+        Ok(rows.into_iter().map(|(_, event)| event.into()).collect())
     }
 
     fn render(&mut self, events: &[Logged]) -> String {

@@ -1,5 +1,6 @@
 //! The parts of a request, with errors in the API's own form.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,15 +9,21 @@ use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use futures_util::StreamExt;
+use heddle_wire::text;
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::App;
+use super::chores::Chores;
+use super::seats::Seat;
 use crate::access::{self, Caller};
 use crate::error::{Error, Result};
 
 /// The limit of a body, unless its route has a larger one.
 const MAX_BODY: usize = 1 << 20;
+
+/// Parsing a larger one is a chore.
+const MAX_QUICK_BODY: usize = 16 << 10;
 
 /// The time for a body to arrive, to which each mebibyte of its limit adds a second.
 const BODY_TIME: Duration = Duration::from_secs(30);
@@ -27,19 +34,23 @@ impl FromRequestParts<App> for Caller {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let refuse = |message| Error::new(StatusCode::UNAUTHORIZED, "unauthorized", message);
         let header = parts
             .headers
             .get(header::AUTHORIZATION)
             .and_then(|it| it.to_str().ok()?.split_once(' '));
-        let (_, secret) = header
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .ok_or_else(|| refuse("this needs the header `Authorization: Bearer TOKEN`"))?;
-        app.engine
-            .shared
-            .caller(&access::hash(secret.trim()))
-            .ok_or_else(|| refuse("the token is unknown, or has been revoked"))
+        let (_, secret) =
+            header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(
+                || Error::unauthorized("this needs the header `Authorization: Bearer TOKEN`"),
+            )?;
+        admit(parts, app, &access::hash(secret.trim()))
     }
+}
+
+/// Finds the caller whose secret has this hash, and counts the request's connection as theirs.
+pub(crate) fn admit(parts: &Parts, app: &App, hash: &str) -> Result<Caller> {
+    let caller = app.engine.shared.caller(hash)?;
+    parts.extensions.get::<Arc<Seat>>().expect("the listener adds it").claim_for(&caller)?;
+    Ok(caller)
 }
 
 /// The query string.
@@ -82,12 +93,19 @@ pub(super) fn check_name(name: &str) -> Result<()> {
 pub(crate) struct Payload {
     body: Body,
     buffers: Arc<Semaphore>,
+    chores: Chores,
 }
 
 /// A body's bytes, which count against the server's limit for as long as they are kept.
 pub(super) struct Buffered {
     bytes: Vec<u8>,
     places: Vec<OwnedSemaphorePermit>,
+}
+
+impl Buffered {
+    fn text(&self) -> Result<Cow<'_, str>> {
+        text::decode(&self.bytes).map_err(|it| Error::invalid(it).about("body"))
+    }
 }
 
 impl AsRef<[u8]> for Buffered {
@@ -100,7 +118,11 @@ impl FromRequest<App> for Payload {
     type Rejection = Error;
 
     async fn from_request(request: Request, app: &App) -> Result<Self> {
-        Ok(Self { body: request.into_body(), buffers: app.buffers.clone() })
+        Ok(Self {
+            body: request.into_body(),
+            buffers: app.buffers.clone(),
+            chores: app.chores.clone(),
+        })
     }
 }
 
@@ -144,21 +166,40 @@ impl Payload {
     }
 
     pub(super) async fn text(self) -> Result<String> {
-        String::from_utf8(self.bytes(MAX_BODY).await?.bytes)
-            .map_err(|it| Error::invalid(format!("the body is not UTF-8: {it}")))
+        Ok(self.bytes(MAX_BODY).await?.text()?.into_owned())
     }
 
-    pub(super) async fn json<T: DeserializeOwned>(self) -> Result<T> {
+    pub(super) async fn json<T: DeserializeOwned + Send + 'static>(self) -> Result<T> {
         self.large_json(MAX_BODY).await
     }
 
-    pub(super) async fn large_json<T: DeserializeOwned>(self, limit: usize) -> Result<T> {
+    pub(super) async fn large_json<T: DeserializeOwned + Send + 'static>(
+        self,
+        limit: usize,
+    ) -> Result<T> {
+        self.parse_within(limit, |text| {
+            let mut json = serde_json::Deserializer::from_str(text);
+            let value = serde_path_to_error::deserialize(&mut json)
+                .map_err(|it| Error::invalid(it).about("body"))?;
+            json.end().map(|()| value).map_err(|it| Error::invalid(it).about("body"))
+        })
+        .await
+    }
+
+    pub(super) async fn parse<T: Send + 'static>(
+        self,
+        parse: impl FnOnce(&str) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.parse_within(MAX_BODY, parse).await
+    }
+
+    async fn parse_within<T: Send + 'static>(
+        self,
+        limit: usize,
+        parse: impl FnOnce(&str) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let chores = self.chores.clone();
         let read = self.bytes(limit).await?;
-        let mut json = serde_json::Deserializer::from_slice(
-            read.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&read.bytes),
-        );
-        let value = serde_path_to_error::deserialize(&mut json)
-            .map_err(|it| Error::invalid(it).about("body"))?;
-        json.end().map(|()| value).map_err(|it| Error::invalid(it).about("body"))
+        chores.run(read.bytes.len() > MAX_QUICK_BODY, move || parse(&read.text()?)).await?
     }
 }

@@ -1,12 +1,12 @@
 //! Jobs and their tasks.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
-use serde_json::{Value, json};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use heddle_scenario::requests;
 use tokio::time::Instant;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -16,10 +16,10 @@ use super::openapi::bodies::JobSpec;
 use super::{App, Params};
 use crate::access::{Caller, Right};
 use crate::api::query::{Cancelling, Fence, Focus, JobListing, Polling};
-use crate::api::{Counts, Info, Job, JobState, JobUpdate, Page};
+use crate::api::{Counts, Explanation, Info, Job, JobState, JobUpdate, Page};
 use crate::clock::seconds;
 use crate::embed::Hindrance;
-use crate::engine::{JobFilter, Report};
+use crate::engine::{Engine, JobFilter, Report};
 use crate::error::{Error, Result};
 use crate::paging::Paging;
 
@@ -44,23 +44,23 @@ async fn submit_job(
     body: Payload,
 ) -> Result<(StatusCode, Json<Job>)> {
     caller.require(Right::HaveJobs)?;
-    let json = body.text().await?.trim_start_matches('\u{feff}').to_owned();
-    let mut job = heddle_scenario::requests::job(&json)?;
+    let (mut job, json) = body.parse(|json| Ok((requests::job(json)?, json.to_owned()))).await?;
     job.spec.user = job.spec.user.or(caller.user().map(String::from));
     caller.require(Right::ChangeJobOf(job.spec.user.as_deref()))?;
     let is_timed =
         job.submit != heddle_core::Time::ZERO || job.durations.iter().any(Option::is_some);
-    let name = job.spec.name.clone();
-    let submitted = app.engine.write_and_read(
-        move |it| it.submit(Some(&caller), json, job).map(|is_new| (is_new, caller)),
-        move |it, (is_new, caller)| {
-            Ok((
-                is_new,
-                Job { warnings: it.warnings(&name), ..it.read_job(&caller, &name)?.summary },
-            ))
+    let (name, own) = (job.spec.name.clone(), caller.clone());
+    let submitted = app.engine.write_paced(
+        &caller,
+        move |it| Ok((it.submit(Some(&own), json, job)?, own, name)),
+        |it, (is_new, own, name)| {
+            Ok((is_new, it.read_job(&own, &name)?.summary, it.begin_review(&name)))
         },
     );
-    let (is_new, mut job) = submitted.await?;
+    let (is_new, mut job, review) = submitted.await?;
+    if let Some(review) = review {
+        job.warnings = app.engine.finish_review(&caller, review).await;
+    }
     job.warnings.extend(is_timed.then(|| {
         "a server ignores `submit` and `duration`: a task runs until it is finished".into()
     }));
@@ -79,7 +79,8 @@ async fn list_jobs(
     let filter =
         JobFilter { state, waiting, queue, user: user.or(caller.user().map(String::from)) };
     caller.require(Right::ExplainJobOf(filter.user.as_deref()))?;
-    app.engine.read(move |it| it.list_jobs(&filter, &Paging { after, limit })).await.map(Json)
+    let paging = Paging { after, limit };
+    app.engine.read_paced(&caller, move |it| it.list_jobs(&filter, &paging)).await.map(Json)
 }
 
 /// A job's state.
@@ -98,13 +99,13 @@ async fn update_job(
 ) -> Result<Json<Job>> {
     caller.require(Right::HaveJobs)?;
     let update = body.json().await?;
-    let act = move |it: &mut crate::engine::Engine| {
-        it.update_job(&caller, &name, update).map(|()| (caller, name))
-    };
-    app.engine
-        .write_and_read(act, |it, (caller, name)| Ok(it.read_job(&caller, &name)?.summary))
-        .await
-        .map(Json)
+    let own = caller.clone();
+    let updated = app.engine.write_paced(
+        &caller,
+        move |it| it.update_job(&own, &name, update).map(|()| (own, name)),
+        |it, (own, name)| Ok(it.read_job(&own, &name)?.summary),
+    );
+    updated.await.map(Json)
 }
 
 /// Cancels a job. Its room is free at once.
@@ -115,7 +116,9 @@ async fn cancel_job(
     Named(name): Named,
     Params(how): Params<Cancelling>,
 ) -> Result<Json<Job>> {
-    app.engine.write(move |it| it.cancel(&caller, &name, how.forget)).await.map(Json)
+    let own = caller.clone();
+    let cancel = move |it: &mut Engine| it.cancel(&own, &name, how.forget);
+    app.engine.write_paced(&caller, cancel, |_, job| Ok(Json(job))).await
 }
 
 /// Where each of a job's tasks is.
@@ -125,48 +128,62 @@ async fn job_info(
     caller: Caller,
     Named(name): Named,
     Params(polling): Params<Polling>,
-) -> Result<Json<Arc<Info>>> {
+) -> Result<Response> {
     let wait = polling.wait.as_deref().map_or(Ok(DEFAULT_WAIT), heddle_units::parse_duration);
     let end = Instant::now() + wait.map_err(|it| Error::invalid(it).about("wait"))?.min(MAX_WAIT);
-    loop {
-        let (caller, name) =
-            (app.engine.shared.caller(&caller.hash).ok_or_else(|| caller.refusal())?, name.clone());
-        let (info, changes) = app.engine.read(move |it| it.info(&caller, &name)).await?;
-        let Some(mut changes) = changes.filter(|_| polling.after == Some(info.revision)) else {
-            return Ok(Json(info));
+    let view = loop {
+        // The token may have been revoked during the wait.
+        let (own, name) = (app.engine.shared.caller(&caller.hash)?, name.clone());
+        let (view, changes) =
+            app.engine.read_paced(&caller, move |it| it.watch_job(&own, &name)).await?;
+        let Some(mut changes) = changes.filter(|_| polling.after == Some(view.summary.revision))
+        else {
+            break view;
         };
         tokio::select! {
             _ = changes.changed() => {}
-            () = tokio::time::sleep_until(end) => return Ok(Json(info)),
-            () = app.stopping() => return Ok(Json(info)),
+            () = tokio::time::sleep_until(end) => break view,
+            () = app.stopping() => break view,
         }
-    }
+    };
+    let json = app.chores.run(view.is_slow_to_write(), move || view.json()).await?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
 }
 
 /// Why a job waits, as `heddle explain --format json` prints it.
-#[utoipa::path(get, path = "/v1/jobs/{name}/explain", params(("name" = String, Path), Focus), responses((status = 200, body = Value)))]
+#[utoipa::path(get, path = "/v1/jobs/{name}/explain", params(("name" = String, Path), Focus), responses((status = 200, body = Explanation)))]
 async fn explain_job(
     State(app): State<App>,
     caller: Caller,
     Named(name): Named,
     Params(focus): Params<Focus>,
-) -> Result<Json<Value>> {
+) -> Result<Json<Explanation>> {
     let own = name.clone();
     let name = match app.engine.read(move |it| Ok((it.resolve(&own), it.now()))).await? {
         (Ok(name), _) => name,
         (Err(Hindrance { code, message }), now) => {
             caller.require(Right::ReadAll)?;
-            return Ok(Json(json!({
-                "job": name, "at": seconds(now), "state": JobState::Pending,
-                "summary": message, "reason": code, "waiting": [], "evictions": [],
-            })));
+            return Ok(Json(Explanation {
+                job: name,
+                at: seconds(now),
+                state: JobState::Pending.code().into(),
+                summary: message,
+                reason: Some(code.into()),
+                waiting: Vec::new(),
+                evictions: Vec::new(),
+            }));
         }
     };
-    let looked = app.engine.read(move |it| {
-        let job = it.find_job(&caller, &name, |_, user| Right::ExplainJobOf(user))?.summary;
-        Ok((job, it.explain(&name, focus.node.as_deref())?, it.now()))
-    });
-    let (job, explanation, now) = looked.await?;
+    let look_up = || {
+        let (own, name) = (caller.clone(), name.clone());
+        app.engine.read(move |it| {
+            Ok((it.find_job(&own, &name, |_, user| Right::ExplainJobOf(user))?.summary, it.now()))
+        })
+    };
+    look_up().await?;
+    let explanation = app.engine.explain(&caller, &name, focus.node.as_deref()).await?;
+    // Again, since the name may have passed to another user's job meanwhile.
+    let (job, now) = look_up().await?;
     let (waiting, evictions) = explanation.map(|it| (it.waiting, it.evictions)).unwrap_or_default();
     let Counts { pending, running, finished, .. } = job.counts;
     let summary = match job.state {
@@ -175,15 +192,15 @@ async fn explain_job(
         JobState::Cancelled => "it was cancelled".into(),
         _ => format!("{pending} pending, {running} running, {finished} finished"),
     };
-    Ok(Json(json!({
-        "job": job.name,
-        "at": seconds(now),
-        "state": if pending > 0 { JobState::Pending } else { job.state },
-        "summary": summary,
-        "reason": waiting.first().map(|it| it.reason.code()),
-        "waiting": heddle_scenario::reports_json(&waiting),
-        "evictions": heddle_scenario::evictions_json(&evictions),
-    })))
+    Ok(Json(Explanation {
+        job: job.name,
+        at: seconds(now),
+        state: if pending > 0 { JobState::Pending } else { job.state }.code().into(),
+        summary,
+        reason: waiting.first().map(|it| it.reason.code().into()),
+        waiting: serde_json::from_value(heddle_scenario::reports_json(&waiting)).unwrap(),
+        evictions: serde_json::from_value(heddle_scenario::evictions_json(&evictions)).unwrap(),
+    }))
 }
 
 type TaskPath = Named<(String, String, u32)>;

@@ -1,21 +1,18 @@
-//! Connections: TLS, how many there may be, and how slow.
+//! Connections: how many there may be, and how slow.
 
 use std::io;
 use std::net::SocketAddr;
-use std::path::Path;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::header;
+use axum::http::Request;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
@@ -23,6 +20,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Sleep, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use super::seats::{Arrivals, Seat, Seats};
 use crate::Options;
 use crate::engine::Shared;
 use crate::error::{Error, Result};
@@ -45,7 +43,7 @@ const MAX_BUFFER: usize = 64 << 10;
 pub(crate) struct Listener {
     socket: TcpListener,
     address: SocketAddr,
-    tls: Option<TlsAcceptor>,
+    tls: Option<watch::Receiver<TlsAcceptor>>,
 }
 
 impl Listener {
@@ -56,7 +54,7 @@ impl Listener {
                 "on {listen}, tokens would cross the network in the clear; {advice}"
             )));
         }
-        let tls = tls.as_ref().map(|(chain, key)| acceptor(chain, key)).transpose()?;
+        let tls = tls.clone().map(|(chain, key)| super::tls::follow(chain, key)).transpose()?;
         let bind = || {
             let socket = if listen.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(cfg!(unix))?;
@@ -82,13 +80,10 @@ impl Listener {
         shared: Arc<Shared>,
         mut stopping: watch::Receiver<bool>,
     ) {
-        let refusal = async || {
-            (
-                [(header::CONNECTION, "close")],
-                Error::unavailable("the server is at its limit of connections"),
-            )
-        };
-        let (full, most_files) = (Router::new().fallback(refusal), raise_file_limit());
+        let refusal = async || Error::unavailable("the server is at its limit of connections");
+        let full = Router::new().fallback(refusal);
+        let (seats, mut arrivals) =
+            (Seats::new(shared.clone(), raise_file_limit()), Arrivals::default());
         let (mut served, mut turned_away) = (JoinSet::new(), JoinSet::new());
         loop {
             shared.metrics.connections.set(served.len() as i64);
@@ -105,16 +100,14 @@ impl Listener {
                 sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            let limit = u64::from(shared.max_connections.load(Ordering::Relaxed)).min(most_files);
-            if (served.len() as u64) < limit {
-                served.spawn(converse(stream, self.tls.clone(), router.clone(), stopping.clone()));
+            let (tls, seat) = (self.tls.as_ref().map(|it| it.borrow().clone()), seats.new_seat());
+            if (served.len() as u64) < seats.limit() || arrivals.make_room() {
+                let own = Arc::downgrade(&seat);
+                let task =
+                    served.spawn(converse(stream, tls, router.clone(), seat, stopping.clone()));
+                arrivals.add(own, task, served.len());
             } else if turned_away.len() < MAX_TURNED_AWAY {
-                turned_away.spawn(converse(
-                    stream,
-                    self.tls.clone(),
-                    full.clone(),
-                    stopping.clone(),
-                ));
+                turned_away.spawn(converse(stream, tls, full.clone(), seat, stopping.clone()));
             }
         }
         drop(self.socket);
@@ -136,41 +129,22 @@ fn raise_file_limit() -> u64 {
     u64::MAX
 }
 
-fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor> {
-    let unreadable = |path: &Path, what: &str, cause: &dyn std::fmt::Display| {
-        Error::invalid(format!("cannot read {what} from {}: {cause}", path.display()))
-    };
-    let certificates =
-        CertificateDer::pem_file_iter(chain).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let certificates = certificates.map_err(|it| unreadable(chain, "a certificate", &it))?;
-    let secret =
-        PrivateKeyDer::from_pem_file(key).map_err(|it| unreadable(key, "a private key", &it))?;
-    let builder = rustls::ServerConfig::builder_with_provider(
-        rustls::crypto::aws_lc_rs::default_provider().into(),
-    );
-    let config = builder
-        .with_safe_default_protocol_versions()
-        .expect("the provider has them")
-        .with_no_client_auth()
-        .with_single_cert(certificates, secret);
-    Ok(Arc::new(config.map_err(|it| unreadable(chain, "a certificate for the key", &it))?).into())
-}
-
 async fn converse(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
     router: Router,
+    seat: Arc<Seat>,
     stopping: watch::Receiver<bool>,
 ) {
     _ = stream.set_nodelay(true);
     let stream = Impatient { stream, stall: None };
     match tls {
-        None => answer(stream, router, stopping).await,
+        None => answer(stream, router, seat, stopping).await,
         // Boxed, so that a plain connection's task does not have the size of a handshake.
         Some(tls) => {
             Box::pin(async move {
                 if let Ok(Ok(stream)) = timeout(PATIENCE, tls.accept(stream)).await {
-                    answer(stream, router, stopping).await;
+                    answer(stream, router, seat, stopping).await;
                 }
             })
             .await;
@@ -181,12 +155,17 @@ async fn converse(
 async fn answer(
     stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
     router: Router,
+    seat: Arc<Seat>,
     mut stopping: watch::Receiver<bool>,
 ) {
+    let routes = TowerToHyperService::new(router);
+    let service = service_fn(|mut request: Request<_>| {
+        request.extensions_mut().insert(seat.clone());
+        routes.call(request)
+    });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_BUFFER);
-    let mut connection =
-        pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         _ = connection.as_mut() => return,
         _ = stopping.wait_for(|it| *it) => connection.as_mut().graceful_shutdown(),

@@ -1,5 +1,7 @@
 //! The routes. Each handler checks its caller's rights before it reads a body.
 
+mod backup;
+mod chores;
 mod cluster;
 mod data;
 mod event_privacy;
@@ -11,30 +13,36 @@ mod nodes;
 mod openapi;
 mod policies;
 mod policy_debugging;
+mod seats;
+mod tls;
 mod tokens;
 mod trust;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{MatchedPath, Request, State};
-use axum::http::StatusCode;
+use axum::body::HttpBody;
+use axum::extract::{FromRequestParts, MatchedPath, Request, State};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use tokio::sync::{Semaphore, watch};
 use utoipa_axum::router::OpenApiRouter;
 
-pub(crate) use self::extract::Params;
+use self::chores::Chores;
+pub(crate) use self::extract::{Params, admit};
 pub(crate) use self::listener::Listener;
 pub(crate) use self::nodes::filter as node_filter;
 use crate::access::Caller;
-use crate::attestation::Attestation;
 use crate::dashboard::{self, Sessions};
+use crate::embed::Reserved;
 use crate::engine::Handle;
 use crate::error::{Error, Result};
+use crate::launch::Launched;
 use crate::policies::Loader;
+use crate::store::Folder;
 
-/// The most bytes in all the bodies that are being read or handled.
+/// The most bytes in all the bodies that are being read or handled, on the routes of one [`App`].
 const MAX_BUFFERED: usize = 512 << 20;
 
 /// What every handler can use.
@@ -42,29 +50,43 @@ const MAX_BUFFERED: usize = 512 << 20;
 pub(crate) struct App {
     pub(crate) engine: Handle,
     pub(crate) loader: Arc<Loader>,
+    pub(crate) folder: Arc<Folder>,
     pub(crate) sessions: Arc<Sessions>,
     pub(crate) is_secure: bool,
-    attestation: Arc<Attestation>,
+    reserved: Arc<Reserved>,
     stopping: watch::Receiver<bool>,
     buffers: Arc<Semaphore>,
+    chores: Chores,
 }
 
 impl App {
     pub(crate) fn new(
-        engine: Handle,
-        loader: Arc<Loader>,
-        attestation: Arc<Attestation>,
+        launched: &Launched,
+        folder: Folder,
+        reserved: Reserved,
         stopping: watch::Receiver<bool>,
         is_secure: bool,
     ) -> Self {
         Self {
-            engine,
-            loader,
+            engine: launched.engine.clone(),
+            loader: launched.loader.clone(),
+            folder: folder.into(),
             sessions: Arc::default(),
             is_secure,
-            attestation,
+            reserved: reserved.into(),
             stopping,
             buffers: Semaphore::new(MAX_BUFFERED).into(),
+            chores: Chores::new(),
+        }
+    }
+
+    /// For routes that must work however much of the limits the other routes have used up.
+    fn with_own_limits(&self) -> Self {
+        Self {
+            engine: self.engine.with_own_places(),
+            buffers: Semaphore::new(MAX_BUFFERED).into(),
+            chores: Chores::new(),
+            ..self.clone()
         }
     }
 
@@ -74,24 +96,24 @@ impl App {
     }
 }
 
-pub(crate) fn router(app: App, is_driven: bool) -> Router {
+pub(crate) fn router(app: App) -> Router {
+    let for_nodes = nodes::agents_routes().merge(trust::routes()).with_state(app.with_own_limits());
     let areas = [
+        backup::routes(),
         cluster::routes(),
         data::routes(),
         events::routes(),
         jobs::routes(),
         nodes::routes(),
-        trust::routes(),
+        for_nodes,
         policies::routes(),
         policy_debugging::routes(),
         tokens::routes(),
     ];
     let api = areas.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge);
-    let mut api = openapi::with_document(api);
-    if is_driven {
-        api = api.route_layer(from_fn_with_state(app.clone(), leave_to_the_driver));
-    }
-    api.merge(dashboard::routes())
+    openapi::with_document(api)
+        .route_layer(from_fn_with_state(app.clone(), refuse_reserved))
+        .merge(dashboard::routes())
         .fallback(async |_: Caller| {
             Error::not_found("there is no such route; /v1/openapi.json lists them")
         })
@@ -102,33 +124,35 @@ pub(crate) fn router(app: App, is_driven: bool) -> Router {
         .with_state(app)
 }
 
-/// Refuses the changes that a driver's own store could not keep.
-async fn leave_to_the_driver(
-    caller: Result<Caller>,
-    request: Request,
-    next: Next,
-) -> Result<Response> {
+/// Refuses the changes that are a driver's to make.
+async fn refuse_reserved(State(app): State<App>, request: Request, next: Next) -> Result<Response> {
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
-    let advice = match Vec::from_iter(route.split('/').skip(2))[..] {
-        _ if request.method().is_safe() => return Ok(next.run(request).await),
-        ["jobs", ..] => "the jobs are Kubernetes' pods; change those",
-        ["nodes", _] | ["nodes", _, "labels" | "drain"] => {
-            "the nodes are Kubernetes'; change them there"
+    let advice = match route {
+        _ if request.method().is_safe() => None,
+        "/v1/nodes/{name}" | "/v1/nodes/{name}/labels" | "/v1/nodes/{name}/drain" => {
+            app.reserved.nodes
         }
-        ["policies", _] | ["policies", _, "rollback"] => {
-            "on Kubernetes the policies come from the files alone; change those, or use a shadow"
-        }
-        _ => return Ok(next.run(request).await),
+        "/v1/policies/{slot}" | "/v1/policies/{slot}/rollback" => app.reserved.policies,
+        "/v1/backup" => app.reserved.backup,
+        _ if route.starts_with("/v1/jobs") => app.reserved.jobs,
+        _ => None,
     };
-    caller.and(Err(Error::conflict(advice)))
+    let Some(advice) = advice else { return Ok(next.run(request).await) };
+    Caller::from_request_parts(&mut request.into_parts().0, &app).await?;
+    Err(Error::conflict(advice))
 }
 
 async fn observe(State(app): State<App>, request: Request, next: Next) -> Response {
     let (method, route) =
         (request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
-    let response = next.run(request).await;
+    let has_body = !request.body().is_end_stream();
+    let mut response = next.run(request).await;
     let (route, status) =
         (route.as_ref().map_or("", MatchedPath::as_str), response.status().as_u16());
+    // A body that is left unread ends the connection, and the client must not try to use it again.
+    if has_body && status >= 400 {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     tracing::debug!(%method, route, status, "request");
     app.engine.shared.metrics.count_request(route, status);
     response

@@ -1,5 +1,7 @@
 //! Nodes.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -25,20 +27,27 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(get_node, put_node, remove_node))
         .routes(routes!(label_node))
         .routes(routes!(drain_node, resume_node))
-        .routes(routes!(report_node))
-        .routes(routes!(heartbeat))
 }
 
-/// Reads a constraint that filters nodes. A blank one is none.
-pub(crate) fn filter(text: Option<&str>) -> Result<Option<Expr>> {
-    let parsed = text.filter(|it| !it.trim().is_empty()).map(|text| {
-        let placed = |it: heddle_grammar::ParseError| {
-            Error::invalid(&it)
-                .about(format!("character {}", text[..it.span().start].chars().count() + 1))
-        };
-        heddle_grammar::parse(text, Dialect::Native).map_err(placed)
-    });
-    parsed.transpose()
+pub(super) fn agents_routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(report_node)).routes(routes!(heartbeat))
+}
+
+/// Reads a constraint that filters nodes. A blank one lets all pass.
+pub(crate) async fn filter(app: &App, text: String) -> Result<Arc<Expr>> {
+    // Even a short regular expression can take long to compile.
+    let is_slow = text.len() > 1000 || text.contains('~');
+    app.chores.run(is_slow, move || parse_filter(&text)).await?
+}
+
+fn parse_filter(text: &str) -> Result<Arc<Expr>> {
+    if text.trim().is_empty() {
+        return Ok(Expr::all([]).into());
+    }
+    heddle_grammar::parse(text, Dialect::Native).map(Arc::new).map_err(|error| {
+        let position = text[..error.span().start].chars().count() + 1;
+        Error::invalid(&error).about(format!("character {position}"))
+    })
 }
 
 /// Nodes by name.
@@ -49,9 +58,9 @@ async fn list_nodes(
     Params(listing): Params<NodeListing>,
 ) -> Result<Json<Page<Node>>> {
     caller.require(Right::ReadAll)?;
-    let (filter, paging) =
-        (filter(listing.filter.as_deref())?, Paging { after: listing.after, limit: listing.limit });
-    app.engine.read(move |it| Ok(it.list_nodes(filter.as_ref(), &paging)?.0)).await.map(Json)
+    let filter = filter(&app, listing.filter.unwrap_or_default()).await?;
+    let paging = Paging { after: listing.after, limit: listing.limit };
+    Ok(Json(app.engine.list_nodes(&caller, filter, paging).await?.0))
 }
 
 /// A node, with the source of each label.
@@ -67,7 +76,8 @@ async fn get_node(
 
 async fn layer(name: &str, body: Payload) -> Result<Layer> {
     check_name(name)?;
-    let (spec, has_partition) = requests::node(name, &body.text().await?)?;
+    let name = name.to_owned();
+    let (spec, has_partition) = body.parse(move |json| Ok(requests::node(&name, json)?)).await?;
     match ["partition", "rack"].into_iter().find(|key| spec.attributes.contains_key(*key)) {
         Some(key) => Err(Error::invalid(format!("`{key}` is a key of the node, not an attribute"))),
         None => Ok(Layer::new(spec, has_partition)),
@@ -96,8 +106,12 @@ async fn put_node(
 ) -> Result<(StatusCode, Json<Node>)> {
     caller.require(Right::Administer)?;
     let layer = layer(&name, body).await?;
-    let (is_new, node) =
-        change(&app, name, move |it, name| it.put_node(&caller.name, name, layer)).await?;
+    let put = move |it: &mut Engine, name: &str| {
+        let warning = layer.labels.get("partition").and_then(|own| it.warn_of_new_partition(own));
+        Ok((it.put_node(&caller.name, name, layer)?, warning))
+    };
+    let ((is_new, warning), mut node) = change(&app, name, put).await?;
+    node.warnings.extend(warning);
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, node))
 }
 
@@ -111,7 +125,12 @@ async fn report_node(
 ) -> Result<Json<Node>> {
     caller.require(Right::BeNode(&name))?;
     let layer = layer(&name, body).await?;
-    Ok(change(&app, name, |it, name| it.report_node(name, layer)).await?.1)
+    if app.reserved.nodes.is_none() {
+        return Ok(change(&app, name, |it, name| it.report_node(name, layer)).await?.1);
+    }
+    // The agent then tries again, until the driver has entered its node.
+    let absent = Error::conflict(format!("the cluster has no node `{name}`"));
+    Ok(change(&app, name, |it, name| it.hear(name).map_err(|_| absent)).await?.1)
 }
 
 /// Says that a node is alive.
@@ -122,10 +141,12 @@ async fn heartbeat(
     Named(name): Named,
 ) -> Result<Json<Heartbeat>> {
     caller.require(Right::BeNode(&name))?;
-    match app.engine.read(move |it| Ok(it.hear(&name)?.ok_or(name))).await? {
-        Ok(heartbeat) => Ok(Json(heartbeat)),
-        Err(name) => app.engine.write(move |it| it.revive(&name)).await.map(Json),
+    let heard = app.engine.read(move |it| Ok((it.hear(&name)?, it.needs_reviving(&name), name)));
+    let (heartbeat, needs_reviving, name) = heard.await?;
+    if needs_reviving && app.reserved.nodes.is_none() {
+        return app.engine.write(move |it| it.revive(&name)).await.map(Json);
     }
+    Ok(Json(heartbeat))
 }
 
 /// Sets the operator's attributes, `partition` or `rack`. Null takes the operator's value away.
@@ -142,7 +163,14 @@ async fn label_node(
         .iter()
         .filter_map(|key| labels.get(*key)?.as_deref())
         .try_for_each(check_name)?;
-    Ok(change(&app, name, move |it, name| it.label_node(&caller.name, name, labels)).await?.1)
+    let label = move |it: &mut Engine, name: &str| {
+        let warning =
+            labels.get("partition").and_then(|own| it.warn_of_new_partition(own.as_ref()?));
+        it.label_node(&caller.name, name, labels).map(|()| warning)
+    };
+    let (warning, mut node) = change(&app, name, label).await?;
+    node.warnings.extend(warning);
+    Ok(node)
 }
 
 /// Closes a node to new work. Without a deadline, what runs there stays.

@@ -39,10 +39,11 @@ async fn begin_enrolment(
     let (Identity { ek, certificate, ak }, mut identity) =
         (body.json().await?, heddle_attest::Identity::default());
     (identity.ek, identity.certificate, identity.ak) = (ek.0, certificate.map(|it| it.0), ak.0);
-    let clock = app.engine.shared.clock;
+    let shared = app.engine.shared.clone();
     let credential = app
+        .loader
         .attestation
-        .with(move |it| it.begin_enrolment(&name, &identity, clock.system_time()))
+        .with(move |it| it.begin_enrolment(&name, &identity, shared.clock.system_time()))
         .await?;
     Ok(Json(Credential { blob: Bytes(credential.blob), seed: Bytes(credential.seed) }))
 }
@@ -58,7 +59,7 @@ async fn finish_enrolment(
     caller.require(Right::BeNode(&name))?;
     let Activation { secret } = body.json().await?;
     to_the_end(async move {
-        app.attestation.finish_enrolment(&app.engine, caller.name, name, &secret.0).await
+        app.loader.attestation.finish_enrolment(&app.engine, caller.name, name, &secret.0).await
     })
     .await?;
     Ok(StatusCode::NO_CONTENT)
@@ -68,7 +69,7 @@ async fn finish_enrolment(
 #[utoipa::path(delete, path = "/v1/nodes/{name}/enrolment", params(("name" = String, Path)), responses((status = 204)))]
 async fn unenrol(State(app): State<App>, caller: Caller, Named(name): Named) -> Result<StatusCode> {
     caller.require(Right::Administer)?;
-    to_the_end(async move { app.attestation.unenrol(&app.engine, caller.name, name).await })
+    to_the_end(async move { app.loader.attestation.unenrol(&app.engine, caller.name, name).await })
         .await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -81,9 +82,12 @@ async fn challenge(
     Named(name): Named,
 ) -> Result<Json<Challenge>> {
     caller.require(Right::BeNode(&name))?;
-    let clock = app.engine.shared.clock;
-    let challenge =
-        app.attestation.with(move |it| it.challenge(&name, clock.system_time())).await?;
+    let shared = app.engine.shared.clone();
+    let challenge = app
+        .loader
+        .attestation
+        .with(move |it| it.challenge(&name, shared.clock.system_time()))
+        .await?;
     let pcrs = challenge.pcrs.iter().map(|id| Pcr {
         bank: id.bank.to_string(),
         index: id.index,
@@ -113,9 +117,12 @@ async fn post_evidence(
     }
     // A node must not get worse evidence verified, and then hang up before it counts.
     let warnings = to_the_end(async move {
-        let (clock, node) = (app.engine.shared.clock, name.clone());
-        let verified =
-            app.attestation.with(move |it| it.verify(&node, &evidence, clock.system_time())).await;
+        let (shared, node) = (app.engine.shared.clone(), name.clone());
+        let verified = app
+            .loader
+            .attestation
+            .with(move |it| it.verify(&node, &evidence, shared.clock.system_time()))
+            .await;
         let verified = verified
             .inspect_err(|error| tracing::warn!(node = ?name, "evidence is refused: {error}"))?;
         let warnings = verified.log_errors.iter().map(ToString::to_string).collect();
@@ -138,7 +145,7 @@ async fn post_claims(
     body: Payload,
 ) -> Result<StatusCode> {
     caller.require(Right::Vouch)?;
-    let mut claims = heddle_scenario::requests::claims(&body.text().await?)?;
+    let mut claims = body.parse(|json| Ok(heddle_scenario::requests::claims(json)?)).await?;
     claims.attestor = Some(caller.name);
     app.engine
         .write(move |it| it.take_evidence(&name, claims, it.now()))

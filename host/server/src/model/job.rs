@@ -86,7 +86,7 @@ impl JobRecord {
 pub(crate) enum Task {
     /// Since then.
     Pending(#[serde(with = "millis")] Time),
-    Running(Box<Run>),
+    Running(Arc<Run>),
     Finished,
     #[serde(rename = "timed-out")]
     TimedOut,

@@ -1,6 +1,6 @@
 //! All that the server must not forget. The scheduler can be built again from this and the files.
 //!
-//! The serde forms in this module are the stored format: see `store::VERSION`.
+//! The serde forms in this module are the stored format: see `VERSION` in `store::database`.
 
 mod data;
 mod evidence;
@@ -16,6 +16,8 @@ mod table;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use heddle_core::Time;
 
 pub(crate) use self::data::Datum;
 pub(crate) use self::evidence::{Enrolment, Judgement, Standing, StoredClaims, StoredTrust};
@@ -79,6 +81,20 @@ impl Model {
             ("token", &mut self.tokens),
             ("past-use", &mut self.past_use),
         ]
+    }
+
+    /// Takes over what an earlier leader has left about nodes and policies, which are there by now.
+    /// Returns a warning for each state that its slot's policy cannot have.
+    pub(crate) fn inherit(&mut self, left: Self, now: Time) -> Vec<String> {
+        let slots = Vec::from_iter(left.state_contexts.keys().filter_map(|it| it.parse().ok()));
+        self.claims.load_all(left.claims);
+        self.standings.load_all(left.standings);
+        self.policy_states.load_all(left.policy_states);
+        self.state_contexts.load_all(left.state_contexts);
+        self.kept_states.load_all(left.kept_states);
+        self.lending.load_all(left.lending);
+        self.past_use.load_all(left.past_use);
+        slots.iter().filter_map(|slot| self.take_over_state(slot, now)).collect()
     }
 
     pub(crate) fn live_version(&self, slot: &SlotName) -> Option<&Version> {

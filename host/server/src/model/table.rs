@@ -2,19 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 #[derive(Clone)]
 pub(crate) struct Table<T> {
-    records: BTreeMap<String, T>,
+    /// Shared with copies until one side writes, so that a trial's copy of the model is quick to take.
+    records: Arc<BTreeMap<String, T>>,
     changed: BTreeSet<String>,
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { records: BTreeMap::new(), changed: BTreeSet::new() }
+        Self { records: Arc::default(), changed: BTreeSet::new() }
     }
 }
 
@@ -26,19 +28,32 @@ impl<T> Deref for Table<T> {
     }
 }
 
-impl<T> Table<T> {
+impl<T: Clone> Table<T> {
+    fn records_mut(&mut self) -> &mut BTreeMap<String, T> {
+        Arc::make_mut(&mut self.records)
+    }
+
+    /// Takes in the records of another, which are saved already.
+    pub(crate) fn load_all(&mut self, other: Self) {
+        self.records_mut().extend(Arc::unwrap_or_clone(other.records));
+    }
+
     pub(crate) fn insert(&mut self, name: &str, record: T) {
         self.changed.insert(name.into());
-        self.records.insert(name.into(), record);
+        self.records_mut().insert(name.into(), record);
     }
 
     /// For a record that is saved already.
     pub(crate) fn load(&mut self, name: &str, record: T) {
-        self.records.insert(name.into(), record);
+        self.records_mut().insert(name.into(), record);
     }
 
     pub(crate) fn remove(&mut self, name: &str) -> Option<T> {
-        self.records.remove(name).inspect(|_| _ = self.changed.insert(name.into()))
+        if !self.records.contains_key(name) {
+            return None;
+        }
+        self.changed.insert(name.into());
+        self.records_mut().remove(name)
     }
 
     /// The record, which is made if need be.
@@ -47,7 +62,7 @@ impl<T> Table<T> {
         T: Default,
     {
         self.changed.insert(name.into());
-        self.records.entry(name.into()).or_default()
+        self.records_mut().entry(name.into()).or_default()
     }
 }
 
@@ -60,7 +75,7 @@ pub(crate) trait Records {
     fn restore(&mut self, name: String, json: &str) -> serde_json::Result<()>;
 }
 
-impl<T: Serialize + DeserializeOwned> Records for Table<T> {
+impl<T: Clone + Serialize + DeserializeOwned> Records for Table<T> {
     fn take_changed_names(&mut self) -> BTreeSet<String> {
         std::mem::take(&mut self.changed)
     }
@@ -74,7 +89,7 @@ impl<T: Serialize + DeserializeOwned> Records for Table<T> {
     }
 
     fn restore(&mut self, name: String, json: &str) -> serde_json::Result<()> {
-        self.records.insert(name, serde_json::from_str(json)?);
+        self.records_mut().insert(name, serde_json::from_str(json)?);
         Ok(())
     }
 }

@@ -1,7 +1,6 @@
 //! The way of every change: compile, validate, try, and only then swap.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::http::StatusCode;
@@ -17,11 +16,12 @@ use super::{Loaded, Source};
 use crate::access::{Caller, Right};
 use crate::api::Outcome;
 use crate::attestation::Attestation;
+use crate::config::ConfigSource;
 use crate::engine::{Change, Handle};
 use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::model::{History, Inheritance, SlotName, Version};
-use crate::store::{Components, Folder};
+use crate::store::{Backup, Components, Folder};
 
 /// Each policy gets a sandbox of its own, so that none can use up the instances of another.
 pub(crate) type NewSandbox = fn() -> Result<Sandbox, Diagnostic>;
@@ -48,10 +48,9 @@ impl Manner {
 
 pub(crate) struct Loader {
     pub(super) engine: Handle,
-    pub(crate) folder: Arc<Folder>,
     pub(super) components: Components,
-    pub(super) attestation: Arc<Attestation>,
-    pub(super) paths: Vec<PathBuf>,
+    pub(crate) attestation: Arc<Attestation>,
+    pub(super) config: Arc<dyn ConfigSource>,
     new_sandbox: NewSandbox,
     /// Held from a change's trial to its swap.
     pub(super) turn: Mutex<()>,
@@ -75,18 +74,15 @@ impl Drop for Ticket {
 impl Loader {
     pub(crate) fn new(
         engine: Handle,
-        folder: Arc<Folder>,
         components: Components,
-        attestation: Arc<Attestation>,
-        paths: Vec<PathBuf>,
+        config: Arc<dyn ConfigSource>,
         new_sandbox: NewSandbox,
     ) -> Self {
         Self {
             engine,
-            folder,
             components,
-            attestation,
-            paths,
+            attestation: Arc::default(),
+            config,
             new_sandbox,
             turn: Mutex::default(),
             reloading: Mutex::default(),
@@ -327,6 +323,12 @@ impl Loader {
         self.keep(change.policies.values().flatten()).await?;
         self.engine.alone(|it| it.apply(change)).await?;
         Ok(Outcome { changes, preview, warnings })
+    }
+
+    /// No policy changes meanwhile, so the copy has the components of all the versions in it.
+    pub(crate) async fn back_up(&self, folder: Arc<Folder>) -> Result<Backup> {
+        let _turn = self.turn.lock().await;
+        in_background(move || Backup::of(&folder)).await
     }
 
     /// Keeps a component for a load that is to follow, and returns its digest.

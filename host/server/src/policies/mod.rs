@@ -15,7 +15,7 @@ mod worker;
 
 use heddle_sandbox::Policy;
 
-pub(crate) use self::loader::{Loader, Manner};
+pub(crate) use self::loader::{Loader, Manner, NewSandbox};
 pub(crate) use self::references::prefetch;
 pub(crate) use self::shadow::{Shadow, ShadowRecord, Standard};
 pub(crate) use self::source::{Code, Origin, Source};

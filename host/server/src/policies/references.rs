@@ -70,7 +70,7 @@ fn recall_or_pull(
     let Some(earlier) = earlier.filter(is_allowed) else { return Code::fetch(module) };
     match components.read(&earlier.digest, earlier.provenance) {
         Ok(artifact) => Ok((Origin { module: earlier.resolved, is_uploaded: false }, artifact)),
-        // As in a new pod on Kubernetes. The digest still holds, wherever the tag has gone.
+        // As where the components' folder does not outlast the process. The digest still holds, wherever the tag has gone.
         Err(_) => Code::fetch(&Module::new(Path::new(&earlier.resolved))),
     }
 }

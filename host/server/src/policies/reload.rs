@@ -1,12 +1,8 @@
-//! Follows the files.
+//! Follows the config.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
-
-use heddle_origin::bundle_paths;
-use heddle_scenario::Scenario;
+use std::time::{Duration, Instant};
 
 use super::references::References;
 use super::source::{REGISTRY, SIGNATURE};
@@ -30,7 +26,8 @@ pub(super) const BY: &str = "(file)";
 
 #[derive(Default)]
 pub(super) struct LastReload {
-    stamps: Stamps,
+    /// The source's, from just before it was read.
+    stamp: u64,
     retry: Option<Retry>,
 }
 
@@ -49,58 +46,37 @@ impl Retry {
     }
 }
 
-/// The files that the last reload has read, each as it was just before.
-type Stamps = BTreeMap<PathBuf, Option<Stamp>>;
-
-/// Its size, when it was written, and on Unix when it was put in place.
-type Stamp = (u64, SystemTime, (i64, i64));
-
-fn stamps<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Stamps {
-    let stamp = |path: &PathBuf| {
-        let file = path.metadata().ok()?;
-        #[cfg(unix)]
-        let changed = {
-            use std::os::unix::fs::MetadataExt;
-            (file.ctime(), file.ctime_nsec())
-        };
-        #[cfg(not(unix))]
-        let changed = (0, 0);
-        Some((file.len(), file.modified().ok()?, changed))
-    };
-    paths.into_iter().map(|path| (path.clone(), stamp(path))).collect()
-}
-
 impl Loader {
-    /// Reloads whenever a file has changed and has come to rest.
+    /// Reloads whenever the config has changed and has come to rest.
     pub(crate) async fn watch(&self) {
-        let mut last_seen = Stamps::new();
+        let mut last_seen = None;
         loop {
             tokio::time::sleep(POLL).await;
             let last = self.reloading.lock().await;
             let due = last.retry.filter(|retry| retry.since.elapsed() >= retry.pause);
-            let read = last.stamps.clone();
+            let read = last.stamp;
             drop(last);
-            let seen = stamps(read.keys());
-            if (seen != read || due.is_some()) && seen == last_seen {
+            let seen = self.config.stamp();
+            if (seen != read || due.is_some()) && Some(seen) == last_seen {
                 let pull = due.is_some_and(|retry| retry.pull);
                 _ = self.reload(BY, Manner { pull, ..Manner::default() }).await;
             }
-            last_seen = seen;
+            last_seen = Some(seen);
         }
     }
 
-    /// Reads the files, and brings in all that has changed in them or nothing.
+    /// Reads the config, and brings in all that has changed in it or nothing.
     pub(crate) async fn reload(&self, by: &str, manner: Manner) -> Result<Outcome> {
         let mut last = self.reloading.lock().await;
-        let mut seen = stamps(last.stamps.keys().chain(&self.paths));
-        let outcome = self.read_and_apply(by, manner, &mut seen).await;
+        let stamp = self.config.stamp();
+        let outcome = self.read_and_apply(by, manner).await;
         if !manner.dry_run {
             let error = outcome.as_ref().err().cloned();
             let may_pass =
                 error.as_ref().is_some_and(|it| [REGISTRY, SIGNATURE].contains(&it.code));
-            let last_retry = last.retry.filter(|_| last.stamps == seen);
+            let last_retry = last.retry.filter(|_| last.stamp == stamp);
             *last = LastReload {
-                stamps: seen,
+                stamp,
                 retry: may_pass.then(|| Retry::after(last_retry, manner.pull)),
             };
             let noted = self.engine.alone(move |it| {
@@ -112,18 +88,14 @@ impl Loader {
         outcome
     }
 
-    async fn read_and_apply(&self, by: &str, manner: Manner, seen: &mut Stamps) -> Result<Outcome> {
-        let paths = self.paths.clone();
-        let scenario = in_background(move || Ok(Scenario::load_live(&paths)?)).await?;
-        scenario.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let components = scenario.policies.iter().filter_map(|policy| policy.module.file());
-        let bundles = Vec::from_iter(components.flat_map(bundle_paths));
-        let now = stamps(scenario.files.iter().chain(&bundles)).into_iter();
-        *seen = now
-            .map(|(path, stamp)| (path.clone(), seen.get(&path).copied().unwrap_or(stamp)))
-            .collect();
-        let is_driven = self.engine.read(|it| Ok(it.is_driven())).await?;
-        let files = Arc::new(Files::new(scenario, is_driven)?);
+    async fn read_and_apply(&self, by: &str, manner: Manner) -> Result<Outcome> {
+        let source = self.config.clone();
+        let files = in_background(move || {
+            let config = source.read()?;
+            config.scenario.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            Files::new(config).map(Arc::new)
+        });
+        let files = files.await?;
         let is_rekeyed = !files.has_same_keys(&*self.files().await?);
         match self.apply_files(by, manner, files).await {
             Err(error) if is_rekeyed => Err(error.adding("until then the former keys hold")),
@@ -146,17 +118,14 @@ impl Loader {
 
         let _turn = self.turn.lock().await;
         let revocations = self.hold_to_keys(&files, &in_files, &references, &mut change).await?;
-        let mut verifier = self.attestation.lock().await;
-        let renewed = verifier.renewed(&files.server.attestation, &self.engine).await?;
+        self.attestation.check(&files.server.attestation, &self.engine).await?;
         let outcome = self.try_and_apply(change, manner).await;
         let mut outcome = outcome.map_err(|error| match revocations.warnings.is_empty() {
             true => error,
             false => error.adding(revocations.warnings.join("; ")),
         })?;
         if !manner.dry_run {
-            if let Some(renewed) = renewed {
-                *verifier = renewed;
-            }
+            self.attestation.renew(&files.server.attestation, &self.engine).await?;
             revocations.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
             for slot in revocations.shadows {
                 self.stop_shadow_if_any(by, slot).await?;

@@ -12,11 +12,7 @@ impl Loader {
     /// Starts the stored policies, and then brings in what the files have changed since the last run.
     pub(crate) async fn start(&self, force: bool) -> Result<()> {
         let files = self.files().await?;
-        let mut checker = self.attestation.lock().await;
-        if let Some(renewed) = checker.renewed(&files.server.attestation, &self.engine).await? {
-            *checker = renewed;
-        }
-        drop(checker);
+        self.attestation.renew(&files.server.attestation, &self.engine).await?;
         for (slot, history) in self.engine.read(|it| Ok(it.histories())).await? {
             if let Some(live) = history.live() {
                 self.start_stored(&slot, live, &files, force).await?;

@@ -6,6 +6,13 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 
+pub(super) const DATABASE: &str = "heddle.db";
+pub(super) const COMPONENTS: &str = "components";
+pub(super) const ADMIN_TOKEN: &str = "admin.token";
+
+/// Has the id of an event that the database is known to have reached.
+pub(super) const LAST_EVENT: &str = "last-event";
+
 pub(crate) struct Folder {
     pub(crate) path: PathBuf,
     /// The system releases it however the process ends.
@@ -29,11 +36,19 @@ impl Folder {
     }
 
     pub(crate) fn database(&self) -> PathBuf {
-        self.path.join("heddle.db")
+        self.path.join(DATABASE)
+    }
+
+    pub(crate) fn components(&self) -> PathBuf {
+        self.path.join(COMPONENTS)
+    }
+
+    pub(crate) fn admin_token(&self) -> PathBuf {
+        self.path.join(ADMIN_TOKEN)
     }
 
     pub(crate) fn write_admin_token(&self, secret: &str) -> Result<()> {
-        write_durably(&self.path.join("admin.token"), format!("{secret}\n").as_bytes())
+        write_durably(&self.admin_token(), format!("{secret}\n").as_bytes())
     }
 }
 

@@ -1,78 +1,78 @@
-//! The model and the logs in SQLite.
+//! Where the engine's state is kept.
+//!
+//! The engine knows only [`Store`]. [`FolderStore`] keeps everything in a data folder, and
+//! [`RecordStore`] hands named records to a driver whose cluster keeps the nodes and the jobs.
 
+mod backup;
 mod components;
+mod database;
 mod folder;
-mod read;
-mod write;
+mod in_folder;
+mod in_records;
+mod record;
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use rusqlite::Connection;
+use heddle_core::Time;
 
+pub(crate) use self::backup::Backup;
 pub(crate) use self::components::Components;
+pub(crate) use self::database::{Database, Log};
 pub(crate) use self::folder::Folder;
-pub(crate) use self::read::Log;
-pub(crate) use self::write::{Batch, Logged};
-use crate::error::{Error, Result};
+pub(crate) use self::in_folder::FolderStore;
+pub(crate) use self::in_records::RecordStore;
+pub(crate) use self::record::resolutions_in;
+use crate::api::{AuditEntry, Event};
+use crate::error::Result;
+use crate::model::Model;
 
-/// Of the schema and of the JSON in it. A change to either needs a new version and a migration.
-/// Each so far only adds. Version 2 has the `past-use` record, and a job's `checkpoint`. Version 3 has
-/// drains' deadlines, the state `timed-out`, and a job's `within`, `min-count`, `time-limit` and `grown`.
-/// Version 4 has the records `state-context`, `kept-states`, `data` and `lending`, the slot `ceiling`,
-/// the role `feed`, a version's description, interests and last fault, and events' partitions.
-/// Version 5 has the record `resolutions`, and a version's provenance and signers.
-pub(crate) const VERSION: i32 = 5;
+pub(crate) trait Store: Send {
+    /// Reads what is kept: at a start, and again after a commit has failed.
+    fn load(&mut self, now: Time) -> Result<Stored>;
 
-/// `Hddl`, which tells our file from another program's.
-const APPLICATION: i32 = 0x4864_646c;
+    /// Keeps a batch and the changes in the model's tables, all or nothing. Returns whether there were any.
+    fn commit(&mut self, model: &mut Model, batch: &Batch, now: Time) -> Result<bool>;
 
-/// About 2 GB.
-const MAX_EVENTS: i64 = 10_000_000;
-const MAX_EVENTS_IN_MEMORY: i64 = 50_000;
-
-pub(crate) struct Store {
-    db: Connection,
-    /// However young they are, no more events are kept than this.
-    max_events: i64,
+    /// What has been committed of the past: events, the audit log and ended jobs.
+    fn history(&self) -> &Database;
 }
 
-impl Store {
-    /// For the recent logs of a server whose model is kept elsewhere.
-    pub(crate) fn in_memory() -> Result<Self> {
-        Ok(Self { max_events: MAX_EVENTS_IN_MEMORY, ..Self::open(Path::new(":memory:"))? })
-    }
+#[derive(Default)]
+pub(crate) struct Stored {
+    pub(crate) model: Model,
+    /// What is kept about nodes and policies that are not themselves kept. It joins the model once
+    /// they have been entered: see [`Model::inherit`].
+    pub(crate) inherited: Model,
+    /// The next event's id is one more.
+    pub(crate) last_event: i64,
+}
 
-    pub(crate) fn open(path: &Path) -> Result<Self> {
-        let db = Connection::open(path)?;
-        let number = |name| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
-        let found = (number("application_id")?, number("user_version")?);
-        let is_new = number("schema_version")? == 0;
-        match found {
-            _ if is_new => {}
-            (APPLICATION, VERSION) => {}
-            (APPLICATION, 1..VERSION) => db.pragma_update(None, "user_version", VERSION)?,
-            (APPLICATION, other) => {
-                return Err(Error::storage(format!(
-                    "it has format {other}, and this Heddle reads formats up to {VERSION}; upgrade Heddle"
-                )));
-            }
-            _ => {
-                return Err(Error::storage(format!(
-                    "{} is not a database of Heddle's",
-                    path.display()
-                )));
-            }
-        }
-        // FULL syncs the log at each commit, so a commit outlives a power cut too.
-        db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA cache_size = -32768; PRAGMA journal_size_limit = 67108864;",
-        )?;
-        if is_new {
-            let schema = include_str!("schema.sql");
-            db.execute_batch(&format!("BEGIN; {schema} PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {VERSION}; COMMIT;"))?;
-        }
-        db.set_prepared_statement_cache_capacity(32);
-        Ok(Self { db, max_events: MAX_EVENTS })
+/// What the next commit must write, apart from the tables, which know their own changes.
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub(crate) events: Vec<Logged>,
+    pub(crate) audit: Vec<AuditEntry>,
+    /// Those whose revision has risen.
+    pub(crate) jobs: BTreeSet<Arc<str>>,
+    /// Those among them that are new, or whose record has changed.
+    pub(crate) records: BTreeSet<Arc<str>>,
+    /// By job, group and index.
+    pub(crate) tasks: BTreeSet<(Arc<str>, u32, u32)>,
+    /// The ids of ended jobs whose names are free again.
+    pub(crate) forgotten: Vec<i64>,
+    /// Whether the engine stops after this commit.
+    pub(crate) is_last: bool,
+}
+
+/// An event, with the text that is stored and sent.
+pub(crate) struct Logged {
+    pub(crate) event: Event,
+    pub(crate) json: String,
+}
+
+impl From<Event> for Logged {
+    fn from(event: Event) -> Self {
+        Self { json: crate::to_json(&event), event }
     }
 }

@@ -1,10 +1,11 @@
 //! A driver's jobs, whose tasks may be running already.
 
-use heddle_core::{Decision, Explanation, JobSpec, RunId, TaskId};
+use heddle_core::{Decision, Explanation, JobSpec, Outcome, RunId, TaskId};
 
 use super::Books;
 use crate::api::JobState;
 use crate::embed::{Seat, TaskKey};
+use crate::model::Task;
 
 impl Books<'_> {
     /// Cancels a job that waits. One that runs leaves without an event, since its tasks go on in another.
@@ -20,9 +21,22 @@ impl Books<'_> {
 
     /// Frees the room of a task that has run, whether it has finished or was evicted.
     pub fn end_task(&mut self, task: &TaskKey) {
-        if let Some(run) = self.run_of(task) {
-            self.0.cluster.scheduler.finish(run);
-            self.0.take_consequences();
+        let Some(run) = self.run_of(task) else { return };
+        let engine = &mut *self.0;
+        // The task never runs again, so to the scheduler it has finished either way.
+        engine.cluster.scheduler.finish(run);
+        let eviction = engine.stored_run(run).eviction.filter(|eviction| eviction.is_final);
+        for decision in engine.cluster.scheduler.take_consequences() {
+            match (&decision, eviction) {
+                (
+                    Decision::Ended { run: ended, outcome: Outcome::Finished, .. },
+                    Some(eviction),
+                ) if *ended == run => {
+                    engine.log(engine.run_event("evicted", run).because(eviction.reason.code()));
+                    engine.close_run(run, Task::Finished);
+                }
+                _ => engine.carry_out(decision),
+            }
         }
     }
 
@@ -65,9 +79,10 @@ impl Books<'_> {
         Some(scheduler.node_name(scheduler.held_node(self.task_id(task)?)?))
     }
 
-    /// `None` for a job that has ended.
+    /// Of a job with many groups, only the first are explained. `None` for a job that has ended.
     pub fn explain(&mut self, job: &str) -> Option<Explanation> {
-        self.0.explain(job, None).ok().flatten()
+        let scheduler = &mut self.0.cluster.scheduler;
+        Some(scheduler.explain_part(scheduler.job(job)?, None, 0)?.0)
     }
 
     fn task_id(&self, (job, group, index): &TaskKey) -> Option<TaskId> {
@@ -92,7 +107,7 @@ impl Books<'_> {
         self.remove_from_model(name);
     }
 
-    /// Forgets the runs that the scheduler has just ended. Their pods go on in another job or are
+    /// Forgets the runs that the scheduler has just ended. Their tasks go on in another job or are
     /// gone, so there is no event. Returns the other consequences.
     pub(super) fn forget_ended_runs(&mut self) -> Vec<Decision> {
         let engine = &mut *self.0;

@@ -1,14 +1,15 @@
-//! Reading the store.
+//! Reading the database.
 
 use std::collections::BTreeMap;
 
-use rusqlite::{OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::de::DeserializeOwned;
 
-use super::Store;
+use super::Database;
 use crate::api;
 use crate::error::{Error, Result};
 use crate::model::{Job, JobRecord, Model};
+use crate::store::Stored;
 
 /// One of the two tables that only grow and are pruned.
 #[derive(Clone, Copy)]
@@ -39,8 +40,13 @@ fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T
         .map_err(|it| unreadable(column, value.data_type(), it.into()))
 }
 
-impl Store {
-    pub(crate) fn load(&self) -> Result<Model> {
+pub(super) fn last_event(db: &Connection) -> Result<i64> {
+    let sql = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'";
+    Ok(db.query_row(sql, [], |row| row.get(0))?)
+}
+
+impl Database {
+    pub(crate) fn load(&self) -> Result<Stored> {
         let mut model = Model::default();
         let mut records = self.db.prepare("SELECT name, body FROM records WHERE kind = ?")?;
         for (kind, table) in model.tables() {
@@ -56,7 +62,7 @@ impl Store {
             .into_values()
             .map(|job| (job.spec.name.as_str().into(), job))
             .collect();
-        Ok(model)
+        Ok(Stored { model, last_event: last_event(&self.db)?, ..Stored::default() })
     }
 
     fn live_jobs(&self) -> Result<BTreeMap<i64, Job>> {
@@ -102,11 +108,6 @@ impl Store {
         let rows =
             query.query_map(params![name, limit as i64], |row| Ok((row.get(0)?, json(row, 1)?)))?;
         Ok(rows.collect::<Result<_, _>>()?)
-    }
-
-    pub(crate) fn last_event(&self) -> Result<i64> {
-        let sql = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'";
-        Ok(self.db.query_row(sql, [], |row| row.get(0))?)
     }
 
     pub(crate) fn entries_after<T: DeserializeOwned>(

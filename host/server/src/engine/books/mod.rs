@@ -1,37 +1,50 @@
-//! What the engine does differently under an embedded [`Driver`].
+//! What an embedded [`Driver`] can do with the engine.
 
 mod jobs;
 mod nodes;
 mod put_job;
-mod records;
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_core::trust::Trust;
 use heddle_core::{Config, Time};
-use heddle_scenario::KubernetesSettings;
 use rustc_hash::FxHashMap;
 
-use self::records::Unsaved;
-pub(crate) use self::records::resolutions_in;
 use super::Engine;
+use crate::config::Section;
 use crate::embed::{Driver, Hindrance, TaskKey};
 use crate::error::Result;
 use crate::model::SlotName;
 
+/// A driver, and what the engine keeps for it. Without one it stays empty.
 #[derive(Default)]
-pub(super) struct Driven {
-    /// `None` until the policies are loaded, and during its own calls.
+pub(super) struct Attachment {
+    /// It is taken out during its own calls.
     driver: Option<Box<dyn Driver>>,
-    pub(super) news: News,
-    unsaved: Unsaved,
+    /// `None` while there is nobody to tell.
+    news: Option<News>,
     /// The nodes that have been given more than they have, to hold what is on them.
     stretched: BTreeSet<String>,
     hindered: BTreeMap<String, Hindrance>,
     /// Other names by which jobs can be explained.
     aliases: FxHashMap<String, String>,
-    /// How often the files have been loaded.
+    /// How often the config has been loaded.
     pub(super) revision: u64,
+}
+
+impl Attachment {
+    pub(super) fn note_task(&mut self, task: &TaskKey) {
+        if let Some(news) = &mut self.news {
+            news.tasks.insert(task.clone());
+        }
+    }
+
+    pub(super) fn note_trust(&mut self, node: &str) {
+        if let Some(news) = &mut self.news {
+            news.trust.insert(node.into());
+        }
+    }
 }
 
 /// What has changed since a driver was last told.
@@ -41,8 +54,6 @@ pub struct News {
     pub tasks: BTreeSet<TaskKey>,
     /// Nodes that show another trust.
     pub trust: BTreeSet<String>,
-    /// JSON that the driver must keep for the next start, by name. `None` removes it.
-    pub records: Vec<(String, Option<String>)>,
 }
 
 /// The engine, as a driver sees it.
@@ -61,12 +72,19 @@ impl Books<'_> {
 
     /// Rises whenever the files or a policy have changed.
     pub fn revision(&self) -> u64 {
-        self.0.driven.as_ref().map_or(0, |it| it.revision)
+        self.0.attachment.revision
     }
 
-    /// What the files say.
-    pub fn settings(&self) -> (&Config, &KubernetesSettings) {
-        (&self.0.files.config, &self.0.files.kubernetes)
+    /// The queues, partitions and settings in force.
+    pub fn config(&self) -> &Config {
+        &self.0.files.config
+    }
+
+    /// The driver's own settings in force. It panics unless the driver's source has given a `T`.
+    pub fn section<T: Section>(&self) -> &T {
+        let section =
+            self.0.files.section.as_deref().and_then(|it| (it as &dyn Any).downcast_ref());
+        section.expect("a driver reads the section that its own source gives")
     }
 
     /// `None` if there is no such node, or no trust policy.
@@ -86,47 +104,33 @@ impl Books<'_> {
     /// Has `explain` and the dashboard say why something is no job yet, or with `None`, stop that.
     pub fn set_hindrance(&mut self, name: &str, hindrance: Option<Hindrance>) {
         match hindrance {
-            Some(hindrance) => self.driven().hindered.insert(name.into(), hindrance),
-            None => self.driven().hindered.remove(name),
+            Some(hindrance) => self.0.attachment.hindered.insert(name.into(), hindrance),
+            None => self.0.attachment.hindered.remove(name),
         };
     }
 
     /// Has `explain` take `name` for a job's.
     pub fn set_alias(&mut self, name: &str, job: Option<&str>) {
         match job {
-            Some(job) => self.driven().aliases.insert(name.into(), job.into()),
-            None => self.driven().aliases.remove(name),
+            Some(job) => self.0.attachment.aliases.insert(name.into(), job.into()),
+            None => self.0.attachment.aliases.remove(name),
         };
-    }
-
-    fn driven(&mut self) -> &mut Driven {
-        self.0.driven.as_mut().expect("only a driven engine opens its books")
     }
 }
 
 impl Engine {
-    pub(crate) fn is_driven(&self) -> bool {
-        self.driven.is_some()
-    }
-
-    /// Takes in the driver's cluster, and then the evidence on its nodes. The policies are loaded.
-    pub(crate) fn attach(
-        &mut self,
-        mut driver: Box<dyn Driver>,
-        records: &BTreeMap<String, String>,
-    ) -> Result<()> {
+    /// Has a driver enter its whole cluster, and calls it in each step from then on.
+    pub(crate) fn attach(&mut self, driver: Box<dyn Driver>) {
         self.amnesty = self.now() + self.files.server.restart_window;
-        let mut books = Books(self);
-        driver.enter(&mut books);
-        books.driven().driver = Some(driver);
-        self.restore_evidence_states_and_use(records)
+        self.attachment.driver = Some(driver);
+        self.attachment.news = Some(News::default());
+        self.let_driver_enter();
     }
 
     fn with_driver(&mut self, call: impl FnOnce(&mut dyn Driver, &mut Books<'_>)) {
-        if let Some(mut driver) = self.driven.as_mut().and_then(|it| it.driver.take()) {
-            let mut books = Books(self);
-            call(&mut *driver, &mut books);
-            books.driven().driver = Some(driver);
+        if let Some(mut driver) = self.attachment.driver.take() {
+            call(&mut *driver, &mut Books(self));
+            self.attachment.driver = Some(driver);
         }
     }
 
@@ -138,26 +142,24 @@ impl Engine {
     }
 
     pub(super) fn let_driver_carry_out(&mut self) {
-        self.with_driver(|driver, books| {
-            let records = books.take_records();
-            let news = News { records, ..std::mem::take(&mut books.driven().news) };
-            driver.carry_out(books, news);
-        });
+        if let Some(news) = self.attachment.news.as_mut().map(std::mem::take) {
+            self.with_driver(|driver, books| driver.carry_out(books, news));
+        }
     }
 
     pub(super) fn drivers_wake(&self) -> Option<Time> {
-        self.driven.as_ref()?.driver.as_ref()?.next_wake()
+        self.attachment.driver.as_ref()?.next_wake()
     }
 
     /// The job that a name stands for, or why there is none yet.
     pub(crate) fn resolve(&self, name: &str) -> Result<String, Hindrance> {
-        let Some(Driven { hindered, aliases, .. }) = &self.driven else { return Ok(name.into()) };
-        // From a label to a pod, and from that to its gang.
+        let Attachment { hindered, aliases, .. } = &self.attachment;
+        // An alias may stand for another, as a task's name may for its gang's.
         let job = (0..2).fold(name, |name, _| aliases.get(name).map_or(name, String::as_str));
         hindered.get(job).cloned().map_or_else(|| Ok(job.into()), Err)
     }
 
-    pub(crate) fn hindered(&self) -> impl Iterator<Item = (&String, &Hindrance)> {
-        self.driven.iter().flat_map(|it| &it.hindered)
+    pub(crate) fn hindered(&self) -> &BTreeMap<String, Hindrance> {
+        &self.attachment.hindered
     }
 }

@@ -22,7 +22,7 @@ impl Books<'_> {
 
     /// Its tasks and occupants must have left. Its enrolment stays.
     pub fn remove_node(&mut self, name: &str) {
-        self.driven().stretched.remove(name);
+        self.0.attachment.stretched.remove(name);
         _ = self.0.remove_node("(driver)", name, true);
     }
 
@@ -67,7 +67,7 @@ impl Books<'_> {
     }
 
     pub(super) fn shrink_stretched_nodes(&mut self) {
-        for name in std::mem::take(&mut self.driven().stretched) {
+        for name in std::mem::take(&mut self.0.attachment.stretched) {
             let fitted = self.fit_node(&name, self.0.model.nodes[&name].clone(), &Resources::new());
             fitted.expect("a node that shrinks to what is on it stays within every limit");
         }
@@ -91,7 +91,7 @@ impl Books<'_> {
         let is_stretched = !node.operator.resources.is_empty();
         self.0.change_node(name, None, |it| *it = node)?;
         self.0.take_consequences();
-        self.driven().stretched.extend(is_stretched.then(|| name.to_owned()));
+        self.0.attachment.stretched.extend(is_stretched.then(|| name.to_owned()));
         Ok(())
     }
 }

@@ -119,9 +119,10 @@ impl Books<'_> {
 
     /// News that the driver has yet to get names a task by its old place in the job.
     fn redirect_news(&mut self, job: &str, task: &RunningTask) {
-        let news = &mut self.driven().news.tasks;
-        if task.was.as_ref().is_some_and(|was| news.contains(was)) {
-            news.insert((job.into(), task.group, task.index));
+        if let Some(news) = &mut self.0.attachment.news
+            && task.was.as_ref().is_some_and(|was| news.tasks.contains(was))
+        {
+            news.tasks.insert((job.into(), task.group, task.index));
         }
     }
 

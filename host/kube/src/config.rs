@@ -1,0 +1,77 @@
+//! The files, as the engine is to read them on Kubernetes.
+
+use std::any::Any;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use heddle_core::{DEFAULT, QueueConfig};
+use heddle_scenario::{Diagnostic, KubernetesSettings, Scenario};
+use heddle_server::embed::{Books, Config, ConfigSource, Reserved, ScenarioFiles, Section};
+
+/// What the cluster keeps, and so the API must not change.
+pub(crate) const RESERVED: Reserved = Reserved {
+    jobs: Some("the jobs are Kubernetes' pods; change those"),
+    nodes: Some("the nodes are Kubernetes'; change them there"),
+    policies: Some(
+        "on Kubernetes the policies come from the files alone; change those, or use a shadow",
+    ),
+    admin_token: Some(
+        "on Kubernetes this token is in a Secret; delete that, and restart the leader",
+    ),
+    backup: Some("on Kubernetes the data is in Heddle's Secrets; back those up with the cluster"),
+};
+
+pub(crate) struct Files(ScenarioFiles);
+
+impl Files {
+    pub(crate) fn new(paths: Vec<PathBuf>) -> Self {
+        Self(ScenarioFiles::new(paths))
+    }
+}
+
+impl ConfigSource for Files {
+    fn read(&self) -> Result<Config, Diagnostic> {
+        Ok(for_kubernetes(self.0.read()?.scenario))
+    }
+
+    fn stamp(&self) -> u64 {
+        self.0.stamp()
+    }
+}
+
+pub(crate) fn for_kubernetes(mut scenario: Scenario) -> Config {
+    if !scenario.nodes.is_empty() {
+        scenario.nodes.clear();
+        let warning = "the files' `nodes` are left out, since the cluster has its own";
+        scenario.warnings.push(Diagnostic::new(warning));
+    }
+    // With no queues to say otherwise, priorities evict as they do under kube-scheduler.
+    if scenario.config.queues.is_empty() {
+        let mut only = QueueConfig::new(DEFAULT);
+        only.preempt = Some(true);
+        scenario.config.queues.push(only);
+    }
+    // The watch says when a victim is gone, however long that takes.
+    scenario.server.release_timeout = Duration::MAX;
+    let section = Settings(std::mem::take(&mut scenario.kubernetes));
+    Config { scenario, section: Some(Arc::new(section)) }
+}
+
+#[derive(PartialEq)]
+struct Settings(KubernetesSettings);
+
+impl Section for Settings {
+    fn name(&self) -> &'static str {
+        "kubernetes"
+    }
+
+    fn is_same(&self, other: &dyn Any) -> bool {
+        other.downcast_ref() == Some(self)
+    }
+}
+
+/// Those in force.
+pub(crate) fn settings<'a>(books: &'a Books<'_>) -> &'a KubernetesSettings {
+    &books.section::<Settings>().0
+}
