@@ -25,8 +25,10 @@ GET /v1/data viewer owner feed
 PATCH /v1/data feed
 GET /v1/audit
 POST /v1/reload
+POST /v1/backup
 GET /v1/tokens
 POST /v1/tokens/{name}
+POST /v1/tokens/{name}/rotate
 DELETE /v1/tokens/{name}
 GET /v1/jobs viewer submitter
 POST /v1/jobs submitter

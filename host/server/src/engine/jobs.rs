@@ -1,12 +1,12 @@
-//! Submitting, changing, ending and listing jobs.
+//! Submitting, ending and listing jobs.
 
 use std::sync::Arc;
 
-use heddle_core::{JobId, JobSpec, TaskId};
+use heddle_core::{JobId, TaskId};
 
 use super::Engine;
 use crate::access::{Caller, Right, is_within};
-use crate::api::{self, Event, JobState, JobUpdate, Page};
+use crate::api::{self, Counts, Event, JobState, Page};
 use crate::error::{Error, Result};
 use crate::model::{Job, JobRecord, Task};
 use crate::paging::Paging;
@@ -86,7 +86,7 @@ impl Engine {
         self.find_job(caller, name, |_, user| Right::ChangeJobOf(user))
     }
 
-    fn live_id(&self, job: &Found) -> Result<JobId> {
+    pub(super) fn live_id(&self, job: &Found) -> Result<JobId> {
         let name = &job.summary.name;
         self.cluster
             .scheduler
@@ -152,67 +152,21 @@ impl Engine {
         Ok(true)
     }
 
-    pub(crate) fn update_job(
+    /// With `forget`, the job's name is free afterwards. `shed` counts the tasks that have been taken
+    /// out of it ahead of this.
+    pub(super) fn cancel(
         &mut self,
         caller: &Caller,
         name: &str,
-        update: JobUpdate,
-    ) -> Result<()> {
-        let id = self.live_id(&self.own_job(caller, name)?)?;
-        let name = self.cluster.job_names[&id].clone();
-        let before = &self.model.jobs[&name];
-        let (mut record, mut spec) =
-            (JobRecord::clone(&before.record), JobSpec::clone(&before.spec));
-        for (task, update) in update.tasks {
-            if spec.tasks.iter().all(|it| it.name != task) {
-                return Err(Error::invalid(format!("the job `{name}` has no task `{task}`")));
-            }
-            let own = record.updates.entry(task).or_default();
-            (own.count, own.avoid) =
-                (update.count.or(own.count), update.avoid.or(own.avoid.take()));
-        }
-        record.amend(&mut spec);
-        if before.spec.tasks.iter().zip(&spec.tasks).any(|(old, new)| old.count < new.count) {
-            caller.require(Right::SubmitTo(&spec.queue))?;
-            if before.is_running_gang() {
-                record.grown = Some(self.now().as_millis());
-            }
-        }
-        self.check_limits(&record, &spec, Some(before))?;
-        self.cluster.scheduler.update_job(id, &spec)?;
-        self.job_bytes = self.job_bytes - before.size() + record.size(&spec);
-        self.take_consequences();
-
-        self.log(job_event("updated", &self.model.jobs[&name]));
-        let (now, counts) = (self.now(), self.model.jobs[&name].counts);
-        let job = self.touch_job(&name);
-        let mut changed = Vec::new();
-        for ((tasks, task), group) in job.tasks.iter_mut().zip(&spec.tasks).zip(0..) {
-            let (old, new) = (tasks.len() as u32, task.count);
-            tasks.iter().skip(new as usize).for_each(|it| job.counts.add(it.counts(), -1));
-            job.counts.pending += i64::from(new.saturating_sub(old));
-            tasks.resize(new as usize, Task::Pending(now));
-            changed.extend((old.min(new)..old.max(new)).map(|index| (name.clone(), group, index)));
-        }
-        (job.record, job.spec) = (record.into(), spec.into());
-        let (after, outcome) = (job.counts, job.outcome());
-        self.totals.add(after, 1);
-        self.totals.add(counts, -1);
-        self.batch.tasks.extend(changed);
-        self.batch.records.insert(name);
-        if let Some(state) = outcome {
-            self.end_job(id, state);
-        }
-        Ok(())
-    }
-
-    /// With `forget`, the job's name is free afterwards.
-    pub(crate) fn cancel(&mut self, caller: &Caller, name: &str, forget: bool) -> Result<api::Job> {
+        forget: bool,
+        shed: Counts,
+    ) -> Result<api::Job> {
         let job = self.own_job(caller, name)?;
         if let Ok(id) = self.live_id(&job) {
             self.cluster.scheduler.cancel(id);
             self.take_consequences();
             self.end_job(id, JobState::Cancelled);
+            self.touch_job(&name.into()).counts.add(shed, 1);
         }
         let summary = self.own_job(caller, name)?.summary;
         if forget {

@@ -28,6 +28,7 @@ mod swaps;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod updates;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};

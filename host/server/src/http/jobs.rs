@@ -13,13 +13,13 @@ use utoipa_axum::routes;
 
 use super::extract::{Named, Payload};
 use super::openapi::bodies::JobSpec;
-use super::{App, Params};
+use super::{App, Params, to_the_end};
 use crate::access::{Caller, Right};
 use crate::api::query::{Cancelling, Fence, Focus, JobListing, Polling};
 use crate::api::{Counts, Explanation, Info, Job, JobState, JobUpdate, Page};
 use crate::clock::seconds;
 use crate::embed::Hindrance;
-use crate::engine::{Engine, JobFilter, Report};
+use crate::engine::{JobFilter, Report};
 use crate::error::{Error, Result};
 use crate::paging::Paging;
 
@@ -99,13 +99,7 @@ async fn update_job(
 ) -> Result<Json<Job>> {
     caller.require(Right::HaveJobs)?;
     let update = body.json().await?;
-    let own = caller.clone();
-    let updated = app.engine.write_paced(
-        &caller,
-        move |it| it.update_job(&own, &name, update).map(|()| (own, name)),
-        |it, (own, name)| Ok(it.read_job(&own, &name)?.summary),
-    );
-    updated.await.map(Json)
+    to_the_end(async move { app.engine.update_job(&caller, &name, update).await.map(Json) }).await
 }
 
 /// Cancels a job. Its room is free at once.
@@ -116,9 +110,7 @@ async fn cancel_job(
     Named(name): Named,
     Params(how): Params<Cancelling>,
 ) -> Result<Json<Job>> {
-    let own = caller.clone();
-    let cancel = move |it: &mut Engine| it.cancel(&own, &name, how.forget);
-    app.engine.write_paced(&caller, cancel, |_, job| Ok(Json(job))).await
+    to_the_end(async move { app.engine.cancel(&caller, &name, how.forget).await.map(Json) }).await
 }
 
 /// Where each of a job's tasks is.

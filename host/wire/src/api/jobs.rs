@@ -125,7 +125,7 @@ pub struct Eviction {
 }
 
 /// Changes to a live job, by the name of its tasks.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct JobUpdate {
     pub tasks: std::collections::BTreeMap<String, TaskUpdate>,

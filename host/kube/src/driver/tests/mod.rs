@@ -17,7 +17,10 @@ fn with_reclaim() -> Cluster {
     let mut cluster = Cluster::new(LENDING, &[("p", "pool", 1)]);
     cluster.create("guest", 1, json!({}));
     cluster.pass(2);
-    assert_eq!(cluster.pod("guest")["metadata"]["annotations"]["heddle/lender"], "pool");
+    assert_eq!(
+        cluster.pod("guest")["metadata"]["annotations"]["placed.heddle/borrowed-from"],
+        "pool"
+    );
     cluster.create("owner", 1, json!({"heddle/partition": "pool"}));
     cluster
 }
@@ -89,7 +92,7 @@ fn an_eviction_that_is_refused_is_tried_again() {
 fn a_new_leader_keeps_a_notice_binds_nothing_twice_and_uses_no_id_again() {
     let mut cluster = with_reclaim();
     let due = |cluster: &Cluster| {
-        cluster.pod("guest")["metadata"]["annotations"]["heddle/evict-at"].clone()
+        cluster.pod("guest")["metadata"]["annotations"]["placed.heddle/evict-at"].clone()
     };
     let (old_due, old_events) = (due(&cluster), cluster.engine().events());
     assert!(old_due.is_string());
@@ -109,7 +112,7 @@ fn a_change_of_only_the_drivers_own_settings_comes_into_force() {
     let mut cluster = Cluster::new(&format!("{queues}\nkubernetes: {{}}"), &[("a", "default", 2)]);
     cluster.reconfigure(&format!("{queues}\nkubernetes: {{namespaces: {{team: batch}}}}"));
     cluster.create("pod", 1, json!({}));
-    assert_eq!(cluster.pod("pod")["metadata"]["annotations"]["heddle/queue"], "batch");
+    assert_eq!(cluster.pod("pod")["metadata"]["annotations"]["placed.heddle/queue"], "batch");
     let events = cluster.engine().events();
     let reloads = events.iter().filter(|event| event.event == "config-reloaded");
     assert_eq!(Vec::from_iter(reloads.filter_map(|event| event.reason.as_deref())), ["kubernetes"]);
@@ -129,5 +132,6 @@ fn the_evidence_in_records_of_format_1_makes_a_node_trusted() {
     }
     cluster.elect();
     cluster.create("careful", 1, json!({"heddle/require": "trust.level >= 1"}));
+    cluster.pass(1);
     assert_eq!((cluster.node_of("careful"), cluster.trust["a"].as_str()), (Some("a"), "trusted"));
 }

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use self::rig::{Rig, admin};
 use crate::access::{self, Role};
+use crate::engine::Report;
 use crate::model::Layer;
 use crate::paging::Paging;
 
@@ -200,6 +201,7 @@ fn the_tokens_of_ended_jobs_give_way_to_those_of_live_ones() {
         let mut token = engine.model.tokens.values().next().unwrap().clone();
         for id in 1000..201_000 {
             token.role = Role::Job { id };
+            token.hash = id.to_string();
             engine.model.tokens.load(&format!("job/{id}/1"), token.clone());
         }
         assert_eq!(engine.create_job_token(&admin(), "live").err().unwrap().code, "limit");
@@ -228,4 +230,36 @@ fn a_reload_takes_the_config_from_its_source_or_changes_nothing() {
     assert_eq!(rig.states("work"), "running pending");
     reload("nodes: [{name: a, resources: {cpu: 2}}]\nqueues: {batch: {}}").unwrap();
     assert_eq!(rig.states("work"), "running running");
+}
+
+#[test]
+fn a_large_job_shrinks_and_is_cancelled_in_steps_that_add_up() {
+    let rig = Rig::new("nodes: [{name: n, count: 50, resources: {cpu: 100}}]");
+    let group = |name: &str| json!({"name": name, "count": 2400, "resources": {"cpu": 1}});
+    rig.submit(json!({"name": "big", "tasks": [group("a"), group("b")]})).unwrap();
+    let last = ("big".to_owned(), "a".to_owned(), 2399);
+    rig.write(move |engine| engine.report_task(&admin(), &last, None, Report::Finished)).unwrap();
+    let (handle, caller) = (rig.handle(), admin());
+    let update = |tasks: Value| {
+        let update = serde_json::from_value(json!({"tasks": tasks})).unwrap();
+        rig.wait_for(handle.update_job(&caller, "big", update)).map(|job| job.counts.running)
+    };
+
+    assert!(update(json!({"b": {"count": 1}, "c": {"count": 0}})).is_err());
+    assert!(update(json!({"b": {"count": 1}, "a": {"count": 200_000}})).is_err());
+    assert_eq!(update(json!({})).unwrap(), 4799, "a refusal has changed nothing");
+    assert_eq!(update(json!({"b": {"count": 100}})).unwrap(), 2499);
+    let job = rig.wait_for(handle.cancel(&caller, "big", false)).unwrap();
+    assert_eq!((job.state.code(), job.counts.finished), ("cancelled", 1));
+
+    let events = rig.headless.events();
+    let steps = events.split(|event| event.event != "cancelled").map(<[_]>::len);
+    assert_eq!(
+        Vec::from_iter(steps.filter(|ended| *ended > 0)),
+        [1000, 1000, 300, 1000, 1000, 499]
+    );
+    assert_eq!(
+        rig.read(|engine| (engine.totals.running, engine.totals.finished, engine.job_bytes)),
+        (0, 0, 0)
+    );
 }
