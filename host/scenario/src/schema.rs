@@ -356,6 +356,7 @@ fn drivers() -> [(&'static str, Value); 4] {
         ),
         ("max-pending", the("integer"), "The most tasks that wait."),
         ("max-connections", the("integer"), "The most that are open."),
+        ("max-call-time", the("duration"), "After this, a policy's call is ended as a fault."),
         ("keep", the("keep"), "How long history is stored."),
         ("attestation", the("attestation"), "Which TPMs may enrol, and what they quote."),
     ];

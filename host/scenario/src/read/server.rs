@@ -19,6 +19,7 @@ const KEYS: &[&str] = &[
     "max-evictions",
     "max-pending",
     "max-connections",
+    "max-call-time",
     "keep",
     "attestation",
 ];
@@ -49,6 +50,8 @@ pub struct ServerSettings {
     pub max_pending: u64,
     /// The most open connections.
     pub max_connections: u32,
+    /// The wall-clock time after which a policy's call is ended as a fault.
+    pub max_call_time: Duration,
     /// How long ended jobs are kept.
     pub keep_jobs: Duration,
     /// How long events are kept.
@@ -86,6 +89,7 @@ impl Default for ServerSettings {
             max_evictions: "25%".parse().expect("it is a share"),
             max_pending: 1_000_000,
             max_connections: 16_384,
+            max_call_time: Duration::from_secs(10),
             keep_jobs: DAY,
             keep_events: DAY,
             keep_audit: 400 * DAY,
@@ -109,6 +113,7 @@ pub(super) fn read(value: &Value, names: &Names) -> Result<ServerSettings> {
     fields.set("max-evictions", &mut settings.max_evictions, Value::parse)?;
     fields.set("max-pending", &mut settings.max_pending, |it| it.integer(1, 10_000_000))?;
     fields.set("max-connections", &mut settings.max_connections, |it| it.integer(1, 1_000_000))?;
+    fields.set("max-call-time", &mut settings.max_call_time, timeout)?;
     if let Some(keep) = fields.read("keep", |it| it.fields(&["jobs", "events", "audit"]))? {
         keep.set("jobs", &mut settings.keep_jobs, Value::duration)?;
         keep.set("events", &mut settings.keep_events, Value::duration)?;
