@@ -9,6 +9,19 @@ use crate::json_schema::{Direction, SchemaReader};
 use crate::promises::Interface;
 use crate::server::Server;
 
+const SCALARS: &[&str] = &["{boolean}", "{number}", "{string}"];
+
+/// The document of 02e3d7d left these untyped, though its server took only these forms.
+const ONCE_UNTYPED: [(&str, &str, &[&str]); 7] = [
+    ("input Claims.events", "{[any]}", &["{[string]}", "{[Measurement]}"]),
+    ("input NodeSpec.attributes", "{any}", SCALARS),
+    ("input NodeSpec.resources", "{any}", SCALARS),
+    ("input PolicySpec.budget", "{any}", &["BudgetSpec"]),
+    ("input TaskSpec.prefer", "[any]", &["[string]", "[Dialect]"]),
+    ("input TaskSpec.require", "any", &["string", "Dialect"]),
+    ("input TaskSpec.resources", "{any}", SCALARS),
+];
+
 #[test]
 fn every_released_route_and_field_is_there() {
     let document = Server::new("").get("openapi.json");
@@ -21,6 +34,9 @@ fn every_released_route_and_field_is_there() {
             describe_request(&mut interface, &mut inputs, &route, operation);
             describe_responses(&mut interface, &mut outputs, &route, operation);
         }
+    }
+    for (subject, released, meant) in ONCE_UNTYPED {
+        interface.refines(subject, released, meant);
     }
     interface.assert_kept(Path::new(ROOT), "routes.txt");
 }

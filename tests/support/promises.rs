@@ -35,6 +35,16 @@ impl Interface {
         self.offers(subject, &format!("{NEEDS}{duty}"));
     }
 
+    /// Notes that `subject` keeps the promise `released` if it has all the facts that were `meant` by it.
+    #[allow(dead_code, reason = "only the record of routes needs it")]
+    pub(crate) fn refines(&mut self, subject: &str, released: &str, meant: &[&str]) {
+        if let Some(facts) = self.facts_by_subject.get_mut(subject)
+            && meant.iter().all(|fact| facts.contains(*fact))
+        {
+            facts.insert(released.to_owned());
+        }
+    }
+
     /// Panics unless this keeps the promises in the record `name` of every release.
     ///
     /// With `HEDDLE_RECORD=COMMIT` it first writes that release's record, which must not exist.

@@ -90,11 +90,7 @@ fn word(text: &str) -> String {
     let is_plain = text.starts_with(|it: char| it.is_ascii_alphanumeric())
         && text.chars().all(|it| it.is_ascii_alphanumeric() || "._/-%".contains(it))
         && !text.eq_ignore_ascii_case("null");
-    if is_plain {
-        text.to_owned()
-    } else {
-        crate::format::json::as_yaml(&json!(text).to_string()).to_string()
-    }
+    if is_plain { text.to_owned() } else { json!(text).to_string() }
 }
 
 fn flow(value: &Value) -> String {

@@ -219,9 +219,6 @@ pub enum Measure {
 }
 
 impl Measure {
-    const ALL: [Self; 6] =
-        [Self::Running, Self::Borrowed, Self::Pending, Self::Evicted, Self::Lost, Self::Finished];
-
     /// Its key in a file.
     pub fn key(self) -> &'static str {
         match self {

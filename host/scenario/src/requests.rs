@@ -6,24 +6,18 @@ use std::path::Path;
 use heddle_claims::Claims;
 use heddle_core::NodeSpec;
 use heddle_core::policy::Budget;
+use heddle_wire::spec;
 
-use crate::Job;
-use crate::format::json::to_json;
-use crate::format::{self, Source, yaml};
+use crate::format::{self, Source, json};
 use crate::read::{self, evidence, jobs, nodes, policies};
 use crate::value::{Result, Value};
+use crate::{Diagnostic, Job};
 
 /// What an error's place calls the text.
 const ORIGIN: &str = "body";
 
-/// Reads JSON into a tree that keeps each scalar's text. YAML's aliases, which could make a small
-/// body stand for a huge one, are refused with all else that is not JSON.
 fn parse(json: &str) -> Result<Value> {
-    let json = json.trim_start_matches('\u{feff}');
-    serde_json::from_str::<serde_json::Map<_, _>>(json).map_err(|error| {
-        crate::Diagnostic::new(format!("the body is not a JSON object: {error}"))
-    })?;
-    Ok(yaml::parse(&Source::new(Path::new(ORIGIN), &format::json::as_yaml(json)))?.remove(0))
+    json::parse_object(&Source::given(Path::new(ORIGIN), json)?)
 }
 
 /// A job, which only a scheduler can check further.
@@ -33,42 +27,38 @@ pub fn job(json: &str) -> Result<Job> {
 
 /// The jobs in some files, each as JSON. A file is a scenario with `jobs`, or one job.
 pub fn jobs_in(path: &Path) -> Result<Vec<String>> {
-    read::jobs_as_json(&format::merge(vec![Source::read(path, None)?])?)
+    jobs_and_warnings_in(path).map(|(jobs, _)| jobs)
+}
+
+/// The same, with warnings such as that a column of a CSV file is ignored.
+#[doc(hidden)]
+pub fn jobs_and_warnings_in(path: &Path) -> Result<(Vec<String>, Vec<Diagnostic>)> {
+    let mut warnings = Vec::new();
+    let jobs = read::jobs_as_json(&format::merge(vec![Source::read(path, None)?])?, &mut warnings)?;
+    Ok((jobs, warnings))
 }
 
 /// The node called `name`, and whether the body names its partition.
 pub fn node(name: &str, json: &str) -> Result<(NodeSpec, bool)> {
-    let value = parse(json)?;
-    let fields =
-        value.fields(&["name", "partition", "rack", "address", "resources", "attributes"])?;
-    if let Some(other) = fields.get("name").filter(|it| it.as_text() != Some(name)) {
-        return Err(other.error(format!("the path names another node, `{name}`")));
+    let body = parse(json)?;
+    let given: spec::NodeSpec = body.read()?;
+    if given.name.as_ref().is_some_and(|other| other != name) {
+        return Err(body.at("name").error(format!("the path names another node, `{name}`")));
     }
-    Ok((nodes::spec(name.to_owned(), fields)?, fields.get("partition").is_some()))
+    let has_partition = given.partition.is_some();
+    Ok((nodes::read_one(name.to_owned(), given, &body)?, has_partition))
 }
 
 /// Attributes to set, or with `None`, to remove.
 pub fn labels(json: &str) -> Result<BTreeMap<String, Option<String>>> {
-    let label = |(key, value): (&Value, &Value)| {
-        Ok((key.name()?, (!value.is_null()).then(|| value.line_of_text()).transpose()?))
-    };
-    parse(json)?.entries()?.map(label).collect()
+    let labels: spec::Labels = parse(json)?.read()?;
+    Ok(labels.into_iter().map(|(key, text)| (key, text.map(|text| text.0))).collect())
 }
 
 /// Claims, in the shape of a node's `evidence` with `resets`, `restarts` and `firmware`.
 pub fn claims(json: &str) -> Result<Claims> {
-    let value = parse(json)?;
-    let fields = value.fields(&[
-        "pcrs",
-        "bank",
-        "events",
-        "secure-boot",
-        "resets",
-        "restarts",
-        "firmware",
-    ])?;
-    fields.required("pcrs")?;
-    let mut claims = evidence::claims_with_counters(fields)?;
+    let body = parse(json)?;
+    let mut claims = evidence::with_counters(body.read()?, &body)?;
     // A simulation takes a PCR without events as accounted for, but here that would pass `revoked`.
     for pcr in claims.pcrs.values_mut() {
         pcr.events.take_if(|events| events.is_empty());
@@ -100,19 +90,16 @@ pub fn policy(json: &str) -> Result<PolicyRequest> {
 /// The same, where a body that has a `config` or a `budget` may leave out the `live_module`.
 #[doc(hidden)]
 pub fn policy_in_place_of(json: &str, live_module: Option<&str>) -> Result<PolicyRequest> {
-    let value = parse(json)?;
-    let fields = value.fields(&["module", "label", "config", "budget", "provenance"])?;
-    let has_terms = fields.get("config").is_some() || fields.get("budget").is_some();
-    let module = match live_module {
-        Some(live) if has_terms && fields.get("module").is_none() => live.to_owned(),
-        _ => fields.required("module")?.name()?,
-    };
+    let body = parse(json)?;
+    let given: spec::PolicySpec = body.read()?;
+    let has_terms = given.config.is_some() || given.budget.is_some();
+    let module = given.module.or(live_module.filter(|_| has_terms).map(String::from));
     Ok(PolicyRequest {
-        module,
-        label: fields.read("label", Value::name)?,
-        config: fields.get("config").map(to_json),
-        budget: fields.read("budget", policies::budget)?,
-        provenance: fields.get("provenance").map(to_json),
+        module: module.ok_or_else(|| body.error("`module` is missing"))?,
+        label: given.label,
+        config: given.config.map(|json| json.0),
+        budget: given.budget.map(|it| policies::budget(it, body.at("budget"))).transpose()?,
+        provenance: given.provenance.map(|json| json.0),
     })
 }
 

@@ -1,16 +1,18 @@
-//! The tree that every format is read into, and typed access to it.
+//! The tree that every format is read into.
+//!
+//! A reader turns a value into a type of the model with [`Value::read`], and keeps the value beside it
+//! as its `place`. A later check finds the place of a field by its key, as in `place.at("queue")`.
 
+mod deserialize;
 mod map;
 mod packed;
 
 use std::fmt::Display;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
 
-use heddle_core::Time;
 use heddle_grammar::did_you_mean;
 
 pub(crate) use self::map::Map;
@@ -116,7 +118,7 @@ impl Value {
         }
     }
 
-    fn expected(&self, what: &str) -> Diagnostic {
+    fn expected(&self, what: impl Display) -> Diagnostic {
         let found = match &self.kind {
             Kind::Null => "nothing".to_owned(),
             Kind::Text { text, .. } => format!("`{text}`"),
@@ -131,7 +133,7 @@ impl Value {
     }
 
     /// Text that is safe to print on one line.
-    pub(crate) fn line_of_text(&self) -> Result<String> {
+    fn line_of_text(&self) -> Result<String> {
         match self.text()? {
             text if text.contains(char::is_control) => {
                 Err(self.expected("one line without control characters"))
@@ -148,10 +150,6 @@ impl Value {
             .filter(|text| !text.trim().is_empty())
             .ok_or_else(|| self.expected("a name"))?;
         self.line_of_text()
-    }
-
-    pub(crate) fn names(&self) -> Result<Vec<String>> {
-        self.items().iter().map(Self::name).collect()
     }
 
     /// A list's items. Any other value stands for a list of itself.
@@ -174,70 +172,118 @@ impl Value {
         }
     }
 
+    /// A map's keys and values. Nothing stands for an empty map.
+    pub(crate) fn entries(&self) -> Result<&[(Self, Self)]> {
+        match &self.kind {
+            Kind::Map(map) => Ok(map.entries()),
+            Kind::Null => Ok(&[]),
+            _ => Err(self.expected("a map")),
+        }
+    }
+
+    fn entry(&self, key: &str) -> Option<&(Self, Self)> {
+        match &self.kind {
+            Kind::Map(map) => map.get(key),
+            _ => None,
+        }
+    }
+
+    /// Whether this is a map in which `key` is written, even without a value.
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.entry(key).is_some()
+    }
+
+    /// The value under `key`, unless it is absent or null.
+    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
+        self.entry(key).map(|(_, value)| value).filter(|value| !value.is_null())
+    }
+
+    /// The place of the value under `key`, or if there is none, of this map.
+    pub(crate) fn at(&self, key: &str) -> &Self {
+        self.entry(key).map_or(self, |(_, value)| value)
+    }
+
+    /// The place of `key` itself, or if there is none, of this map.
+    pub(crate) fn at_key(&self, key: &str) -> &Self {
+        self.entry(key).map_or(self, |(key, _)| key)
+    }
+
+    /// Pairs each of the `items` that were read from this list with its place.
+    pub(crate) fn places_of<I: IntoIterator>(
+        &self,
+        items: I,
+    ) -> impl Iterator<Item = (I::Item, &Self)> {
+        items.into_iter().zip(self.items())
+    }
+
+    /// For a map that is passed on unread.
+    pub(crate) fn check_keys(&self, known: &[impl AsRef<str>]) -> Result<()> {
+        let known = known.iter().map(AsRef::as_ref);
+        for (key, _) in self.entries()? {
+            let name = key.text()?;
+            if !known.clone().any(|it| it == name) {
+                return Err(key.error(format!("unknown key `{name}`{}", propose(name, known))));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn as_bool(&self) -> Option<bool> {
-        self.as_text().filter(|text| text.len() <= 5)?.to_ascii_lowercase().parse().ok()
+        parse_flag(self.as_text()?)
     }
 
-    pub(crate) fn bool(&self) -> Result<bool> {
-        self.as_bool().ok_or_else(|| self.expected("true or false"))
-    }
-
-    pub(crate) fn parse<T: FromStr<Err: Display>>(&self) -> Result<T> {
-        self.text()?.parse().map_err(|error| self.error(error))
-    }
-
-    pub(crate) fn integer<T: FromStr + PartialOrd + Display>(&self, min: T, max: T) -> Result<T> {
+    fn integer<T: FromStr + Display>(&self, min: T, max: T) -> Result<T> {
         // Tools that store a column as floats write 3 as `3.0`. But `3.000` could be three thousand.
         let number =
             self.as_text().and_then(|text| text.strip_suffix(".0").unwrap_or(text).parse().ok());
-        let number = number.filter(|number| *number >= min && *number <= max);
-        number.ok_or_else(|| {
-            self.expected(&format!("a whole number from {min} to the limit of {max}"))
-        })
+        number.ok_or_else(|| self.out_of_range(&(min..=max)))
     }
 
-    pub(crate) fn duration(&self) -> Result<Duration> {
-        heddle_units::parse_duration(self.text()?).map_err(|error| self.error(error))
-    }
-
-    pub(crate) fn time(&self) -> Result<Time> {
-        Ok(Time::ZERO + self.duration()?)
-    }
-
-    /// A path, which is relative to the file that names it.
-    pub(crate) fn path(&self) -> Result<PathBuf> {
-        Ok(self.source.path.parent().unwrap_or(Path::new("")).join(self.name()?))
-    }
-
-    pub(crate) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
-        let (text, words) = (self.text()?, || choices.iter().map(|(word, _)| *word));
-        let found = choices.iter().find(|(word, _)| *word == text).map(|(_, choice)| *choice);
-        found.ok_or_else(|| self.error(format!("unknown value `{text}`{}", propose(text, words()))))
-    }
-
-    /// A map's keys and values. Nothing stands for an empty map.
-    pub(crate) fn entries(&self) -> Result<impl Iterator<Item = (&Self, &Self)> + Clone> {
-        let entries = match &self.kind {
-            Kind::Map(map) => map.entries(),
-            Kind::Null => &[],
-            _ => return Err(self.expected("a map")),
-        };
-        Ok(entries.iter().map(|(key, value)| (key, value)))
-    }
-
-    /// The value as a map that has no keys but `known`.
-    pub(crate) fn fields(&self, known: &'static [&'static str]) -> Result<Fields<'_>> {
-        for (key, _) in self.entries()? {
-            let name = key.text()?;
-            if !known.contains(&name) {
-                return Err(key.error(format!(
-                    "unknown key `{name}`{}",
-                    propose(name, known.iter().copied())
-                )));
-            }
+    /// Checks the `number` that was read from under `key`.
+    pub(crate) fn in_range<T: PartialOrd + Display>(
+        &self,
+        key: &str,
+        number: Option<T>,
+        range: RangeInclusive<T>,
+    ) -> Result<Option<T>> {
+        match number {
+            Some(number) if !range.contains(&number) => Err(self.at(key).out_of_range(&range)),
+            _ => Ok(number),
         }
-        Ok(Fields { map: self, known })
     }
+
+    fn out_of_range(&self, range: &RangeInclusive<impl Display>) -> Diagnostic {
+        let (min, max) = (range.start(), range.end());
+        self.expected(format!("a whole number from {min} to the limit of {max}"))
+    }
+
+    /// Parses the `text` that was read from here.
+    pub(crate) fn parse<T: FromStr<Err: Display>>(&self, text: &str) -> Result<T> {
+        text.parse().map_err(|error| self.error(error))
+    }
+
+    /// The path that was read from here as `name`, which is relative to this value's file.
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.source.path.parent().unwrap_or(Path::new("")).join(name)
+    }
+
+    /// The same for a list.
+    pub(crate) fn paths(&self, names: &[String]) -> Vec<PathBuf> {
+        self.places_of(names).map(|(name, place)| place.path(name)).collect()
+    }
+
+    /// Looks up the `word` that was read from here, where the model cannot know the choices.
+    pub(crate) fn choice<T: Copy>(&self, word: &str, choices: &[(&str, T)]) -> Result<T> {
+        let words = choices.iter().map(|(word, _)| *word);
+        let found = choices.iter().find(|(it, _)| *it == word).map(|(_, choice)| *choice);
+        found.ok_or_else(|| self.error(format!("unknown value `{word}`{}", propose(word, words))))
+    }
+}
+
+/// `true` or `false`, in any case.
+pub(crate) fn parse_flag(text: &str) -> Option<bool> {
+    let is_true = text.eq_ignore_ascii_case("true");
+    (is_true || text.eq_ignore_ascii_case("false")).then_some(is_true)
 }
 
 /// The nearest of `known`, or if none is near, all of them.
@@ -247,56 +293,5 @@ pub(crate) fn propose<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clo
         format!("; expected one of {}", known.collect::<Vec<_>>().join(", "))
     } else {
         hint
-    }
-}
-
-/// A map whose keys have been checked.
-#[derive(Clone, Copy)]
-pub(crate) struct Fields<'a> {
-    map: &'a Value,
-    known: &'static [&'static str],
-}
-
-impl<'a> Fields<'a> {
-    /// The value under `key`, even if it is empty.
-    pub(crate) fn raw(self, key: &str) -> Option<&'a Value> {
-        debug_assert!(self.known.contains(&key), "`{key}` is read but would be refused");
-        let Kind::Map(map) = &self.map.kind else { return None };
-        map.get(key).map(|(_, value)| value)
-    }
-
-    pub(crate) fn get(self, key: &str) -> Option<&'a Value> {
-        self.raw(key).filter(|value| !value.is_null())
-    }
-
-    pub(crate) fn required(self, key: &str) -> Result<&'a Value> {
-        self.get(key).ok_or_else(|| self.map.error(format!("`{key}` is missing")))
-    }
-
-    pub(crate) fn read<T>(
-        self,
-        key: &str,
-        read: impl FnOnce(&'a Value) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.get(key).map(read).transpose()
-    }
-
-    /// Overwrites `target` if the key is there.
-    pub(crate) fn set<T>(
-        self,
-        key: &str,
-        target: &mut T,
-        read: impl FnOnce(&'a Value) -> Result<T>,
-    ) -> Result<()> {
-        self.read(key, read)?.into_iter().for_each(|value| *target = value);
-        Ok(())
-    }
-
-    pub(crate) fn items(self, key: &str) -> &'a [Value] {
-        self.get(key).map_or(&[], Value::items)
-    }
-
-    pub(crate) fn entries(self, key: &str) -> Result<impl Iterator<Item = (&'a Value, &'a Value)>> {
-        Ok(self.read(key, Value::entries)?.into_iter().flatten())
     }
 }

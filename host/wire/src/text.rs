@@ -1,8 +1,10 @@
 //! The one place where bytes become text.
 
 use std::borrow::Cow;
+use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// Bytes that are not text in the encoding that they claim.
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +27,9 @@ pub fn decode_declared<'a>(bytes: &'a [u8], name: Option<&str>) -> Result<Cow<'a
     let (text, encoding, is_malformed) =
         declared.map_or(UTF_8, Encoding::output_encoding).decode(bytes);
     // UTF-16 without a mark is valid UTF-8, in which every other character is NUL.
-    match text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER)) {
+    let flaw =
+        if is_malformed { text.find(['\0', char::REPLACEMENT_CHARACTER]) } else { text.find('\0') };
+    match flaw {
         Some(at) => {
             Err(NotText { line: text[..at].matches('\n').count() + 1, encoding: encoding.name() })
         }
@@ -38,6 +42,12 @@ pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
     UTF_8.decode(bytes).0
 }
 
+/// For a stream that may be too large to hold: UTF-16 with a byte order mark comes out as UTF-8, and
+/// all else as it is. The caller passes each line to [`decode`], which checks it.
+pub fn as_utf_8(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -48,6 +58,7 @@ mod tests {
             [&b"\xc3\xa9"[..], b"\xef\xbb\xbf\xc3\xa9", b"\xff\xfe\xe9\0", b"\xfe\xff\0\xe9"]
         {
             assert_eq!(decode(bytes).unwrap(), "é");
+            assert_eq!(std::io::read_to_string(as_utf_8(bytes)).unwrap(), "é");
         }
         assert_eq!(decode_declared(b"\xe9", Some("ISO-8859-1")).unwrap(), "é");
     }

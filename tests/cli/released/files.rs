@@ -6,7 +6,7 @@ use crate::json_schema::{Direction, SchemaReader};
 use crate::promises::{Interface, releases};
 use crate::{ROOT, heddle, heddle_in};
 
-/// A test in `heddle-scenario` holds the schema's keys to those that the reader takes.
+/// The schema is derived from the types that the reader reads, so it has exactly their keys.
 #[test]
 fn every_released_key_is_in_the_schema() {
     let schema = heddle(&["schema"]).json();

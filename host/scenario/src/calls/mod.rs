@@ -13,6 +13,11 @@ use std::sync::Arc;
 
 use heddle_core::Time;
 use heddle_core::policy::{self, Answer, Budget, Question};
+use heddle_units::parse_duration;
+use heddle_wire::spec;
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 pub use self::recording::RecordedCall;
@@ -21,14 +26,48 @@ use crate::format::json::to_json;
 use crate::format::{Source, yaml};
 use crate::read::policies::budget;
 use crate::read::world;
-use crate::value::{Fields, Kind, Result, Value};
+use crate::value::{Kind, Result, Value};
 
 type Json = serde_json::Value;
 
-const KEYS: &[&str] = &[
-    "name", "call", "config", "budget", "input", "expect", "at", "module", "digest", "answer",
-    "fuel",
-];
+/// A call as it is written.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    name: Option<String>,
+    call: Call,
+    config: Option<spec::Json>,
+    budget: Option<spec::BudgetSpec>,
+    /// What it has depends on `call`.
+    input: Option<IgnoredAny>,
+    expect: Option<spec::Json>,
+    at: Option<spec::Line>,
+    #[serde(rename = "module")]
+    _module: Option<IgnoredAny>,
+    digest: Option<String>,
+    answer: Option<spec::Json>,
+    fuel: Option<u64>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Call {
+    Plan,
+    Appraise,
+    Admit,
+    Validate,
+}
+
+impl Call {
+    fn answer_keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Plan => &["grants", "refusals", "order", "ask-again", "state", "fault"],
+            Self::Appraise => &["level", "attributes", "lifetime", "reason", "options", "fault"],
+            Self::Admit => &["allow", "reason", "fault"],
+            Self::Validate => &["refused"],
+        }
+    }
+}
 
 /// One call, and what should come of it or once did.
 #[derive(Clone)]
@@ -67,7 +106,7 @@ impl Case {
     /// Reads the calls in a file: one, a list, or several documents. `None` if it is a scenario.
     pub fn load(path: &Path) -> Result<Option<Vec<Self>>> {
         let documents = yaml::parse(&Source::read(path, None)?)?;
-        let is_scenario = |it: &Value| matches!(&it.kind, Kind::Map(map) if ["nodes", "jobs", "policies"].iter().any(|key| map.contains_key(key)));
+        let is_scenario = |it: &Value| ["nodes", "jobs", "policies"].iter().any(|key| it.has(key));
         if documents.iter().any(is_scenario) {
             return Ok(None);
         }
@@ -81,7 +120,7 @@ impl Case {
 
     /// Reads one call from `text`, as if it were the file at `path`.
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        Self::one(&Source::new(path, text.trim_start_matches('\u{feff}')))
+        Self::one(&Source::given(path, text)?)
     }
 
     fn one(source: &Arc<Source>) -> Result<Self> {
@@ -115,44 +154,37 @@ impl Case {
     }
 }
 
-fn read(value: &Value) -> Result<Case> {
-    type Reader = fn(&Value) -> Result<Question>;
-    // With the keys of their answers.
-    let calls: [(_, (Option<Reader>, &[_])); 4] = [
-        (
-            "plan",
-            (Some(view::read), &["grants", "refusals", "order", "ask-again", "state", "fault"]),
-        ),
-        (
-            "appraise",
-            (
-                Some(trust::read_subject),
-                &["level", "attributes", "lifetime", "reason", "options", "fault"],
-            ),
-        ),
-        ("admit", (Some(trust::read_candidate), &["allow", "reason", "fault"])),
-        ("validate", (None, &["refused"])),
-    ];
-    let fields = value.fields(KEYS)?;
-    let (reader, answer_keys) = fields.required("call")?.choice(&calls)?;
-    let no_input = value.with_kind(Kind::Null);
-    let json = |it: &Value| serde_json::from_str(&to_json(it)).map_err(|error| it.error(error));
-    let recorded = |answer| {
-        Ok(Recorded {
-            at: fields.required("at")?.line_of_text()?,
-            digest: fields.required("digest")?.name()?,
-            answer: json(answer)?,
-            fuel: fields.required("fuel")?.integer(0, u64::MAX)?,
-        })
+fn read(place: &Value) -> Result<Case> {
+    let given: Written = place.read()?;
+    let no_input = place.with_kind(Kind::Null);
+    let input = if given.input.is_some() { place.at("input") } else { &no_input };
+    let question = match given.call {
+        Call::Plan => Some(view::read(input)?),
+        Call::Appraise => Some(trust::read_subject(input)?),
+        Call::Admit => Some(trust::read_candidate(input)?),
+        Call::Validate => None,
+    };
+    if let Some(expected) = place.get("expect") {
+        expected.check_keys(given.call.answer_keys())?;
+    }
+    let missing = |key| place.error(format!("`{key}` is missing"));
+    let recorded = match given.answer {
+        None => None,
+        Some(answer) => Some(Recorded {
+            at: given.at.ok_or_else(|| missing("at"))?.0,
+            digest: given.digest.ok_or_else(|| missing("digest"))?,
+            answer: place.at("answer").parse(&answer.0)?,
+            fuel: given.fuel.ok_or_else(|| missing("fuel"))?,
+        }),
     };
     Ok(Case {
-        name: fields.read("name", Value::name)?,
-        config: fields.get("config").map(to_json),
-        budget: fields.read("budget", budget)?.unwrap_or_default(),
-        question: reader.map(|read| read(fields.get("input").unwrap_or(&no_input))).transpose()?,
-        expected: fields.read("expect", |it| it.fields(answer_keys).and_then(|_| json(it)))?,
-        recorded: fields.read("answer", recorded)?,
-        source: value.clone(),
+        name: given.name,
+        config: given.config.map(|json| json.0),
+        budget: budget(given.budget.unwrap_or_default(), place.at("budget"))?,
+        question,
+        expected: given.expect.map(|json| place.at("expect").parse(&json.0)).transpose()?,
+        recorded,
+        source: place.clone(),
     })
 }
 
@@ -194,9 +226,13 @@ pub fn answer_json(question: &Question, answer: &std::result::Result<Answer, Str
     }
 }
 
-/// A date, or a duration from 1970.
-fn time(value: &Value) -> Result<Time> {
-    if value.text()?.contains('-') { world::date(value) } else { value.time() }
+/// A date, or a duration from 1970. The default is 1970.
+fn time(given: Option<spec::Text>, place: &Value) -> Result<Time> {
+    match given {
+        None => Ok(Time::ZERO),
+        Some(date) if date.0.contains('-') => world::date(&date.0, place),
+        Some(text) => Ok(Time::ZERO + parse_duration(&text.0).map_err(|it| place.error(it))?),
+    }
 }
 
 /// The reverse. Unlike a time that is only shown, a date keeps its milliseconds.
@@ -209,11 +245,10 @@ fn time_json(time: Time) -> Json {
 }
 
 /// Sorted by key.
-fn data(fields: Fields<'_>) -> Result<Vec<(String, String)>> {
-    let entries = fields.read("data", world::data_changes)?.unwrap_or_default();
-    let mut data = Vec::from_iter(entries.into_iter().filter_map(|(key, text)| Some((key, text?))));
+fn data(given: IndexMap<String, Option<spec::Text>>) -> Vec<(String, String)> {
+    let mut data = Vec::from_iter(given.into_iter().filter_map(|(key, text)| Some((key, text?.0))));
     data.sort_unstable();
-    Ok(data)
+    data
 }
 
 /// A map, unless a key is there twice, which a map would hide.

@@ -8,46 +8,71 @@ use heddle_core::DEFAULT;
 use heddle_core::policy::Question;
 use heddle_core::trust::{Admission, Candidate, State, Subject, Trust, Verdict, Workload};
 use heddle_units::format_duration;
+use heddle_wire::spec::{self, Line, Text};
+use indexmap::IndexMap;
+use serde::Deserialize;
 use serde_json::json;
 
 use super::{Json, data, entries_json, texts_json, time, time_json, without_blanks};
-use crate::read::evidence;
-use crate::value::{Fields, Kind, Result, Value};
+use crate::read::{evidence, set};
+use crate::value::{Result, Value};
 
-const SUBJECT_KEYS: &[&str] = &[
-    "node",
-    "attributes",
-    "at",
-    "pcrs",
-    "bank",
-    "events",
-    "secure-boot",
-    "resets",
-    "restarts",
-    "firmware",
-    "attestor",
-    "evidence",
-    "data",
-];
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+struct WrittenSubject {
+    node: Option<String>,
+    attributes: BTreeMap<String, Line>,
+    at: Option<Text>,
+    pcrs: IndexMap<String, Text>,
+    bank: Option<String>,
+    events: IndexMap<String, Option<Vec<spec::Measured>>>,
+    secure_boot: Option<bool>,
+    resets: Option<u32>,
+    restarts: Option<u32>,
+    firmware: Option<u64>,
+    attestor: Option<String>,
+    evidence: Option<bool>,
+    data: IndexMap<String, Option<Text>>,
+}
 
-fn attributes(fields: Fields<'_>) -> Result<BTreeMap<String, String>> {
-    fields
-        .entries("attributes")?
-        .map(|(key, value)| Ok((key.name()?, value.line_of_text()?)))
-        .collect()
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WrittenCandidate {
+    workload: WrittenWorkload,
+    trust: WrittenTrust,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+struct WrittenWorkload {
+    queue: Option<String>,
+    user: Option<String>,
+    tags: Vec<String>,
+    job_tags: Vec<String>,
+    borrowed: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WrittenTrust {
+    state: Option<String>,
+    level: u32,
+    attributes: BTreeMap<String, Line>,
 }
 
 pub(super) fn read_subject(input: &Value) -> Result<Question> {
-    let (fields, mut subject) = (input.fields(SUBJECT_KEYS)?, Subject::default());
-    subject.name = fields.read("node", Value::name)?.unwrap_or_else(|| "node".into());
-    let mut attributes = attributes(fields)?;
-    attributes.entry("partition".into()).or_insert_with(|| DEFAULT.into());
-    subject.attributes = attributes.into_iter().collect();
-    fields.set("at", &mut subject.at, time)?;
-    subject.data = data(fields)?;
-    subject.lacks_evidence = fields.read("evidence", Value::bool)? == Some(false);
-    let mut claims = evidence::claims_with_counters(fields)?;
-    claims.attestor = fields.read("attestor", Value::name)?;
+    let mut given: WrittenSubject = input.read()?;
+    let mut subject = Subject::default();
+    subject.name = given.node.unwrap_or_else(|| "node".into());
+    given.attributes.entry("partition".into()).or_insert_with(|| DEFAULT.into());
+    subject.attributes = given.attributes.into_iter().map(|(key, text)| (key, text.0)).collect();
+    subject.at = time(given.at, input.at("at"))?;
+    subject.data = data(given.data);
+    subject.lacks_evidence = given.evidence == Some(false);
+    let WrittenSubject { pcrs, bank, events, secure_boot, resets, restarts, firmware, .. } = given;
+    let claims = spec::Claims { pcrs, bank, events, secure_boot, resets, restarts, firmware };
+    let mut claims = evidence::with_counters(claims, input)?;
+    claims.attestor = given.attestor;
     if subject.lacks_evidence && claims != Claims::default() {
         return Err(input.blame("evidence", "a node without evidence has no PCRs or other claims"));
     }
@@ -56,32 +81,27 @@ pub(super) fn read_subject(input: &Value) -> Result<Question> {
 }
 
 pub(super) fn read_candidate(input: &Value) -> Result<Question> {
-    let (parts, nothing) = (input.fields(&["workload", "trust"])?, input.with_kind(Kind::Null));
-    let (mut candidate, mut workload, mut trust) =
-        (Candidate::default(), Workload::default(), Trust::default());
+    let given: WrittenCandidate = input.read()?;
+    let mut workload = Workload::default();
+    workload.queue = given.workload.queue.unwrap_or_else(|| DEFAULT.into());
+    workload.user = given.workload.user;
+    workload.tags = given.workload.tags;
+    workload.job_tags = given.workload.job_tags;
 
-    let fields = parts
-        .get("workload")
-        .unwrap_or(&nothing)
-        .fields(&["queue", "user", "tags", "job-tags", "borrowed"])?;
-    workload.queue = fields.read("queue", Value::name)?.unwrap_or_else(|| DEFAULT.into());
-    workload.user = fields.read("user", Value::name)?;
-    fields.set("tags", &mut workload.tags, Value::names)?;
-    fields.set("job-tags", &mut workload.job_tags, Value::names)?;
-    fields.set("borrowed", &mut candidate.borrowed, Value::bool)?;
-
-    let source = parts.get("trust").unwrap_or(&nothing);
-    let fields = source.fields(&["state", "level", "attributes"])?;
-    fields.set("level", &mut trust.level, |it| it.integer(0, u32::MAX))?;
+    let place = input.at("trust");
+    let mut trust = Trust::default();
+    trust.level = given.trust.level;
     trust.state = if trust.level > 0 { State::Trusted } else { State::Unknown };
-    fields.set("state", &mut trust.state, |it| {
-        it.choice(&State::ALL.map(|state| (state.code(), state)))
-    })?;
+    let states = State::ALL.map(|state| (state.code(), state));
+    let state = given.trust.state.map(|code| place.at("state").choice(&code, &states));
+    set(&mut trust.state, state.transpose()?);
     if (trust.state == State::Trusted) != (trust.level > 0) {
-        return Err(source.blame("state", "a node is `trusted` exactly if its `level` is above 0"));
+        return Err(place.blame("state", "a node is `trusted` exactly if its `level` is above 0"));
     }
-    trust.attributes = attributes(fields)?;
+    trust.attributes = given.trust.attributes.into_iter().map(|(key, it)| (key, it.0)).collect();
 
+    let mut candidate = Candidate::default();
+    candidate.borrowed = given.workload.borrowed;
     (candidate.workload, candidate.trust) = (Arc::new(workload), Arc::new(trust));
     Ok(Question::Admit(candidate))
 }

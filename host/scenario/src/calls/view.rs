@@ -5,17 +5,84 @@ use heddle_core::policy::Question;
 use heddle_core::sharing::{DemandView, LoanView, NodesView, PartitionView, View};
 use heddle_grammar::did_you_mean;
 use heddle_units::Quantity;
-use indexmap::IndexSet;
+use heddle_wire::spec::{self, Text, TextOr};
+use indexmap::{IndexMap, IndexSet};
+use serde::Deserialize;
 
 use super::{data, time};
-use crate::value::{Fields, Kind, Result, Value};
-
-const PARTITION_KEYS: &[&str] =
-    &["exclusive", "lendable", "capacity", "used", "usage", "loans", "grants", "demand", "nodes"];
+use crate::read::set;
+use crate::value::{Result, Value};
 
 /// As many as a cluster can have. A demand lists all the partitions by default.
 const MAX_PARTITIONS: usize = 4096;
 const MAX_RESOURCES: usize = 256;
+
+type Amounts = IndexMap<String, spec::Quantity>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+struct WrittenView {
+    now: Option<Text>,
+    resources: Vec<String>,
+    queues: Vec<String>,
+    partitions: IndexMap<String, WrittenPartition>,
+    state: Option<TextOr<Hex>>,
+    state_from: Option<String>,
+    data: IndexMap<String, Option<Text>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Hex {
+    hex: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WrittenPartition {
+    exclusive: Option<bool>,
+    lendable: Option<bool>,
+    capacity: Amounts,
+    used: Amounts,
+    usage: IndexMap<String, Amounts>,
+    loans: Vec<WrittenLoan>,
+    grants: IndexMap<Text, Amounts>,
+    demand: Vec<WrittenDemand>,
+    nodes: IndexMap<Text, WrittenNodes>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenLoan {
+    borrower: String,
+    queue: Option<String>,
+    tasks: Option<u64>,
+    #[serde(default)]
+    amounts: Amounts,
+    #[serde(default)]
+    passes: Vec<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+struct WrittenDemand {
+    queue: Option<String>,
+    tasks: Option<u64>,
+    amounts: Amounts,
+    since: Option<Text>,
+    lenders: Option<Vec<String>>,
+    min_grace: Option<spec::Duration>,
+    passes: Vec<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WrittenNodes {
+    count: Option<u32>,
+    capacity: Amounts,
+    used: Amounts,
+    lent: Amounts,
+}
 
 /// Gives ids to names, in the order in which they first appear.
 struct Names {
@@ -25,46 +92,41 @@ struct Names {
 }
 
 pub(super) fn read(input: &Value) -> Result<Question> {
-    let fields = input.fields(&[
-        "now",
-        "resources",
-        "queues",
-        "partitions",
-        "state",
-        "state-from",
-        "data",
-    ])?;
-    let listed = |key| Ok(fields.read(key, Value::names)?.unwrap_or_default());
-    let partitions = fields.entries("partitions")?.map(|(name, _)| name.name());
+    let mut given: WrittenView = input.read()?;
+    if !given.partitions.contains_key(DEFAULT) {
+        given.partitions.shift_insert(0, DEFAULT.into(), WrittenPartition::default());
+    }
+    let usual = ["cpu", "memory", "gpu"].map(String::from);
     let mut names = Names {
-        partitions: partitions.collect::<Result<_>>()?,
-        queues: listed("queues")?.into_iter().collect(),
-        resources: ["cpu", "memory", "gpu"]
-            .map(String::from)
-            .into_iter()
-            .chain(listed("resources")?)
-            .collect(),
+        partitions: given.partitions.keys().cloned().collect(),
+        queues: given.queues.into_iter().collect(),
+        resources: usual.into_iter().chain(given.resources).collect(),
     };
     let mut view = View::default();
-    if !names.partitions.contains(DEFAULT) {
-        names.partitions.shift_insert(0, DEFAULT.into());
-        view.partitions.push(names.partition(DEFAULT, &input.with_kind(Kind::Null))?);
-    }
     if names.partitions.len() > MAX_PARTITIONS || names.resources.len() > MAX_RESOURCES {
         return Err(input.error(format!(
             "the view is over the limit of {MAX_PARTITIONS} partitions or {MAX_RESOURCES} resources"
         )));
     }
-    for (name, value) in fields.entries("partitions")? {
-        view.partitions.push(names.partition(name.text()?, value)?);
+    for (name, partition) in given.partitions {
+        view.partitions.push(names.partition(
+            &name,
+            partition,
+            input.at("partitions").at(&name),
+        )?);
     }
     for partition in &mut view.partitions {
         complete_amounts(partition, names.resources.len());
     }
-    view.now = fields.read("now", time)?.unwrap_or_default();
-    view.data = data(fields)?;
-    view.state_from = fields.read("state-from", Value::name)?;
-    view.state = fields.read("state", bytes)?.unwrap_or_default();
+    view.now = time(given.now, input.at("now"))?;
+    view.data = data(given.data);
+    view.state_from = given.state_from;
+    view.state = match given.state {
+        None => Vec::new(),
+        Some(TextOr::Text(text)) => text.into(),
+        Some(TextOr::Map(Hex { hex })) => heddle_claims::parse_hex(&hex.0)
+            .map_err(|cause| input.at("state").at("hex").error(cause))?,
+    };
     view.queues = names.queues.into_iter().collect();
     view.resources = names
         .resources
@@ -103,83 +165,72 @@ pub(super) fn sum_of_usage(partition: &PartitionView) -> Vec<u64> {
     sums
 }
 
-/// The tests of jobs that a loan or a demand passes.
-fn tests(fields: Fields<'_>) -> Result<Vec<String>> {
-    fields.items("passes").iter().map(|test| Ok(test.text()?.to_owned())).collect()
-}
-
-fn bytes(value: &Value) -> Result<Vec<u8>> {
-    if let Some(text) = value.as_text() {
-        return Ok(text.into());
-    }
-    let digits = value.fields(&["hex"])?.required("hex")?;
-    heddle_claims::parse_hex(digits.text()?).map_err(|cause| digits.error(cause))
-}
-
 impl Names {
-    fn partition(&mut self, name: &str, value: &Value) -> Result<PartitionView> {
-        let (fields, mut partition) = (value.fields(PARTITION_KEYS)?, PartitionView::default());
+    fn partition(
+        &mut self,
+        name: &str,
+        given: WrittenPartition,
+        place: &Value,
+    ) -> Result<PartitionView> {
+        let mut partition = PartitionView::default();
         partition.name = name.to_owned();
-        partition.exclusive = fields.read("exclusive", Value::bool)?.unwrap_or(true);
-        partition.lendable = fields.read("lendable", Value::bool)?.unwrap_or(true);
-        partition.capacity = self.amounts(fields.get("capacity"))?;
-        partition.used = self.amounts(fields.get("used"))?;
-        for (name, amounts) in fields.entries("grants")? {
-            partition.grants.push((name.text()?.to_owned(), self.amounts(Some(amounts))?));
+        partition.exclusive = given.exclusive.unwrap_or(true);
+        partition.lendable = given.lendable.unwrap_or(true);
+        partition.capacity = self.amounts(given.capacity, place.at("capacity"))?;
+        partition.used = self.amounts(given.used, place.at("used"))?;
+        for (Text(grant), amounts) in given.grants {
+            let amounts = self.amounts(amounts, place.at("grants").at(&grant))?;
+            partition.grants.push((grant, amounts));
         }
-        for (test, group) in fields.entries("nodes")? {
-            partition.nodes.push(self.nodes(test.text()?, group)?);
+        for (Text(test), group) in given.nodes {
+            partition.nodes.push(self.nodes(&test, group, place.at("nodes").at(&test))?);
         }
-        for (queue, amounts) in fields.entries("usage")? {
-            partition.usage.push((self.queue(queue.name()?), self.amounts(Some(amounts))?));
+        for (queue, amounts) in given.usage {
+            let amounts = self.amounts(amounts, place.at("usage").at(&queue))?;
+            partition.usage.push((self.queue(queue), amounts));
         }
-        for item in fields.items("loans") {
-            let (fields, mut loan) = (
-                item.fields(&["borrower", "queue", "tasks", "amounts", "passes"])?,
-                LoanView::default(),
-            );
-            loan.borrower = self.other_partition(fields.required("borrower")?, name)?;
-            (loan.queue, loan.tasks, loan.amounts) = self.work(fields)?;
-            loan.passes = tests(fields)?;
-            partition.loans.push(loan);
+        for (loan, place) in place.at("loans").places_of(given.loans) {
+            partition.loans.push(self.loan(loan, place, name)?);
         }
-        for item in fields.items("demand") {
-            partition.demand.push(self.demand(item, name)?);
+        for (demand, place) in place.at("demand").places_of(given.demand) {
+            partition.demand.push(self.demand(demand, place, name)?);
         }
         Ok(partition)
     }
 
-    fn nodes(&mut self, test: &str, value: &Value) -> Result<NodesView> {
-        let fields = value.fields(&["count", "capacity", "used", "lent"])?;
+    fn nodes(&mut self, test: &str, given: WrittenNodes, place: &Value) -> Result<NodesView> {
         let mut nodes = NodesView::default();
         nodes.test = test.to_owned();
-        nodes.count = fields.read("count", |it| it.integer(0, u32::MAX))?.unwrap_or(1);
-        nodes.capacity = self.amounts(fields.get("capacity"))?;
-        nodes.used = self.amounts(fields.get("used"))?;
-        nodes.lent = self.amounts(fields.get("lent"))?;
+        nodes.count = given.count.unwrap_or(1);
+        nodes.capacity = self.amounts(given.capacity, place.at("capacity"))?;
+        nodes.used = self.amounts(given.used, place.at("used"))?;
+        nodes.lent = self.amounts(given.lent, place.at("lent"))?;
         Ok(nodes)
     }
 
-    fn demand(&mut self, value: &Value, home: &str) -> Result<DemandView> {
-        let fields = value.fields(&[
-            "queue",
-            "tasks",
-            "amounts",
-            "since",
-            "lenders",
-            "min-grace",
-            "passes",
-        ])?;
+    fn loan(&mut self, given: WrittenLoan, place: &Value, lender: &str) -> Result<LoanView> {
+        let mut loan = LoanView::default();
+        loan.borrower = self.other_partition(&given.borrower, place.at("borrower"), lender)?;
+        loan.queue = self.queue_unless_hidden(given.queue, place);
+        loan.tasks = place.in_range("tasks", given.tasks, 1..=u64::MAX)?.unwrap_or(1);
+        loan.amounts = self.amounts(given.amounts, place.at("amounts"))?;
+        loan.passes = given.passes.into_iter().map(|test| test.0).collect();
+        Ok(loan)
+    }
+
+    fn demand(&mut self, given: WrittenDemand, place: &Value, home: &str) -> Result<DemandView> {
         let mut demand = DemandView::default();
-        (demand.queue, demand.tasks, demand.amounts) = self.work(fields)?;
-        fields.set("since", &mut demand.since, time)?;
-        demand.passes = tests(fields)?;
-        fields.set("min-grace", &mut demand.min_grace, Value::duration)?;
-        demand.lenders = match fields.get("lenders") {
-            Some(lenders) => lenders
-                .items()
-                .iter()
-                .map(|it| self.other_partition(it, home))
+        demand.queue = self.queue_unless_hidden(given.queue, place);
+        demand.tasks = place.in_range("tasks", given.tasks, 1..=u64::MAX)?.unwrap_or(1);
+        demand.amounts = self.amounts(given.amounts, place.at("amounts"))?;
+        demand.since = time(given.since, place.at("since"))?;
+        demand.passes = given.passes.into_iter().map(|test| test.0).collect();
+        set(&mut demand.min_grace, given.min_grace);
+        demand.lenders = match given.lenders {
+            Some(lenders) => place
+                .at("lenders")
+                .places_of(lenders)
+                .map(|(lender, place)| self.other_partition(&lender, place, home))
                 .collect::<Result<_>>()?,
             None => (0..)
                 .zip(&self.partitions)
@@ -190,47 +241,42 @@ impl Names {
         Ok(demand)
     }
 
-    /// The queue, the tasks and the amounts of a loan or a demand.
-    fn work(&mut self, fields: Fields<'_>) -> Result<(Option<u32>, u64, Vec<u64>)> {
-        let queue = match fields.raw("queue") {
-            Some(hidden) if hidden.is_null() => None,
-            Some(path) => Some(self.queue(path.name()?)),
+    /// Of the loan or the demand at `place`, where `queue: null` is one that the policy may not see.
+    fn queue_unless_hidden(&mut self, path: Option<String>, place: &Value) -> Option<u32> {
+        match path {
+            Some(path) => Some(self.queue(path)),
+            None if place.has("queue") => None,
             None => Some(self.queue(DEFAULT.into())),
-        };
-        let tasks = fields.read("tasks", |it| it.integer(1, u64::MAX))?.unwrap_or(1);
-        Ok((queue, tasks, self.amounts(fields.get("amounts"))?))
+        }
     }
 
     fn queue(&mut self, path: String) -> u32 {
         self.queues.insert_full(path).0 as u32
     }
 
-    fn other_partition(&self, value: &Value, own: &str) -> Result<u32> {
-        let name = value.text()?;
+    fn other_partition(&self, name: &str, place: &Value, own: &str) -> Result<u32> {
         if name == own {
-            return Err(value.error("a partition does not lend to itself"));
+            return Err(place.error("a partition does not lend to itself"));
         }
         self.partitions.get_index_of(name).map(|id| id as u32).ok_or_else(|| {
             let hint = did_you_mean(name, self.partitions.iter().map(String::as_str));
-            value.error(format!("there is no partition `{name}`{hint}"))
+            place.error(format!("there is no partition `{name}`{hint}"))
         })
     }
 
-    fn amounts(&mut self, value: Option<&Value>) -> Result<Vec<u64>> {
+    fn amounts(&mut self, given: Amounts, place: &Value) -> Result<Vec<u64>> {
         let mut amounts = Vec::new();
-        for (name, quantity) in value.map(Value::entries).transpose()?.into_iter().flatten() {
-            let units = quantity
-                .parse::<Quantity>()?
-                .to_unsigned_units(heddle_core::scale_of(name.text()?));
-            let (at, _) = self.resources.insert_full(name.name()?);
+        for (name, text) in given {
+            let quantity: Quantity = place.at(&name).parse(&text.0)?;
+            let units = quantity.to_unsigned_units(heddle_core::scale_of(&name));
+            let (at, _) = self.resources.insert_full(name.clone());
             if at >= MAX_RESOURCES {
-                return Err(
-                    name.error(format!("the view is over the limit of {MAX_RESOURCES} resources"))
-                );
+                let cause = format!("the view is over the limit of {MAX_RESOURCES} resources");
+                return Err(place.at_key(&name).error(cause));
             }
             amounts.resize(amounts.len().max(at + 1), 0);
-            amounts[at] =
-                units.ok_or_else(|| quantity.error("this amount is negative or too large"))?;
+            amounts[at] = units
+                .ok_or_else(|| place.at(&name).error("this amount is negative or too large"))?;
         }
         Ok(amounts)
     }

@@ -104,7 +104,7 @@ pub(crate) fn read(
     warnings: &mut Vec<Diagnostic>,
     mut visit: impl FnMut(Value) -> Result<()>,
 ) -> Result<()> {
-    let source = Source::read(&path.path()?, Some(path))?;
+    let source = Source::read(&path.path(&path.name()?), Some(path))?;
     let (start, delimiter) = find_header(&source)?;
     let skipped =
         source.text[..start].lines().position(|line| line.contains(char::is_alphanumeric));

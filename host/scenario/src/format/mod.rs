@@ -9,6 +9,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use heddle_wire::text;
+
 use crate::Diagnostic;
 use crate::value::{Kind, Result, Value};
 
@@ -44,17 +46,14 @@ impl Source {
         if bytes.len() as u64 > MAX_FILE {
             return Err(refuse(format!("it is over the limit of {} MiB", MAX_FILE >> 20)));
         }
-        // A byte order mark, if there is one, chooses between UTF-8 and UTF-16.
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-        match text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER)) {
-            Some(at) => {
-                let line = text[..at].matches('\n').count() + 1;
-                Err(refuse(format!(
-                    "line {line} is not text in UTF-8, or in UTF-16 with a byte order mark; save it as UTF-8"
-                )))
-            }
-            None => Ok(Self::new(path, &text)),
-        }
+        let text = text::decode(&bytes).map_err(|cause| refuse(cause.to_string()))?;
+        Ok(Self::new(path, &text))
+    }
+
+    /// For text that a caller has read, and that may still have its byte order mark.
+    pub(crate) fn given(path: &Path, text: &str) -> Result<Arc<Self>> {
+        let refuse = |cause| Diagnostic::new(format!("cannot read {}: {cause}", path.display()));
+        Ok(Self::new(path, &text::decode(text.as_bytes()).map_err(refuse)?))
     }
 
     /// Counts from 1. Empty beyond the end.
@@ -84,7 +83,7 @@ pub(crate) fn merge(sources: Vec<Arc<Source>>) -> Result<Value> {
             )));
         }
         for document in yaml::parse_scenario(&source)? {
-            drop(document.entries()?);
+            document.entries()?;
             merged = Some(match merged {
                 Some(earlier) => merge_values(earlier, document, &mut Vec::new()),
                 None => document,

@@ -212,23 +212,13 @@ impl<'a> Builder<'a> {
             if depth == 0 {
                 self.is_in_table = matches!(key.as_text(), Some("nodes" | "jobs"));
             }
-            let mut value =
+            let value =
                 self.next_child(depth)?.ok_or_else(|| key.error("bad YAML: expected a value"))?;
-            if value.is_null() {
-                (value.line, value.column) = (key.line, key.column);
-            }
             match &key.kind {
                 Kind::Text { text, is_quoted: false } if &**text == "<<" => {
                     merged.extend_from_slice(value.items())
                 }
-                Kind::Text { text, .. } => {
-                    if let Some((first, _)) = map.get(text) {
-                        return Err(key
-                            .error(format!("the key `{text}` is already on line {}", first.line)));
-                    }
-                    map.push(key, value);
-                }
-                _ => return Err(key.error("expected a name as the key")),
+                _ => map.add_written(key, value)?,
             }
         }
         for base in &merged {

@@ -5,27 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use heddle_core::policy::Kind;
 use heddle_core::{Config, Error, Scheduler, Time};
 use heddle_grammar::did_you_mean;
+use heddle_wire::spec::{self, TextOr};
 
 use super::nodes::Nodes;
-use super::{evidence, policies, world};
+use super::{evidence, policies, time};
 use crate::Event;
 use crate::compact::CompactNode;
+use crate::schema::keys_of;
 use crate::value::{Result, Value};
-
-const KEYS: &[&str] = &[
-    "at",
-    "node-add",
-    "node-down",
-    "node-drain",
-    "node-up",
-    "attributes",
-    "evidence",
-    "policies",
-    "data",
-    "cancel",
-    "stop-queue",
-    "start-queue",
-];
 
 /// Events whose names are not yet checked.
 #[derive(Default)]
@@ -40,99 +27,115 @@ impl Timeline {
         self.assigned.get(key).into_iter().flatten()
     }
 
+    /// The partitions to which events move nodes, with their places.
+    pub(super) fn partitions(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.events.iter().filter_map(|(_, event, place)| {
+            let Event::Attributes(_, changes) = event else { return None };
+            let (_, partition) = changes.iter().find(|(key, _)| key == "partition")?;
+            Some((partition.as_deref()?, place))
+        })
+    }
+
     pub(super) fn has_trust_policy(&self) -> bool {
         let is_one = |it: &Event| matches!(it, Event::Policy(it) if it.kind == Kind::Trust);
         self.events.iter().any(|(_, event, _)| is_one(event))
     }
 }
 
-pub(super) fn read(items: &[Value], nodes: &mut Nodes) -> Result<Timeline> {
+pub(super) fn read(given: Vec<spec::Event>, place: &Value, nodes: &mut Nodes) -> Result<Timeline> {
     let mut timeline = Timeline::default();
-    for item in items {
-        let at = item.fields(KEYS)?.required("at")?.time()?;
-        let mut actions = item.entries()?.filter(|(key, _)| key.as_text() != Some("at"));
-        let (Some((key, value)), None) = (actions.next(), actions.next()) else {
-            return Err(
-                item.error(format!("an event needs exactly one of {}", KEYS[1..].join(", ")))
-            );
+    for (given, place) in place.places_of(given) {
+        let mut actions = place.entries()?.iter().filter(|(key, _)| key.as_text() != Some("at"));
+        let (Some((key, action)), None) = (actions.next(), actions.next()) else {
+            let mut keys = keys_of::<spec::Event>();
+            keys.retain(|key| key != "at");
+            return Err(place.error(format!("an event needs exactly one of {}", keys.join(", "))));
         };
-        let events = match key.text()? {
-            "node-add" => {
-                let added =
-                    nodes.read(value.clone())?.iter().map(|(node, _)| node.to_spec()).collect();
-                let evidence = nodes.evidence.drain(..).map(|(node, it)| Event::Evidence(node, it));
-                [Event::NodeAdd(added)].into_iter().chain(evidence).collect()
-            }
-            "evidence" => new_evidence(value)?,
-            "node-down" => vec![Event::NodeDown(value.name()?)],
-            "node-drain" => vec![drain(value, at)?],
-            "node-up" => vec![Event::NodeUp(value.name()?)],
-            "attributes" => vec![attributes(value, &mut timeline)?],
-            "policies" => policy_changes(value)?,
-            "data" => vec![Event::Data(world::data_changes(value)?)],
-            "cancel" => vec![Event::Cancel(value.name()?)],
-            key => vec![Event::QueueStopped(value.name()?, key == "stop-queue")],
+        let at = time(given.at);
+        let events = if let Some(node) = given.node_add {
+            let added = nodes.add(*node, action, action.packed())?;
+            let added = added.iter().map(|(node, _)| node.to_spec()).collect();
+            let evidence = nodes.evidence.drain(..).map(|(node, it)| Event::Evidence(node, it));
+            [Event::NodeAdd(added)].into_iter().chain(evidence).collect()
+        } else if let Some(proof) = given.evidence {
+            new_evidence(*proof, action)?
+        } else if let Some(node) = given.node_down {
+            vec![Event::NodeDown(node)]
+        } else if let Some(node) = given.node_drain {
+            vec![drain(node, action, at)?]
+        } else if let Some(node) = given.node_up {
+            vec![Event::NodeUp(node)]
+        } else if let Some(relabelling) = given.attributes {
+            vec![attributes(relabelling, action, &mut timeline)?]
+        } else if let Some(swap) = given.policies {
+            policy_changes(*swap, action)?
+        } else if let Some(job) = given.cancel {
+            vec![Event::Cancel(job)]
+        } else if let Some(queue) = given.stop_queue {
+            vec![Event::QueueStopped(queue, true)]
+        } else if let Some(queue) = given.start_queue {
+            vec![Event::QueueStopped(queue, false)]
+        } else if place.has("data") {
+            let changes = given.data.into_iter().flatten();
+            vec![Event::Data(changes.map(|(key, text)| (key, text.map(|it| it.0))).collect())]
+        } else {
+            return Err(key.error(format!("`{}` needs a value", key.text()?)));
         };
-        timeline.events.extend(events.into_iter().map(|event| (at, event, value.clone())));
+        timeline.events.extend(events.into_iter().map(|event| (at, event, action.clone())));
     }
     timeline.events.sort_by_key(|(at, ..)| *at);
     Ok(timeline)
 }
 
-/// A node's name, or a map that has a deadline too.
-fn drain(value: &Value, at: Time) -> Result<Event> {
-    if value.as_text().is_some() {
-        return Ok(Event::NodeDrain(value.name()?, None));
-    }
-    let fields = value.fields(&["node", "deadline"])?;
-    let deadline = fields.read("deadline", Value::time)?;
+fn drain(given: spec::NodeOrDrain, place: &Value, at: Time) -> Result<Event> {
+    let (node, deadline) = match given {
+        TextOr::Text(node) => (node, None),
+        TextOr::Map(drain) => (drain.node, drain.deadline.map(time)),
+    };
     if let Some(deadline) = deadline.filter(|deadline| *deadline < at) {
         let cause = format!("the deadline, {deadline}, is before the event; it counts from time 0");
-        return Err(fields.required("deadline")?.error(cause));
+        return Err(place.at("deadline").error(cause));
     }
-    Ok(Event::NodeDrain(fields.required("node")?.name()?, deadline))
+    Ok(Event::NodeDrain(node, deadline))
 }
 
-fn attributes(value: &Value, timeline: &mut Timeline) -> Result<Event> {
-    let fields = value.fields(&["node", "set"])?;
+fn attributes(given: spec::Relabelling, place: &Value, timeline: &mut Timeline) -> Result<Event> {
+    // Unlike an attribute, a partition cannot be blank.
+    place.at("set").get("partition").map(Value::name).transpose()?;
     let mut changes = Vec::new();
-    for (key, text) in fields.required("set")?.entries()? {
-        let read =
-            if key.as_text() == Some("partition") { Value::name } else { Value::line_of_text };
-        let (key, text) = (key.name()?, (!text.is_null()).then(|| read(text)).transpose()?);
+    for (key, text) in given.set {
+        let text = text.map(|text| text.0);
         timeline.assigned.entry(key.clone()).or_default().extend(text.clone());
         changes.push((key, text));
     }
-    Ok(Event::Attributes(fields.required("node")?.name()?, changes))
+    Ok(Event::Attributes(given.node, changes))
 }
 
-fn new_evidence(value: &Value) -> Result<Vec<Event>> {
-    let fields = value.fields(evidence::EVENT_KEYS)?;
-    let node = fields.required("node")?.name()?;
-    let has_rebooted = fields.read("reboot", Value::bool)? == Some(true);
-    let reboot = has_rebooted.then(|| Event::Reboot(node.clone()));
-    Ok(reboot.into_iter().chain([Event::Evidence(node, evidence::read(fields)?)]).collect())
+fn new_evidence(given: spec::Proof, place: &Value) -> Result<Vec<Event>> {
+    let spec::Proof { node, reboot, pcrs, bank, events, secure_boot } = given;
+    let claims = evidence::read(spec::Evidence { pcrs, bank, events, secure_boot }, place)?;
+    let reboot = (reboot == Some(true)).then(|| Event::Reboot(node.clone()));
+    Ok(reboot.into_iter().chain([Event::Evidence(node, claims.into())]).collect())
 }
 
-fn policy_changes(value: &Value) -> Result<Vec<Event>> {
-    let fields = value.fields(&["sharing", "partitions", "trust", "ceiling"])?;
-    let mut events =
-        Vec::from_iter(fields.read("sharing", |it| policies::read(it, None).map(Event::Policy))?);
-    for (partition, policy) in fields.entries("partitions")? {
-        let partition = partition.name()?;
-        events.push(if policy.is_null() {
-            Event::PolicyRemoved(partition)
-        } else {
-            Event::Policy(policies::read(policy, Some(partition))?)
+fn policy_changes(given: spec::Swap, place: &Value) -> Result<Vec<Event>> {
+    let mut events = Vec::new();
+    if let Some(policy) = given.sharing {
+        events.push(Event::Policy(policies::read(policy, place.at("sharing"), None)?));
+    }
+    for (partition, policy) in given.partitions {
+        let place = place.at("partitions").at(&partition);
+        events.push(match policy {
+            Some(policy) => Event::Policy(policies::read(policy, place, Some(partition))?),
+            None => Event::PolicyRemoved(partition),
         });
     }
-    match fields.raw("ceiling") {
-        Some(nothing) if nothing.is_null() => events.push(Event::CeilingRemoved),
-        Some(policy) => events.push(Event::Policy(policies::read_ceiling(policy)?)),
-        None => {}
+    if place.has("ceiling") && given.ceiling.is_none() {
+        events.push(Event::CeilingRemoved);
     }
-    events.extend(fields.read("trust", policies::read_trust)?.map(Event::Policy));
-    if events.is_empty() { Err(value.error("this event names no policy")) } else { Ok(events) }
+    let others = policies::ceiling_and_trust(given.ceiling, given.trust, place)?;
+    events.extend(others.into_iter().map(Event::Policy));
+    if events.is_empty() { Err(place.error("this event names no policy")) } else { Ok(events) }
 }
 
 /// Plays the events on a cluster without work, so that a run cannot fail on one.

@@ -2,49 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use heddle_core::{JobSpec, MAX_TASKS, Places, Scheduler, TaskSpec};
 use heddle_grammar::{Expr, did_you_mean};
+use heddle_wire::spec;
 
-use super::constraints::Constraints;
+use super::constraints::{Constraints, Owner};
 use super::events::Timeline;
 use super::nodes::resources;
 use super::templates::{Content, Templates};
+use super::{set, time};
 use crate::compact::CompactJob;
-use crate::format::json::to_json;
-use crate::value::{Fields, Result, Value};
+use crate::value::{Result, Value};
 use crate::{Diagnostic, Job};
-
-const JOB_KEYS: &[&str] = &[
-    "name",
-    "queue",
-    "user",
-    "submit",
-    "priority",
-    "gang",
-    "within",
-    "time-limit",
-    "checkpoint",
-    "tags",
-    "tasks",
-    "metadata",
-];
-const TASK_KEYS: &[&str] = &[
-    "name",
-    "count",
-    "min-count",
-    "resources",
-    "duration",
-    "partition",
-    "borrow",
-    "preemptible",
-    "tags",
-    "require",
-    "prefer",
-    "locality",
-    "avoid",
-];
 
 /// The name of a task that has none.
 const MAIN: &str = "main";
@@ -63,12 +33,13 @@ pub(crate) fn read_alone(value: &Value) -> Result<Job> {
     Jobs::new(None).read(value)
 }
 
-fn metadata(value: &Value) -> Result<String> {
-    drop(value.entries()?);
-    let json = Some(to_json(value)).filter(|json| json.len() <= MAX_METADATA);
-    json.ok_or_else(|| {
-        value.error(format!("`metadata` is over the limit of {} KiB", MAX_METADATA >> 10))
-    })
+fn metadata(json: spec::Json, place: &Value) -> Result<String> {
+    place.entries()?;
+    if json.0.len() > MAX_METADATA {
+        let limit = MAX_METADATA >> 10;
+        return Err(place.error(format!("`metadata` is over the limit of {limit} KiB")));
+    }
+    Ok(json.0)
 }
 
 pub(super) struct Jobs<'a> {
@@ -129,7 +100,7 @@ impl<'a> Jobs<'a> {
         // A mapping may have chosen the queue by the user.
         content.add_text(&spec.queue);
         content.add_map(value, &["name", "user", "submit", "metadata", "tasks"])?;
-        for task in value.fields(JOB_KEYS)?.items("tasks") {
+        for task in value.at("tasks").items() {
             content.add_map(task, &["duration"])?;
         }
         self.jobs.push(CompactJob {
@@ -143,141 +114,148 @@ impl<'a> Jobs<'a> {
         Ok(())
     }
 
-    pub(super) fn read(&mut self, value: &Value) -> Result<Job> {
-        let fields = value.fields(JOB_KEYS)?;
-        let name = fields.required("name")?;
-        let mut spec = JobSpec::new(name.name()?, Vec::new());
-        if !self.names.insert(spec.name.clone()) {
-            return Err(name.error(format!("there is already a job `{}`", spec.name)));
+    pub(super) fn read(&mut self, place: &Value) -> Result<Job> {
+        let given: spec::JobSpec = place.read()?;
+        if !self.names.insert(given.name.clone()) {
+            return Err(place.at("name").error(format!("there is already a job `{}`", given.name)));
         }
-        fields.set("queue", &mut spec.queue, Value::name)?;
-        spec.user = fields.read("user", Value::name)?;
-        fields.set("priority", &mut spec.priority, |it| it.integer(i32::MIN, i32::MAX))?;
-        fields.set("gang", &mut spec.gang, Value::bool)?;
-        spec.within =
-            fields.items("within").iter().map(|it| self.key(it)).collect::<Result<_>>()?;
-        spec.time_limit = fields.read("time-limit", Value::duration)?;
-        spec.checkpoint = fields.read("checkpoint", Value::duration)?;
-        fields.set("tags", &mut spec.tags, Value::names)?;
-        let tasks = fields.required("tasks")?.items();
+        let mut job = JobSpec::new(given.name, Vec::new());
+        set(&mut job.queue, given.queue);
+        job.user = given.user;
+        set(&mut job.priority, given.priority);
+        set(&mut job.gang, given.gang);
+        for (key, place) in place.at("within").places_of(&given.within) {
+            self.check_within(key, place)?;
+        }
+        job.within = given.within;
+        job.time_limit = given.time_limit.map(Into::into);
+        job.checkpoint = given.checkpoint.map(Into::into);
+        job.tags = given.tags;
+        let durations = given.tasks.iter().map(|task| task.duration.map(Into::into)).collect();
         // A vector that grows by itself takes room for four tasks, and most jobs have one.
-        spec.tasks.reserve_exact(tasks.len());
-        let mut durations = Vec::with_capacity(tasks.len());
-        for task in tasks {
-            let (task, duration) = self.task(task)?;
-            spec.tasks.push(task);
-            durations.push(duration);
+        job.tasks.reserve_exact(given.tasks.len());
+        for (task, place) in place.at("tasks").places_of(given.tasks) {
+            job.tasks.push(self.task(task, place)?);
         }
 
         if let Some((cluster, _)) = &mut self.world {
-            spec.queue = cluster.queue_for(&spec).into();
-            if let Err(error) = cluster.check_queue(&spec.queue) {
-                let unnamed = || name.error(format!("the job names no `queue`, and {error}"));
-                return Err(fields.get("queue").map_or_else(unnamed, |queue| queue.error(&error)));
+            job.queue = cluster.queue_for(&job).into();
+            if let Err(error) = cluster.check_queue(&job.queue) {
+                return Err(match place.get("queue") {
+                    Some(queue) => queue.error(error),
+                    None => {
+                        place.at("name").error(format!("the job names no `queue`, and {error}"))
+                    }
+                });
             }
-            cluster.check_job(&spec).map_err(|error| value.blame_for(&error))?;
+            cluster.check_job(&job).map_err(|error| place.blame_for(&error))?;
         }
         Ok(Job {
-            spec,
-            submit: fields.read("submit", Value::time)?.unwrap_or_default(),
+            spec: job,
+            submit: given.submit.map(time).unwrap_or_default(),
             durations,
-            metadata: fields.read("metadata", metadata)?,
+            metadata: given.metadata.map(|it| metadata(it, place.at("metadata"))).transpose()?,
         })
     }
 
-    fn task(&mut self, value: &Value) -> Result<(TaskSpec, Option<Duration>)> {
-        let fields = value.fields(TASK_KEYS)?;
-        let mut task =
-            TaskSpec::new(fields.read("name", Value::name)?.unwrap_or_else(|| MAIN.to_owned()), 1);
-        fields.set("count", &mut task.count, |it| it.integer(0, MAX_TASKS as u32))?;
-        task.min_count = fields.read("min-count", |it| it.integer(1, MAX_TASKS as u32))?;
+    fn task(&mut self, given: spec::TaskSpec, place: &Value) -> Result<TaskSpec> {
+        let mut task = TaskSpec::new(given.name.unwrap_or_else(|| MAIN.to_owned()), 1);
+        set(&mut task.count, place.in_range("count", given.count, 0..=MAX_TASKS as u32)?);
+        task.min_count = place.in_range("min-count", given.min_count, 1..=MAX_TASKS as u32)?;
         if let Some(least) = task.min_count.filter(|least| *least > task.count) {
             let cause = format!("`min-count` is {least}, above the `count` of {}", task.count);
-            return Err(fields.required("min-count")?.error(cause));
+            return Err(place.at("min-count").error(cause));
         }
         self.tasks += task.count as usize;
         if self.tasks > MAX_TASKS {
-            return Err(value
+            return Err(place
                 .blame("count", format!("the scenario is over the limit of {MAX_TASKS} tasks")));
         }
-        task.partition = fields.read("partition", Value::name)?;
-        fields.set("borrow", &mut task.borrow, Value::bool)?;
-        fields.set("preemptible", &mut task.preemptible, Value::bool)?;
-        fields.set("tags", &mut task.tags, Value::names)?;
+        task.partition = given.partition;
+        set(&mut task.borrow, given.borrow);
+        set(&mut task.preemptible, given.preemptible);
+        task.tags = given.tags;
         self.tags.extend(task.tags.iter().chain([&task.name]).cloned());
 
         let flags;
-        (task.resources, flags) = resources(fields)?;
+        (task.resources, flags) = resources(given.resources, place.at("resources"))?;
         for (name, _) in
             task.resources.iter().filter(|(_, quantity)| **quantity != Default::default())
         {
             let error =
                 self.world.as_ref().and_then(|(cluster, _)| cluster.check_resource(name).err());
             if let Some(error) = error.filter(|it| self.is_news(&it.to_string())) {
-                self.warnings.push(value.blame_for(&error));
+                self.warnings.push(place.blame_for(&error));
             }
         }
-        let mut required = Vec::from_iter(fields.read("require", |it| self.constraint(it, &task))?);
+        let owner = Owner { name: &task.name, count: task.count, tags: task.tags.iter().collect() };
+        let mut required = Vec::new();
+        if let Some(constraint) = given.require {
+            required.push(self.constraint(constraint, place.at("require"), &owner)?);
+        }
         for (key, flag) in flags {
-            let test = Expr::Flag(key.name()?);
-            self.lint(&test, key);
+            let place = place.at("resources").at_key(&key);
+            let test = Expr::Flag(key);
+            self.lint(&test, place);
             required.push(Arc::new(if flag { test } else { !test }));
         }
         task.require = match required.len() {
             0 | 1 => required.pop(),
             _ => Some(Expr::all(required.into_iter().map(Arc::unwrap_or_clone)).into()),
         };
-        task.prefer = fields
-            .items("prefer")
-            .iter()
-            .map(|it| self.constraint(it, &task))
-            .collect::<Result<_>>()?;
+        for (constraint, place) in place.at("prefer").places_of(given.prefer) {
+            task.prefer.push(self.constraint(constraint, place, &owner)?);
+        }
 
-        if let Some(locality) =
-            fields.read("locality", |it| it.fields(&["nodes", "racks", "relax"]))?
-        {
-            task.locality.places = self.places(locality)?;
-            task.locality.hard = locality.read("relax", Value::bool)? == Some(false);
+        if let Some(spec::Locality { nodes, racks, relax }) = given.locality {
+            let place = place.at("locality");
+            task.locality.places = self.places(spec::Places { nodes, racks }, place);
+            task.locality.hard = relax == Some(false);
             if task.locality.hard && task.locality.places.is_empty() {
-                return Err(locality
-                    .required("relax")?
+                return Err(place
+                    .at("relax")
                     .error("`relax: false` needs some `nodes` or `racks`"));
             }
         }
-        fields.set("avoid", &mut task.avoid, |it| self.places(it.fields(&["nodes", "racks"])?))?;
-        Ok((task, fields.read("duration", Value::duration)?))
+        set(&mut task.avoid, given.avoid.map(|places| self.places(places, place.at("avoid"))));
+        Ok(task)
     }
 
-    /// A key of `within`. A gang would wait for ever for one that no node has.
-    fn key(&self, value: &Value) -> Result<String> {
-        let key = value.name()?;
+    /// A gang would wait for ever for a key that no node has.
+    fn check_within(&self, key: &str, place: &Value) -> Result<()> {
         if let Some((cluster, timeline)) = &self.world
-            && timeline.assigned(&key).next().is_none()
-            && let Some(cause) = cluster.lint(&Expr::Has(key.clone())).pop()
+            && timeline.assigned(key).next().is_none()
+            && let Some(cause) = cluster.lint(&Expr::Has(key.into())).pop()
         {
-            return Err(value.error(cause));
+            return Err(place.error(cause));
         }
-        Ok(key)
+        Ok(())
     }
 
-    fn constraint(&mut self, value: &Value, task: &TaskSpec) -> Result<Arc<Expr>> {
-        let (expr, is_new) = self.constraints.read(value, task)?;
+    fn constraint(
+        &mut self,
+        given: spec::Constraint,
+        place: &Value,
+        owner: &Owner<'_>,
+    ) -> Result<Arc<Expr>> {
+        let (expr, is_new) = self.constraints.read(given, place, owner)?;
         if is_new {
-            self.lint(&expr, value);
+            self.lint(&expr, place);
         }
         Ok(expr)
     }
 
-    fn places(&mut self, fields: Fields<'_>) -> Result<Places> {
-        for (list, key) in [("nodes", "node"), ("racks", "rack")] {
-            for name in fields.items(list) {
-                self.lint(&Expr::OneOf(key.to_owned(), vec![name.name()?]), name);
+    fn places(&mut self, given: spec::Places, place: &Value) -> Places {
+        for (names, list, key) in [(&given.nodes, "nodes", "node"), (&given.racks, "racks", "rack")]
+        {
+            for (name, place) in place.at(list).places_of(names) {
+                self.lint(&Expr::OneOf(key.to_owned(), vec![name.clone()]), place);
             }
         }
         let mut places = Places::default();
-        fields.set("nodes", &mut places.nodes, Value::names)?;
-        fields.set("racks", &mut places.racks, Value::names)?;
-        Ok(places)
+        places.nodes = given.nodes;
+        places.racks = given.racks;
+        places
     }
 
     fn lint(&mut self, expr: &Expr, place: &Value) {

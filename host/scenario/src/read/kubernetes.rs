@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use heddle_core::{DEFAULT, Scheduler};
+use heddle_wire::spec::{self, TaintEffect};
 
+use super::server::timeout;
+use super::set;
 use crate::value::{Result, Value};
 
-const KEYS: &[&str] = &["namespaces", "gang-timeout", "info-every", "untrusted-taint"];
 /// Stands for every other namespace, or for every queue.
 const ANY: &str = "*";
 
@@ -65,19 +67,28 @@ impl KubernetesSettings {
     }
 }
 
-pub(super) fn read(value: &Value, cluster: &Scheduler) -> Result<KubernetesSettings> {
-    let (fields, mut settings) = (value.fields(KEYS)?, KubernetesSettings::default());
-    let queue = |value: &Value| match value.name()? {
-        name if name == ANY => Ok(name),
-        name => cluster.check_queue(&name).map(|()| name).map_err(|error| value.error(error)),
+pub(super) fn read(
+    given: spec::Kubernetes,
+    place: &Value,
+    cluster: &Scheduler,
+) -> Result<KubernetesSettings> {
+    for (namespace, queues) in given.namespaces.iter().flatten() {
+        for (queue, place) in place.at("namespaces").at(namespace).places_of(queues) {
+            if queue != ANY {
+                cluster.check_queue(queue).map_err(|error| place.error(error))?;
+            }
+        }
+    }
+    let mut settings = KubernetesSettings {
+        namespaces: given.namespaces.map(BTreeMap::from_iter),
+        untrusted_taint: given.untrusted_taint.map(|effect| match effect {
+            TaintEffect::PreferNoSchedule => "PreferNoSchedule",
+            TaintEffect::NoSchedule => "NoSchedule",
+            TaintEffect::NoExecute => "NoExecute",
+        }),
+        ..KubernetesSettings::default()
     };
-    settings.namespaces = fields.read("namespaces", |all| {
-        let queues = |list: &Value| list.items().iter().map(queue).collect::<Result<_>>();
-        all.entries()?.map(|(name, list)| Ok((name.name()?, queues(list)?))).collect()
-    })?;
-    fields.set("gang-timeout", &mut settings.gang_timeout, super::server::timeout)?;
-    fields.set("info-every", &mut settings.info_every, super::server::timeout)?;
-    let effects = ["PreferNoSchedule", "NoSchedule", "NoExecute"].map(|it| (it, it));
-    settings.untrusted_taint = fields.read("untrusted-taint", |it| it.choice(&effects))?;
+    set(&mut settings.gang_timeout, timeout(given.gang_timeout, place.at("gang-timeout"))?);
+    set(&mut settings.info_every, timeout(given.info_every, place.at("info-every"))?);
     Ok(settings)
 }

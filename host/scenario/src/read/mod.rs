@@ -7,46 +7,30 @@ mod expectations;
 pub(crate) mod jobs;
 pub(crate) mod kubernetes;
 pub(crate) mod nodes;
+mod partitions;
 pub(crate) mod policies;
 mod queues;
 pub(crate) mod server;
 mod settings;
 mod templates;
-mod users;
 pub(crate) mod world;
 
 use std::collections::BTreeSet;
+use std::mem::take;
 use std::path::PathBuf;
 
 use heddle_core::policy::Kind;
-use heddle_core::{Config, DEFAULT, PartitionConfig, Scheduler};
+use heddle_core::{Config, DEFAULT, QueueMapping, Scheduler, Time};
 use heddle_grammar::did_you_mean;
+use heddle_wire::spec;
 use indexmap::IndexSet;
 
 use crate::compact::CompactNode;
 use crate::format::csv::{self, Table};
 use crate::format::json::to_json;
-use crate::value::{Fields, Result, Value};
+use crate::schema::keys_of;
+use crate::value::{Result, Value};
 use crate::{AttestationSettings, Diagnostic, Scenario};
-
-const KEYS: &[&str] = &[
-    "attributes",
-    "partitions",
-    "nodes",
-    "queues",
-    "queue-mappings",
-    "groups",
-    "policies",
-    "data",
-    "scheduler",
-    "server",
-    "kubernetes",
-    "jobs",
-    "events",
-    "start",
-    "until",
-    "expect",
-];
 
 /// The names that nodes and `partitions` bring into being.
 #[derive(Default)]
@@ -58,61 +42,85 @@ struct Names {
 }
 
 impl Names {
-    fn partition(&self, value: &Value) -> Result<String> {
-        let name = value.name()?;
+    fn partition(&self, name: String, place: &Value) -> Result<String> {
         if self.partitions.contains(&name) {
             return Ok(name);
         }
         let hint = did_you_mean(&name, self.partitions.iter().map(String::as_str));
-        Err(value.error(format!("there is no partition `{name}`{hint}")))
+        Err(place.error(format!("there is no partition `{name}`{hint}")))
     }
 
-    fn partitions(&self, value: &Value) -> Result<Vec<String>> {
-        value.items().iter().map(|item| self.partition(item)).collect()
+    fn partitions(&self, names: Vec<String>, place: &Value) -> Result<Vec<String>> {
+        place.places_of(names).map(|(name, place)| self.partition(name, place)).collect()
     }
+}
+
+/// Overwrites a default if the key was there.
+pub(crate) fn set<T>(target: &mut T, given: Option<impl Into<T>>) {
+    if let Some(given) = given {
+        *target = given.into();
+    }
+}
+
+fn time(since_start: spec::Duration) -> Time {
+    Time::ZERO + since_start.0
 }
 
 /// With `is_live`, or the key `server` or `kubernetes`, the nodes in the files may be only some of the cluster's.
 /// The scenario is compact.
 pub(crate) fn scenario(mut root: Value, is_live: bool) -> Result<Scenario> {
-    let top = root.fields(KEYS)?;
-    let is_open = is_live || top.raw("server").or(top.raw("kubernetes")).is_some();
-    let mut warnings = if is_live { server::ignored(top) } else { Vec::new() };
-    let mut nodes = nodes::Nodes::default();
-    if !is_open && top.raw("nodes").is_none() {
+    let mut file: spec::Scenario = root.read()?;
+    let is_open = is_live || root.has("server") || root.has("kubernetes");
+    let mut warnings = if is_live { server::ignored(&root) } else { Vec::new() };
+    if !is_open && !root.has("nodes") {
         return Err(
             root.error("`nodes` is missing; a file for a server alone has the key `server`")
         );
     }
-    let node_items = top.items("nodes").iter().cloned();
-    each_row(node_items, Table::Nodes, &mut warnings, |row| nodes.read(row).map(drop))?;
-    let (initial_nodes, evidence) = (nodes.all.len(), std::mem::take(&mut nodes.evidence));
-    let timeline = events::read(top.items("events"), &mut nodes)?;
-
-    let names = Names { is_open, ..names(top, &nodes.all, &timeline)? };
-    let mut config = config(top, &names)?;
-    // A server's clock shows the real date.
-    if !is_live {
-        top.set("start", &mut config.start, world::date)?;
+    // The jobs leave the tree, so that each row is freed as soon as it has been read.
+    let job_items = root.take_items("jobs");
+    let node_items = root.get("nodes").map_or(&[][..], Value::items);
+    let mut files = Vec::new();
+    for item in node_items.iter().chain(&job_items) {
+        files.extend(item.as_text().map(|name| item.path(name)));
     }
-    let mut cluster = Scheduler::new(&config).map_err(|error| queues::blame(top, &root, &error))?;
+
+    let mut nodes = nodes::Nodes::default();
+    each_row(node_items.iter().cloned(), Table::Nodes, &mut warnings, |row| {
+        let place = row.unpacked();
+        nodes.add(place.read()?, &place, row.packed()).map(drop)
+    })?;
+    let (initial_nodes, evidence) = (nodes.all.len(), take(&mut nodes.evidence));
+    let timeline = events::read(take(&mut file.events), root.at("events"), &mut nodes)?;
+
+    let names = Names { is_open, ..names(&file, &nodes.all, &timeline) };
+    let slots = file.policies.take().unwrap_or_default();
+    let signed_by = policies::signed_by(&slots.signed_by, root.at("policies"))?;
+    let policies = policies::initial(slots, &mut file.partitions, &root)?;
+    let mut config = config(&mut file, &root, &names)?;
+    // A server's clock shows the real date.
+    if !is_live && let Some(start) = &file.start {
+        config.start = world::date(&start.0, root.at("start"))?;
+    }
+    let mut cluster = Scheduler::new(&config).map_err(|error| queues::blame(&root, &error))?;
     for (node, source) in &nodes.all {
         cluster.add_node(&node.to_spec()).map_err(|error| source.blame_for(&error))?;
     }
     let guarantees =
         if is_open { cluster.check_guaranteed_shares() } else { cluster.check_guarantees() };
-    users::check(top, &config, &cluster)?;
-    guarantees.map_err(|error| queues::blame(top, &root, &error))?;
-    warnings.extend(unused_partitions(top, &nodes.all)?);
+    for (mapping, place) in root.at("queue-mappings").places_of(&config.mappings) {
+        cluster.check_mapping(mapping).map_err(|error| place.blame(&mapping.queue, error))?;
+    }
+    guarantees.map_err(|error| queues::blame(&root, &error))?;
+    warnings.extend(partitions::slips(&root, &nodes.all, &timeline)?);
     if is_open && !nodes.all.is_empty() {
-        warnings.extend(cluster.check_guarantees().err().map(|it| queues::blame(top, &root, &it)));
+        warnings.extend(cluster.check_guarantees().err().map(|it| queues::blame(&root, &it)));
     }
     if !nodes.all.is_empty() {
-        warnings.extend(queues::empty_guarantees(top, &mut cluster));
+        warnings.extend(queues::empty_guarantees(&root, &mut cluster));
     }
 
-    let data = top.read("data", |it| world::data(it, &mut cluster))?.unwrap_or_default();
-    let policies = policies::initial(top)?;
+    let data = world::data(file.data.unwrap_or_default(), root.at("data"), &mut cluster)?;
     if policies.iter().any(|it| it.kind == Kind::Trust) || timeline.has_trust_policy() {
         cluster.install_trust_policy();
     } else if let Some((_, source)) =
@@ -121,42 +129,37 @@ pub(crate) fn scenario(mut root: Value, is_live: bool) -> Result<Scenario> {
         warnings.push(source.blame("evidence", "there is no trust policy to judge this evidence"));
     }
 
-    let items = top.items("nodes").iter().chain(top.items("jobs"));
-    let tables = Vec::from_iter(items.filter(|item| item.as_text().is_some()).cloned());
-
-    // The jobs leave the tree, so that each row is freed as soon as it has been read.
-    let job_items = root.take_items("jobs");
-    let top = root.fields(KEYS)?;
     let mut jobs = jobs::Jobs::new(Some((&mut cluster, &timeline)));
     each_row(job_items, Table::Jobs, &mut warnings, |row| jobs.add(&row.unpacked()))?;
     let (jobs, job_names) = jobs.finish(&mut warnings);
     let events = events::check(timeline, &config, &nodes.all[..initial_nodes], &data, &job_names)?;
-    let until = top.read("until", Value::time)?;
     let mut scenario = Scenario {
-        files: tables.iter().map(Value::path).collect::<Result<_>>()?,
+        files,
         policies,
-        signed_by: None,
+        signed_by,
         data,
         evidence,
         events,
-        expectations: expectations::read(top.items("expect"), &cluster, &job_names)?,
+        expectations: expectations::read(file.expect, root.at("expect"), &cluster, &job_names)?,
         nodes: Vec::new(),
         compact_nodes: nodes.all.into_iter().take(initial_nodes).map(|(node, _)| node).collect(),
         config,
         jobs: Vec::new(),
         compact_jobs: jobs,
-        until,
+        until: file.until.map(time),
         warnings,
-        kubernetes: top
-            .read("kubernetes", |it| kubernetes::read(it, &cluster))?
-            .unwrap_or_default(),
+        kubernetes: kubernetes::read(
+            file.kubernetes.unwrap_or_default(),
+            root.at("kubernetes"),
+            &cluster,
+        )?,
         cluster,
-        server: top.read("server", |it| server::read(it, &names))?.unwrap_or_default(),
+        server: server::read(file.server.unwrap_or_default(), root.at("server"), &names)?,
         is_open,
     };
     let AttestationSettings { roots, intermediates, .. } = &scenario.server.attestation;
     scenario.files.extend(roots.iter().chain(intermediates).cloned());
-    policies::require_signatures(top, &mut scenario)?;
+    policies::require_signatures(&mut scenario);
     let mut files = BTreeSet::new();
     for policy in scenario.all_policies() {
         files.extend(policy.module.file().map(PathBuf::from));
@@ -167,12 +170,15 @@ pub(crate) fn scenario(mut root: Value, is_live: bool) -> Result<Scenario> {
 }
 
 /// The jobs of merged files as JSON, with those of the CSV files that they name.
-pub(crate) fn jobs_as_json(root: &Value) -> Result<Vec<String>> {
-    let is_one_job = root.entries()?.any(|(key, _)| key.as_text() == Some("tasks"));
-    let items =
-        if is_one_job { root.items() } else { root.fields(KEYS)?.required("jobs")?.items() };
+pub(crate) fn jobs_as_json(root: &Value, warnings: &mut Vec<Diagnostic>) -> Result<Vec<String>> {
+    let items = if root.has("tasks") {
+        root.items()
+    } else {
+        root.check_keys(&keys_of::<spec::Scenario>())?;
+        root.get("jobs").ok_or_else(|| root.error("`jobs` is missing"))?.items()
+    };
     let (mut reader, mut all) = (jobs::Jobs::new(None), Vec::new());
-    each_row(items.iter().cloned(), Table::Jobs, &mut Vec::new(), |row| {
+    each_row(items.iter().cloned(), Table::Jobs, warnings, |row| {
         let row = row.unpacked();
         reader.read(&row)?;
         all.push(to_json(&row));
@@ -196,56 +202,37 @@ fn each_row(
 }
 
 fn names(
-    top: Fields<'_>,
+    file: &spec::Scenario,
     nodes: &[(CompactNode, Value)],
     timeline: &events::Timeline,
-) -> Result<Names> {
+) -> Names {
     let mut names = Names::default();
     names.partitions.insert(DEFAULT.to_owned());
-    for (name, _) in top.entries("partitions")? {
-        names.partitions.insert(name.name()?);
-    }
+    names.partitions.extend(file.partitions.keys().cloned());
     for (node, _) in nodes {
         names.partitions.insert(node.template.partition.clone());
         names.resources.extend(node.template.resources.keys().cloned());
     }
     names.partitions.extend(timeline.assigned("partition").cloned());
-    Ok(names)
+    names
 }
 
-fn config(top: Fields<'_>, names: &Names) -> Result<Config> {
+/// Takes from `file` what it reads.
+fn config(file: &mut spec::Scenario, root: &Value, names: &Names) -> Result<Config> {
     let mut config = Config::default();
-    config.partitions = names.partitions.iter().map(PartitionConfig::new).collect();
-    for (name, value) in top.entries("partitions")? {
-        let fields = value.fields(policies::PARTITION_KEYS)?;
-        if let Some(index) = names.partitions.get_index_of(name.text()?) {
-            let partition = &mut config.partitions[index];
-            fields.set("exclusive", &mut partition.exclusive, Value::bool)?;
-            partition.reclaim = fields.read("reclaim", settings::reclaim)?;
-            partition.borrowing = queues::borrowing(fields, names)?;
-        }
+    config.partitions = partitions::read(take(&mut file.partitions), root.at("partitions"), names)?;
+    config.queues = queues::read(file.queues.take(), root.at("queues"), names)?;
+    config.groups.extend(file.groups.take().unwrap_or_default());
+    for given in take(&mut file.queue_mappings) {
+        let mut mapping = QueueMapping::new(given.queue);
+        mapping.user = given.user;
+        mapping.group = given.group;
+        set(&mut mapping.overrides, given.r#override);
+        config.mappings.push(mapping);
     }
-    config.queues = queues::read(top, names)?;
-    users::read(top, &mut config)?;
-    top.set("attributes", &mut config.attribute_types, settings::attribute_types)?;
-    top.set("scheduler", &mut config.settings, settings::read)?;
+    for (key, declared) in file.attributes.take().unwrap_or_default() {
+        config.attribute_types.insert(key, settings::attribute_type(declared));
+    }
+    set(&mut config.settings, file.scheduler.take().map(settings::read));
     Ok(config)
-}
-
-/// Naming a partition on a node makes it, so a slip there leaves the declared one empty.
-fn unused_partitions(top: Fields<'_>, nodes: &[(CompactNode, Value)]) -> Result<Vec<Diagnostic>> {
-    let declared: Vec<_> =
-        top.entries("partitions")?.filter_map(|(key, _)| key.as_text()).collect();
-    let mut seen: BTreeSet<_> = declared.iter().copied().chain([DEFAULT]).collect();
-    let made = nodes.iter().filter(|(node, _)| seen.insert(&node.template.partition));
-    let warnings = made.filter_map(|(node, source)| {
-        let partition = &node.template.partition;
-        let hint = Some(did_you_mean(partition, declared.iter().copied()))
-            .filter(|hint| !hint.is_empty())?;
-        Some(source.blame(
-            partition,
-            format!("this makes a partition `{partition}` that is not declared{hint}"),
-        ))
-    });
-    Ok(warnings.collect())
 }

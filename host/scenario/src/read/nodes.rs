@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use heddle_claims::Claims;
 use heddle_core::{MAX_NODES, NodeSpec, Resources};
+use heddle_wire::spec;
+use indexmap::IndexMap;
 
-use super::evidence;
 use super::templates::{Content, Templates};
+use super::{evidence, set};
 use crate::compact::CompactNode;
-use crate::value::{Fields, Result, Value};
-
-const KEYS: &[&str] =
-    &["name", "count", "partition", "rack", "address", "resources", "attributes", "evidence"];
+use crate::value::{Result, Value, parse_flag};
 
 /// Caps what `count` can multiply: attributes and resources, summed over all nodes.
 const MAX_ENTRIES: usize = 20_000_000;
@@ -27,29 +26,34 @@ pub(super) struct Nodes {
 }
 
 impl Nodes {
-    /// Returns the nodes that `row` adds. It may be packed.
-    pub(super) fn read(&mut self, row: Value) -> Result<&[(CompactNode, Value)]> {
-        let value = row.unpacked();
-        let fields = value.fields(KEYS)?;
-        let node = spec(fields.required("name")?.name()?, fields)?;
+    /// Returns the nodes that it adds. `source` is `place` packed, and is kept.
+    pub(super) fn add(
+        &mut self,
+        given: spec::Node,
+        place: &Value,
+        source: Value,
+    ) -> Result<&[(CompactNode, Value)]> {
+        let spec::Node { name, count, partition, rack, address, resources, attributes, evidence } =
+            given;
+        let one = spec::NodeSpec { name: None, partition, rack, address, resources, attributes };
+        let node = read_one(name, one, place)?;
 
-        let count = fields.read("count", |count| count.integer(0, MAX_NODES))?;
+        let count = place.in_range("count", count, 0..=MAX_NODES)?;
         let first = self.all.len();
         self.entries += count.unwrap_or(1) * (node.attributes.len() + node.resources.len());
         if first + count.unwrap_or(1) > MAX_NODES {
-            return Err(value
+            return Err(place
                 .blame("count", format!("the scenario is over the limit of {MAX_NODES} nodes")));
         }
         if self.entries > MAX_ENTRIES {
-            return Err(value.blame(
+            return Err(place.blame(
                 "count",
                 format!(
                     "the nodes are over the limit of {MAX_ENTRIES} attributes and resources in all"
                 ),
             ));
         }
-        let node = self.compact(node, &value)?;
-        let source = row.packed();
+        let node = self.compact(node, place)?;
         match count {
             None => self.all.push((node, source)),
             Some(count) => self.all.extend((1..=count).map(|number| {
@@ -58,9 +62,8 @@ impl Nodes {
                 (copy, source.clone())
             })),
         }
-        if let Some(claims) =
-            fields.read("evidence", |it| evidence::read(it.fields(evidence::NODE_KEYS)?))?
-        {
+        if let Some(given) = evidence {
+            let claims = Arc::new(evidence::read(given, place.at("evidence"))?);
             let names = self.all[first..].iter().map(|(node, _)| node.name.clone());
             self.evidence.extend(names.map(|name| (name, claims.clone())));
         }
@@ -76,37 +79,41 @@ impl Nodes {
     }
 }
 
-pub(crate) fn spec(name: String, fields: Fields<'_>) -> Result<NodeSpec> {
+pub(crate) fn read_one(name: String, given: spec::NodeSpec, place: &Value) -> Result<NodeSpec> {
     let mut node = NodeSpec::new(name);
-    fields.set("partition", &mut node.partition, Value::name)?;
-    node.rack = fields.read("rack", Value::name)?;
-    for (key, text) in fields.entries("attributes")?.filter(|(_, text)| !text.is_null()) {
-        node.attributes.insert(key.name()?, text.line_of_text()?);
+    set(&mut node.partition, given.partition);
+    node.rack = given.rack;
+    for (key, text) in given.attributes {
+        node.attributes.extend(text.map(|text| (key, text.0)));
     }
     let flags;
-    (node.resources, flags) = resources(fields)?;
+    (node.resources, flags) = resources(given.resources, place.at("resources"))?;
     for (key, flag) in flags {
-        if node.attributes.insert(key.name()?, flag.to_string()).is_some() {
-            return Err(
-                key.error(format!("`{}` is under both `resources` and `attributes`", key.text()?))
-            );
+        if node.attributes.insert(key.clone(), flag.to_string()).is_some() {
+            let cause = format!("`{key}` is under both `resources` and `attributes`");
+            return Err(place.at("resources").at_key(&key).error(cause));
         }
     }
-    if let Some(address) = fields.get("address")
-        && node.attributes.insert("address".into(), address.name()?).is_some()
+    if let Some(address) = given.address
+        && node.attributes.insert("address".into(), address).is_some()
     {
-        return Err(address.error("`address` is under `attributes` too"));
+        return Err(place.at("address").error("`address` is under `attributes` too"));
     }
     Ok(node)
 }
 
-/// The quantities under `resources`, and the keys that are given as `true` or `false`.
-pub(super) fn resources(fields: Fields<'_>) -> Result<(Resources, Vec<(&Value, bool)>)> {
+/// The quantities, and the keys that are given as `true` or `false`.
+pub(super) fn resources(
+    given: IndexMap<String, spec::Amount>,
+    place: &Value,
+) -> Result<(Resources, Vec<(String, bool)>)> {
     let (mut quantities, mut flags) = (Resources::new(), Vec::new());
-    for (key, value) in fields.entries("resources")? {
-        match value.as_bool() {
-            Some(flag) => flags.push((key, flag)),
-            None => drop(quantities.insert(key.name()?, value.parse()?)),
+    for (name, amount) in given {
+        if let Some(flag) = parse_flag(&amount.0) {
+            flags.push((name, flag));
+        } else {
+            let quantity = place.at(&name).parse(&amount.0)?;
+            quantities.insert(name, quantity);
         }
     }
     Ok((quantities, flags))

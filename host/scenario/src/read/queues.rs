@@ -5,75 +5,75 @@ use std::collections::BTreeMap;
 use heddle_core::{Allowance, Borrowing, Error, Order, Part, Portion, QueueConfig, Scheduler};
 use heddle_grammar::did_you_mean;
 use heddle_units::Quantity;
+use heddle_wire::spec;
+use indexmap::IndexMap;
 
-use super::Names;
+use super::{Names, set};
 use crate::Diagnostic;
-use crate::value::{Fields, Kind, Result, Value};
-
-const KEYS: &[&str] = &[
-    "guarantee",
-    "limit",
-    "user-limit",
-    "weight",
-    "partitions",
-    "default-partition",
-    "order",
-    "preempt",
-    "preemptible",
-    "min-runtime",
-    "max-running-jobs",
-    "users",
-    "state",
-    "borrow-from",
-    "min-grace",
-    "queues",
-];
+use crate::value::{Result, Value};
 
 /// A limit on `gpu` is sensible in a cluster that has none yet, but one on `cpus` is a slip.
 const USUAL: [&str; 3] = ["cpu", "memory", "gpu"];
 
 /// The children of the scenario or of a queue.
-pub(super) fn read(parent: Fields<'_>, names: &Names) -> Result<Vec<QueueConfig>> {
-    parent.entries("queues")?.map(|(name, value)| queue(name, value.fields(KEYS)?, names)).collect()
+pub(super) fn read(
+    children: Option<IndexMap<String, spec::Queue>>,
+    place: &Value,
+    names: &Names,
+) -> Result<Vec<QueueConfig>> {
+    let children = children.into_iter().flatten();
+    children.map(|(name, given)| queue(&name, given, place.at(&name), names)).collect()
 }
 
-fn queue(name: &Value, fields: Fields<'_>, names: &Names) -> Result<QueueConfig> {
-    let mut queue = QueueConfig::new(name.name()?);
-    fields.set("guarantee", &mut queue.guarantee, |it| allowance(it, names))?;
-    fields.set("limit", &mut queue.limit, |it| allowance(it, names))?;
-    queue.user_limit = fields.read("user-limit", |it| allowance(it, names))?;
-    fields.set("weight", &mut queue.weight, Value::parse)?;
-    queue.partitions = fields.read("partitions", |it| names.partitions(it))?;
-    queue.default_partition = fields.read("default-partition", |it| names.partition(it))?;
-    queue.order =
-        fields.read("order", |it| it.choice(&[("fifo", Order::Fifo), ("fair", Order::Fair)]))?;
-    queue.preempt = fields.read("preempt", Value::bool)?;
-    queue.preemptible = fields.read("preemptible", Value::bool)?;
-    queue.min_runtime = fields.read("min-runtime", Value::duration)?;
-    queue.max_running_jobs = fields.read("max-running-jobs", |it| it.integer(0, u32::MAX))?;
-    queue.users = fields.read("users", Value::names)?;
-    fields.set("state", &mut queue.stopped, |it| {
-        it.choice(&[("running", false), ("stopped", true)])
-    })?;
-    queue.borrowing = borrowing(fields, names)?;
-    queue.queues = read(fields, names)?;
+fn queue(name: &str, given: spec::Queue, place: &Value, names: &Names) -> Result<QueueConfig> {
+    let mut queue = QueueConfig::new(name);
+    let allowance_at = |key| place.get(key).map(|value| allowance(value, names)).transpose();
+    set(&mut queue.guarantee, allowance_at("guarantee")?);
+    set(&mut queue.limit, allowance_at("limit")?);
+    queue.user_limit = allowance_at("user-limit")?;
+    if let Some(weight) = given.weight {
+        queue.weight = place.at("weight").parse(&weight.0)?;
+    }
+    if let Some(partitions) = given.partitions {
+        queue.partitions = Some(names.partitions(partitions, place.at("partitions"))?);
+    }
+    if let Some(home) = given.default_partition {
+        queue.default_partition = Some(names.partition(home, place.at("default-partition"))?);
+    }
+    queue.order = given.order.map(|order| match order {
+        spec::Order::Fifo => Order::Fifo,
+        spec::Order::Fair => Order::Fair,
+    });
+    queue.preempt = given.preempt;
+    queue.preemptible = given.preemptible;
+    queue.min_runtime = given.min_runtime.map(Into::into);
+    queue.max_running_jobs = given.max_running_jobs;
+    queue.users = given.users;
+    queue.stopped = matches!(given.state, Some(spec::QueueState::Stopped));
+    queue.borrowing = borrowing(given.borrow_from, given.min_grace, place, names)?;
+    queue.queues = read(given.queues, place.at("queues"), names)?;
     Ok(queue)
 }
 
-pub(super) fn borrowing(fields: Fields<'_>, names: &Names) -> Result<Borrowing> {
+/// Of the queue or the partition at `place`.
+pub(super) fn borrowing(
+    lenders: Option<Vec<String>>,
+    min_grace: Option<spec::Duration>,
+    place: &Value,
+    names: &Names,
+) -> Result<Borrowing> {
     let mut borrowing = Borrowing::default();
-    let named = fields
-        .get("borrow-from")
-        .filter(|from| from.items().iter().all(|it| it.as_text() != Some("*")));
-    borrowing.from = named.map(|from| names.partitions(from)).transpose()?;
-    fields.set("min-grace", &mut borrowing.min_grace, Value::duration)?;
+    if let Some(lenders) = lenders.filter(|lenders| lenders.iter().all(|name| name != "*")) {
+        borrowing.from = Some(names.partitions(lenders, place.at("borrow-from"))?);
+    }
+    set(&mut borrowing.min_grace, min_grace);
     Ok(borrowing)
 }
 
 /// A map is by partition unless its values are all quantities, as in `{cpu: 100}`.
 fn allowance(value: &Value, names: &Names) -> Result<Allowance> {
     let mut allowance = Allowance::default();
-    let is_resource = |(key, value): (&Value, &Value)| {
+    let is_resource = |(key, value): &(Value, Value)| {
         let is_named = |known: &dyn Fn(&str) -> bool| key.as_text().is_some_and(known);
         let is_quantity = value.as_text().is_some_and(|text| !text.ends_with(['%', 'w', 'x']));
         !is_named(&|name| names.partitions.contains(name))
@@ -81,12 +81,13 @@ fn allowance(value: &Value, names: &Names) -> Result<Allowance> {
                 || is_named(&|name| names.resources.contains(name) || USUAL.contains(&name)))
     };
     if value.as_text().is_some()
-        || (value.entries()?.next().is_some() && value.entries()?.all(is_resource))
+        || (!value.entries()?.is_empty() && value.entries()?.iter().all(is_resource))
     {
         allowance.everywhere = Some(portion(value, names)?);
     } else {
         for (partition, own) in value.entries()? {
-            allowance.by_partition.insert(names.partition(partition)?, portion(own, names)?);
+            let partition = names.partition(partition.name()?, partition)?;
+            allowance.by_partition.insert(partition, portion(own, names)?);
         }
     }
     Ok(allowance)
@@ -94,7 +95,7 @@ fn allowance(value: &Value, names: &Names) -> Result<Allowance> {
 
 fn portion(value: &Value, names: &Names) -> Result<Portion> {
     match value.as_text() {
-        Some(text) if text.ends_with('%') => return value.parse().map(Portion::Share),
+        Some(text) if text.ends_with('%') => return value.parse(text).map(Portion::Share),
         Some(text) if text.ends_with('w') => {
             return number_before_suffix(value).map(Portion::Weight);
         }
@@ -108,7 +109,7 @@ fn portion(value: &Value, names: &Names) -> Result<Portion> {
         }
         None => {}
     }
-    let resource = |(key, quantity): (&Value, &Value)| {
+    let resource = |(key, quantity): &(Value, Value)| {
         let name = key.name()?;
         let hint = did_you_mean(
             &name,
@@ -122,7 +123,7 @@ fn portion(value: &Value, names: &Names) -> Result<Portion> {
         }
         Ok((name, part(quantity)?))
     };
-    let parts = value.entries()?.map(resource).collect::<Result<BTreeMap<_, _>>>()?;
+    let parts = value.entries()?.iter().map(resource).collect::<Result<BTreeMap<_, _>>>()?;
     let amount = |(name, part): (&String, &Part)| {
         if let Part::Amount(it) = part { Some((name.clone(), *it)) } else { None }
     };
@@ -134,10 +135,11 @@ fn portion(value: &Value, names: &Names) -> Result<Portion> {
 }
 
 fn part(value: &Value) -> Result<Part> {
-    match value.text()?.chars().next_back() {
-        Some('%') => value.parse().map(Part::Share),
+    let text = value.text()?;
+    match text.chars().next_back() {
+        Some('%') => value.parse(text).map(Part::Share),
         Some('w') => number_before_suffix(value).map(Part::Weight),
-        _ => value.parse().map(Part::Amount),
+        _ => value.parse(text).map(Part::Amount),
     }
 }
 
@@ -152,14 +154,13 @@ fn number_before_suffix(value: &Value) -> Result<Quantity> {
 }
 
 /// Warns of each guarantee that comes to nothing, as a share of a parent without one does.
-pub(super) fn empty_guarantees(top: Fields<'_>, cluster: &mut Scheduler) -> Vec<Diagnostic> {
+pub(super) fn empty_guarantees(root: &Value, cluster: &mut Scheduler) -> Vec<Diagnostic> {
     let without = cluster
         .queues()
         .into_iter()
         .filter(|it| it.bounds.iter().all(|it| it.guarantee.is_empty()));
     let warnings = without.filter(|queue| queue.path.contains('.')).filter_map(|queue| {
-        let guarantee =
-            find(top.get("queues"), &queue.path)?.1.fields(KEYS).ok()?.get("guarantee")?;
+        let guarantee = find(root, &queue.path)?.1.get("guarantee")?;
         Some(guarantee.error(format!(
             "`{}` is guaranteed nothing; a share is of its parent's guarantee",
             queue.path
@@ -169,16 +170,17 @@ pub(super) fn empty_guarantees(top: Fields<'_>, cluster: &mut Scheduler) -> Vec<
 }
 
 /// Places an error whose culprit may be the path of a queue.
-pub(super) fn blame(top: Fields<'_>, root: &Value, error: &Error) -> Diagnostic {
+pub(super) fn blame(root: &Value, error: &Error) -> Diagnostic {
     let Error::Invalid { culprit, .. } = error else { return root.error(error) };
-    find(top.get("queues"), culprit)
-        .map_or_else(|| root.blame_for(error), |(name, _)| name.error(error))
+    find(root, culprit).map_or_else(|| root.blame_for(error), |(name, _)| name.error(error))
 }
 
-fn find<'a>(queues: Option<&'a Value>, path: &str) -> Option<&'a (Value, Value)> {
-    let Kind::Map(queues) = &queues?.kind else { return None };
-    queues.get(path).or_else(|| {
-        let (parent, rest) = path.split_once('.')?;
-        find(queues.get(parent)?.1.fields(KEYS).ok()?.get("queues"), rest)
-    })
+/// The key and the value of a queue below `parent`.
+fn find<'a>(parent: &'a Value, path: &str) -> Option<(&'a Value, &'a Value)> {
+    let queues = parent.get("queues")?;
+    if queues.has(path) {
+        return Some((queues.at_key(path), queues.at(path)));
+    }
+    let (child, rest) = path.split_once('.')?;
+    find(queues.get(child)?, rest)
 }

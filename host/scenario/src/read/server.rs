@@ -6,23 +6,11 @@ use std::time::Duration;
 
 use heddle_claims::{Bank, PcrId};
 use heddle_units::Share;
+use heddle_wire::spec;
 
-use super::{Names, evidence, policies};
+use super::{Names, evidence, policies, set};
 use crate::Diagnostic;
-use crate::value::{Fields, Result, Value};
-
-const KEYS: &[&str] = &[
-    "node-timeout",
-    "restart-window",
-    "release-timeout",
-    "node-partitions",
-    "max-evictions",
-    "max-pending",
-    "max-connections",
-    "max-call-time",
-    "keep",
-    "attestation",
-];
+use crate::value::{Result, Value};
 
 /// The keys at the top of a file that mean nothing to a server.
 const SIMULATED: [&str; 5] = ["jobs", "events", "start", "until", "expect"];
@@ -104,56 +92,77 @@ impl Default for ServerSettings {
     }
 }
 
-pub(super) fn read(value: &Value, names: &Names) -> Result<ServerSettings> {
-    let (fields, mut settings) = (value.fields(KEYS)?, ServerSettings::default());
-    fields.set("node-timeout", &mut settings.node_timeout, timeout)?;
-    fields.set("restart-window", &mut settings.restart_window, Value::duration)?;
-    fields.set("release-timeout", &mut settings.release_timeout, Value::duration)?;
-    fields.set("node-partitions", &mut settings.node_partitions, |it| names.partitions(it))?;
-    fields.set("max-evictions", &mut settings.max_evictions, Value::parse)?;
-    fields.set("max-pending", &mut settings.max_pending, |it| it.integer(1, 10_000_000))?;
-    fields.set("max-connections", &mut settings.max_connections, |it| it.integer(1, 1_000_000))?;
-    fields.set("max-call-time", &mut settings.max_call_time, timeout)?;
-    if let Some(keep) = fields.read("keep", |it| it.fields(&["jobs", "events", "audit"]))? {
-        keep.set("jobs", &mut settings.keep_jobs, Value::duration)?;
-        keep.set("events", &mut settings.keep_events, Value::duration)?;
-        keep.set("audit", &mut settings.keep_audit, Value::duration)?;
+pub(super) fn read(given: spec::Server, place: &Value, names: &Names) -> Result<ServerSettings> {
+    let mut settings = ServerSettings::default();
+    set(&mut settings.node_timeout, timeout(given.node_timeout, place.at("node-timeout"))?);
+    set(&mut settings.max_call_time, timeout(given.max_call_time, place.at("max-call-time"))?);
+    set(&mut settings.restart_window, given.restart_window);
+    set(&mut settings.release_timeout, given.release_timeout);
+    settings.node_partitions =
+        names.partitions(given.node_partitions, place.at("node-partitions"))?;
+    if let Some(share) = given.max_evictions {
+        settings.max_evictions = place.at("max-evictions").parse(&share.0)?;
     }
-    fields.read("attestation", |it| attestation(it, &mut settings.attestation))?;
+    let max_pending = place.in_range("max-pending", given.max_pending, 1..=10_000_000)?;
+    set(&mut settings.max_pending, max_pending);
+    let max_connections =
+        place.in_range("max-connections", given.max_connections, 1..=1_000_000)?;
+    set(&mut settings.max_connections, max_connections);
+    if let Some(keep) = given.keep {
+        set(&mut settings.keep_jobs, keep.jobs);
+        set(&mut settings.keep_events, keep.events);
+        set(&mut settings.keep_audit, keep.audit);
+    }
+    if let Some(given) = given.attestation {
+        attestation(given, place.at("attestation"), &mut settings.attestation)?;
+    }
     Ok(settings)
 }
 
-pub(super) fn timeout(value: &Value) -> Result<Duration> {
-    let duration = Some(value.duration()?).filter(|it| *it >= MIN_TIMEOUT);
-    duration.ok_or_else(|| value.error("this must be at least 100ms"))
+pub(super) fn timeout(
+    given: Option<spec::Duration>,
+    place: &Value,
+) -> Result<Option<spec::Duration>> {
+    match given {
+        Some(short) if short.0 < MIN_TIMEOUT => Err(place.error("this must be at least 100ms")),
+        _ => Ok(given),
+    }
 }
 
-fn attestation(value: &Value, settings: &mut AttestationSettings) -> Result<()> {
-    let fields = value.fields(&["roots", "intermediates", "keys", "pcrs", "every"])?;
-    let paths = |list: &Value| list.items().iter().map(Value::path).collect();
-    fields.set("roots", &mut settings.roots, paths)?;
-    fields.set("intermediates", &mut settings.intermediates, paths)?;
-    for (node, key) in fields.entries("keys")? {
-        settings.keys.insert(node.name()?, policies::digest(key)?.replace("sha256:", ""));
+fn attestation(
+    given: spec::Attestation,
+    place: &Value,
+    settings: &mut AttestationSettings,
+) -> Result<()> {
+    settings.roots = place.at("roots").paths(&given.roots);
+    settings.intermediates = place.at("intermediates").paths(&given.intermediates);
+    for (node, key) in given.keys {
+        let digest = policies::digest(&key.0, place.at("keys").at(&node))?;
+        settings.keys.insert(node, digest.replace("sha256:", ""));
     }
-    settings.pcrs = fields.read("pcrs", |list| match list.items() {
-        [] => Err(list.error("a quote needs at least one PCR")),
-        items => items.iter().map(|it| evidence::pcr(it, Bank::Sha256)).collect(),
-    })?;
-    fields.set("every", &mut settings.every, timeout)
+    if let Some(pcrs) = given.pcrs {
+        if pcrs.is_empty() {
+            return Err(place.at("pcrs").error("a quote needs at least one PCR"));
+        }
+        let pcrs = place.at("pcrs").places_of(pcrs);
+        let ids = pcrs.map(|(pcr, place)| evidence::pcr(&pcr, place, Bank::Sha256));
+        settings.pcrs = Some(ids.collect::<Result<_>>()?);
+    }
+    set(&mut settings.every, timeout(given.every, place.at("every"))?);
+    Ok(())
 }
 
 /// Warns of what a server leaves out of a scenario.
-pub(super) fn ignored(top: Fields<'_>) -> Vec<Diagnostic> {
-    let evidence = top.items("nodes").iter().find_map(|node| {
-        let node = node.unpacked();
-        let (key, _) = node.entries().ok()?.find(|(key, _)| key.as_text() == Some("evidence"))?;
-        Some(key.clone())
-    });
-    let present = SIMULATED.into_iter().filter_map(|key| Some((key, top.get(key)?)));
+pub(super) fn ignored(root: &Value) -> Vec<Diagnostic> {
+    let mut nodes = root.get("nodes").into_iter().flat_map(Value::items).map(Value::unpacked);
+    let evidence = nodes.find(|node| node.has("evidence"));
+    let present = SIMULATED.into_iter().filter_map(|key| Some((key, root.get(key)?)));
     let warn = |(key, place): (&str, &Value)| {
         let advice = if key == "jobs" { "; send them with `heddle job submit`" } else { "" };
         place.error(format!("a server ignores `{key}`{advice}"))
     };
-    present.chain(evidence.as_ref().map(|key| ("evidence", key))).map(warn).collect()
+    present
+        .chain(evidence.as_ref().map(|node| ("evidence", node.at_key("evidence"))))
+        .map(warn)
+        .collect()
 }

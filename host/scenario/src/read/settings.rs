@@ -1,63 +1,50 @@
 //! `scheduler` and `attributes`.
 
-use std::collections::BTreeMap;
-
 use heddle_core::{AttributeType, Guarantees, Placement, Reclaim, Settings};
+use heddle_wire::spec;
 
-use crate::value::{Result, Value};
+use super::set;
 
-const KEYS: &[&str] = &[
-    "placement",
-    "guarantees",
-    "reclaim",
-    "preemption",
-    "grace",
-    "max-grace",
-    "trust-grace",
-    "replan",
-    "reserve-after",
-    "reserve-for",
-    "half-life",
-    "locality",
-];
-
-pub(super) fn read(value: &Value) -> Result<Settings> {
-    let (fields, mut settings) = (value.fields(KEYS)?, Settings::default());
-    fields.set("placement", &mut settings.placement, |it| {
-        it.choice(&[("pack", Placement::Pack), ("spread", Placement::Spread)])
-    })?;
-    fields.set("guarantees", &mut settings.guarantees, |it| {
-        it.choice(&[("strict", Guarantees::Strict), ("yarn", Guarantees::Yarn)])
-    })?;
-    fields.set("reclaim", &mut settings.reclaim, reclaim)?;
-    fields.set("preemption", &mut settings.preemption, Value::bool)?;
-    fields.set("grace", &mut settings.grace, Value::duration)?;
-    fields.set("max-grace", &mut settings.max_grace, Value::duration)?;
-    fields.set("trust-grace", &mut settings.trust_grace, Value::duration)?;
-    fields.set("replan", &mut settings.replan, Value::duration)?;
-    fields.set("reserve-after", &mut settings.reserve_after, |after| match after.text()? {
-        "never" => Ok(None),
-        _ => after.duration().map(Some),
-    })?;
-    fields.set("reserve-for", &mut settings.reserve_for, Value::duration)?;
-    settings.half_life = fields.read("half-life", Value::duration)?;
-    if let Some(locality) = fields.read("locality", |it| it.fields(&["rack-after", "any-after"]))? {
-        locality.set("rack-after", &mut settings.rack_after, Value::duration)?;
-        locality.set("any-after", &mut settings.any_after, Value::duration)?;
+pub(super) fn read(given: spec::Scheduler) -> Settings {
+    let mut settings = Settings::default();
+    let placement = given.placement.map(|placement| match placement {
+        spec::Placement::Pack => Placement::Pack,
+        spec::Placement::Spread => Placement::Spread,
+    });
+    let guarantees = given.guarantees.map(|guarantees| match guarantees {
+        spec::Guarantees::Strict => Guarantees::Strict,
+        spec::Guarantees::Yarn => Guarantees::Yarn,
+    });
+    set(&mut settings.placement, placement);
+    set(&mut settings.guarantees, guarantees);
+    set(&mut settings.reclaim, given.reclaim.map(reclaim));
+    set(&mut settings.preemption, given.preemption);
+    set(&mut settings.grace, given.grace);
+    set(&mut settings.max_grace, given.max_grace);
+    set(&mut settings.trust_grace, given.trust_grace);
+    set(&mut settings.replan, given.replan);
+    set(&mut settings.reserve_after, given.reserve_after.map(|wait| wait.0));
+    set(&mut settings.reserve_for, given.reserve_for);
+    settings.half_life = given.half_life.map(Into::into);
+    if let Some(delays) = given.locality {
+        set(&mut settings.rack_after, delays.rack_after);
+        set(&mut settings.any_after, delays.any_after);
     }
-    Ok(settings)
+    settings
 }
 
-pub(super) fn reclaim(value: &Value) -> Result<Reclaim> {
-    value.choice(&[("first", Reclaim::First), ("last", Reclaim::Last)])
+pub(super) fn reclaim(given: spec::Reclaim) -> Reclaim {
+    match given {
+        spec::Reclaim::First => Reclaim::First,
+        spec::Reclaim::Last => Reclaim::Last,
+    }
 }
 
-pub(super) fn attribute_types(value: &Value) -> Result<BTreeMap<String, AttributeType>> {
-    let types = [
-        ("bool", AttributeType::Bool),
-        ("number", AttributeType::Number),
-        ("version", AttributeType::Version),
-        ("string", AttributeType::String),
-    ];
-    value.entries()?.map(|(key, kind)| Ok((key.name()?, kind.choice(&types)?))).collect()
+pub(super) fn attribute_type(given: spec::AttributeType) -> AttributeType {
+    match given {
+        spec::AttributeType::Bool => AttributeType::Bool,
+        spec::AttributeType::Number => AttributeType::Number,
+        spec::AttributeType::Version => AttributeType::Version,
+        spec::AttributeType::String => AttributeType::String,
+    }
 }

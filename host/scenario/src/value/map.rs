@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Kind, Value};
+use super::{Kind, Result, Value};
 
 /// Up to this many keys, a search is faster than hashing, and needs no table.
 const MAX_SEARCHED: usize = 16;
@@ -52,6 +52,20 @@ impl Map {
             Some(position) => self.entries[position] = (key, value),
             None => self.push(key, value),
         }
+    }
+
+    /// Adds an entry of a file, in which no key may be there twice.
+    pub(crate) fn add_written(&mut self, key: Value, mut value: Value) -> Result<()> {
+        let Some(name) = key.as_text() else { return Err(key.error("expected a name as the key")) };
+        if let Some((first, _)) = self.get(name) {
+            return Err(key.error(format!("the key `{name}` is already on line {}", first.line)));
+        }
+        // An empty value has no text to point at.
+        if value.is_null() {
+            (value.line, value.column) = (key.line, key.column);
+        }
+        self.push(key, value);
+        Ok(())
     }
 
     /// Adds a key that the map does not have.
