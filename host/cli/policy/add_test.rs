@@ -1,7 +1,7 @@
 //! `heddle policy add-test`.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -12,9 +12,6 @@ use serde_json::json;
 
 use crate::remote::print::Printer;
 use crate::{Failure, Format};
-
-/// A view of the largest cluster takes less.
-const MAX_LINE: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -100,7 +97,7 @@ fn test_file(name: &str, case: &Case, question: &Question, recorded: &Recorded) 
 }
 
 fn parse(path: &Path, line: &str) -> Result<Case, Diagnostic> {
-    if !line.trim_start_matches(['\u{feff}', ' ']).starts_with('{') {
+    if !line.trim_start().starts_with('{') {
         let cause = "this is not a recording, which `policy calls` and `simulate --record` write";
         return Err(Diagnostic::new(cause).within(&path.to_string_lossy(), 1, line, 0..0));
     }
@@ -109,28 +106,19 @@ fn parse(path: &Path, line: &str) -> Result<Case, Diagnostic> {
 
 /// The line with that number, or the last that is not blank.
 fn read_line(path: &Path, wanted: Option<NonZeroUsize>) -> Result<(usize, String), Diagnostic> {
-    let unreadable = |cause: &dyn std::fmt::Display| {
-        Diagnostic::new(format!("cannot read {}: {cause}", path.display()))
-    };
-    let mut reader: Box<dyn BufRead> = if path == Path::new("-") {
-        Box::new(io::stdin().lock())
+    let unreadable = |cause| Diagnostic::new(format!("cannot read {}: {cause}", path.display()));
+    let bytes: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin())
     } else {
-        Box::new(BufReader::new(File::open(path).map_err(|cause| unreadable(&cause))?))
+        Box::new(File::open(path).map_err(unreadable)?)
     };
     let mut found = None;
-    for number in 1..=wanted.map_or(usize::MAX, NonZeroUsize::get) {
-        let mut line = String::new();
-        let read = reader.by_ref().take(MAX_LINE).read_line(&mut line);
-        let size = read.map_err(|cause| unreadable(&format!("line {number}: {cause}")))?;
-        if size == 0 {
-            break;
-        }
-        if size as u64 == MAX_LINE {
-            let limit = MAX_LINE >> 20;
-            return Err(unreadable(&format!("line {number} is over the limit of {limit} MiB")));
-        }
-        if !line.trim().is_empty() && wanted.is_none_or(|wanted| wanted.get() == number) {
-            found = Some((number, line.trim_end().to_owned()));
+    for line in heddle_harness::recorded_lines(path, bytes) {
+        let (number, text) = line?;
+        match wanted {
+            None => found = Some((number, text)),
+            Some(wanted) if wanted.get() == number => return Ok((number, text)),
+            Some(_) => {}
         }
     }
     let place = wanted.map(|number| format!(" on line {number}")).unwrap_or_default();

@@ -9,6 +9,7 @@ use heddle_harness::Cost;
 use heddle_sandbox::{Component, LoadError, Policy};
 use heddle_scenario::calls::{Case, answer_json};
 use heddle_scenario::{Diagnostic, printable};
+use heddle_wire::text;
 use serde_json::{Value, json};
 
 use super::{Setup, compile};
@@ -45,11 +46,12 @@ pub(crate) struct Bench {
 
 fn read_call(path: &Path, component: &Component) -> Result<Case, Diagnostic> {
     let case = if path == Path::new("-") {
-        let text = io::read_to_string(io::stdin().take(MAX_INPUT));
-        Case::parse(
-            Path::new("input"),
-            &text.map_err(|it| Diagnostic::new(format!("cannot read the input: {it}")))?,
-        )?
+        let unreadable = |cause: &dyn std::fmt::Display| {
+            Diagnostic::new(format!("cannot read the input: {cause}"))
+        };
+        let mut bytes = Vec::new();
+        io::stdin().take(MAX_INPUT).read_to_end(&mut bytes).map_err(|it| unreadable(&it))?;
+        Case::parse(Path::new("input"), &text::decode(&bytes).map_err(|it| unreadable(&it))?)?
     } else {
         Case::load_one(path)?
     };

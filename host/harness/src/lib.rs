@@ -17,6 +17,8 @@ pub use compare::Difference;
 pub use diff::{Change, Diff, Divergence, Figures, diff};
 pub use junit::junit;
 pub use probe::{Flaw, flaw};
+#[doc(hidden)]
+pub use record::recorded_lines;
 pub use record::{Replay, Replayed, record, replay};
 pub use report::{diff_report, report};
 pub use suite::{Outcome, Suite};

@@ -9,6 +9,7 @@ use heddle_sandbox::{Component, Policy};
 use heddle_scenario::Diagnostic;
 use heddle_scenario::calls::{Case, RecordedCall, answer_json};
 use heddle_sim::Exchange;
+use heddle_wire::text;
 use serde::Serialize;
 
 use crate::Difference;
@@ -89,7 +90,7 @@ pub fn replay(
     };
     let mut loaded: Option<Policy> = None;
     each_line(path, |number, line| {
-        if !line.trim_start_matches(['\u{feff}', ' ']).starts_with('{') {
+        if !line.trim_start().starts_with('{') {
             let cause = "this is not a recording, which `simulate --record` writes as JSON Lines";
             return Err(Diagnostic::new(cause).within(&path.to_string_lossy(), number, line, 0..0));
         }
@@ -149,33 +150,52 @@ pub fn replay(
     Ok(replay)
 }
 
+/// The lines of a recording that are not blank, each with its number. `path` names `bytes` in an error.
+#[doc(hidden)]
+pub fn recorded_lines(
+    path: &Path,
+    bytes: impl Read,
+) -> impl Iterator<Item = Result<(usize, String), Diagnostic>> {
+    let mut reader = BufReader::new(text::as_utf_8(bytes));
+    let lines = (1..).map_while(move |number| {
+        let line = next_line(&mut reader).transpose()?;
+        let refuse = |cause| unreadable(path, format!("line {number}: {cause}"));
+        Some(line.map(|line| (number, line)).map_err(refuse))
+    });
+    lines.filter(|line| !line.as_ref().is_ok_and(|(_, line)| line.is_empty()))
+}
+
+fn next_line(reader: &mut impl BufRead) -> Result<Option<String>, String> {
+    let mut line = Vec::new();
+    match reader.take(MAX_LINE).read_until(b'\n', &mut line) {
+        Ok(0) => Ok(None),
+        Ok(size) if size as u64 == MAX_LINE => {
+            Err(format!("it is over the limit of {} MiB", MAX_LINE >> 20))
+        }
+        Ok(_) => match text::decode(&line) {
+            Ok(line) => Ok(Some(line.trim_end().to_owned())),
+            Err(_) => Err("it is not text in UTF-8, or in UTF-16 with a byte order mark".into()),
+        },
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(format!("cannot read {}: {cause}", path.display()))
+}
+
 /// Visits the lines that are not blank, and places an error on the line that it came from.
 fn each_line(
     path: &Path,
     mut visit: impl FnMut(usize, &str) -> Result<(), Diagnostic>,
 ) -> Result<(), Diagnostic> {
-    let unreadable = |cause: &dyn std::fmt::Display| {
-        Diagnostic::new(format!("cannot read {}: {cause}", path.display()))
-    };
-    let (mut file, mut line) =
-        (BufReader::new(File::open(path).map_err(|it| unreadable(&it))?), String::new());
-    for number in 1.. {
-        line.clear();
-        match file.by_ref().take(MAX_LINE).read_line(&mut line) {
-            Ok(0) => break,
-            Ok(size) if size as u64 == MAX_LINE => {
-                return Err(unreadable(&format!(
-                    "line {number} is over the limit of {} MiB",
-                    MAX_LINE >> 20
-                )));
-            }
-            Ok(_) if line.trim().is_empty() => {}
-            Ok(_) => visit(number, line.trim_end()).map_err(|mut error| {
-                error.excerpt.iter_mut().for_each(|excerpt| excerpt.line = number);
-                error
-            })?,
-            Err(error) => return Err(unreadable(&format!("line {number}: {error}"))),
-        }
+    let file = File::open(path).map_err(|cause| unreadable(path, cause))?;
+    for line in recorded_lines(path, file) {
+        let (number, line) = line?;
+        visit(number, &line).map_err(|mut error| {
+            error.excerpt.iter_mut().for_each(|excerpt| excerpt.line = number);
+            error
+        })?;
     }
     Ok(())
 }
