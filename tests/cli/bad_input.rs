@@ -143,14 +143,19 @@ fn policies() {
 
 #[test]
 fn csv() {
-    let tables: [&[u8]; 9] = [
+    let tables: [&[u8]; 14] = [
         b"name,cpu\na,1\nb,2\nTotal,3\n",
         b"",
         b"name,memroy\na,1",
         b"name,cpu,CPU\na,1,2",
         b"name,cpu\n\na,1\n\nb,lots",
         b"name,cpu\na,0,5",
-        b"name;cpu\na;0,5",
+        b"name;cpu\na;1,024",
+        b"name;cpu\na;1.024\nb;0,5",
+        b"name;cpu\na;1.024,5",
+        b"name,Memory (GiB)\na,1",
+        b"name,mem\na,1",
+        b"name,attributes.ssd\na,1",
         b"name,rack,cpu\na,4",
         b"name\nz\xfcrich",
     ];

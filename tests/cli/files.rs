@@ -1,6 +1,8 @@
 //! Files as people save them, and how several merge.
 
-use serde_json::json;
+use std::fs;
+
+use serde_json::{Value, json};
 
 use crate::{folder_with, heddle_in};
 
@@ -63,6 +65,57 @@ fn spreadsheets_habits_do_not_matter() {
             "{nodes}"
         );
     }
+}
+
+/// The capacity of `default`, and the warnings.
+fn checked(nodes: &str) -> (Value, Vec<String>) {
+    let folder = folder_with(&[("s.yaml", "nodes: n.csv"), ("n.csv", nodes)]);
+    let report = heddle_in(folder, &["check", "s.yaml", "--format", "json"]).json();
+    let warnings = serde_json::from_value(report["warnings"].clone()).unwrap();
+    (report["partitions"][0]["capacity"].clone(), warnings)
+}
+
+#[test]
+fn a_decimal_comma_is_a_point() {
+    let expected = checked("name,cpu,memory\na,16.5,1.5Gi\nb,0.125,\n");
+    assert_eq!(checked("name;cpu;memory\na;16,5;1,5Gi\nb;0,125;\n"), expected);
+    assert_eq!(checked("name,cpu,memory\na,\"16,5\",\"1,5Gi\"\nb,\"0,125\",\n"), expected);
+}
+
+#[test]
+fn what_may_be_misread_gets_a_warning() {
+    for (nodes, cpu, warning) in [
+        ("name;cpu\na;1.024", 1.024, "n.csv:2:3: `1.024` is ambiguous; write `1024` for thousands"),
+        ("name;cpu;attribute.ghz\na;1;2,5", 1.0, "n.csv:2:5: the attribute `2,5` is text"),
+        ("name,Comment,cpu\na,new,1", 1.0, "n.csv:1:6: unknown column `Comment` is ignored"),
+        (
+            "name,partition,cpu\na,,1\nb,DEFAULT,1",
+            1.0,
+            "n.csv:3:3: this makes a partition `DEFAULT` that is not declared; did you mean `default`?",
+        ),
+    ] {
+        let (capacity, warnings) = checked(nodes);
+        assert_eq!(capacity["cpu"], cpu, "{nodes}");
+        assert!(warnings.len() == 1 && warnings[0].starts_with(warning), "{warnings:?}");
+    }
+}
+
+#[test]
+fn a_recording_may_be_in_utf_16() {
+    let scenario = "nodes: {name: n, partition: zürich, resources: {cpu: 1}}
+jobs: {name: j, tasks: {resources: {cpu: 1}}}";
+    let folder = folder_with(&[("s.yaml", scenario)]);
+    heddle_in(&folder, &["simulate", "s.yaml", "--record", "calls.jsonl"]).success();
+    let calls = fs::read_to_string(folder.path().join("calls.jsonl")).unwrap();
+    let wide = format!("\u{feff}{}", calls.replace('\n', "\r\n"));
+    let bytes = Vec::from_iter(wide.encode_utf16().flat_map(u16::to_le_bytes));
+    fs::write(folder.path().join("wide.jsonl"), &bytes).unwrap();
+    fs::write(folder.path().join("unmarked.jsonl"), &bytes[2..]).unwrap();
+
+    heddle_in(&folder, &["policy", "replay", "wide.jsonl", "builtin:yarn"]).success();
+    heddle_in(&folder, &["policy", "add-test", "wide.jsonl"]).success();
+    let refused = heddle_in(&folder, &["policy", "add-test", "unmarked.jsonl"]);
+    assert!(refused.stderr.contains("line 1: it is not text in UTF-8"), "{}", refused.stderr);
 }
 
 #[test]

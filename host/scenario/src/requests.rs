@@ -105,6 +105,8 @@ pub fn policy_in_place_of(json: &str, live_module: Option<&str>) -> Result<Polic
 
 #[cfg(test)]
 mod tests {
+    use heddle_wire::spec;
+
     #[test]
     fn any_spelling_of_json_is_read() {
         let json = "\u{feff}\t{\"a\"\r\n:\t\"\\ud83d\\ude00 \\\\ud83d \\/ \u{2028}\u{feff}\",\n\t\"b\":12.10,\"c\":null}\n";
@@ -113,5 +115,63 @@ mod tests {
             labels,
             [Some("😀 \\ud83d / \u{2028}\u{feff}".into()), Some("12.10".into()), None]
         );
+    }
+
+    #[test]
+    fn a_refusal_has_the_place_and_the_cause() {
+        let refusals = [
+            ("{\"name\": \"é\",\r\n \"tasks\": [[], {}], \"x\": 1}", "body:2:12: expected a map"),
+            (r#"{"tasks":[{},{"tags":[]}],"name":"é","x":1}"#, "body:1:38: unknown key `x`"),
+            (r#"{"name": "a", "n\u0061me": "b"}"#, "body:1:15: the key `name` is already on"),
+            (r#"{"name": "a", "tasks": null}"#, "body:1:1: `tasks` is missing"),
+            (r#"{"name": "a", "tasks": {}, "quue": null}"#, "body:1:28: unknown key `quue`; did"),
+            (r#"{"name": "a", "tasks": {"count": 1e999}}"#, "body:1:34: this number is too large"),
+            (r#"{"name": "a", "tasks": {"count": 1.5}}"#, "body:1:34: expected a whole number"),
+            (r#"{"name": "\ud83d"}"#, "body:1:10: this text has an escape that is half"),
+            (r#"{"tasks": {"require": {"yran": ""}}}"#, "body:1:24: unknown key `yran`; did"),
+            (r#"{"name": "a",, "tasks": {}}"#, "the body is not a JSON object"),
+            (r#"{"name": "a", "tasks": {}} {}"#, "the body is not a JSON object: trailing"),
+            ("[{}]", "the body is not a JSON object"),
+        ];
+        for (json, start) in refusals {
+            let error = super::job(json).unwrap_err().to_string();
+            assert!(error.starts_with(start), "{json}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_body_is_refused_exactly_if_it_is_not_json() {
+        let sound = r#" {"a": [1, -2.5e3, "é\n", {}], "b": {"c": null, "d": [[true]]}} "#;
+        for (at, old) in sound.char_indices() {
+            for new in ["", ",", ":", "[", "]", "{", "}", "\"", "\\", "é", "\n", "0"] {
+                let (before, after) = (&sound[..at], &sound[at + old.len_utf8()..]);
+                for json in [format!("{before}{new}{after}"), format!("{before}{new}{old}{after}")]
+                {
+                    let read = super::parse(&json).ok().map(|it| super::json::to_json(&it));
+                    let expected = json.parse::<serde_json::Value>().ok();
+                    assert_eq!(read.map(|it| it.parse().unwrap()), expected, "{json}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn what_a_client_builds_is_read_back() {
+        let node = spec::NodeSpec {
+            resources: [("cpu".into(), "4".into()), ("ssd".into(), "true".into())].into(),
+            attributes: [("cuda".into(), Some("12.10".into()))].into(),
+            ..Default::default()
+        };
+        let json = serde_json::to_string(&node).unwrap();
+        assert_eq!(json, r#"{"resources":{"cpu":"4","ssd":"true"},"attributes":{"cuda":"12.10"}}"#);
+        assert_eq!(super::node("a", &json).unwrap().0.attributes["ssd"], "true");
+
+        let policy = spec::PolicySpec {
+            module: Some("builtin:yarn".into()),
+            config: Some(spec::Json(r#"{"version":12.10}"#.into())),
+            ..Default::default()
+        };
+        let read = super::policy(&serde_json::to_string(&policy).unwrap()).unwrap();
+        assert_eq!(read.config.as_deref(), Some(r#"{"version":12.10}"#));
     }
 }

@@ -5,12 +5,20 @@ use std::sync::Arc;
 use csv::{ReaderBuilder, StringRecord, Trim};
 
 use super::Source;
+use super::decimals::Decimals;
 use crate::Diagnostic;
 use crate::value::{Kind, Map, Result, Value, propose};
 
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 
 const TOTALS: [&str; 3] = ["total", "totals", "grand total"];
+
+/// The columns that hold a number or a duration, beside resources.
+const NUMERIC: [&str; 7] =
+    ["count", "min-count", "priority", "submit", "duration", "time-limit", "checkpoint"];
+
+/// Each warning quotes the whole header, which may have thousands of columns.
+const MAX_WARNINGS: usize = 50;
 
 /// How far down the header may stand, below titles and notes.
 const MAX_HEADER_LINE: usize = 50;
@@ -29,6 +37,15 @@ enum Section {
     Task,
     Resources,
     Attributes,
+}
+
+#[derive(PartialEq, Eq)]
+enum Column {
+    /// It has no header, and so must have no cells.
+    Blank,
+    /// Such as `Remarks`.
+    Ignored,
+    Key(Section, Arc<str>),
 }
 
 impl Table {
@@ -69,14 +86,17 @@ impl Table {
             .flat_map(|(names, section)| names.iter().map(move |name| (*name, section)))
     }
 
-    fn column(self, header: &Value) -> Result<(Section, Arc<str>)> {
+    fn column(self, header: &Value, warnings: &mut Vec<Diagnostic>) -> Result<Column> {
         let written = header.name()?;
         let lower = written.to_lowercase();
         if let Some((name, section)) = self.columns().find(|(name, _)| *name == lower) {
-            return Ok((section, name.into()));
+            return Ok(Column::Key(section, name.into()));
         }
         let prefixed =
             [("resource.NAME", Section::Resources), ("attribute.NAME", Section::Attributes)];
+        let has_prefix = lower.split_once('.').is_some_and(|(prefix, _)| {
+            ["resource", "attribute"].iter().any(|known| is_close(prefix, known))
+        });
         let prefixed = &prefixed[..if self == Self::Nodes { 2 } else { 1 }];
         for (pattern, section) in prefixed {
             // A name keeps its case unless the whole header has been given capitals.
@@ -86,15 +106,36 @@ impl Table {
                 .or(lower.strip_prefix(prefix))
                 .filter(|name| !name.is_empty())
             {
-                return Ok((*section, name.trim_start().into()));
+                return Ok(Column::Key(*section, name.trim_start().into()));
             }
         }
         let known = self
             .columns()
             .map(|(name, _)| name)
             .chain(prefixed.iter().map(|(pattern, _)| *pattern));
-        Err(header.error(format!("unknown column `{written}`{}", propose(&lower, known))))
+        let unknown = format!("unknown column `{written}`");
+        if has_prefix {
+            return Err(header.error(unknown + &propose(&lower, known)));
+        }
+        if let Some((name, _)) = self.columns().find(|(name, _)| is_close(&lower, name)) {
+            return Err(header.error(format!("{unknown}; did you mean `{name}`?")));
+        }
+        if warnings.len() < MAX_WARNINGS {
+            let known = Vec::from_iter(known).join(", ");
+            warnings
+                .push(header.error(format!("{unknown} is ignored; the known ones are {known}")));
+        }
+        Ok(Column::Ignored)
     }
+}
+
+/// Whether a header may be meant as a known one: `memroy`, `mem` and `memory (GiB)` are, but `comment`
+/// is not `count`.
+fn is_close(header: &str, known: &str) -> bool {
+    let typos = if known.len() > 6 { 2 } else { 1 };
+    header.starts_with(known)
+        || (header.len() >= 3 && known.starts_with(header))
+        || strsim::osa_distance(header, known) <= typos
 }
 
 /// Passes each row of the file that `path` names to `visit`.
@@ -113,6 +154,7 @@ pub(crate) fn read(
     }));
 
     let mut columns: Option<Vec<_>> = None;
+    let mut decimals = Decimals::default();
     let (mut line, mut counted, mut last_row) = (1, 0, None);
     for record in records(&source.text[start..], delimiter) {
         let record = record.map_err(|error| {
@@ -125,13 +167,14 @@ pub(crate) fn read(
         let cells = cells(&source, line, &record);
         match &columns {
             _ if cells.iter().all(Value::is_null) => {}
-            None => columns = Some(read_header(table, &cells)?),
+            None => columns = Some(read_header(table, &cells, warnings)?),
             Some(columns) => {
-                visit(read_row(table, columns, &cells)?)?;
+                visit(read_row(table, columns, &cells, &mut decimals)?)?;
                 last_row = Some(cells);
             }
         }
     }
+    warnings.extend(decimals.finish(delimiter)?);
     match last_row.iter().flatten().find(|cell| !cell.is_null()) {
         Some(first)
             if TOTALS
@@ -182,13 +225,15 @@ fn cells(source: &Arc<Source>, line: usize, record: &StringRecord) -> Vec<Value>
     record.iter().map(cell).collect()
 }
 
-type Column = Option<(Section, Arc<str>)>;
-
-fn read_header(table: Table, cells: &[Value]) -> Result<Vec<Column>> {
+fn read_header(
+    table: Table,
+    cells: &[Value],
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Vec<Column>> {
     let mut columns = Vec::new();
     for cell in cells {
-        let column = (!cell.is_null()).then(|| table.column(cell)).transpose()?;
-        if column.is_some() && columns.contains(&column) {
+        let column = if cell.is_null() { Column::Blank } else { table.column(cell, warnings)? };
+        if matches!(column, Column::Key(..)) && columns.contains(&column) {
             return Err(cell.error(format!("the column `{}` is there twice", cell.text()?)));
         }
         columns.push(column);
@@ -196,9 +241,14 @@ fn read_header(table: Table, cells: &[Value]) -> Result<Vec<Column>> {
     Ok(columns)
 }
 
-fn read_row(table: Table, columns: &[Column], cells: &[Value]) -> Result<Value> {
+fn read_row(
+    table: Table,
+    columns: &[Column],
+    cells: &[Value],
+    decimals: &mut Decimals,
+) -> Result<Value> {
     let row = cells[0].with_kind(Kind::Null);
-    let named = columns.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+    let named = columns.iter().rposition(|it| *it != Column::Blank).map_or(0, |last| last + 1);
     if cells.len() < named {
         return Err(
             row.error(format!("this row has {} cells, but the header has {named}", cells.len()))
@@ -207,12 +257,21 @@ fn read_row(table: Table, columns: &[Column], cells: &[Value]) -> Result<Value> 
     let text = |at: &Value, text: Arc<str>| at.with_kind(Kind::Text { text, is_quoted: true });
     let mut sections: [Map; 4] = Default::default();
     for (at, cell) in cells.iter().enumerate().filter(|(_, cell)| !cell.is_null()) {
-        let Some(Some((section, name))) = columns.get(at) else {
-            return Err(
-                cell.error("this cell has no header; quote a value that holds the separator")
-            );
+        let (section, name) = match columns.get(at) {
+            Some(Column::Key(section, name)) => (*section, name),
+            Some(Column::Ignored) => continue,
+            Some(Column::Blank) | None => {
+                let cause = "this cell has no header; quote a value that holds the separator";
+                return Err(cell.error(cause));
+            }
         };
-        sections[*section as usize].insert(text(cell, name.clone()), cell.clone());
+        let value = match section {
+            Section::Resources => decimals.number(cell)?,
+            Section::Attributes => decimals.attribute(cell)?,
+            _ if NUMERIC.contains(&&**name) => decimals.number(cell)?,
+            _ => cell.clone(),
+        };
+        sections[section as usize].insert(text(cell, name.clone()), value);
     }
     let [mut top, mut task, resources, attributes] = sections;
     let add = |map: &mut Map, key: &str, value| map.insert(text(&row, key.into()), value);

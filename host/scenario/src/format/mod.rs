@@ -1,6 +1,7 @@
 //! From files to one tree.
 
 pub(crate) mod csv;
+mod decimals;
 pub(crate) mod json;
 pub(crate) mod yaml;
 
