@@ -8,6 +8,7 @@ mod map;
 mod packed;
 
 use std::fmt::Display;
+use std::num::{IntErrorKind, ParseIntError};
 use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -198,6 +199,10 @@ impl Value {
         self.entry(key).map(|(_, value)| value).filter(|value| !value.is_null())
     }
 
+    pub(crate) fn required(&self, key: &str) -> Result<&Self> {
+        self.get(key).ok_or_else(|| self.error(format!("`{key}` is missing")))
+    }
+
     /// The place of the value under `key`, or if there is none, of this map.
     pub(crate) fn at(&self, key: &str) -> &Self {
         self.entry(key).map_or(self, |(_, value)| value)
@@ -232,11 +237,16 @@ impl Value {
         parse_flag(self.as_text()?)
     }
 
-    fn integer<T: FromStr + Display>(&self, min: T, max: T) -> Result<T> {
+    /// The key may have a lower limit than `T` has, so an error names none.
+    fn integer<T: FromStr<Err = ParseIntError>>(&self, what: &str) -> Result<T> {
+        let text = self.as_text().ok_or_else(|| self.expected(what))?;
         // Tools that store a column as floats write 3 as `3.0`. But `3.000` could be three thousand.
-        let number =
-            self.as_text().and_then(|text| text.strip_suffix(".0").unwrap_or(text).parse().ok());
-        number.ok_or_else(|| self.out_of_range(&(min..=max)))
+        text.strip_suffix(".0").unwrap_or(text).parse::<T>().map_err(|error| match error.kind() {
+            IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => {
+                self.error(format!("`{text}` is beyond the limit for this key"))
+            }
+            _ => self.expected(what),
+        })
     }
 
     /// Checks the `number` that was read from under `key`.
@@ -246,15 +256,12 @@ impl Value {
         number: Option<T>,
         range: RangeInclusive<T>,
     ) -> Result<Option<T>> {
-        match number {
-            Some(number) if !range.contains(&number) => Err(self.at(key).out_of_range(&range)),
-            _ => Ok(number),
+        if number.as_ref().is_some_and(|number| !range.contains(number)) {
+            let (min, max) = range.into_inner();
+            let what = format!("a whole number from {min} to the limit of {max}");
+            return Err(self.at(key).expected(what));
         }
-    }
-
-    fn out_of_range(&self, range: &RangeInclusive<impl Display>) -> Diagnostic {
-        let (min, max) = (range.start(), range.end());
-        self.expected(format!("a whole number from {min} to the limit of {max}"))
+        Ok(number)
     }
 
     /// Parses the `text` that was read from here.

@@ -41,12 +41,16 @@ struct Written {
     /// What it has depends on `call`.
     input: Option<IgnoredAny>,
     expect: Option<spec::Json>,
-    at: Option<spec::Line>,
+    answer: Option<spec::Json>,
+    // These count only beside an `answer`.
+    #[serde(rename = "at")]
+    _at: Option<IgnoredAny>,
     #[serde(rename = "module")]
     _module: Option<IgnoredAny>,
-    digest: Option<String>,
-    answer: Option<spec::Json>,
-    fuel: Option<u64>,
+    #[serde(rename = "digest")]
+    _digest: Option<IgnoredAny>,
+    #[serde(rename = "fuel")]
+    _fuel: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -167,14 +171,13 @@ fn read(place: &Value) -> Result<Case> {
     if let Some(expected) = place.get("expect") {
         expected.check_keys(given.call.answer_keys())?;
     }
-    let missing = |key| place.error(format!("`{key}` is missing"));
     let recorded = match given.answer {
         None => None,
         Some(answer) => Some(Recorded {
-            at: given.at.ok_or_else(|| missing("at"))?.0,
-            digest: given.digest.ok_or_else(|| missing("digest"))?,
+            at: place.required("at")?.read::<spec::Line>()?.0,
+            digest: place.required("digest")?.read()?,
             answer: place.at("answer").parse(&answer.0)?,
-            fuel: given.fuel.ok_or_else(|| missing("fuel"))?,
+            fuel: place.required("fuel")?.read()?,
         }),
     };
     Ok(Case {

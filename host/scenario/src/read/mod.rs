@@ -175,7 +175,7 @@ pub(crate) fn jobs_as_json(root: &Value, warnings: &mut Vec<Diagnostic>) -> Resu
         root.items()
     } else {
         root.check_keys(&keys_of::<spec::Scenario>())?;
-        root.get("jobs").ok_or_else(|| root.error("`jobs` is missing"))?.items()
+        root.required("jobs")?.items()
     };
     let (mut reader, mut all) = (jobs::Jobs::new(None), Vec::new());
     each_row(items.iter().cloned(), Table::Jobs, warnings, |row| {

@@ -17,6 +17,8 @@ use super::{Kind, Result, Value, propose};
 use crate::Diagnostic;
 use crate::format::json::to_json;
 
+const UNSIGNED: &str = "a whole number that is not negative";
+
 impl Value {
     pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T> {
         self.read_with(PhantomData)
@@ -66,15 +68,15 @@ impl<'de> Deserializer<'de> for &Value {
     }
 
     fn deserialize_i32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_i32(self.integer(i32::MIN, i32::MAX)?)
+        visitor.visit_i32(self.integer("a whole number")?)
     }
 
     fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_u32(self.integer(0, u32::MAX)?)
+        visitor.visit_u32(self.integer(UNSIGNED)?)
     }
 
     fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_u64(self.integer(0, u64::MAX)?)
+        visitor.visit_u64(self.integer(UNSIGNED)?)
     }
 
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {

@@ -48,6 +48,7 @@ pub struct PolicySpec {
     pub label: Option<String>,
     /// Left out, it is the live policy's if both are the same built-in or both are components.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Value>)]
     pub config: Option<Json>,
     /// Left out, it is the live policy's.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -58,13 +58,14 @@ fn scalar(types: &[Type]) -> ObjectBuilder {
 text_type!(
     /// Any text: `12.10` is not 12.1.
     Text,
-    scalar(&[Type::String, Type::Number, Type::Boolean, Type::Null])
+    scalar(&[Type::String, Type::Number, Type::Boolean])
 );
 
 text_type!(
     /// Text that is safe to print on one line, such as an attribute's value.
     Line,
-    Text::schema()
+    // utoipa cannot derive a map of `Option`s, so null is allowed here.
+    scalar(&[Type::String, Type::Number, Type::Boolean, Type::Null])
 );
 
 text_type!(
