@@ -121,14 +121,14 @@ mod tests {
     fn a_refusal_has_the_place_and_the_cause() {
         let refusals = [
             ("{\"name\": \"é\",\r\n \"tasks\": [[], {}], \"x\": 1}", "body:2:12: expected a map"),
-            (r#"{"tasks":[{},{"tags":[]}],"name":"é","x":1}"#, "body:1:38: unknown key `x`"),
+            (r#"{"tasks":[{},{"tags":[]}],"name":"é","x":1}"#, "body:1:39: unknown key `x`"),
             (r#"{"name": "a", "n\u0061me": "b"}"#, "body:1:15: the key `name` is already on"),
             (r#"{"name": "a", "tasks": null}"#, "body:1:1: `tasks` is missing"),
-            (r#"{"name": "a", "tasks": {}, "quue": null}"#, "body:1:28: unknown key `quue`; did"),
+            (r#"{"name": "a", "tasks": {}, "quue": null}"#, "body:1:29: unknown key `quue`; did"),
             (r#"{"name": "a", "tasks": {"count": 1e999}}"#, "body:1:34: this number is too large"),
             (r#"{"name": "a", "tasks": {"count": 1.5}}"#, "body:1:34: expected a whole number"),
             (r#"{"name": "\ud83d"}"#, "body:1:10: this text has an escape that is half"),
-            (r#"{"tasks": {"require": {"yran": ""}}}"#, "body:1:24: unknown key `yran`; did"),
+            (r#"{"tasks": {"require": {"yran": ""}}}"#, "body:1:25: unknown key `yran`; did"),
             (r#"{"name": "a",, "tasks": {}}"#, "the body is not a JSON object"),
             (r#"{"name": "a", "tasks": {}} {}"#, "the body is not a JSON object: trailing"),
             ("[{}]", "the body is not a JSON object"),

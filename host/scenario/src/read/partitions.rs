@@ -3,7 +3,7 @@
 use heddle_core::{DEFAULT, PartitionConfig};
 use heddle_grammar::did_you_mean;
 use heddle_wire::spec;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::events::Timeline;
 use super::{Names, queues, set, settings};
@@ -41,41 +41,45 @@ pub(super) fn slips(
 ) -> Result<Vec<Diagnostic>> {
     let mut warnings = Vec::new();
     let mut declared = Vec::new();
-    let mut known = IndexSet::from([DEFAULT]);
+    // Each name so far, with its lower case.
+    let mut known = IndexMap::from([(DEFAULT, DEFAULT.to_owned())]);
     for (key, _) in root.get("partitions").map_or(Ok(&[][..]), Value::entries)? {
         let name = key.text()?;
-        if let Some(other) = known.iter().find(|it| **it != name && it.eq_ignore_ascii_case(name)) {
+        let lower = name.to_lowercase();
+        if let Some((other, _)) = known.iter().find(|(other, it)| **other != name && **it == lower)
+        {
             warnings.push(key.error(format!("`{name}` and `{other}` are two partitions")));
         }
         declared.push(name);
-        known.insert(name);
+        known.insert(name, lower);
     }
     let of_nodes = nodes.iter().map(|(node, source)| (&*node.template.partition, source));
     for (name, source) in of_nodes.chain(timeline.partitions()) {
-        if known.contains(name) {
+        if known.contains_key(name) {
             continue;
         }
-        let hint = match known.iter().find(|other| is_slip(name, other)) {
-            Some(other) => format!("; did you mean `{other}`?"),
+        let lower = name.to_lowercase();
+        let hint = match known.iter().find(|(_, other)| is_slip(&lower, other)) {
+            Some((other, _)) => format!("; did you mean `{other}`?"),
             None => did_you_mean(name, declared.iter().copied()),
         };
         if !hint.is_empty() {
             let cause = format!("this makes a partition `{name}` that is not declared{hint}");
             warnings.push(source.blame(name, cause));
         }
-        known.insert(name);
+        known.insert(name, lower);
     }
     Ok(warnings)
 }
 
-/// Whether two names differ only in case, or in one letter or separator. Names of a series, such as
-/// `a100` and `h100` or `pool-a` and `pool-b`, are meant to differ.
+/// Whether two names in lower case differ in at most one letter or separator. Names of a series, such
+/// as `a100` and `h100` or `pool-a` and `pool-b`, are meant to differ.
 fn is_slip(one: &str, other: &str) -> bool {
     let (one, other) = (one.as_bytes(), other.as_bytes());
     if one.len().abs_diff(other.len()) > 1 {
         return false;
     }
-    let is_same = |(a, b): &(&u8, &u8)| a.eq_ignore_ascii_case(b);
+    let is_same = |(a, b): &(&u8, &u8)| a == b;
     let start = one.iter().zip(other).take_while(is_same).count();
     let (one_rest, other_rest) = (&one[start..], &other[start..]);
     let end = one_rest.iter().rev().zip(other_rest.iter().rev()).take_while(is_same).count();
@@ -107,7 +111,7 @@ mod tests {
                 assert_eq!([is_slip(one, other), is_slip(other, one)], [expected; 2], "{one}");
             }
         };
-        check("DEFAULT/default GPU/gpu acel/accel defualt/default defaolt/default a_b/a-b", true);
+        check("gpu/gpu acel/accel defualt/default defaolt/default a_b/a-b", true);
         check("cpu/gpu a100/h100 pool-a/pool-b teama/teamb rack1/rack10 r12-x/r21-x é/è", false);
     }
 }
