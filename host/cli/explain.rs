@@ -77,8 +77,8 @@ fn simulate(arguments: &Arguments) -> Result<api::Explanation, Failure> {
         state: code.into(),
         summary: words,
         reason: reason.map(String::from),
-        waiting: serde_json::from_value(heddle_scenario::reports_json(waiting)).unwrap(),
-        evictions: serde_json::from_value(heddle_scenario::evictions_json(evictions)).unwrap(),
+        waiting: waiting.iter().map(heddle_scenario::describe_waiting).collect(),
+        evictions: evictions.iter().map(heddle_scenario::describe_evicting).collect(),
     })
 }
 

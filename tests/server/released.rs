@@ -11,8 +11,9 @@ use crate::server::Server;
 
 const SCALARS: &[&str] = &["{boolean}", "{number}", "{string}"];
 
-/// The document of 02e3d7d left these untyped, though its server took only these forms.
-const ONCE_UNTYPED: [(&str, &str, &[&str]); 7] = [
+/// The document of 02e3d7d left these untyped, though its server took or gave only these forms.
+const ONCE_UNTYPED: [(&str, &str, &[&str]); 8] = [
+    ("GET /v1/jobs/{name}/explain, 200 application/json", "any", &["Explanation"]),
     ("input Claims.events", "{[any]}", &["{[string]}", "{[Measurement]}"]),
     ("input NodeSpec.attributes", "{any}", SCALARS),
     ("input NodeSpec.resources", "{any}", SCALARS),

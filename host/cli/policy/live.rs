@@ -8,7 +8,8 @@ use heddle_core::policy::{Budget, Kind};
 use heddle_origin::Artifact;
 use heddle_scenario::{Diagnostic, Location};
 use heddle_wire::api::{Component, Outcome, query};
-use serde_json::{Value, json};
+use heddle_wire::spec::{BudgetSpec, Json, PolicySpec};
+use serde_json::json;
 
 use super::{Keys, Setup};
 use crate::remote::print::Printer;
@@ -98,7 +99,7 @@ pub(super) fn load(
         kind: kind.clone().unwrap_or_else(|| "sharing".into()),
         partition: partition.clone(),
     };
-    let mut body = json!({});
+    let mut body = PolicySpec::default();
     if let Some(policy) = policy {
         let (artifact, checked) = keys.load(policy)?;
         let component = checked.component;
@@ -113,47 +114,41 @@ pub(super) fn load(
     }
     if setup.fuel.or(setup.memory).is_some() {
         let Budget { fuel, memory, .. } = setup.budget(Budget::default());
-        body["budget"] = json!({"fuel": fuel, "memory": memory});
+        let [fuel, memory] = [fuel, memory].map(|amount| Some(amount.to_string().into()));
+        body.budget = Some(BudgetSpec { fuel, memory });
     }
-    let body = with_config(&body, setup.config.as_deref());
+    body.config = setup.config.clone().map(Json);
     let out = &mut Printer { format, out };
     if *shadow {
         return out.change(
-            client.request("PUT", &["policies", &slot.name(), "shadow"]).json(body),
+            client.request("PUT", &["policies", &slot.name(), "shadow"]).body(&body),
             false,
         );
     }
     let Manner { force, dry_run } = *manner;
     let params = query::Loading { force, dry_run, reset_state: *reset_state };
     out.change(
-        client.request("PUT", &["policies", &slot.name()]).params(&params).json(body),
+        client.request("PUT", &["policies", &slot.name()]).params(&params).body(&body),
         !dry_run,
     )
 }
 
 /// Returns how a request names the policy.
-fn upload(client: &Client, policy: &Path, artifact: &Artifact) -> Result<Value, Failure> {
+fn upload(client: &Client, policy: &Path, artifact: &Artifact) -> Result<PolicySpec, Failure> {
     let module = super::module(policy);
     if let Location::Builtin(_) = module.location() {
-        return Ok(json!({"module": module.to_string()}));
+        return Ok(PolicySpec { module: Some(module.to_string()), ..PolicySpec::default() });
     }
     let uploaded: Component =
         client.request("POST", &["components"]).wasm(artifact.bytes().to_vec()).answer()?;
-    let mut body = json!({"module": uploaded.digest, "label": artifact.label(&module)});
-    // The server checks the signatures for itself, against its own keys.
-    if !artifact.provenance().is_empty() {
-        body["provenance"] = json!(artifact.provenance());
-    }
-    Ok(body)
-}
-
-/// The config goes in as text, since a number in it must keep its digits.
-fn with_config(body: &Value, config: Option<&str>) -> String {
-    let mut members = Vec::from_iter(config.map(|config| format!(r#""config":{config}"#)));
-    for (key, value) in body.as_object().into_iter().flatten() {
-        members.push(format!(r#""{key}":{value}"#));
-    }
-    format!("{{{}}}", members.join(","))
+    let provenance = Some(artifact.provenance()).filter(|provenance| !provenance.is_empty());
+    Ok(PolicySpec {
+        module: Some(uploaded.digest),
+        label: Some(artifact.label(&module)),
+        // The server checks the signatures for itself, against its own keys.
+        provenance: provenance.map(|provenance| json!(provenance).into()),
+        ..PolicySpec::default()
+    })
 }
 
 pub(super) fn roll_back(

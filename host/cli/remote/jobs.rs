@@ -7,10 +7,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use heddle_client::Client;
 use heddle_scenario::requests;
 use heddle_wire::api::query::{Cancelling, Fence, JobListing};
-use heddle_wire::api::{self, Info, Job, JobState, JobUpdate, Places, TaskUpdate, Token};
+use heddle_wire::api::{self, Info, Job, JobState, JobUpdate, TaskUpdate, Token};
+use heddle_wire::spec::Places;
 
 use super::print::{self, Printer, cell, date};
 use crate::Failure;
+use crate::output::{self, Level};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -176,8 +178,12 @@ fn report(
 
 /// Every file is read before the first job is sent.
 fn submit(files: &[PathBuf], client: &Client, out: &mut Printer<'_>) -> Result<(), Failure> {
-    let bodies =
-        files.iter().map(|path| requests::jobs_in(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    let mut bodies = Vec::new();
+    for path in files {
+        let (own, warnings) = requests::jobs_and_warnings_in(path)?;
+        warnings.iter().for_each(|warning| output::report(Level::Warning, warning));
+        bodies.extend(own);
+    }
     let mut jobs = Vec::new();
     for body in bodies {
         let (status, job): (_, Job) =

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use heddle_client::Client;
 use heddle_wire::api::Node;
 use heddle_wire::api::query::{Drain, NodeListing, Removal};
-use serde_json::json;
+use heddle_wire::spec::NodeSpec;
 
 use super::print::{self, Printer, cell, date, pairs};
 use crate::Failure;
@@ -100,9 +100,11 @@ pub(super) fn run(command: Command, client: &Client, out: &mut Printer<'_>) -> R
             node,
             description: Description { resources, attributes, partition, rack, address },
         } => {
-            let [resources, attributes] = [resources, attributes].map(BTreeMap::from_iter);
-            let body = json!({"partition": partition, "rack": rack, "address": address, "resources": resources, "attributes": attributes});
-            client.request("PUT", &["nodes", &node]).json(body)
+            let resources = resources.into_iter().map(|(name, it)| (name, it.into())).collect();
+            let attributes =
+                attributes.into_iter().map(|(key, it)| (key, Some(it.into()))).collect();
+            let spec = NodeSpec { name: None, partition, rack, address, resources, attributes };
+            client.request("PUT", &["nodes", &node]).body(&spec)
         }
         Command::Label { node, labels } => {
             client.request("PATCH", &["nodes", &node, "labels"]).body(&BTreeMap::from_iter(labels))

@@ -1,65 +1,73 @@
 //! Why tasks wait, as the command line and the API give it.
 
-use heddle_core::{EvictionReport, Remedy, Step, TaskReport, Time};
+use heddle_core::{EvictionReport, Step, TaskReport, Time};
+use heddle_wire::api;
 use serde_json::{Value, json};
 
 /// The reports of an explanation, as a JSON list.
 pub fn reports_json(reports: &[TaskReport]) -> Value {
-    reports.iter().map(report_json).collect()
+    json!(Vec::from_iter(reports.iter().map(describe_waiting)))
 }
 
 /// The evictions of an explanation, as a JSON list.
 pub fn evictions_json(reports: &[EvictionReport]) -> Value {
-    let each = reports.iter().map(|it| {
-        json!({
-            "task": it.task,
-            "count": it.count,
-            "reason": it.reason.code(),
-            "due": it.due.map(seconds),
-            "summary": it.summary,
-        })
-    });
-    each.collect()
+    json!(Vec::from_iter(reports.iter().map(describe_evicting)))
 }
 
 fn seconds(time: Time) -> f64 {
     (time - Time::ZERO).as_secs_f64()
 }
 
-fn step_json(step: &Step) -> Value {
-    let verdicts = step.verdicts.iter().map(|it| {
-        json!({
-            "state": it.trust.state.code(),
-            "level": it.trust.level,
-            "reason": it.reason,
-            "nodes": it.nodes,
-            "example": it.example,
-        })
-    });
-    let mut json = json!({"reason": step.reason.code(), "detail": step.detail, "left": step.left});
-    if !step.verdicts.is_empty() {
-        json["verdicts"] = verdicts.collect();
+#[doc(hidden)]
+pub fn describe_evicting(report: &EvictionReport) -> api::Evicting {
+    api::Evicting {
+        task: report.task.clone(),
+        count: report.count,
+        reason: report.reason.code().into(),
+        due: report.due.map(seconds),
+        summary: report.summary.clone(),
     }
-    json
 }
 
-fn report_json(report: &TaskReport) -> Value {
-    let partitions = report.partitions.iter().map(|it| {
-        let steps: Value = it.steps.iter().map(step_json).collect();
-        json!({"name": it.partition, "home": it.is_home, "nodes": it.nodes, "steps": steps})
+#[doc(hidden)]
+pub fn describe_waiting(report: &TaskReport) -> api::Waiting {
+    let partitions = report.partitions.iter().map(|partition| api::Funnel {
+        name: partition.partition.clone(),
+        home: partition.is_home,
+        nodes: partition.nodes,
+        steps: partition.steps.iter().map(describe_step).collect(),
     });
-    let remedies = report.remedies.iter().map(|Remedy { reason, change, nodes, example, .. }| {
-        json!({"reason": reason.code(), "change": change, "nodes": nodes, "example": example})
+    let remedies = report.remedies.iter().map(|remedy| api::Remedy {
+        reason: remedy.reason.code().into(),
+        change: remedy.change.clone(),
+        nodes: remedy.nodes,
+        example: remedy.example.clone(),
     });
-    json!({
-        "task": report.task,
-        "count": report.count,
-        "since": seconds(report.since),
-        "reason": report.reason.code(),
-        "summary": report.summary,
-        "ahead": report.ahead,
-        "estimated_start": report.estimated_start.map(seconds),
-        "partitions": partitions.collect::<Value>(),
-        "remedies": remedies.collect::<Value>(),
-    })
+    api::Waiting {
+        task: report.task.clone(),
+        count: report.count,
+        since: seconds(report.since),
+        reason: report.reason.code().into(),
+        summary: report.summary.clone(),
+        ahead: report.ahead,
+        estimated_start: report.estimated_start.map(seconds),
+        partitions: partitions.collect(),
+        remedies: remedies.collect(),
+    }
+}
+
+fn describe_step(step: &Step) -> api::Step {
+    let verdicts = step.verdicts.iter().map(|verdict| api::SharedVerdict {
+        state: verdict.trust.state.code().into(),
+        level: verdict.trust.level,
+        reason: verdict.reason.clone(),
+        nodes: verdict.nodes,
+        example: verdict.example.clone(),
+    });
+    api::Step {
+        reason: step.reason.code().into(),
+        detail: step.detail.clone(),
+        left: step.left,
+        verdicts: verdicts.collect(),
+    }
 }

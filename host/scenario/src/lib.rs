@@ -32,6 +32,8 @@ use heddle_core::{Config, JobSpec, NodeSpec, Reason, Scheduler, Time};
 pub use crate::compact::JobRef;
 use crate::compact::{CompactJob, CompactNode};
 pub use crate::diagnostic::{Diagnostic, Excerpt, printable};
+#[doc(hidden)]
+pub use crate::explanation::{describe_evicting, describe_waiting};
 pub use crate::explanation::{evictions_json, reports_json};
 use crate::format::Source;
 pub use crate::import::Import;

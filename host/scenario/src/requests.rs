@@ -82,20 +82,31 @@ pub struct PolicyRequest {
     pub provenance: Option<String>,
 }
 
+const NO_MODULE: &str = "`module` is missing";
+
 /// A policy, in the shape that it has under `policies`.
 pub fn policy(json: &str) -> Result<PolicyRequest> {
-    policy_in_place_of(json, None)
+    policy_in_place_of(json, Err(NO_MODULE))
 }
 
-/// The same, where a body that has a `config` or a `budget` may leave out the `live_module`.
+/// The same, where a body that has a `config` or a `budget` may leave out the `live_module`. If there
+/// is none, its error is what a body without a `module` is told.
 #[doc(hidden)]
-pub fn policy_in_place_of(json: &str, live_module: Option<&str>) -> Result<PolicyRequest> {
+pub fn policy_in_place_of(
+    json: &str,
+    live_module: std::result::Result<&str, &str>,
+) -> Result<PolicyRequest> {
     let body = parse(json)?;
     let given: spec::PolicySpec = body.read()?;
     let has_terms = given.config.is_some() || given.budget.is_some();
-    let module = given.module.or(live_module.filter(|_| has_terms).map(String::from));
+    let module = match (given.module, live_module) {
+        (Some(module), _) => module,
+        (None, Ok(live)) if has_terms => live.to_owned(),
+        (None, Ok(_)) => return Err(body.error(NO_MODULE)),
+        (None, Err(cause)) => return Err(body.error(cause)),
+    };
     Ok(PolicyRequest {
-        module: module.ok_or_else(|| body.error("`module` is missing"))?,
+        module,
         label: given.label,
         config: given.config.map(|json| json.0),
         budget: given.budget.map(|it| policies::budget(it, body.at("budget"))).transpose()?,

@@ -4,25 +4,18 @@ use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use heddle_scenario::Diagnostic;
-use serde::Serialize;
-use utoipa::ToSchema;
 
 use crate::api::{Preview, Refusal};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The body of every answer with a status from 400 up.
-#[derive(Clone, Debug, Serialize, ToSchema, thiserror::Error)]
+/// A [`Refusal`], and its status.
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct Error {
-    #[serde(skip)]
     pub(crate) status: StatusCode,
-    /// A stable name, such as `invalid`, `forbidden`, `not-found`, `conflict` or `storage`.
     pub(crate) code: &'static str,
-    /// The place and the cause.
     pub(crate) message: String,
-    /// With the code `evictions`: what the change would evict.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) preview: Option<Box<Preview>>,
 }
 

@@ -13,6 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use heddle_wire::api::{Heartbeat, Node};
+use heddle_wire::spec::NodeSpec;
 use serde_json::{Value, json};
 
 use self::providers::Providers;
@@ -85,16 +86,25 @@ impl Trouble {
 impl Agent {
     /// Discovers the machine, runs each provider once, and returns the report that a server would get.
     pub fn describe(&self) -> Result<Value, Error> {
-        Ok(self.report(&discover::machine(), Providers::start(self)?.labels()))
+        Ok(json!(self.report(&discover::machine(), Providers::start(self)?.labels())))
     }
 
-    fn report(&self, machine: &discover::Machine, provided: Labels) -> Value {
+    fn report(&self, machine: &discover::Machine, provided: Labels) -> NodeSpec {
         let resources = BTreeMap::from_iter(machine.resources.iter().chain(&self.resources));
         let mut labels = Labels::from_iter(
             machine.labels.clone().into_iter().chain(self.labels.clone()).chain(provided),
         );
         let [partition, rack] = ["partition", "rack"].map(|key| labels.remove(key));
-        json!({"partition": partition, "rack": rack, "resources": resources, "attributes": labels})
+        NodeSpec {
+            partition,
+            rack,
+            resources: resources
+                .into_iter()
+                .map(|(name, it)| (name.clone(), it.as_str().into()))
+                .collect(),
+            attributes: labels.into_iter().map(|(key, it)| (key, Some(it.into()))).collect(),
+            ..NodeSpec::default()
+        }
     }
 
     /// Runs until the server refuses its token or its first report. It outlasts the server's restarts.
@@ -104,7 +114,7 @@ impl Agent {
         let (mut pause, mut has_joined, mut reporting, mut beating) =
             (FIRST_PAUSE, false, Trouble::default(), Trouble::default());
         // What the server has last been sent, and if it has refused that, when to try again.
-        let mut sent: Option<(Value, Option<Instant>)> = None;
+        let mut sent: Option<(NodeSpec, Option<Instant>)> = None;
         // The server cannot know that the machine has just booted, perhaps into something else.
         let mut owes_quote = true;
         loop {
@@ -147,7 +157,12 @@ impl Agent {
         }
     }
 
-    fn send_report(&self, client: &Client, report: &Value, has_joined: bool) -> Result<(), Error> {
+    fn send_report(
+        &self,
+        client: &Client,
+        report: &NodeSpec,
+        has_joined: bool,
+    ) -> Result<(), Error> {
         let request = client.request("PUT", &["nodes", &self.name, "report"]).body(report);
         let node: Node = request.patience(Duration::from_secs(10)).answer()?;
         if !has_joined {

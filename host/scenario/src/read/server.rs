@@ -38,8 +38,6 @@ pub struct ServerSettings {
     pub max_pending: u64,
     /// The most open connections.
     pub max_connections: u32,
-    /// The wall-clock time after which a policy's call is ended as a fault.
-    pub max_call_time: Duration,
     /// How long ended jobs are kept.
     pub keep_jobs: Duration,
     /// How long events are kept.
@@ -77,7 +75,6 @@ impl Default for ServerSettings {
             max_evictions: "25%".parse().expect("it is a share"),
             max_pending: 1_000_000,
             max_connections: 16_384,
-            max_call_time: Duration::from_secs(10),
             keep_jobs: DAY,
             keep_events: DAY,
             keep_audit: 400 * DAY,
@@ -95,7 +92,6 @@ impl Default for ServerSettings {
 pub(super) fn read(given: spec::Server, place: &Value, names: &Names) -> Result<ServerSettings> {
     let mut settings = ServerSettings::default();
     set(&mut settings.node_timeout, timeout(given.node_timeout, place.at("node-timeout"))?);
-    set(&mut settings.max_call_time, timeout(given.max_call_time, place.at("max-call-time"))?);
     set(&mut settings.restart_window, given.restart_window);
     set(&mut settings.release_timeout, given.release_timeout);
     settings.node_partitions =

@@ -41,7 +41,7 @@ async fn set_data(
     body: Payload,
 ) -> Result<Json<DataOutcome>> {
     caller.require(Right::Feed)?;
-    let changes = requests::labels(&body.text().await?)?;
+    let changes = body.parse(|json| Ok(requests::labels(json)?)).await?;
     for key in changes.keys() {
         caller.require(Right::SetDatum(key))?;
     }

@@ -165,10 +165,6 @@ impl Payload {
         })?
     }
 
-    pub(super) async fn text(self) -> Result<String> {
-        Ok(self.bytes(MAX_BODY).await?.text()?.into_owned())
-    }
-
     pub(super) async fn json<T: DeserializeOwned + Send + 'static>(self) -> Result<T> {
         self.large_json(MAX_BODY).await
     }

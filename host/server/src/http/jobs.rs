@@ -7,12 +7,12 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use heddle_scenario::requests;
+use heddle_wire::spec::JobSpec;
 use tokio::time::Instant;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::{Named, Payload};
-use super::openapi::bodies::JobSpec;
 use super::{App, Params, to_the_end};
 use crate::access::{Caller, Right};
 use crate::api::query::{Cancelling, Fence, Focus, JobListing, Polling};
@@ -190,8 +190,8 @@ async fn explain_job(
         state: if pending > 0 { JobState::Pending } else { job.state }.code().into(),
         summary,
         reason: waiting.first().map(|it| it.reason.code().into()),
-        waiting: serde_json::from_value(heddle_scenario::reports_json(&waiting)).unwrap(),
-        evictions: serde_json::from_value(heddle_scenario::evictions_json(&evictions)).unwrap(),
+        waiting: waiting.iter().map(heddle_scenario::describe_waiting).collect(),
+        evictions: evictions.iter().map(heddle_scenario::describe_evicting).collect(),
     }))
 }
 

@@ -7,11 +7,11 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use heddle_grammar::{Dialect, Expr};
 use heddle_scenario::requests;
+use heddle_wire::spec::NodeSpec;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::{Named, Payload, check_name};
-use super::openapi::bodies::NodeSpec;
 use super::{App, Params};
 use crate::access::{Caller, Right};
 use crate::api::query::{Drain, NodeListing, Removal};
@@ -158,7 +158,7 @@ async fn label_node(
     body: Payload,
 ) -> Result<Json<Node>> {
     caller.require(Right::Administer)?;
-    let labels = requests::labels(&body.text().await?)?;
+    let labels = body.parse(|json| Ok(requests::labels(json)?)).await?;
     ["partition", "rack"]
         .iter()
         .filter_map(|key| labels.get(*key)?.as_deref())

@@ -9,8 +9,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 use super::App;
 use crate::access::Caller;
-use crate::api::JobState;
-use crate::error::Error;
+use crate::api::{JobState, Refusal};
 
 const PATH: &str = "/v1/openapi.json";
 
@@ -20,7 +19,7 @@ const OPEN: [&str; 2] = ["/healthz", "/readyz"];
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Heddle", description = "Times are in seconds since the Unix epoch."),
-    components(schemas(Error, JobState))
+    components(schemas(Refusal, JobState))
 )]
 struct Base;
 
@@ -45,9 +44,4 @@ pub(super) fn with_document(api: OpenApiRouter<App>) -> Router<App> {
         PATH,
         get(async move |_: Caller| ([(header::CONTENT_TYPE, "application/json")], text)),
     )
-}
-
-/// The bodies that `heddle_scenario::requests` reads.
-pub(super) mod bodies {
-    pub(crate) use heddle_wire::spec::{Claims, JobSpec, NodeSpec, PolicySpec};
 }

@@ -11,12 +11,11 @@ use heddle_origin::Provenance;
 use heddle_sandbox::MAX_COMPONENT;
 use heddle_scenario::requests::{self, PolicyRequest};
 use heddle_scenario::{Location, Module};
-use serde_json::{Map, Value};
+use heddle_wire::spec::PolicySpec;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::{Named, Payload};
-use super::openapi::bodies::PolicySpec;
 use super::{App, Params, to_the_end};
 use crate::access::{Caller, Right};
 use crate::api::query::{Loading, Reload, Rollback};
@@ -102,17 +101,14 @@ pub(super) fn own_slot(caller: &Caller, name: &str) -> Result<SlotName> {
 
 /// Fills in from the live version what the body leaves out.
 async fn source(app: &App, caller: &Caller, slot: &SlotName, body: Payload) -> Result<Source> {
-    let body = body.text().await?;
     let history = app.loader.history(slot).await?;
-    let live_module = history.live().map(Version::reference);
-    let lacks_module = |body: Map<String, Value>| !body.contains_key("module");
-    if live_module.is_none() && serde_json::from_str(&body).is_ok_and(lacks_module) {
-        return Err(Error::invalid(format!(
-            "the slot {slot} has no live policy, so name a module"
-        )));
-    }
-    let PolicyRequest { module, label, config, budget, provenance, .. } =
-        requests::policy_in_place_of(&body, live_module)?;
+    let live_module = history.live().map(|live| live.reference().to_owned());
+    let live_module =
+        live_module.ok_or(format!("the slot {slot} has no live policy, so name a module"));
+    let request = body.parse(move |json| {
+        Ok(requests::policy_in_place_of(json, live_module.as_deref().map_err(String::as_str))?)
+    });
+    let PolicyRequest { module, label, config, budget, provenance, .. } = request.await?;
     let is_alike = |live: &&Version| live.builtin() == module.strip_prefix("builtin:");
     let config = config
         .or(history.live().filter(is_alike).map(|it| it.config.clone()))

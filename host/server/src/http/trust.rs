@@ -4,11 +4,11 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use heddle_claims::PcrId;
+use heddle_wire::spec::Claims;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::{Named, Payload, check_name};
-use super::openapi::bodies::Claims;
 use super::{App, to_the_end};
 use crate::access::{Caller, Right};
 use crate::api::{Activation, Bytes, Challenge, Credential, Evidence, Identity, Pcr, Receipt};

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use crate::spec::Places;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum JobState {
@@ -138,13 +140,4 @@ pub struct TaskUpdate {
     pub count: Option<u32>,
     /// Replaces the list, and moves nothing that runs.
     pub avoid: Option<Places>,
-}
-
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Places {
-    #[serde(default)]
-    pub nodes: Vec<String>,
-    #[serde(default)]
-    pub racks: Vec<String>,
 }

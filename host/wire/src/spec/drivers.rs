@@ -24,8 +24,6 @@ pub struct Server {
     pub max_pending: Option<u64>,
     /// The most that are open.
     pub max_connections: Option<u32>,
-    /// After this, a policy's call is ended as a fault.
-    pub max_call_time: Option<Duration>,
     /// How long history is stored.
     pub keep: Option<Keep>,
     /// Which TPMs may enrol, and what they quote.

@@ -32,7 +32,7 @@ pub struct Node {
 }
 
 /// As under `nodes` in a scenario, without `count` and `evidence`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub struct NodeSpec {
     /// If it is given, that of the path.
