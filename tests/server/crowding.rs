@@ -18,8 +18,8 @@ fn hold(server: &Server, token: &str) -> (String, TcpStream) {
     (String::from_utf8_lossy(&head[9..]).into_owned(), stream)
 }
 
-fn submitter(server: &Server) -> String {
-    server.token("ada", json!({"role": "submitter", "user": "ada", "queues": ["*"]}))
+fn submitter(server: &Server, user: &str) -> String {
+    server.token(user, json!({"role": "submitter", "user": user, "queues": ["*"]}))
 }
 
 fn node_can_report(server: &Server, token: &str, body: serde_json::Value) -> bool {
@@ -27,15 +27,35 @@ fn node_can_report(server: &Server, token: &str, body: serde_json::Value) -> boo
 }
 
 #[test]
-fn a_submitter_cannot_take_all_connections() {
+fn one_submitter_leaves_connections_for_others_and_all_leave_some_for_nodes() {
     let server = Server::new("server: {max-connections: 32}");
-    let (ada, node) = (submitter(&server), server.token("n", json!({"role": "node", "node": "n"})));
-    let held = Vec::from_iter((0..40).map(|_| hold(&server, &ada)));
-    assert_eq!(held.iter().filter(|(status, _)| status == "200").count(), 28);
+    let users = ["ada", "bob", "eve"].map(|user| submitter(&server, user));
+    let node = server.token("n", json!({"role": "node", "node": "n"}));
+    let held = users.each_ref().map(|user| Vec::from_iter((0..20).map(|_| hold(&server, user))));
+    let served =
+        held.each_ref().map(|own| own.iter().filter(|(status, _)| status == "200").count());
+    assert_eq!(served, [14, 14, 0]);
     until("the node is heard", || node_can_report(&server, &node, json!({})));
 
     drop(held);
-    until("the submitter has room again", || hold(&server, &ada).0 == "200");
+    until("there is room again", || hold(&server, &users[0]).0 == "200");
+}
+
+#[test]
+fn a_trial_that_never_ends_keeps_no_node_from_attesting() {
+    const NODES: &str = "nodes: [{name: a, resources: {a: 1, b: 1, c: 1, d: 1}}]\n";
+    let server = Server::new(NODES);
+    server.write("loop.wasm", crate::guests::live_component("loop"));
+    server.write(
+        "cluster.yaml",
+        format!("{NODES}policies: {{sharing: {{module: loop.wasm, budget: {{fuel: 1T}}}}}}"),
+    );
+    let mut reload = server.spawn("reload.log", &["reload", "--dry-run"]);
+    for _ in 0..30 {
+        assert_eq!(server.call("POST", "nodes/a/challenge", "").1["code"], "not-enrolled");
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    assert!(reload.0.try_wait().unwrap().is_none(), "{}", server.read("reload.log"));
 }
 
 #[test]
@@ -56,7 +76,7 @@ fn connections_that_show_no_token_give_way() {
 fn made_up_resources_keep_no_node_from_reporting_a_new_one() {
     let server = Server::new("");
     let (ada, node) = (
-        server.client(&submitter(&server)),
+        server.client(&submitter(&server, "ada")),
         server.token("n", json!({"role": "node", "node": "n"})),
     );
     let submit = |number: usize| {

@@ -1,12 +1,14 @@
 //! Tokens, and what each role may do.
 
+use std::sync::Arc;
+
 use heddle_core::Time;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::allowance::Allowance;
 pub(crate) use crate::api::Role;
 use crate::clock::millis;
-use crate::engine::Pace;
 use crate::error::{Error, Result};
 use crate::model::SlotName;
 
@@ -63,9 +65,7 @@ pub(crate) struct Caller {
     pub(crate) hash: String,
     pub(crate) role: Role,
     pub(crate) expires: Option<Time>,
-    /// These two are apart, so that a dashboard does not delay the submissions of its token.
-    pub(crate) reading: Pace,
-    pub(crate) writing: Pace,
+    pub(crate) allowance: Arc<Allowance>,
 }
 
 /// What a request needs.
@@ -107,8 +107,7 @@ impl Caller {
             hash: String::new(),
             role,
             expires: None,
-            reading: Pace::default(),
-            writing: Pace::default(),
+            allowance: Arc::default(),
         }
     }
 

@@ -5,6 +5,7 @@
 //! metrics and the policy loader know only a handle to it.
 
 mod access;
+mod allowance;
 mod asked;
 mod attestation;
 mod clock;

@@ -28,7 +28,7 @@ pub(super) async fn page(
     Params(Search { filter: text, after }): Params<Search>,
 ) -> Response {
     let found = async {
-        let filter = node_filter(&app, text.clone()).await?;
+        let filter = node_filter(&app, &caller, text.clone()).await?;
         let found =
             app.engine.list_nodes(&caller, filter.clone(), Paging { after, limit: None }).await?;
         Ok::<_, Error>((found, app.engine.lint(&caller, filter).await?))

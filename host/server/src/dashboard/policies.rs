@@ -12,8 +12,9 @@ use crate::http::App;
 /// Of `sha256:` and a digest, enough to tell it from the others.
 const SHORT_DIGEST: usize = 19;
 
-pub(super) async fn page(State(app): State<App>, _: Viewer) -> Response {
-    let policies = app.engine.read(|it| Ok(it.describe_policies(|_| true, true))).await;
+pub(super) async fn page(State(app): State<App>, Viewer(caller): Viewer) -> Response {
+    let policies =
+        app.engine.read_paced(&caller, |it| Ok(it.describe_policies(|_| true, true))).await;
     show("Policies", policies.map(|all| html! { @for it in &all { (policy(it)) } }))
 }
 

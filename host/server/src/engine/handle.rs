@@ -166,8 +166,8 @@ impl Handle {
     {
         let mut place = None;
         loop {
-            caller.reading.wait(&mut place).await;
-            let pace = caller.reading.clone();
+            caller.allowance.reading.wait(&mut place).await;
+            let pace = caller.allowance.reading.clone();
             match self.read(move |engine| Ok(pace.try_to_run(look, engine))).await? {
                 Ok(outcome) => return outcome,
                 Err(put_off) => look = put_off,
@@ -187,8 +187,8 @@ impl Handle {
     {
         let mut place = None;
         loop {
-            caller.writing.wait(&mut place).await;
-            let (pace, look) = (caller.writing.clone(), look.clone());
+            caller.allowance.writing.wait(&mut place).await;
+            let (pace, look) = (caller.allowance.writing.clone(), look.clone());
             let tried = self.write_and_read(
                 move |engine| Ok(pace.try_to_run(act, engine)),
                 |engine, tried| match tried {

@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use tokio::sync::watch;
 
 use super::Engine;
-use super::jobs::Found;
 use crate::access::Caller;
 use crate::api::{self, Devices, Info};
 use crate::clock::seconds;
@@ -38,8 +37,9 @@ impl Engine {
         caller: &Caller,
         name: &str,
     ) -> Result<(Arc<JobView>, Option<watch::Receiver<()>>)> {
-        let Found { summary, record, .. } = self.read_job(caller, name)?;
+        let found = self.read_job(caller, name)?;
         let Some((name, _)) = self.model.jobs.get_key_value(name) else {
+            let (record, summary) = (self.record_of(&found)?, found.summary);
             let (addresses, json) = (FxHashMap::default(), OnceLock::new());
             return Ok((JobView { summary, record, live: None, addresses, json }.into(), None));
         };

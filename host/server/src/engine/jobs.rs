@@ -47,22 +47,24 @@ pub(super) fn job_event(event: &str, job: &Job) -> Event {
 pub(crate) struct Found {
     pub(crate) id: i64,
     pub(crate) summary: api::Job,
-    pub(super) record: Arc<JobRecord>,
 }
 
 impl Engine {
     fn look_up(&self, name: &str) -> Result<Option<Found>> {
         let found = match self.model.jobs.get(name) {
-            Some(job) => {
-                Some(Found { id: job.id, summary: job.summary(), record: job.record.clone() })
-            }
-            None => self.store.history().ended_job(name)?.map(|it| Found {
-                id: it.id,
-                summary: it.summary,
-                record: it.record.into(),
-            }),
+            Some(job) => Some((job.id, job.summary())),
+            None => self.store.history().ended_job(name)?,
         };
-        Ok(found.filter(|job| !self.batch.forgotten.contains(&job.id)))
+        let found = found.filter(|(id, _)| !self.batch.forgotten.contains(id));
+        Ok(found.map(|(id, summary)| Found { id, summary }))
+    }
+
+    /// It is not in `Found`, since that of an ended job can be a mebibyte to read.
+    pub(super) fn record_of(&self, job: &Found) -> Result<Arc<JobRecord>> {
+        match self.model.jobs.get(job.summary.name.as_str()) {
+            Some(job) => Ok(job.record.clone()),
+            None => Ok(self.store.history().job_record(job.id)?.into()),
+        }
     }
 
     /// `right` is given the job's id and user.
@@ -114,7 +116,8 @@ impl Engine {
             Some(self.cluster.scheduler.queue_for(spec).to_owned()).filter(|it| *it != spec.queue);
         queue.iter().for_each(|it| spec.queue.clone_from(it));
         caller.map_or(Ok(()), |it| it.require(Right::SubmitTo(&spec.queue)))?;
-        if let Some(Found { record, summary, .. }) = self.look_up(&spec.name)? {
+        if let Some(found) = self.look_up(&spec.name)? {
+            let (record, summary) = (self.record_of(&found)?, found.summary);
             let advice =
                 if summary.ended.is_some() { "; it has ended, so it can be forgotten" } else { "" };
             let taken = || Error::conflict(format!("there is another job `{}`{advice}", spec.name));

@@ -28,7 +28,7 @@ async fn list_data(
     if !sees_all {
         caller.require(Right::Feed)?;
     }
-    let mut data = app.engine.read(|it| Ok(it.list_data())).await?;
+    let mut data = app.engine.read_paced(&caller, |it| Ok(it.list_data())).await?;
     data.retain(|datum| sees_all || caller.may(Right::SetDatum(&datum.key)));
     paging.select(data, |datum| datum.key.clone()).map(Json)
 }

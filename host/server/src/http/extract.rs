@@ -17,6 +17,7 @@ use super::App;
 use super::chores::Chores;
 use super::seats::Seat;
 use crate::access::{self, Caller};
+use crate::allowance::Allowance;
 use crate::error::{Error, Result};
 
 /// The limit of a body, unless its route has a larger one.
@@ -47,9 +48,10 @@ impl FromRequestParts<App> for Caller {
 }
 
 /// Finds the caller whose secret has this hash, and counts the request's connection as theirs.
-pub(crate) fn admit(parts: &Parts, app: &App, hash: &str) -> Result<Caller> {
+pub(crate) fn admit(parts: &mut Parts, app: &App, hash: &str) -> Result<Caller> {
     let caller = app.engine.shared.caller(hash)?;
     parts.extensions.get::<Arc<Seat>>().expect("the listener adds it").claim_for(&caller)?;
+    parts.extensions.insert(caller.allowance.clone());
     Ok(caller)
 }
 
@@ -94,12 +96,14 @@ pub(crate) struct Payload {
     body: Body,
     buffers: Arc<Semaphore>,
     chores: Chores,
+    allowance: Arc<Allowance>,
 }
 
 /// A body's bytes, which count against the server's limit for as long as they are kept.
 pub(super) struct Buffered {
     bytes: Vec<u8>,
-    places: Vec<OwnedSemaphorePermit>,
+    /// In the token's limit and in the server's.
+    places: [Option<OwnedSemaphorePermit>; 2],
 }
 
 impl Buffered {
@@ -118,7 +122,10 @@ impl FromRequest<App> for Payload {
     type Rejection = Error;
 
     async fn from_request(request: Request, app: &App) -> Result<Self> {
+        let allowance =
+            request.extensions().get().cloned().expect("each route finds its caller first");
         Ok(Self {
+            allowance,
             body: request.into_body(),
             buffers: app.buffers.clone(),
             chores: app.chores.clone(),
@@ -139,20 +146,26 @@ impl Payload {
             return Err(too_large());
         }
         let read = async {
-            let (mut chunks, mut read) =
-                (self.body.into_data_stream(), Buffered { bytes: Vec::new(), places: Vec::new() });
+            let (mut chunks, mut read) = (
+                self.body.into_data_stream(),
+                Buffered { bytes: Vec::new(), places: [None, None] },
+            );
             while let Some(chunk) = chunks.next().await {
                 let chunk =
                     chunk.map_err(|it| Error::invalid(format!("the body cannot be read: {it}")))?;
                 if read.bytes.len() + chunk.len() > limit {
                     return Err(too_large());
                 }
-                let place = self.buffers.clone().try_acquire_many_owned(chunk.len() as u32);
-                let place = place
-                    .map_err(|_| Error::unavailable("too many large requests are under way"))?;
-                match read.places.first_mut() {
-                    Some(places) => places.merge(place),
-                    None => read.places.push(place),
+                for (limit, held) in
+                    [&self.allowance.buffers, &self.buffers].iter().zip(&mut read.places)
+                {
+                    let more = Arc::clone(limit).try_acquire_many_owned(chunk.len() as u32);
+                    let more = more
+                        .map_err(|_| Error::unavailable("too many large requests are under way"))?;
+                    match held {
+                        Some(held) => held.merge(more),
+                        None => *held = Some(more),
+                    }
                 }
                 read.bytes.extend_from_slice(&chunk);
             }
@@ -194,8 +207,10 @@ impl Payload {
         limit: usize,
         parse: impl FnOnce(&str) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let chores = self.chores.clone();
+        let (chores, allowance) = (self.chores.clone(), self.allowance.clone());
         let read = self.bytes(limit).await?;
-        chores.run(read.bytes.len() > MAX_QUICK_BODY, move || parse(&read.text()?)).await?
+        chores
+            .run(&allowance, read.bytes.len() > MAX_QUICK_BODY, move || parse(&read.text()?))
+            .await?
     }
 }

@@ -138,7 +138,8 @@ async fn job_info(
             () = app.stopping() => break view,
         }
     };
-    let json = app.chores.run(view.is_slow_to_write(), move || view.json()).await?;
+    let json =
+        app.chores.run(&caller.allowance, view.is_slow_to_write(), move || view.json()).await?;
     Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
 }
 

@@ -34,10 +34,10 @@ pub(super) fn agents_routes() -> OpenApiRouter<App> {
 }
 
 /// Reads a constraint that filters nodes. A blank one lets all pass.
-pub(crate) async fn filter(app: &App, text: String) -> Result<Arc<Expr>> {
+pub(crate) async fn filter(app: &App, caller: &Caller, text: String) -> Result<Arc<Expr>> {
     // Even a short regular expression can take long to compile.
     let is_slow = text.len() > 1000 || text.contains('~');
-    app.chores.run(is_slow, move || parse_filter(&text)).await?
+    app.chores.run(&caller.allowance, is_slow, move || parse_filter(&text)).await?
 }
 
 fn parse_filter(text: &str) -> Result<Arc<Expr>> {
@@ -58,7 +58,7 @@ async fn list_nodes(
     Params(listing): Params<NodeListing>,
 ) -> Result<Json<Page<Node>>> {
     caller.require(Right::ReadAll)?;
-    let filter = filter(&app, listing.filter.unwrap_or_default()).await?;
+    let filter = filter(&app, &caller, listing.filter.unwrap_or_default()).await?;
     let paging = Paging { after: listing.after, limit: listing.limit };
     Ok(Json(app.engine.list_nodes(&caller, filter, paging).await?.0))
 }

@@ -49,7 +49,7 @@ async fn list_policies(
     caller.require(if sees_all { Right::ReadAll } else { Right::Upload })?;
     let all = app
         .engine
-        .read(move |it| {
+        .read_paced(&caller.clone(), move |it| {
             Ok(it.describe_policies(|slot| caller.may(Right::ReadPolicy(slot)), sees_all))
         })
         .await?;
@@ -67,7 +67,9 @@ async fn get_policy(
     caller.require(Right::ReadPolicy(&slot))?;
     let mut found = app
         .engine
-        .read(move |it| Ok(it.describe_policies(|it| *it == slot, caller.may(Right::ReadAll))))
+        .read_paced(&caller.clone(), move |it| {
+            Ok(it.describe_policies(|it| *it == slot, caller.may(Right::ReadAll)))
+        })
         .await?;
     found
         .pop()

@@ -4,12 +4,13 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::task::AbortHandle;
 
 use crate::access::Caller;
+use crate::allowance::Allowance;
 use crate::engine::Shared;
 use crate::error::{Error, Result};
 
@@ -33,7 +34,8 @@ pub(super) struct Seats {
 pub(super) struct Seat {
     seats: Arc<Seats>,
     has_shown_token: AtomicBool,
-    is_guests: AtomicBool,
+    /// That of the first guest to use it.
+    guest: OnceLock<Arc<Allowance>>,
 }
 
 /// Connections in the order of their arrival, of which some may not have shown a token yet.
@@ -59,7 +61,7 @@ impl Seats {
         Arc::new(Seat {
             seats: self.clone(),
             has_shown_token: false.into(),
-            is_guests: false.into(),
+            guest: OnceLock::new(),
         })
     }
 }
@@ -67,15 +69,22 @@ impl Seats {
 impl Seat {
     /// A connection has one request at a time, so two calls never overlap.
     pub(super) fn claim_for(&self, caller: &Caller) -> Result<()> {
-        if !caller.is_essential() && !self.is_guests.load(Ordering::Relaxed) {
-            let limit = self.seats.limit_for_guests();
-            let take = |guests: u64| (guests < limit).then_some(guests + 1);
-            if self.seats.guests.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_err() {
+        if !caller.is_essential() && self.guest.get().is_none() {
+            let (limit, own) = (self.seats.limit_for_guests(), &caller.allowance.connections);
+            let own_limit = limit.div_ceil(2);
+            if !count_one_more(own, own_limit) {
+                return Err(Error::unavailable(format!(
+                    "the token `{}` is at its limit of {own_limit} connections",
+                    caller.name
+                )));
+            }
+            if !count_one_more(&self.seats.guests, limit) {
+                own.fetch_sub(1, Ordering::Relaxed);
                 return Err(Error::unavailable(
                     "the server's remaining connections are kept for nodes and admins",
                 ));
             }
-            self.is_guests.store(true, Ordering::Relaxed);
+            self.guest.get_or_init(|| caller.allowance.clone());
         }
         self.has_shown_token.store(true, Ordering::Relaxed);
         Ok(())
@@ -84,10 +93,17 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        if *self.is_guests.get_mut() {
+        if let Some(allowance) = self.guest.get() {
+            allowance.connections.fetch_sub(1, Ordering::Relaxed);
             self.seats.guests.fetch_sub(1, Ordering::Relaxed);
         }
     }
+}
+
+/// Returns whether the count was below its limit.
+fn count_one_more(count: &AtomicU64, limit: u64) -> bool {
+    let raise = |count: u64| (count < limit).then_some(count + 1);
+    count.fetch_update(Ordering::Relaxed, Ordering::Relaxed, raise).is_ok()
 }
 
 fn is_nameless(seat: &Weak<Seat>) -> bool {

@@ -24,12 +24,6 @@ impl Log {
     }
 }
 
-pub(crate) struct EndedJob {
-    pub(crate) id: i64,
-    pub(crate) record: JobRecord,
-    pub(crate) summary: api::Job,
-}
-
 fn damaged(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Error {
     Error::storage(format!("the stored {what} is damaged: {cause}"))
 }
@@ -86,14 +80,16 @@ impl Database {
         Ok(jobs)
     }
 
-    pub(crate) fn ended_job(&self, name: &str) -> Result<Option<EndedJob>> {
-        let mut query = self.db.prepare_cached(
-            "SELECT id, record, summary FROM jobs WHERE name = ? AND ended NOT NULL",
-        )?;
-        let read = |row: &Row<'_>| {
-            Ok(EndedJob { id: row.get(0)?, record: json(row, 1)?, summary: json(row, 2)? })
-        };
-        Ok(query.query_row([name], read).optional()?)
+    /// Its id and its summary.
+    pub(crate) fn ended_job(&self, name: &str) -> Result<Option<(i64, api::Job)>> {
+        let sql = "SELECT id, summary FROM jobs WHERE name = ? AND ended NOT NULL";
+        let read = |row: &Row<'_>| Ok((row.get(0)?, json(row, 1)?));
+        Ok(self.db.prepare_cached(sql)?.query_row([name], read).optional()?)
+    }
+
+    pub(crate) fn job_record(&self, id: i64) -> Result<JobRecord> {
+        let sql = "SELECT record FROM jobs WHERE id = ?";
+        Ok(self.db.prepare_cached(sql)?.query_row([id], |row| json(row, 0))?)
     }
 
     /// The next jobs by name, each with its summary if it has ended.
