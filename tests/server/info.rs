@@ -1,5 +1,7 @@
 //! `heddle info sync`, and the example that uses it.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use crate::server::{Process, Server};
@@ -22,6 +24,8 @@ fn the_files_follow_the_job_over_a_move_and_a_restart() {
         "--hostfile",
         "--tf-config",
         "worker/1",
+        "--port",
+        "2222",
     ];
     let mut sync = server.spawn("sync.log", &flags);
     until("it has asked", || {
@@ -47,6 +51,38 @@ fn the_files_follow_the_job_over_a_move_and_a_restart() {
     assert!(!server.path("out/hostfile").exists());
     server.send("DELETE", "jobs/j", "");
     assert!(sync.0.wait().unwrap().success() && server.read("out/app.json").contains("cancelled"));
+}
+
+/// The `cluster` in the `TF_CONFIG` of a job's first worker.
+fn tf_cluster(server: &Server, job: &str) -> Value {
+    let sync = ["info", "sync", job, "--dir", ".", "--once", "--tf-config", "worker/0"];
+    assert_eq!(server.cli(&[&sync[..], &["--port", "0"]].concat()), (0, String::new()));
+    serde_json::from_str::<Value>(&server.read("TF_CONFIG")).unwrap()["cluster"].take()
+}
+
+#[test]
+fn two_jobs_on_one_node_have_different_ports_and_keep_them_over_a_restart() {
+    let mut server = Server::new("nodes: [{name: a}]");
+    for job in ["j", "k"] {
+        server.submit(json!({"name": job, "tasks": [{"name": "worker", "count": 2}]}));
+        server.await_tasks(job, "running running");
+    }
+    let clusters = ["j", "k"].map(|job| tf_cluster(&server, job));
+    let peers = clusters.iter().flat_map(|cluster| cluster["worker"].as_array().unwrap());
+    assert_eq!(HashSet::<&Value>::from_iter(peers).len(), 4, "{clusters:?}");
+    server.start();
+    assert_eq!(["j", "k"].map(|job| tf_cluster(&server, job)), clusters);
+}
+
+#[test]
+fn a_finished_task_keeps_its_position_in_tf_config() {
+    let server = Server::new("nodes: [{name: a}]");
+    server.submit(json!({"name": "j", "tasks": [{"name": "worker", "count": 3}]}));
+    server.await_tasks("j", "running running running");
+    let mut expected = tf_cluster(&server, "j");
+    server.send("POST", "jobs/j/tasks/worker/1/finish", "");
+    expected["worker"][1] = "ended.invalid:2222".into();
+    assert_eq!(tf_cluster(&server, "j"), expected);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A job's peers as files, for programs that know nothing of Heddle.
 
 use std::io::Write;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io, thread};
@@ -11,6 +12,12 @@ use serde_json::{Map, Value, json};
 use crate::{Client, Error};
 
 const RETRY: Duration = Duration::from_secs(1);
+
+/// The ports that runs take in turn. Kubernetes' node ports and Linux's passing ones are above them.
+const RUN_PORTS: Range<u16> = 2222..30_000;
+
+/// Keeps an ended task's position in `TF_CONFIG`. No name under `.invalid` ever resolves.
+const ENDED_HOST: &str = "ended.invalid";
 
 /// Keeps `app.json` in a folder current, and on request `hostfile` and `TF_CONFIG`.
 #[derive(Clone, Debug)]
@@ -31,6 +38,7 @@ pub struct InfoSync {
     /// The name and index of the task for which to write TensorFlow's `TF_CONFIG`.
     pub tf_task: Option<(String, u32)>,
     /// In `TF_CONFIG`, the port of the job's first task. Each further task has the next.
+    /// With 0, each run has a port of its own, so that jobs can share a node.
     pub first_port: u16,
 }
 
@@ -47,12 +55,17 @@ struct Task {
     index: u32,
     state: String,
     address: Option<String>,
+    run: Option<i64>,
     /// Whether it is pending, and its gang runs without it for now.
     #[serde(default)]
     joining: bool,
 }
 
 impl Task {
+    fn has_ended(&self) -> bool {
+        matches!(&*self.state, "finished" | "timed-out")
+    }
+
     /// An address that could be read as anything else does not go into a launcher's files.
     fn host(&self) -> Result<Option<&str>, Error> {
         let is_plain = |it: &str| {
@@ -80,7 +93,7 @@ impl InfoSync {
             is_yarn: false,
             hostfile: false,
             tf_task: None,
-            first_port: 2222,
+            first_port: 0,
         }
     }
 
@@ -139,7 +152,7 @@ impl InfoSync {
         self.replace("app.json", Some(format!("{:#}\n", service.as_ref().unwrap_or(json))))
     }
 
-    /// `None` unless each task has a place, since TensorFlow knows a task by its position.
+    /// `None` while a task is pending, since TensorFlow knows a task by its position.
     fn tf_config(
         &self,
         tasks: &[Task],
@@ -150,10 +163,13 @@ impl InfoSync {
             return Err(Error::Local(format!("the job `{}` has no task {name}/{index}", self.job)));
         }
         let mut cluster = Map::new();
-        for (task, port) in tasks.iter().zip(usize::from(self.first_port)..) {
-            let Some(host) = task.host()? else { return Ok(None) };
-            let port = u16::try_from(port)
-                .map_err(|_| Error::Local("the job has more tasks than there are ports".into()))?;
+        for (position, task) in tasks.iter().enumerate() {
+            let host = match task.host()? {
+                Some(host) => host,
+                None if task.has_ended() => ENDED_HOST,
+                None => return Ok(None),
+            };
+            let port = self.port(position, task)?;
             let peer = if host.contains(':') {
                 format!("[{host}]:{port}")
             } else {
@@ -169,6 +185,16 @@ impl InfoSync {
         Ok((!tasks.is_empty()).then(|| {
             format!("{}\n", json!({"cluster": cluster, "task": {"type": name, "index": index}}))
         }))
+    }
+
+    /// Every task of a job works out the same ports, since they rest on the job's info alone.
+    fn port(&self, position: usize, task: &Task) -> Result<u16, Error> {
+        if self.first_port == 0 {
+            let offset = task.run.unwrap_or(0).rem_euclid(RUN_PORTS.len() as i64);
+            return Ok(RUN_PORTS.start + offset as u16);
+        }
+        u16::try_from(usize::from(self.first_port) + position)
+            .map_err(|_| Error::Local("the job has more tasks than there are ports".into()))
     }
 
     /// A reader sees the old file or the new, never a part. `None` removes it.
@@ -197,8 +223,7 @@ impl InfoSync {
 /// Each host once, with a slot for each task. `None` while one is pending that the job cannot do without.
 fn hostfile(tasks: &[Task]) -> Result<Option<String>, Error> {
     let mut slots = Map::new();
-    let has_ended = |task: &Task| matches!(&*task.state, "finished" | "timed-out");
-    for task in tasks.iter().filter(|task| !has_ended(task) && !task.joining) {
+    for task in tasks.iter().filter(|task| !task.has_ended() && !task.joining) {
         let Some(host) = task.host()? else { return Ok(None) };
         let count = slots.entry(host).or_insert(0.into());
         *count = (count.as_u64().unwrap_or(0) + 1).into();
