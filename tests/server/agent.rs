@@ -72,6 +72,38 @@ fn an_operators_labels_win_and_a_failing_providers_expire() {
 }
 
 #[test]
+fn a_yarn_scripts_attribute_matches_with_and_without_its_prefix() {
+    let server = Server::new("");
+    // The byte order mark, and the note in Latin-1, are of no account.
+    provide(&server, r"printf '\357\273\277NODE_ATTRIBUTE:cuda,STRING,12\ncaf\351\n'");
+    let _agent = server.spawn("agent.log", &["agent", "--name", "a", "--provider", "provider"]);
+    let tasks = json!([{"require": "cuda == 12 && nm.yarn.io/cuda == 12"}]);
+    server.submit(json!({"name": "j", "tasks": tasks}));
+    server.await_tasks("j", "running");
+}
+
+#[test]
+fn a_card_that_mig_has_split_is_reported_as_its_devices() {
+    let server = Server::new("");
+    server.write(
+        "nvidia-smi",
+        "#!/bin/sh
+        case $1 in
+          --query-gpu=name,*) echo 'NVIDIA A30, 24576, 550.54.15' ;;
+          --query-gpu=mig.mode.current) echo Enabled ;;
+          -L) echo 'GPU 0: NVIDIA A30 (UUID: GPU-a)'
+              echo '  MIG 2g.12gb     Device  0: (UUID: MIG-b)'
+              echo '  MIG 2g.12gb     Device  1: (UUID: MIG-c)' ;;
+        esac",
+    );
+    std::fs::set_permissions(server.path("nvidia-smi"), PermissionsExt::from_mode(0o755)).unwrap();
+    let output = server.command(&["agent", "--print"]).env("PATH", server.path("")).output();
+    let report: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
+    assert_eq!(report["resources"]["gpu"], "2");
+    assert_eq!(report["attributes"]["gpu.device.1"], "MIG-c");
+}
+
+#[test]
 fn a_silent_node_is_lost_but_not_within_the_window_after_a_restart() {
     let config = |window| {
         format!(

@@ -6,9 +6,12 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use heddle_wire::text;
+
 const MAX_OUTPUT: u64 = 256 << 10;
 
-/// What it has written to standard output, if it has succeeded in time.
+/// What it has written to standard output, if it has succeeded in time. Bytes that are not text
+/// become U+FFFD.
 pub(super) fn output(command: &mut Command, limit: Duration) -> io::Result<String> {
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
@@ -45,10 +48,7 @@ fn read(child: &mut Child, end: Instant) -> io::Result<String> {
     }
     loop {
         match child.try_wait()? {
-            Some(status) if status.success() => {
-                return String::from_utf8(bytes)
-                    .map_err(|_| io::Error::other("its output is not UTF-8"));
-            }
+            Some(status) if status.success() => return Ok(text::decode_lossy(&bytes).into_owned()),
             Some(status) => return Err(io::Error::other(format!("it has ended with {status}"))),
             None if Instant::now() > end => return Err(late()),
             None => thread::sleep(Duration::from_millis(5)),

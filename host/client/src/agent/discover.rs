@@ -1,12 +1,13 @@
 //! What the machine can tell of itself.
 
-use std::process::Command;
-use std::time::Duration;
+mod gpus;
+
 use std::{env, fs, io, thread};
 
 use sysinfo::System;
 
-use super::{Labels, command};
+use self::gpus::Gpu;
+use super::Labels;
 
 /// The CPU flags that work is placed by, as Linux names them. A CPU has some 200 in all.
 const FLAGS: &str = "aes amx_bf16 amx_int8 amx_tile asimd avx avx2 avx512_bf16 avx512_vnni avx512bw avx512f avx512vl \
@@ -48,9 +49,8 @@ pub(super) fn machine() -> Machine {
         kernel.split(|c: char| c != '.' && !c.is_ascii_digit()).next().unwrap_or_default(),
     );
     machine.add_cpu(&fs::read_to_string("/proc/cpuinfo").unwrap_or_default());
-    let query = ["--query-gpu=name,memory.total,driver_version", "--format=csv,noheader,nounits"];
-    match command::output(Command::new("nvidia-smi").args(query), Duration::from_secs(60)) {
-        Ok(table) => machine.add_gpus(&table),
+    match gpus::find() {
+        Ok(gpus) => machine.add_gpus(&gpus),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {}
         Err(error) => tracing::warn!("no GPU is reported, since nvidia-smi fails: {error}"),
     }
@@ -79,29 +79,30 @@ impl Machine {
     }
 
     /// A label that the GPUs do not share is left out, since a task may get any of them.
-    fn add_gpus(&mut self, table: &str) {
-        let rows = table.lines().map(|line| Vec::from_iter(line.split(',').map(str::trim)));
-        let rows = Vec::from_iter(rows.filter(|row| row.len() == 3));
-        let Some(first) = rows.first() else { return };
-        let [name, memory, driver] = [0, 1, 2]
-            .map(|at| if rows.iter().all(|row| row[at] == first[at]) { first[at] } else { "" });
-        let model = name.trim_start_matches("NVIDIA ").trim_start_matches("Tesla ");
-        let short =
-            model.split([' ', '-']).next().filter(|it| it.contains(|c: char| c.is_ascii_digit()));
-        self.resources.insert("gpu".into(), rows.len().to_string());
-        self.label("gpu.product", name);
-        self.label("gpu.model", short.unwrap_or(model));
-        self.label(
-            "gpu.memory",
-            &memory.parse::<u64>().map(|it| format!("{it}Mi")).unwrap_or_default(),
-        );
-        self.label("gpu.driver", driver);
+    fn add_gpus(&mut self, gpus: &[Gpu]) {
+        let Some(first) = gpus.first() else { return };
+        self.resources.insert("gpu".into(), gpus.len().to_string());
+        let mut label_if_shared = |key: &str, value: fn(&Gpu) -> &str| {
+            if gpus.iter().all(|gpu| value(gpu) == value(first)) {
+                self.label(key, value(first));
+            }
+        };
+        label_if_shared("gpu.product", |gpu| &gpu.product);
+        label_if_shared("gpu.model", |gpu| &gpu.model);
+        label_if_shared("gpu.memory", |gpu| &gpu.memory);
+        label_if_shared("gpu.driver", |gpu| &gpu.driver);
+        if gpus.iter().any(|gpu| gpu.is_mig) {
+            self.label("gpu.mig", "true");
+        }
+        for (index, gpu) in gpus.iter().enumerate() {
+            self.label(&format!("gpu.device.{index}"), &gpu.uuid);
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Machine;
+    use super::{Machine, gpus};
 
     fn labels(fill: impl FnOnce(&mut Machine)) -> String {
         let mut machine = Machine::default();
@@ -112,17 +113,57 @@ mod tests {
         .join("; ")
     }
 
+    const A100: &str = "NVIDIA A100-SXM4-80GB, 81920, 535.104.05\n";
+
+    fn gpu_labels(table: &str, mig_modes: &str, listing: &str) -> String {
+        labels(|it| it.add_gpus(&gpus::parse(table, mig_modes, listing).unwrap()))
+    }
+
     #[test]
     fn gpus_get_the_labels_that_they_share() {
-        let a100 = "NVIDIA A100-SXM4-80GB, 81920, 535.104.05\n";
         assert_eq!(
-            labels(|it| it.add_gpus(&a100.repeat(2))),
+            gpu_labels(&A100.repeat(2), "Disabled\nDisabled\n", ""),
             "gpu=2; gpu.driver=535.104.05; gpu.memory=81920Mi; gpu.model=A100; gpu.product=NVIDIA A100-SXM4-80GB"
         );
         assert_eq!(
-            labels(|it| it.add_gpus(&format!("{a100}Tesla T4, [N/A], 535.104.05"))),
+            gpu_labels(&format!("{A100}Tesla T4, [N/A], 535.104.05"), "", ""),
             "gpu=2; gpu.driver=535.104.05"
         );
+    }
+
+    #[test]
+    fn each_mig_device_is_a_gpu_that_does_not_pass_for_its_card() {
+        let listing = "\
+GPU 0: NVIDIA A100-SXM4-80GB (UUID: GPU-a)
+  MIG 3g.40gb     Device  0: (UUID: MIG-b)
+  MIG 3g.40gb     Device  1: (UUID: MIG-GPU-a/2/0)
+";
+        assert_eq!(
+            gpu_labels(A100, "Enabled\n", listing),
+            "gpu=2; gpu.device.0=MIG-b; gpu.device.1=MIG-GPU-a/2/0; gpu.driver=535.104.05; gpu.mig=true; \
+             gpu.model=A100-MIG-3g.40gb; gpu.product=NVIDIA A100-SXM4-80GB MIG 3g.40gb"
+        );
+    }
+
+    #[test]
+    fn a_card_in_mig_mode_without_devices_is_no_gpu() {
+        let listing = "\
+GPU 0: NVIDIA A100-SXM4-80GB (UUID: GPU-a)
+GPU 1: NVIDIA A100-SXM4-80GB (UUID: GPU-b)
+  MIG 1c.3g.40gb  Device  0: (UUID: MIG-c)
+GPU 2: NVIDIA A100-SXM4-80GB (UUID: GPU-d)
+";
+        assert_eq!(
+            gpu_labels(&A100.repeat(3), "Enabled\nEnabled\nDisabled\n", listing),
+            "gpu=2; gpu.device.0=MIG-c; gpu.device.1=GPU-d; gpu.driver=535.104.05; gpu.mig=true"
+        );
+    }
+
+    #[test]
+    fn a_listing_that_cannot_be_read_is_not_guessed_at() {
+        for listing in ["", "GPU 0: A100 (UUID: GPU-a)\n  MIG 1g.10gb Device 0:"] {
+            assert!(gpus::parse(A100, "Enabled\n", listing).is_err());
+        }
     }
 
     #[test]

@@ -11,6 +11,9 @@ use crate::Error;
 
 const MAX_VALUE: usize = 1024;
 
+/// What a NodeManager puts before the name of each attribute that its script prints.
+const YARN_PREFIX: &str = "nm.yarn.io/";
+
 /// A provider's last good output, and when it gave that.
 type Latest = Arc<Mutex<Option<(Labels, Instant)>>>;
 
@@ -78,9 +81,10 @@ fn is_key(text: &str) -> bool {
 /// As in YARN, other lines are ignored, and one bad line voids the run.
 fn parse(output: &str) -> Result<Labels, String> {
     let mut labels = Labels::new();
-    for (line, number) in output.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
+    for (line, number) in output.lines().map(str::trim).zip(1..) {
         let refuse = |cause: &str| format!("line {number} {cause}: {:?}", format!("{line:.100}"));
-        let (key, value) = if let Some(rest) = line.strip_prefix("NODE_ATTRIBUTE:") {
+        let yarn_attribute = line.strip_prefix("NODE_ATTRIBUTE:");
+        let (key, value) = if let Some(rest) = yarn_attribute {
             match Vec::from_iter(rest.split(',').map(str::trim))[..] {
                 [key, "STRING", value] if is_key(key) => (key, value),
                 _ => return Err(refuse("is not NODE_ATTRIBUTE:name,STRING,value")),
@@ -100,12 +104,24 @@ fn parse(output: &str) -> Result<Labels, String> {
         if value.len() > MAX_VALUE || value.contains(char::is_control) {
             return Err(refuse("has a value that is too long, or has a control character"));
         }
-        match value {
-            "" => labels.remove(key),
-            _ => labels.insert(key.into(), value.into()),
-        };
+        if value.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(refuse("has a value that is not UTF-8"));
+        }
+        set(&mut labels, key.into(), value);
+        // Placement specs and `import yarn-nodes` know the attribute by the name that YARN gives it.
+        if yarn_attribute.is_some() && !key.contains('/') {
+            set(&mut labels, format!("{YARN_PREFIX}{key}"), value);
+        }
     }
     Ok(labels)
+}
+
+/// An empty value removes the label.
+fn set(labels: &mut Labels, key: String, value: &str) {
+    match value {
+        "" => labels.remove(&key),
+        _ => labels.insert(key, value.into()),
+    };
 }
 
 #[cfg(test)]
@@ -114,11 +130,14 @@ mod tests {
 
     #[test]
     fn each_form_is_read_and_other_lines_are_not() {
-        let output = "\u{feff}ssd = true\r\nchecking a=b\n NODE_PARTITION:old\nNODE_PARTITION: accel\nNODE_ATTRIBUTE:jdk,STRING,17.0\n";
+        let output = "ssd = true\r\nchecking a=b\n NODE_PARTITION:old\nNODE_PARTITION: accel\nNODE_ATTRIBUTE:jdk,STRING,17.0\nNODE_ATTRIBUTE:a.b/c,STRING,1\n";
         let labels = Vec::from_iter(
             parse(output).unwrap().into_iter().map(|(key, value)| format!("{key}={value}")),
         );
-        assert_eq!(labels, ["jdk=17.0", "partition=accel", "ssd=true"]);
+        assert_eq!(
+            labels,
+            ["a.b/c=1", "jdk=17.0", "nm.yarn.io/jdk=17.0", "partition=accel", "ssd=true"]
+        );
     }
 
     #[test]
@@ -129,6 +148,7 @@ mod tests {
             "trust.level=3",
             "node=other",
             "a=\u{1b}[0m",
+            "a=caf\u{fffd}",
         ] {
             assert!(
                 parse(&format!("ssd=true\n{line}")).unwrap_err().starts_with("line 2 "),
