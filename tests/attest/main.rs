@@ -1,9 +1,15 @@
 //! `heddle-attest` against software TPMs, public samples, and evidence that has been tampered with.
 
 #[cfg(unix)]
+mod boot;
+#[cfg(unix)]
 mod enrolment;
 #[cfg(unix)]
 mod launch;
+#[cfg(unix)]
+mod makers;
+#[cfg(unix)]
+mod moving;
 mod mutations;
 mod samples;
 #[cfg(unix)]

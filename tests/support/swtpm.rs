@@ -94,13 +94,8 @@ impl Swtpm {
     /// Extends a SHA-256 PCR from locality 2, as launched code may. tpm2-tools stay in locality 0.
     pub(crate) fn extend(&self, index: u8, digest: &[u8]) {
         shell(self.folder.path(), "swtpm_ioctl --unix tpm.ctrl -l 2");
-        let command = format!(
-            "8002 00000041 00000182 {index:08x} 00000009 40000009 0000 00 0000 00000001 000b"
-        );
         let (mut socket, mut answer) = (UnixStream::connect(self.path("tpm")).unwrap(), [0; 19]);
-        socket
-            .write_all(&[&hex::decode(command.replace(' ', "")).unwrap(), digest].concat())
-            .unwrap();
+        socket.write_all(&extend_command(index, digest)).unwrap();
         socket.read_exact(&mut answer[..10]).unwrap();
         assert_eq!(answer[6..10], [0; 4], "the TPM refuses to extend PCR {index}");
         socket.read_exact(&mut answer[10..]).unwrap();
@@ -117,6 +112,13 @@ impl Drop for Swtpm {
         _ = self.process.kill();
         _ = self.process.wait();
     }
+}
+
+/// `TPM2_PCR_Extend` for a SHA-256 PCR.
+pub(crate) fn extend_command(index: u8, digest: &[u8]) -> Vec<u8> {
+    let head =
+        format!("8002 00000041 00000182 {index:08x} 00000009 40000009 0000 00 0000 00000001 000b");
+    [&hex::decode(head.replace(' ', "")).unwrap(), digest].concat()
 }
 
 /// A verifier that trusts the makers of these TPMs.

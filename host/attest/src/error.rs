@@ -37,6 +37,9 @@ pub enum Error {
     /// A log is of another bank, or of PCRs that are not quoted.
     #[error("the log has no event for any PCR that the quote covers")]
     UnrelatedLog,
+    /// The firmware has recorded that its checks could have been bypassed. This refuses nothing.
+    #[error("PCR 7 does not prove Secure Boot, since it records that {0}")]
+    WeakSecureBoot(&'static str),
     /// The endorsement key is not known to be a real TPM's.
     #[error("the endorsement key is not trusted: {0}")]
     Endorsement(String),
@@ -73,7 +76,7 @@ impl Error {
             Self::OtherNonce(_) | Self::StaleNonce => "nonce",
             Self::Selection => "selection",
             Self::MissingPcr(_) | Self::PcrDigest => "pcrs",
-            Self::Replay(_) | Self::UnrelatedLog => "log",
+            Self::Replay(_) | Self::UnrelatedLog | Self::WeakSecureBoot(_) => "log",
             Self::Endorsement(_) => "endorsement",
             Self::Conflict(_) => "conflict",
             Self::Activation => "activation",

@@ -8,14 +8,14 @@ use tpm2_protocol::data::{TpmsAttest, TpmuAttest};
 
 use crate::hash::hash;
 use crate::log::{self, History};
-use crate::{Error, PublicKey, secure_boot, wire};
+use crate::{Error, PublicKey, os_separator, secure_boot, wire};
 
 /// The firmware's and TXT's, with room to spare.
 const MAX_LOGS: usize = 4;
 
 const LOG_NAMES: [&str; MAX_LOGS] = ["first log", "second log", "third log", "fourth log"];
 
-/// Only firmware measures into these, so a log of any of them must account for all.
+/// These are the firmware's, so a log of any of them must account for all.
 const FIRMWARE_PCRS: RangeInclusive<u8> = 0..=7;
 
 /// These are all ones until a measured launch.
@@ -100,10 +100,7 @@ impl Evidence {
             let events = account_for(id, value, &histories).map_err(|it| log_errors.push(it));
             claims.pcrs.insert(id, Pcr::new(value.to_vec(), events.unwrap_or_default()));
         }
-        // Firmware may leave a bank untouched, for whatever boots to fill. So all must agree.
-        let pcrs = claims.pcrs.iter().filter(|(id, _)| id.index == 7);
-        let states = pcrs.map(|(_, pcr)| pcr.events.as_deref().and_then(secure_boot::state));
-        claims.secure_boot = states.reduce(|a, b| a.filter(|_| a == b)).flatten();
+        claims.secure_boot = secure_boot::state(&claims);
         Ok((claims, log_errors))
     }
 
@@ -137,22 +134,35 @@ fn account_for(
     value: &[u8],
     histories: &BTreeMap<PcrId, History<'_>>,
 ) -> Result<Option<Vec<Event>>, Error> {
-    let is_all = |filler: u8| value.iter().all(|byte| *byte == filler);
+    let no_history = History::default();
+    let history = histories.get(&id);
+    if let Some(events) = events_leading_to(id, value, history.unwrap_or(&no_history)) {
+        return Ok(Some(events));
+    }
+    let awaits_launch = LAUNCH_PCRS.contains(&id.index) && value.iter().all(|byte| *byte == 0xFF);
     let is_of_firmware = |it: &PcrId| it.bank == id.bank && FIRMWARE_PCRS.contains(&it.index);
-    match histories.get(&id) {
-        Some(history) if history.replay(id.bank) == value => {
-            let events = history.events.iter().map(|(digest, data)| {
-                Event::new(
-                    digest.to_vec(),
-                    (hash(id.bank, &[data]) == *digest).then(|| data.to_vec()),
-                )
-            });
-            Ok(Some(events.collect()))
-        }
-        None if is_all(0) || (is_all(0xFF) && LAUNCH_PCRS.contains(&id.index)) => {
-            Ok(Some(Vec::new()))
-        }
+    match history {
+        None if awaits_launch => Ok(Some(Vec::new())),
         None if !(is_of_firmware(&id) && histories.keys().any(is_of_firmware)) => Ok(None),
         _ => Err(Error::Replay(id)),
     }
+}
+
+/// The events of `history`, alone or with systemd's separator after them, if they give `value`.
+fn events_leading_to(id: PcrId, value: &[u8], history: &History<'_>) -> Option<Vec<Event>> {
+    let mut events = Vec::new();
+    for (digest, data) in &history.events {
+        let is_measured = hash(id.bank, &[data]) == *digest;
+        events.push(Event::new(digest.to_vec(), is_measured.then(|| data.to_vec())));
+    }
+    let replayed = history.replay(id.bank);
+    if replayed == value {
+        return Some(events);
+    }
+    let separator = os_separator::event(id)?;
+    if hash(id.bank, &[&replayed, &separator.digest]) != value {
+        return None;
+    }
+    events.push(separator);
+    Some(events)
 }

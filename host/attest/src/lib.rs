@@ -13,6 +13,7 @@ mod evidence;
 mod hash;
 mod key;
 mod log;
+mod os_separator;
 mod public;
 mod secure_boot;
 #[cfg(unix)]
@@ -26,6 +27,10 @@ pub use error::Error;
 pub use evidence::{Evidence, PcrValues};
 pub use key::{Fingerprint, PublicKey};
 pub use log::{MAX_LOG, replay};
+#[doc(hidden)]
+pub use os_separator::around_os_separator;
+#[doc(hidden)]
+pub use secure_boot::secure_boot_weakness;
 #[cfg(unix)]
 pub use tpm::{EkKind, Tpm};
 pub use verifier::{Attestation, Challenge, Identity, Verifier};

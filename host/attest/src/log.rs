@@ -2,6 +2,7 @@
 //! the same formats.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use heddle_claims::{Bank, PCRS, PcrId};
 
@@ -21,6 +22,9 @@ const NO_ACTION: u32 = 3;
 /// The index under which TXT logs what extends no PCR.
 const TXT_INFORMATION: u32 = 0xFF;
 
+/// Those in which a TPM can start.
+pub(crate) const LOCALITIES: RangeInclusive<u8> = 0..=4;
+
 /// Replays a binary event log, and returns the value of each PCR that it extends.
 pub fn replay(log: &[u8]) -> Result<PcrValues, Error> {
     let histories = read(log, "log")?.into_iter();
@@ -38,10 +42,19 @@ pub(crate) struct History<'a> {
 
 impl History<'_> {
     pub(crate) fn replay(&self, bank: Bank) -> Vec<u8> {
-        let mut start = vec![0; bank.size()];
-        start[bank.size() - 1] = self.locality;
-        self.events.iter().fold(start, |value, (digest, _)| hash(bank, &[&value, digest]))
+        extend_all(bank, self.locality, self.events.iter().map(|(digest, _)| *digest))
     }
+}
+
+/// The value of a PCR that has started in `locality`, and been extended with `digests`.
+pub(crate) fn extend_all<'a>(
+    bank: Bank,
+    locality: u8,
+    digests: impl Iterator<Item = &'a [u8]>,
+) -> Vec<u8> {
+    let mut start = vec![0; bank.size()];
+    start[bank.size() - 1] = locality;
+    digests.fold(start, |value, digest| hash(bank, &[&value, digest]))
 }
 
 pub(crate) fn read<'a>(
@@ -137,7 +150,10 @@ impl<'a> Reader<'a> {
             self.sizes = Some(digest_sizes(Cursor(header))?);
         } else if let Some(locality) = data.strip_prefix(b"StartupLocality\0") {
             match *locality {
-                [locality @ 0..=4] if self.histories.keys().all(|id| id.index != 0) => {
+                [locality]
+                    if LOCALITIES.contains(&locality)
+                        && self.histories.keys().all(|id| id.index != 0) =>
+                {
                     self.locality = locality;
                 }
                 _ => return Err("gives a start-up locality that is invalid or comes late".into()),

@@ -7,7 +7,7 @@ use heddle_claims::{Bank, Claims, PCRS, PcrId};
 
 use crate::hash::{hash, random};
 use crate::public::{AttestationKey, EndorsementKey};
-use crate::{Credential, Error, Evidence, Fingerprint, PublicKey, Roots};
+use crate::{Credential, Error, Evidence, Fingerprint, PublicKey, Roots, secure_boot_weakness};
 
 /// The bytes in a nonce or a secret. Every TPM takes a SHA-256 digest's worth.
 const SECRET_SIZE: usize = 32;
@@ -21,6 +21,9 @@ const CREDENTIAL_LIFETIME: Duration = Duration::from_secs(300);
 const MAX_OPEN: usize = 4;
 
 const MAX_OPEN_ENROLMENTS: usize = 10_000;
+
+/// Linux's IMA can extend this whenever a file is opened.
+const IMA_PCR: u8 = 10;
 
 /// What a node presents to enrol.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,8 +50,15 @@ impl Identity {
 pub struct Challenge {
     /// Good for one quote from that node, within a minute.
     pub nonce: Vec<u8>,
-    /// Exactly these.
+    /// Exactly these, but that a node may leave out PCR 10 if there are others.
     pub pcrs: BTreeSet<PcrId>,
+}
+
+/// What a node quotes if IMA's PCR will not hold still. Leaving that out hides nothing, since a
+/// node could as well extend it to a value that means nothing. `None` if no other quote is allowed.
+pub(crate) fn without_ima(pcrs: &BTreeSet<PcrId>) -> Option<BTreeSet<PcrId>> {
+    let others = BTreeSet::from_iter(pcrs.iter().copied().filter(|id| id.index != IMA_PCR));
+    (!others.is_empty() && others != *pcrs).then_some(others)
 }
 
 /// Claims that an enrolled node has proved.
@@ -59,8 +69,8 @@ pub struct Attestation {
     pub claims: Claims,
     /// The evidence's time: when its nonce was issued, since the quote can be that old.
     pub at: SystemTime,
-    /// Why some PCRs have no events. The signed values stand all the same, or a node whose PCR has
-    /// changed behind its log's back would keep its old verdict.
+    /// Why some PCRs have no events, or prove no Secure Boot. The signed values stand all the same,
+    /// or a node whose PCR has changed behind its log's back would keep its old verdict.
     pub log_errors: Vec<Error>,
 }
 
@@ -202,10 +212,17 @@ impl Verifier {
             .and_then(|position| nonces.drain(..=position).next_back())
             .filter(|(_, since)| is_within(NONCE_LIFETIME, *since, now))
             .ok_or(Error::StaleNonce)?;
-        if BTreeSet::from_iter(quote.selection.iter().copied()) != self.pcrs {
+        let quoted = BTreeSet::from_iter(quote.selection.iter().copied());
+        if quoted != self.pcrs && Some(quoted) != without_ima(&self.pcrs) {
             return Err(Error::Selection);
         }
-        let (claims, log_errors) = evidence.claims(quote)?;
+        let (claims, mut log_errors) = evidence.claims(quote)?;
+        if claims.secure_boot.is_none()
+            && let Some(weakness) = secure_boot_weakness(&claims)
+        {
+            // First, since an agent logs only that one.
+            log_errors.insert(0, Error::WeakSecureBoot(weakness));
+        }
         Ok(Attestation { claims, at, log_errors })
     }
 

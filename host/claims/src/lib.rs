@@ -14,7 +14,8 @@ pub const PCRS: u8 = 24;
 pub struct Claims {
     /// The PCRs that the quote covers.
     pub pcrs: BTreeMap<PcrId, Pcr>,
-    /// Whether Secure Boot was on. `None` if the log does not prove it either way.
+    /// Whether Secure Boot was on. `None` if the log does not prove it either way, as when it also
+    /// records a firmware debugger.
     pub secure_boot: Option<bool>,
     /// How often the TPM has been reset, as at a reboot.
     pub resets: u32,
@@ -39,7 +40,8 @@ impl Claims {
 pub struct Pcr {
     /// As long as its bank's digests.
     pub value: Vec<u8>,
-    /// All that was measured into it, in order. `None` if no log accounts for the value.
+    /// All that was measured into it, in order, with systemd's `os-separator` even if no log has
+    /// that. `None` if no log accounts for the value.
     pub events: Option<Vec<Event>>,
 }
 

@@ -87,6 +87,9 @@ impl Inputs {
                     format!("ignoring {} that the quote does not cover", count(extra, "PCR"));
                 output::report(Level::Warning, &files::blame(&self.pcrs, warning));
             }
+            if let Some(weakness) = heddle_attest::secure_boot_weakness(claims) {
+                output::report(Level::Warning, &Diagnostic::new(Error::WeakSecureBoot(weakness)));
+            }
         }))
     }
 }

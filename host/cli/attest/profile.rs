@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use clap::value_parser;
-use heddle_claims::{Bank, Claims, PCRS, PcrId};
+use heddle_claims::{Bank, Claims, PCRS, Pcr, PcrId};
 use heddle_core::policy::Budget;
 use heddle_scenario::{Diagnostic, Module};
 use serde_json::{Value, json};
@@ -62,10 +62,29 @@ pub(super) fn run(
         writeln!(out, "  secure-boot: true")?;
     }
     writeln!(out, "  pcrs:")?;
-    Ok(pcrs.iter().try_for_each(|(index, value)| writeln!(out, "    {index}: \"{value}\""))?)
+    for (index, allowed) in &pcrs {
+        let Value::Array(values) = allowed else {
+            writeln!(out, "    {index}: {allowed}")?;
+            continue;
+        };
+        writeln!(out, "    {index}:")?;
+        for (value, note) in values.iter().zip(["", " # with systemd's os-separator"]) {
+            writeln!(out, "      - {value}{note}")?;
+        }
+    }
+    Ok(())
 }
 
-fn pin(claims: &Claims, bank: Bank, selected: &[u8]) -> Result<BTreeMap<u8, String>, Diagnostic> {
+/// Two values where systemd's separator would give another, so that a profile outlasts the upgrade
+/// that brings it. Otherwise one.
+fn allowed_values(id: PcrId, pcr: &Pcr) -> Value {
+    match heddle_attest::around_os_separator(id, pcr) {
+        Some(values) => json!(values.map(hex::encode)),
+        None => json!(hex::encode(&pcr.value)),
+    }
+}
+
+fn pin(claims: &Claims, bank: Bank, selected: &[u8]) -> Result<BTreeMap<u8, Value>, Diagnostic> {
     let value = |index| claims.pcrs.get(&PcrId { bank, index }).map(|pcr| &pcr.value);
     if let Some(&index) = selected.iter().find(|index| value(**index).is_none()) {
         return Err(Diagnostic::new(format!("the quote does not cover {}", PcrId { bank, index })));
@@ -74,8 +93,13 @@ fn pin(claims: &Claims, bank: Bank, selected: &[u8]) -> Result<BTreeMap<u8, Stri
         |index: &u8| value(*index).is_some_and(|it| it.iter().any(|byte| *byte != 0xFF));
     let usual = BOOT_CODE.into_iter().chain(LAUNCH.into_iter().filter(has_launched));
     let indexes = if selected.is_empty() { usual.collect() } else { selected.to_vec() };
-    let pcrs: BTreeMap<_, _> =
-        indexes.into_iter().filter_map(|index| Some((index, hex::encode(value(index)?)))).collect();
+    let mut pcrs = BTreeMap::new();
+    for index in indexes {
+        let id = PcrId { bank, index };
+        if let Some(pcr) = claims.pcrs.get(&id) {
+            pcrs.insert(index, allowed_values(id, pcr));
+        }
+    }
     if pcrs.is_empty() {
         return Err(Diagnostic::new(format!(
             "the quote covers none of the usual {bank} PCRs; name some with --select"

@@ -9,13 +9,15 @@ use std::path::Path;
 use heddle_claims::{Bank, PcrId};
 use tpm2_protocol::basic::TpmHandle;
 use tpm2_protocol::data::{
-    TpmAlgId, TpmRh, TpmSe, TpmlPcrSelection, TpmsPcrSelection, TpmtPublic, TpmuAttest,
+    TpmAlgId, TpmRh, TpmSe, TpmaNv, TpmaObject, TpmlPcrSelection, TpmsNvPublic, TpmsPcrSelection,
+    TpmtPublic, TpmuAttest,
 };
 use tpm2_protocol::frame::*;
 
 use self::link::{Link, PASSWORD, fit, to_bytes};
 pub use self::templates::EkKind;
 use crate::hash::{hash, random};
+use crate::verifier::without_ima;
 use crate::wire::{self, ALGORITHMS};
 use crate::{Challenge, Credential, Error, Evidence, Identity, PcrValues};
 
@@ -41,16 +43,17 @@ impl Tpm {
 
     /// The first kind of endorsement key that the TPM has a certificate for, or else RSA.
     pub fn ek_kind(&mut self) -> Result<EkKind, Error> {
-        let has_only_p256 = self.certificate_size(EkKind::Rsa2048)?.is_none()
-            && self.certificate_size(EkKind::P256)?.is_some();
+        let has_only_p256 = self.nv_public(EkKind::Rsa2048.certificate_index())?.is_none()
+            && self.nv_public(EkKind::P256.certificate_index())?.is_some();
         Ok(if has_only_p256 { EkKind::P256 } else { EkKind::Rsa2048 })
     }
 
     /// The keys to enrol with.
     pub fn identity(&mut self, kind: EkKind) -> Result<Identity, Error> {
+        let template = self.ek_template(kind)?;
         Ok(Identity {
-            ek: self.with_key(kind.template(), |_, _, public| to_bytes(public))?,
-            certificate: self.certificate(kind)?,
+            ek: self.with_key(template, |_, _, public| to_bytes(public))?,
+            certificate: self.read_nv(kind.certificate_index())?,
             ak: self.with_key(templates::attestation_key(), |_, _, public| to_bytes(public))?,
         })
     }
@@ -59,37 +62,74 @@ impl Tpm {
     pub fn activate(&mut self, kind: EkKind, credential: &Credential) -> Result<Vec<u8>, Error> {
         let credential_blob = fit("credential", &credential.blob)?;
         let secret = fit("credential", &credential.seed)?;
-        self.with_key(kind.template(), |tpm, ek, _| {
+        let template = self.ek_template(kind)?;
+        // A maker's own template may ask for a password in place of the standard policy.
+        let takes_password = template.object_attributes.contains(TpmaObject::USER_WITH_AUTH);
+        self.with_key(template, |tpm, ek, _| {
             tpm.with_key(templates::attestation_key(), |tpm, ak, _| {
-                tpm.with_endorsement_session(|tpm, session| {
-                    let command =
-                        TpmActivateCredentialCommand { handles: [ak, ek], credential_blob, secret };
+                let command =
+                    TpmActivateCredentialCommand { handles: [ak, ek], credential_blob, secret };
+                let activate = |tpm: &mut Self, session| {
                     let answer: TpmActivateCredentialResponse =
                         tpm.link.call(&command, &[PASSWORD, session])?;
                     Ok(answer.cert_info.to_vec())
-                })
+                };
+                if takes_password {
+                    activate(tpm, PASSWORD)
+                } else {
+                    tpm.with_endorsement_session(activate)
+                }
             })
         })
     }
 
-    /// Answers a challenge. The caller adds the logs that it has.
+    /// Answers a challenge, without PCR 10 if that will not hold still. The caller adds the logs that
+    /// it has.
     pub fn quote(&mut self, challenge: &Challenge) -> Result<Evidence, Error> {
-        let qualifying_data = fit("nonce", &challenge.nonce)?;
-        let (in_scheme, pcr_select) = (Default::default(), selection(&challenge.pcrs)?);
         self.with_key(templates::attestation_key(), |tpm, ak, _| {
-            let command = TpmQuoteCommand { handles: [ak], qualifying_data, in_scheme, pcr_select };
-            for _ in 0..QUOTE_TRIES {
-                let pcrs = tpm.read_pcrs(challenge.pcrs.clone())?;
-                let TpmQuoteResponse { quoted, signature, .. } =
-                    tpm.link.call(&command, &[PASSWORD])?;
-                let digest = hash(Bank::Sha256, &Vec::from_iter(pcrs.values().map(Vec::as_slice)));
-                if matches!(&quoted.attested, TpmuAttest::Quote(it) if *it.pcr_digest == digest) {
-                    let (quote, signature) = (to_bytes(&*quoted)?, to_bytes(&signature)?);
-                    return Ok(Evidence { quote, signature, pcrs, logs: Vec::new() });
-                }
+            if let Some(evidence) = tpm.try_quote(ak, &challenge.nonce, &challenge.pcrs)? {
+                return Ok(evidence);
+            }
+            if let Some(others) = without_ima(&challenge.pcrs)
+                && let Some(evidence) = tpm.try_quote(ak, &challenge.nonce, &others)?
+            {
+                return Ok(evidence);
             }
             Err(Error::Tpm("has PCRs that change faster than they can be quoted".into()))
         })
+    }
+
+    /// A quote has only a digest of the values, so they are read before and after it. `None` if
+    /// each quote has caught values that neither reading has.
+    fn try_quote(
+        &mut self,
+        ak: TpmHandle,
+        nonce: &[u8],
+        wanted: &BTreeSet<PcrId>,
+    ) -> Result<Option<Evidence>, Error> {
+        let command = TpmQuoteCommand {
+            handles: [ak],
+            qualifying_data: fit("nonce", nonce)?,
+            in_scheme: Default::default(),
+            pcr_select: selection(wanted)?,
+        };
+        let mut pcrs = self.read_pcrs(wanted.clone())?;
+        for _ in 0..QUOTE_TRIES {
+            let TpmQuoteResponse { quoted, signature, .. } =
+                self.link.call(&command, &[PASSWORD])?;
+            let is_quoted = |pcrs: &PcrValues| {
+                let digest = hash(Bank::Sha256, &Vec::from_iter(pcrs.values().map(Vec::as_slice)));
+                matches!(&quoted.attested, TpmuAttest::Quote(it) if *it.pcr_digest == digest)
+            };
+            if !is_quoted(&pcrs) {
+                pcrs = self.read_pcrs(wanted.clone())?;
+            }
+            if is_quoted(&pcrs) {
+                let (quote, signature) = (to_bytes(&*quoted)?, to_bytes(&signature)?);
+                return Ok(Some(Evidence { quote, signature, pcrs, logs: Vec::new() }));
+            }
+        }
+        Ok(None)
     }
 
     /// A TPM answers with at most eight values at once.
@@ -108,22 +148,33 @@ impl Tpm {
         Ok(values)
     }
 
-    fn certificate_size(&mut self, kind: EkKind) -> Result<Option<u16>, Error> {
-        let command = TpmNvReadPublicCommand { handles: [kind.certificate_index()] };
-        let answer: Option<TpmNvReadPublicResponse> = self.link.call_if_handle_exists(&command)?;
-        Ok(answer.map(|answer| answer.nv_public.data_size.value()))
+    fn ek_template(&mut self, kind: EkKind) -> Result<TpmtPublic, Error> {
+        let stored = self.read_nv(kind.template_index())?;
+        let nonce = self.read_nv(kind.nonce_index())?;
+        kind.template(stored.as_deref(), nonce.as_deref())
     }
 
-    fn certificate(&mut self, kind: EkKind) -> Result<Option<Vec<u8>>, Error> {
-        let Some(total) = self.certificate_size(kind)? else { return Ok(None) };
-        let mut certificate = Vec::new();
+    /// `None` for an index of the TPM's storage that does not exist, or has never been written.
+    fn nv_public(&mut self, index: TpmHandle) -> Result<Option<TpmsNvPublic>, Error> {
+        let command = TpmNvReadPublicCommand { handles: [index] };
+        let answer: Option<TpmNvReadPublicResponse> = self.link.call_if_handle_exists(&command)?;
+        let public = answer.map(|answer| answer.nv_public.inner);
+        Ok(public.filter(|public| public.attributes.contains(TpmaNv::WRITTEN)))
+    }
+
+    fn read_nv(&mut self, index: TpmHandle) -> Result<Option<Vec<u8>>, Error> {
+        let Some(public) = self.nv_public(index)? else { return Ok(None) };
+        let reads_itself = public.attributes.contains(TpmaNv::AUTHREAD);
+        let handles = [if reads_itself { index } else { handle(TpmRh::Owner) }, index];
+        let total = public.data_size.value();
+        let mut content = Vec::new();
         for offset in (0..total).step_by(NV_CHUNK.into()) {
-            let (handles, size) = ([kind.certificate_index(); 2], NV_CHUNK.min(total - offset));
+            let size = NV_CHUNK.min(total - offset);
             let command = TpmNvReadCommand { handles, size: size.into(), offset: offset.into() };
             let answer: TpmNvReadResponse = self.link.call(&command, &[PASSWORD])?;
-            certificate.extend_from_slice(&answer.data);
+            content.extend_from_slice(&answer.data);
         }
-        Ok(Some(certificate))
+        Ok(Some(content))
     }
 
     fn with_key<T>(

@@ -1,9 +1,11 @@
 //! The templates from which a TPM derives its keys. Any change to one gives another key.
 
 use heddle_claims::Bank;
+use tpm2_protocol::TpmUnmarshal;
 use tpm2_protocol::basic::{TpmBuffer, TpmHandle};
 use tpm2_protocol::data::*;
 
+use crate::Error;
 use crate::hash::hash;
 
 /// An endorsement key, by its template in the TCG's EK Credential Profile.
@@ -24,7 +26,50 @@ impl EkKind {
         })
     }
 
-    pub(super) fn template(self) -> TpmtPublic {
+    pub(super) fn nonce_index(self) -> TpmHandle {
+        TpmHandle::new(self.certificate_index().value() + 1)
+    }
+
+    pub(super) fn template_index(self) -> TpmHandle {
+        TpmHandle::new(self.certificate_index().value() + 2)
+    }
+
+    /// The template of the key that the maker has certified, from what the maker has stored.
+    pub(super) fn template(
+        self,
+        stored: Option<&[u8]>,
+        nonce: Option<&[u8]>,
+    ) -> Result<TpmtPublic, Error> {
+        let refuse = |index: TpmHandle, cause: &str| {
+            Error::Tpm(format!("has at the NV index {:#010x} {cause}", index.value()))
+        };
+        // The storage may be longer than the template.
+        let mut template = match stored.map(TpmtPublic::unmarshal) {
+            None => self.standard_template(),
+            Some(Ok((template, _padding))) => template,
+            Some(Err(error)) => {
+                let cause = format!("an endorsement key's template that cannot be read: {error}");
+                return Err(refuse(self.template_index(), &cause));
+            }
+        };
+        let Some(nonce) = nonce else { return Ok(template) };
+        let padded = |size: usize| match size.checked_sub(nonce.len()) {
+            Some(missing) => Ok([nonce, &vec![0; missing]].concat()),
+            None => {
+                let cause = format!("an endorsement key's nonce of more than {size} bytes");
+                Err(refuse(self.nonce_index(), &cause))
+            }
+        };
+        template.unique = match self {
+            Self::Rsa2048 => TpmuPublicId::Rsa(buffer(&padded(256)?)),
+            Self::P256 => {
+                TpmuPublicId::Ecc(TpmsEccPoint { x: buffer(&padded(32)?), y: buffer(&[0; 32]) })
+            }
+        };
+        Ok(template)
+    }
+
+    fn standard_template(self) -> TpmtPublic {
         let symmetric = TpmtSymDef {
             algorithm: TpmAlgId::Aes,
             key_bits: TpmuSymKeyBits::Aes(128.into()),
