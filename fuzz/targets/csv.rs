@@ -17,9 +17,12 @@ jobs: rows.csv",
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     confined::run(|folder| {
-        fs::write(folder.join("rows.csv"), input).unwrap();
+        let path = folder.join("rows.csv");
+        fs::write(&path, input).unwrap();
         for text in SCENARIOS {
             _ = Scenario::parse(folder.join("scenario.yaml"), text).map_err(|it| it.to_string());
         }
+        // Writing over a file would wait for the disk.
+        fs::remove_file(path).unwrap();
     });
 });

@@ -15,5 +15,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         if let Ok(text) = str::from_utf8(input) {
             _ = Scenario::parse(&path, text).map_err(|error| error.to_string());
         }
+        // Writing over a file would wait for the disk.
+        fs::remove_file(path).unwrap();
     });
 });
