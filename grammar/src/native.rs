@@ -1,12 +1,15 @@
 //! Lowers the native dialect.
 
-use pest::iterators::Pair;
+use pest::iterators::{Pair, Pairs};
 
 use crate::syntax::{self, Syntax, next};
 use crate::{Bound, Count, Expr, MAX_DEPTH, Namespace, ParseError, Pattern, Skew};
 
 /// Each pattern may compile to a mebibyte, so their number needs a limit too.
 const MAX_PATTERNS: usize = 64;
+
+/// Under `(?i)` a wide class such as `[\s\S]` takes milliseconds to compile, yet little room.
+const MAX_CASELESS_CLASSES: usize = 32;
 
 #[derive(pest_derive::Parser)]
 #[grammar = "native.pest"]
@@ -57,6 +60,7 @@ pub(crate) fn parse(text: &str, durations: &[&str]) -> Result<Expr, ParseError> 
         let message = format!("the expression is over the limit of {MAX_PATTERNS} patterns");
         return Err(ParseError::at(message, excess.as_span()));
     }
+    check_caseless_classes(pairs.clone())?;
     syntax::check_depth(lower(next(&mut pairs), durations)?, text)
 }
 
@@ -110,6 +114,42 @@ fn test(pair: Pair<'_, Rule>, durations: &[&str]) -> Result<Expr, ParseError> {
             Ok(if rule == Rule::not_in || operator.as_str() == "!=" { !one_of } else { one_of })
         }
     }
+}
+
+/// Runs before any pattern is compiled. It goes by the text, and so may count too many.
+fn check_caseless_classes(pairs: Pairs<'_, Rule>) -> Result<(), ParseError> {
+    let mut classes = 0;
+    let mut pairs = pairs.flatten();
+    while pairs.any(|pair| pair.as_rule() == Rule::matches) {
+        let value = next(&mut pairs);
+        let text = unquote(&value);
+        let sets_i =
+            |rest: &str| rest.chars().take_while(|c| "imsRUux".contains(*c)).any(|c| c == 'i');
+        // Not `(?`, since under `(?x)` a blank may stand between the two.
+        if !text.split('?').skip(1).any(sets_i) {
+            continue;
+        }
+        classes += text.split('[').skip(1).filter(|rest| !is_plain_class(rest)).count();
+        for sign in [r"\p", r"\P", "&&", "--", "~~"] {
+            classes += text.matches(sign).count();
+        }
+        if classes > MAX_CASELESS_CLASSES {
+            let message = format!(
+                "the patterns that ignore case are over the limit of {MAX_CASELESS_CLASSES} wide classes"
+            );
+            return Err(ParseError::at(message, value.as_span()));
+        }
+    }
+    Ok(())
+}
+
+/// Whether the text after a `[` begins with the rest of a class such as `[a-z0-9_]`.
+fn is_plain_class(rest: &str) -> bool {
+    // A `]` that comes first is a member, and does not close the class.
+    let members =
+        rest.strip_prefix('^').unwrap_or(rest).split_once(']').map(|(members, _)| members);
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    members.is_some_and(|members| !members.is_empty() && members.chars().all(is_plain))
 }
 
 fn pattern(value: &Pair<'_, Rule>) -> Result<Pattern, ParseError> {

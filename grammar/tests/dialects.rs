@@ -86,6 +86,11 @@ fn errors_point_at_the_place_and_say_what_was_expected() {
 }
 
 #[test]
+fn plain_classes_that_ignore_case_have_no_limit_of_their_own() {
+    assert!(parse(&format!("a =~ '(?i){}'", "[a-z0-9_][^x]".repeat(100)), Native).is_ok());
+}
+
+#[test]
 fn limits_are_kept_and_named() {
     let nested = |depth| format!("{}a in (x, y){}", "!(".repeat(depth), ")".repeat(depth));
     let deepest = parse(&nested(MAX_DEPTH), Native).unwrap();
@@ -97,6 +102,7 @@ fn limits_are_kept_and_named() {
         (Native, "a".repeat(MAX_LENGTH + 1)),
         (Native, vec!["a =~ x"; 100].join("||")),
         (Native, "a =~ '(x{1000}){1000}'".to_owned()),
+        (Native, format!("a =~ '(?i){}'", r"[\s\S]".repeat(1000))),
         (Yarn, "AND(".repeat(10_000)),
     ] {
         let error = parse(&text, dialect).unwrap_err().to_string();

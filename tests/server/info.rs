@@ -56,7 +56,7 @@ fn the_files_follow_the_job_over_a_move_and_a_restart() {
 /// The `cluster` in the `TF_CONFIG` of a job's first worker.
 fn tf_cluster(server: &Server, job: &str) -> Value {
     let sync = ["info", "sync", job, "--dir", ".", "--once", "--tf-config", "worker/0"];
-    assert_eq!(server.cli(&[&sync[..], &["--port", "0"]].concat()), (0, String::new()));
+    assert_eq!(server.cli(&sync), (0, String::new()));
     serde_json::from_str::<Value>(&server.read("TF_CONFIG")).unwrap()["cluster"].take()
 }
 

@@ -26,9 +26,10 @@ pub(crate) enum Command {
         /// Also write DIR/TF_CONFIG, for this task, such as worker/0.
         #[arg(long, value_name = "TASK/INDEX", value_parser = super::task)]
         tf_config: Option<(String, u32)>,
-        /// In TF_CONFIG, the port of the job's first task. Each further task has the next.
-        #[arg(long, default_value = "2222", requires = "tf_config")]
-        port: u16,
+        /// In TF_CONFIG, the port of the job's first task. Each further task has the next. Without
+        /// it, each run has a port of its own, from the default up [default: 2222]
+        #[arg(long, requires = "tf_config")]
+        port: Option<u16>,
     },
 }
 
@@ -39,6 +40,6 @@ pub(super) fn run(
 ) -> Result<(), Failure> {
     let mut sync = InfoSync::new(job, dir);
     (sync.waits, sync.is_once, sync.hostfile) = (wait, once, hostfile);
-    (sync.tf_task, sync.first_port, sync.is_yarn) = (tf_config, port, is_yarn);
+    (sync.tf_task, sync.first_port, sync.is_yarn) = (tf_config, port.unwrap_or(0), is_yarn);
     Ok(sync.run(client)?)
 }

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io, thread};
 
+use heddle_wire::api::query::Polling;
+use heddle_wire::api::{Info, JobState, Task};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -42,43 +44,21 @@ pub struct InfoSync {
     pub first_port: u16,
 }
 
-#[derive(Deserialize)]
-struct Info {
-    revision: i64,
-    state: String,
-    tasks: Vec<Task>,
+fn has_ended(task: &Task) -> bool {
+    matches!(&*task.state, "finished" | "timed-out")
 }
 
-#[derive(Deserialize)]
-struct Task {
-    name: String,
-    index: u32,
-    state: String,
-    address: Option<String>,
-    run: Option<i64>,
-    /// Whether it is pending, and its gang runs without it for now.
-    #[serde(default)]
-    joining: bool,
-}
-
-impl Task {
-    fn has_ended(&self) -> bool {
-        matches!(&*self.state, "finished" | "timed-out")
-    }
-
-    /// An address that could be read as anything else does not go into a launcher's files.
-    fn host(&self) -> Result<Option<&str>, Error> {
-        let is_plain = |it: &str| {
-            !it.starts_with('-')
-                && it.chars().all(|c| c.is_ascii_alphanumeric() || "._:-".contains(c))
-        };
-        match self.address.as_deref() {
-            Some(address) if !is_plain(address) => Err(Error::Local(format!(
-                "the task {}/{} is at {address:?}, which is not a host; set its node's `address`",
-                self.name, self.index
-            ))),
-            address => Ok(address),
-        }
+/// An address that could be read as anything else does not go into a launcher's files.
+fn host_of(task: &Task) -> Result<Option<&str>, Error> {
+    let is_plain = |it: &str| {
+        !it.starts_with('-') && it.chars().all(|c| c.is_ascii_alphanumeric() || "._:-".contains(c))
+    };
+    match task.address.as_deref() {
+        Some(address) if !is_plain(address) => Err(Error::Local(format!(
+            "the task {}/{} is at {address:?}, which is not a host; set its node's `address`",
+            task.name, task.index
+        ))),
+        address => Ok(address),
     }
 }
 
@@ -104,7 +84,7 @@ impl InfoSync {
         loop {
             let json = match client
                 .request("GET", &["jobs", &self.job, "info"])
-                .query("after", revision)
+                .params(&Polling { after: revision, wait: None })
                 .send()
             {
                 Err(error) if error.is_passing() && revision.is_some() => {
@@ -120,11 +100,12 @@ impl InfoSync {
             let info = Info::deserialize(&json).map_err(|it| {
                 Error::Unreachable(format!("the answer is not a job's info: {it}"))
             })?;
-            let has_ended = !matches!(&*info.state, "pending" | "running");
-            if is_held_back && has_ended {
+            let is_over = !matches!(info.state, JobState::Pending | JobState::Running);
+            if is_held_back && is_over {
                 return Err(Error::Local(format!(
                     "the job `{}` is {}, so its tasks will not be placed",
-                    self.job, info.state
+                    self.job,
+                    info.state.code()
                 )));
             }
             // `TF_CONFIG` has no way to leave a task out.
@@ -133,7 +114,7 @@ impl InfoSync {
             is_held_back &= info.tasks.iter().any(is_awaited);
             if revision.replace(info.revision) != revision && !is_held_back {
                 self.write(&info, &json)?;
-                if self.is_once || has_ended {
+                if self.is_once || is_over {
                     return Ok(());
                 }
             }
@@ -148,7 +129,7 @@ impl InfoSync {
         if let Some(own) = &self.tf_task {
             self.replace("TF_CONFIG", self.tf_config(&info.tasks, own)?)?;
         }
-        let service = self.is_yarn.then(|| crate::service::describe(json));
+        let service = self.is_yarn.then(|| crate::service::describe(info));
         self.replace("app.json", Some(format!("{:#}\n", service.as_ref().unwrap_or(json))))
     }
 
@@ -164,9 +145,9 @@ impl InfoSync {
         }
         let mut cluster = Map::new();
         for (position, task) in tasks.iter().enumerate() {
-            let host = match task.host()? {
+            let host = match host_of(task)? {
                 Some(host) => host,
-                None if task.has_ended() => ENDED_HOST,
+                None if has_ended(task) => ENDED_HOST,
                 None => return Ok(None),
             };
             let port = self.port(position, task)?;
@@ -223,8 +204,8 @@ impl InfoSync {
 /// Each host once, with a slot for each task. `None` while one is pending that the job cannot do without.
 fn hostfile(tasks: &[Task]) -> Result<Option<String>, Error> {
     let mut slots = Map::new();
-    for task in tasks.iter().filter(|task| !task.has_ended() && !task.joining) {
-        let Some(host) = task.host()? else { return Ok(None) };
+    for task in tasks.iter().filter(|task| !has_ended(task) && !task.joining) {
+        let Some(host) = host_of(task)? else { return Ok(None) };
         let count = slots.entry(host).or_insert(0.into());
         *count = (count.as_u64().unwrap_or(0) + 1).into();
     }

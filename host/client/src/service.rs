@@ -2,53 +2,55 @@
 
 use std::net::IpAddr;
 
+use heddle_wire::api::{Info, JobState, Task};
 use serde_json::{Value, json};
 
 /// A job is a service, each of its groups a component, and each task on a node a container.
-pub(crate) fn describe(info: &Value) -> Value {
-    let tasks = info["tasks"].as_array().map_or(&[][..], Vec::as_slice);
-    let components = Vec::from_iter(tasks.chunk_by(|a, b| a["name"] == b["name"]).map(component));
-    let state = match info["state"].as_str() {
-        Some("finished") => "SUCCEEDED",
-        Some("cancelled") => "STOPPED",
-        Some("timed-out") => "FAILED",
-        Some("pending") => "ACCEPTED",
-        _ if components.iter().any(|it| it["state"] == "FLEXING") => "STARTED",
-        _ => "STABLE",
+pub(crate) fn describe(info: &Info) -> Value {
+    let state = match info.state {
+        JobState::Finished => "SUCCEEDED",
+        JobState::Cancelled => "STOPPED",
+        JobState::TimedOut => "FAILED",
+        JobState::Pending => "ACCEPTED",
+        JobState::Running if is_flexing(&info.tasks) => "STARTED",
+        JobState::Running => "STABLE",
     };
     // YARN's properties are all text.
     let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), String::from);
     let properties =
-        info["metadata"].as_object().into_iter().flatten().map(|(key, it)| (key, text(it)));
+        info.metadata.as_object().into_iter().flatten().map(|(key, it)| (key, text(it)));
+    let components = info.tasks.chunk_by(|a, b| a.name == b.name).map(component);
     json!({
-        "name": info["job"], "id": info["job"], "version": text(&info["revision"]), "state": state,
+        "name": info.job, "id": info.job, "version": info.revision.to_string(), "state": state,
         "configuration": {"properties": Value::from_iter(properties), "env": {}, "files": []},
-        "components": components,
+        "components": Value::from_iter(components),
     })
 }
 
-fn component(tasks: &[Value]) -> Value {
-    let state = match tasks.iter().any(|it| it["state"] == "pending") {
+fn is_flexing(tasks: &[Task]) -> bool {
+    tasks.iter().any(|task| task.state == "pending")
+}
+
+fn component(tasks: &[Task]) -> Value {
+    let state = match is_flexing(tasks) {
         true => "FLEXING",
-        false if tasks.iter().all(|it| it["state"] == "finished") => "SUCCEEDED",
+        false if tasks.iter().all(|task| task.state == "finished") => "SUCCEEDED",
         false => "STABLE",
     };
-    let containers =
-        Value::from_iter(tasks.iter().filter(|it| it["node"].is_string()).map(container));
-    json!({"name": tasks[0]["name"], "state": state, "number_of_containers": tasks.len(), "containers": containers})
+    let containers = Value::from_iter(tasks.iter().filter_map(container));
+    json!({"name": tasks[0].name, "state": state, "number_of_containers": tasks.len(), "containers": containers})
 }
 
 /// It has an `ip` only if its node's address is one. No name is looked up.
-fn container(task: &Value) -> Value {
-    let [name, node, address] =
-        ["name", "node", "address"].map(|key| task[key].as_str().unwrap_or_default());
+fn container(task: &Task) -> Option<Value> {
+    let (node, address) = (task.node.as_deref()?, task.address.as_deref()?);
     let mut container = json!({
-        "id": format!("container_{}", task["run"]),
-        "component_instance_name": format!("{name}-{}", task["index"]),
+        "id": format!("container_{}", task.run?),
+        "component_instance_name": format!("{}-{}", task.name, task.index),
         "state": "READY", "bare_host": node, "hostname": address,
     });
     if address.parse::<IpAddr>().is_ok() {
         (container["ip"], container["hostname"]) = (address.into(), node.into());
     }
-    container
+    Some(container)
 }
