@@ -209,6 +209,32 @@ impl Pattern {
         self.0.is_match(value)
     }
 
+    /// Text that every matching value starts with. It may be less than all that they share.
+    ///
+    /// ```
+    /// # use heddle_grammar::{Dialect, Expr, parse};
+    /// let prefix = |pattern: &str| match parse(&format!("a =~ '{pattern}'"), Dialect::Native) {
+    ///     Ok(Expr::Matches(_, pattern)) => pattern.prefix().to_owned(),
+    ///     _ => panic!(),
+    /// };
+    /// assert_eq!(prefix("^gpu-[0-9]"), "gpu-");
+    /// assert_eq!(prefix("^gpus?-"), "gpu");
+    /// assert_eq!(prefix("^gpu-|cpu-"), "");
+    /// assert_eq!(prefix("gpu-"), "");
+    /// ```
+    pub fn prefix(&self) -> &str {
+        let Some(rest) = self.text().strip_prefix('^') else { return "" };
+        // Under a flag such as `(?x)`, a repetition need not follow at once what it repeats.
+        if rest.contains('|') || rest.contains("(?") {
+            return "";
+        }
+        let is_literal = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '/' | ':');
+        let after = rest.trim_start_matches(is_literal);
+        let length = rest.len() - after.len();
+        let repeats_the_last = after.starts_with(['*', '?', '+', '{']);
+        &rest[..length.saturating_sub(usize::from(repeats_the_last))]
+    }
+
     pub(crate) fn text(&self) -> &str {
         self.0.as_str()
     }

@@ -8,8 +8,16 @@ pub(crate) const CPU: ResourceId = ResourceId(0);
 pub(crate) const MEMORY: ResourceId = ResourceId(1);
 pub(crate) const GPU: ResourceId = ResourceId(2);
 
+/// Stands in a request for all the resources that no node or queue has named. No node has any of it.
+pub(crate) const ABSENT: ResourceId = ResourceId(MAX_RESOURCES as u32);
+
+pub(crate) const MAX_RESOURCES: usize = 256;
+
 /// The units in one GPU device.
 pub(crate) const DEVICE: i64 = 1000;
+
+/// The most GPUs of one node.
+pub(crate) const MAX_DEVICES: i64 = 4096;
 
 /// Caps one request and the cluster's total, so that a sum of a few cannot overflow.
 pub(crate) const MAX_UNITS: i64 = 1 << 61;
@@ -99,17 +107,20 @@ impl FromIterator<(ResourceId, i64)> for Amounts {
     }
 }
 
-/// Some of the resources, of which there are at most 256.
+/// Some of the resources. It never has [`ABSENT`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct ResourceSet([u64; 4]);
+pub(crate) struct ResourceSet([u64; MAX_RESOURCES / 64]);
 
 impl ResourceSet {
     pub(crate) fn insert(&mut self, resource: ResourceId) {
-        self.0[resource.index() / 64] |= 1 << (resource.index() % 64);
+        if let Some(word) = self.0.get_mut(resource.index() / 64) {
+            *word |= 1 << (resource.index() % 64);
+        }
     }
 
     pub(crate) fn contains(self, resource: ResourceId) -> bool {
-        self.0[resource.index() / 64] & (1 << (resource.index() % 64)) != 0
+        let word = self.0.get(resource.index() / 64);
+        word.is_some_and(|word| word & (1 << (resource.index() % 64)) != 0)
     }
 }
 

@@ -28,6 +28,8 @@ mod api;
 
 mod amounts;
 
+mod effort;
+
 mod bitmap;
 
 mod min_tree;
@@ -67,7 +69,7 @@ pub use api::config::{
 };
 pub use api::decision::{Decision, EvictionReason, Outcome, Placed};
 pub use api::error::Error;
-pub use api::resources::{Resources, is_in_bytes, scale_of};
+pub use api::resources::{ResourceUnit, Resources, is_in_bytes, scale_of};
 pub use api::resumed::{PastUse, Reconciled, ResumedRun, TaskStatus};
 pub use api::spec::{JobSpec, Locality, NodeSpec, Places, TaskSpec};
 pub use api::time::Time;

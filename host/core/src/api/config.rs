@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use heddle_units::{Quantity, Share};
 
-use super::{Resources, Time};
+use super::{ResourceUnit, Resources, Time};
 
 /// Partitions, queues and settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,6 +17,8 @@ pub struct Config {
     pub queues: Vec<QueueConfig>,
     /// Keys whose values are compared as a type, whatever the literal looks like.
     pub attribute_types: BTreeMap<String, AttributeType>,
+    /// The units of resources, where the name would suggest another.
+    pub units: BTreeMap<String, ResourceUnit>,
     /// How the loop behaves.
     pub settings: Settings,
     /// Each user's groups, the primary one first.

@@ -23,7 +23,7 @@ pub(crate) use self::error::{Error, one_line};
 use self::expressions::Expressions;
 pub(crate) use self::expressions::{TAG, reads_user};
 pub(crate) use self::plan_validity::{GrantTests, PlanScope, ValidGrant};
-pub(crate) use self::resources::{Resources, scale_of};
+pub(crate) use self::resources::{ResourceUnit, Resources, scale_of};
 pub(crate) use self::resumed::{PastUse, Reconciled, ResumedRun, TaskStatus};
 pub(crate) use self::spec::{JobSpec, Locality, NodeSpec, Places, TaskSpec};
 pub(crate) use self::time::Time;

@@ -179,7 +179,7 @@ impl Backlog {
             joins: (job.is_gang && (job.running() > 0 || !is_gang)).then_some(first.job),
             needs_job_slot: order.needs_job_slot,
         };
-        let class = self.class_for(world, ledger, key, members);
+        let class = self.class_for(ledger, key, members);
         let id = ArrivalId::at(self.arrivals.insert(Arrival { tasks: tasks.into(), class, rank }));
         self.arrivals_by_job.entry(first.job).or_default().push(id);
         self.join_class(world, ledger, id, &mut changes);
@@ -305,23 +305,17 @@ impl Backlog {
             let key = ClassKey { needs_job_slot: order.needs_job_slot, ..class.key.clone() };
             changes.append(self.end_reservation_of_job(ledger, class_id, order.job));
             self.leave_class(world, ledger, id, &mut changes);
-            self.arrivals[id].class = self.class_for(world, ledger, key, members);
+            self.arrivals[id].class = self.class_for(ledger, key, members);
             self.arrivals[id].rank = rank;
             self.join_class(world, ledger, id, &mut changes);
         }
         changes
     }
 
-    fn class_for(
-        &mut self,
-        world: &World,
-        ledger: &mut Ledger,
-        key: ClassKey,
-        members: Members,
-    ) -> ClassId {
+    fn class_for(&mut self, ledger: &mut Ledger, key: ClassKey, members: Members) -> ClassId {
         *self.class_ids.entry(key).or_insert_with_key(|key| {
             for (shape, _) in &members {
-                ledger.begin_waiting(world, shape);
+                ledger.begin_waiting(shape);
                 self.displacers.open_class(shape);
             }
             ClassId::at(self.classes.insert(Class {

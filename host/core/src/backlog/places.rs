@@ -2,6 +2,7 @@
 
 use super::Backlog;
 use super::classes::Rank;
+use crate::effort;
 use crate::ids::{ArrivalId, ClassId};
 use crate::ledger::Ledger;
 use crate::work::{Shape, Unit};
@@ -27,12 +28,16 @@ impl Backlog {
         let mut ahead = Vec::<(Rank, ArrivalId)>::new();
         for (index, class) in &self.classes {
             let is_rival = |shape: &Shape| {
-                let mut shared = shape.capable_nodes(world, None);
-                shared.intersect_with(&own_nodes);
+                world.effort().spend(effort::LOOK);
                 let mut resources = shape.request().iter();
-                shape.needs.home == own.needs.home
-                    && resources.any(|(id, _)| own.request().get(id) > 0)
-                    && !shared.is_empty()
+                if shape.needs.home != own.needs.home
+                    || !resources.any(|(id, _)| own.request().get(id) > 0)
+                    || own_nodes.is_empty()
+                {
+                    return false;
+                }
+                world.effort().spend(effort::SEARCH);
+                shape.capable_nodes(world, None).intersects(&own_nodes)
             };
             if !class.shapes().any(is_rival) {
                 continue;
@@ -46,6 +51,7 @@ impl Backlog {
                 rivals.reservers.push(class.oldest().1);
             }
         }
+        world.effort().spend(effort::SET * ahead.len());
         ahead.sort_unstable();
         rivals.ahead = ahead.into_iter().map(|(_, id)| id).collect();
         rivals.reservers.sort_by_key(|id| ledger.seniority(self.arrivals[*id].class));

@@ -7,7 +7,8 @@ use super::watches::watches_for;
 use super::{Backlog, Side};
 use crate::api::{Reclaim, Time};
 use crate::change::{Change, Changes};
-use crate::ids::{ArrivalId, ClassId, HoldId, QueueId};
+use crate::effort::MILLISECOND;
+use crate::ids::{ArrivalId, ClassId, HoldId, JobId, QueueId};
 use crate::ledger::Ledger;
 use crate::plan::Waits;
 use crate::work::Shape;
@@ -17,6 +18,11 @@ use crate::world::World;
 const FREE_STEPS: usize = 256;
 
 const REST_PER_STEP: Duration = Duration::from_millis(10);
+
+/// The same in effort, for any turn. A class then takes about a fiftieth of the time at most.
+const FREE_EFFORT: usize = 3 * MILLISECOND;
+
+const REST_PER_MILLISECOND: Duration = Duration::from_millis(50);
 
 const MAX_REST: Duration = Duration::from_secs(60);
 
@@ -115,10 +121,19 @@ impl Backlog {
 
     /// For a gang whose search has failed after `steps`. Any freed node could wake it to fail again, so
     /// a costly search earns a rest in proportion.
-    pub(crate) fn rest_after(&mut self, class: ClassId, steps: usize, now: Time) {
+    pub(crate) fn rest_after_steps(&mut self, class: ClassId, steps: usize, now: Time) {
         if steps > FREE_STEPS {
             let rest = REST_PER_STEP.saturating_mul(steps as u32).min(MAX_REST);
             self.classes[class].rest = Some((now, now + rest));
+        }
+    }
+
+    /// For any class whose turn has failed, since few steps can cost much too.
+    pub(crate) fn rest_after_effort(&mut self, class: ClassId, effort: usize, now: Time) {
+        if effort > FREE_EFFORT {
+            let rest = REST_PER_MILLISECOND.saturating_mul((effort / MILLISECOND) as u32);
+            let earned = self.classes[class].rest.map_or(now, |(_, until)| until);
+            self.classes[class].rest = Some((now, earned.max(now + rest.min(MAX_REST))));
         }
     }
 
@@ -141,10 +156,26 @@ impl Backlog {
         if until <= now {
             return false;
         }
-        self.leave_line(world, ledger, class);
-        let alarm = Watch { topic: Topic::Alarm, level: until.as_level() };
-        self.sleepers.sleep(Sleeper::Class(class), vec![alarm]);
+        self.sleep_until(world, ledger, class, until);
         true
+    }
+
+    /// For a class that forgoes its turn.
+    pub(crate) fn sleep_until(
+        &mut self,
+        world: &World,
+        ledger: &Ledger,
+        class: ClassId,
+        time: Time,
+    ) {
+        self.leave_line(world, ledger, class);
+        let alarm = Watch { topic: Topic::Alarm, level: time.as_level() };
+        self.sleepers.sleep(Sleeper::Class(class), vec![alarm]);
+    }
+
+    /// The job that the class would serve next.
+    pub(crate) fn first_job(&self, class: ClassId) -> JobId {
+        self.classes[class].first().0.job
     }
 
     /// A queue whose `max-running-jobs` keeps the class from starting.

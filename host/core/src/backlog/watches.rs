@@ -1,6 +1,7 @@
 //! Turns what a planner says to wait for into watches.
 
 use super::sleepers::{RoomTopic, Topic, Watch};
+use crate::effort;
 use crate::ids::{NodeId, ResourceId};
 use crate::ledger::Ledger;
 use crate::plan::{NoNode, Reach, Wait, Waits};
@@ -50,6 +51,7 @@ fn watch_for_a_node(
     no_node: &NoNode,
     watches: &mut Vec<Watch>,
 ) {
+    world.effort().spend(effort::SEARCH);
     let capable = no_node.shape.some_capable_nodes(world, no_node.partition, SAMPLE);
     if capable.is_empty() {
         // Only a change of nodes can help, and that wakes everyone.

@@ -111,6 +111,16 @@ impl NodeSet {
         self.0.get(block).is_some_and(|block| block.words()[word] & bit != 0)
     }
 
+    pub(crate) fn intersects(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).any(|blocks| match blocks {
+            (Block::Empty, _) | (_, Block::Empty) => false,
+            (Block::Mixed(own), Block::Mixed(theirs)) => {
+                own.iter().zip(&**theirs).any(|(own, theirs)| own & theirs != 0)
+            }
+            _ => true,
+        })
+    }
+
     /// By rising number.
     pub(crate) fn iter(&self) -> impl Iterator<Item = NodeId> {
         let blocks = self.0.iter().enumerate().filter(|(_, block)| **block != Block::Empty);
@@ -238,6 +248,7 @@ mod tests {
                 set
             };
             assert_same(&set, &a);
+            assert_eq!(set.intersects(&other), !a.is_disjoint(&b));
             assert_same(&after(&NodeSet::intersect_with), &(&a & &b));
             assert_same(&after(&NodeSet::union_with), &(&a | &b));
             assert_same(&after(&NodeSet::difference_with), &(&a - &b));

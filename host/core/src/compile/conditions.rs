@@ -4,7 +4,7 @@ use heddle_grammar::{Count, Expr, Namespace};
 
 use crate::ids::JobId;
 use crate::ledger::Ledger;
-use crate::work::{Condition, CountCondition, JobSelector};
+use crate::work::{Condition, CountCondition, JobSelector, has_count};
 use crate::world::World;
 
 /// Compiles for one task of one job, since a `count` can refer to either.
@@ -25,10 +25,14 @@ impl Compiler<'_> {
 
     /// `wanted` is the result of this part that helps the whole: false under an odd number of negations.
     fn compile_part(&mut self, expr: &Expr, wanted: bool) -> Condition {
-        let has_count = expr.tests().iter().any(|test| matches!(test, Expr::Count(_)));
+        let has_count = has_count(expr);
         match expr {
-            Expr::All(parts) if has_count => Condition::All(self.compile_parts(parts, wanted)),
-            Expr::Any(parts) if has_count => Condition::Any(self.compile_parts(parts, wanted)),
+            Expr::All(parts) if has_count => {
+                Condition::All(self.compile_parts(parts, wanted, Expr::all))
+            }
+            Expr::Any(parts) if has_count => {
+                Condition::Any(self.compile_parts(parts, wanted, Expr::any))
+            }
             Expr::Not(inner) if has_count => {
                 Condition::Not(Box::new(self.compile_part(inner, !wanted)))
             }
@@ -37,8 +41,22 @@ impl Compiler<'_> {
         }
     }
 
-    fn compile_parts(&mut self, parts: &[Expr], wanted: bool) -> Vec<Condition> {
-        parts.iter().map(|part| self.compile_part(part, wanted)).collect()
+    /// The parts that read only attributes are joined into one selection, however many they are.
+    fn compile_parts(
+        &mut self,
+        parts: &[Expr],
+        wanted: bool,
+        join: fn(Vec<Expr>) -> Expr,
+    ) -> Vec<Condition> {
+        let mut conditions = Vec::new();
+        let of_attributes = Vec::from_iter(parts.iter().filter(|it| !has_count(it)).cloned());
+        if !of_attributes.is_empty() {
+            conditions.push(Condition::Selected(self.world.select(&join(of_attributes))));
+        }
+        for part in parts.iter().filter(|part| has_count(part)) {
+            conditions.push(self.compile_part(part, wanted));
+        }
+        conditions
     }
 
     fn compile_count(&mut self, count: &Count, wanted: bool) -> CountCondition {
@@ -57,6 +75,9 @@ impl Compiler<'_> {
         let scope = self.world.intern_key(&count.scope);
         let among = count.skew.as_ref().map(|skew| &skew.among);
         let counter = self.ledger.acquire_counter(self.world, jobs, &count.tag, scope, among);
+        if self.job != JobId::UNUSED {
+            self.ledger.keep_counter_for_next_job(self.world, counter);
+        }
         let mut own_counter = None;
         if count.namespace == Namespace::Others {
             own_counter =

@@ -1,6 +1,8 @@
 //! Turns what tasks need into shapes, and keeps each shape while some job has it.
 
+mod audit;
 mod conditions;
+mod limits;
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -9,12 +11,13 @@ use heddle_grammar::Expr;
 use rustc_hash::FxHashMap;
 
 use self::conditions::Compiler;
+pub(crate) use self::limits::{check_filter_effort, check_job_effort};
 use crate::api::Error;
 use crate::api::trust::PREFIX;
 use crate::ids::{JobId, NodeId, ShapeId};
 use crate::ledger::{Ledger, When};
 use crate::trust::TrustKeeper;
-use crate::work::{Clause, Condition, Needs, Origin, Shape};
+use crate::work::{Clause, Condition, Needs, Origin, Shape, is_among_the_rest};
 use crate::world::{World, check_types};
 
 struct SharedShape {
@@ -31,6 +34,11 @@ pub(crate) struct Shapes {
 }
 
 impl Shapes {
+    /// In no order.
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &Shape> {
+        self.all.values().map(|shared| &*shared.shape)
+    }
+
     /// The shape for one group of a job, until [`Self::release`].
     pub(crate) fn acquire(
         &mut self,
@@ -58,7 +66,7 @@ impl Shapes {
             condition: Condition::Selected(gate),
             reads_trust: false,
         });
-        let prefer = needs.prefer.iter().map(|expr| compiler.compile(expr)).collect();
+        let prefer = Vec::from_iter(needs.prefer.iter().map(|expr| compiler.compile(expr)));
 
         if needs.is_pinned {
             ledger.open_guaranteed_accounts(world, needs.home);
@@ -68,6 +76,7 @@ impl Shapes {
         let shape = Arc::new(Shape {
             id: ShapeId(self.last_id),
             counts: clauses.iter().flat_map(|clause| clause.condition.counts()).collect(),
+            preferred_counts: prefer.iter().flat_map(Condition::counts).collect(),
             clauses,
             prefer,
             home_account: ledger.task_account(world, needs.home, needs.queue, &needs.user),
@@ -111,8 +120,17 @@ fn own_clauses(compiler: &mut Compiler<'_>, needs: &Needs) -> Vec<Clause> {
         let reads_trust = attribute_tests.filter_map(Expr::key).any(|key| key.starts_with(PREFIX));
         clauses.push(Clause { origin, condition: compiler.compile(expr), reads_trust });
     };
-    for (index, clause) in needs.require.iter().flat_map(|expr| expr.clauses()).enumerate() {
-        add(Origin::Require(index), clause);
+    let required = needs.require.as_deref().map_or(&[][..], Expr::clauses);
+    let mut rest = Vec::new();
+    for (index, clause) in required.iter().enumerate() {
+        if is_among_the_rest(index, clause) {
+            rest.push(clause.clone());
+        } else {
+            add(Origin::Require(index), clause);
+        }
+    }
+    if !rest.is_empty() {
+        add(Origin::RestOfRequire, &Expr::all(rest));
     }
     if !needs.avoid.is_empty() {
         add(Origin::Avoid, &!needs.avoid.to_expr());
@@ -133,6 +151,7 @@ pub(crate) fn matching_nodes(
     let mut compiler =
         Compiler { world, ledger, job: JobId::UNUSED, job_name: "", job_tags: &[], tags: &[] };
     let condition = compiler.compile(expr);
+    ledger.fill_new_counters(world);
     let passing = ledger.passing(world, &condition, When::Now);
     let nodes = world.node_ids().filter(|id| passing.contains(*id)).collect();
     conditions::release(world, ledger, &condition);

@@ -31,12 +31,11 @@ impl Explainer<'_> {
             }
         }
 
+        // One task's lack of trust evicts all of its gang, so that task's node is the one to name.
+        let unfit = job.runs().map(|run| ledger.run(run)).find(|run| run.fitness != Fitness::Fit);
         let mut reports = Vec::new();
         for ((due, reason, beneficiary, group), runs) in alike {
-            // One task's lack of trust evicts all of its gang, so that task's node is the one to name.
-            let mut all = job.runs().map(|run| ledger.run(run));
-            let distrusted =
-                all.find(|run| reason == EvictionReason::Trust && run.fitness != Fitness::Fit);
+            let distrusted = unfit.filter(|_| reason == EvictionReason::Trust);
             let node = distrusted.unwrap_or(runs[0]).allocation.node;
             let name = world.node_name(node);
             let beneficiary = beneficiary.and_then(|job| ledger.find_job(job));

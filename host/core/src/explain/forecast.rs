@@ -3,7 +3,9 @@
 
 use std::collections::BTreeMap;
 
+use super::EFFORT_PER_SEARCH;
 use crate::api::Time;
+use crate::effort::{self, Reading};
 use crate::ids::Seniority;
 use crate::ledger::{Allocation, Txn};
 use crate::plan::{FreeRoom, Proposal};
@@ -26,12 +28,18 @@ pub(super) fn estimate_start(
     own: &Unit,
 ) -> Option<Time> {
     let mut txn = txn.nested();
-    let mut forecast =
-        Forecast { free_room, now: txn.world().now(), ends: BTreeMap::new(), tries: 0 };
     let is_at_its_home =
         |it: &Allocation| own.groups().any(|group| group[0].shape.needs.home == it.partition);
     let runs = txn.runs().filter(|run| is_at_its_home(&run.allocation));
-    for id in Vec::from_iter(runs.map(|run| run.id)) {
+    let runs = Vec::from_iter(runs.map(|run| run.id));
+    let world = txn.world();
+    world.effort().spend(effort::BOOKING * runs.len());
+    // Each run may have to be ended and put back, which is not the search's fault.
+    let most = EFFORT_PER_SEARCH + 2 * effort::BOOKING * runs.len();
+    let start = world.effort().read();
+    let mut forecast =
+        Forecast { free_room, now: world.now(), ends: BTreeMap::new(), tries: 0, start, most };
+    for id in runs {
         let run = txn.run(id);
         // An owner need not wait for its guests.
         let end = if run.allocation.is_loan() { Some(forecast.now) } else { run.ends_by() };
@@ -54,6 +62,9 @@ struct Forecast<'a> {
     now: Time,
     ends: BTreeMap<Time, Vec<Allocation>>,
     tries: usize,
+    start: Reading,
+    /// The effort after which there is no estimate.
+    most: usize,
 }
 
 impl Forecast<'_> {
@@ -83,6 +94,9 @@ impl Forecast<'_> {
                 for allocation in allocations {
                     txn.suppose_ended(allocation);
                 }
+            }
+            if txn.world().effort().since(self.start) > self.most {
+                return None;
             }
             self.tries += 1;
             match self.free_room.at_home(txn, &unit) {

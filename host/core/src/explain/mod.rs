@@ -20,22 +20,26 @@ pub use self::report::{
 };
 use self::survey::Survey;
 use self::wording::Wording;
-use crate::amounts::Amounts;
 use crate::backlog::Backlog;
+use crate::effort::MILLISECOND;
 use crate::evictions::Evictions;
 use crate::fit::Contender;
 use crate::ids::{ArrivalId, JobId, NodeId};
 use crate::ledger::{Job, Ledger, Txn};
-use crate::plan::{FreeRoom, Proposal, refused_victim};
+use crate::plan::{FreeRoom, Pass, refused_victim};
 use crate::trust::TrustKeeper;
 use crate::work::{Shape, Unit};
 use crate::world::World;
 
-/// A part of an explanation ends with the report that has brought it to so many looks at a node.
-const LOOKS_PER_PART: usize = 8_000;
+/// A part of an explanation ends with the report that has brought it to this much effort.
+const EFFORT_PER_PART: usize = 3 * MILLISECOND;
 
-/// What a report costs besides its nodes.
-const LOOKS_PER_REPORT: usize = 100;
+/// What a report costs besides its searches and its look at each node.
+const EFFORT_OF_WORDS: usize = MILLISECOND / 50;
+
+/// The most that each of a report's searches may spend: for where a gang sticks, for a rule that protects
+/// its victims, and for its start.
+const EFFORT_PER_SEARCH: usize = 10 * MILLISECOND;
 
 pub(crate) struct Explainer<'a> {
     pub(crate) free_room: FreeRoom<'a>,
@@ -78,9 +82,9 @@ impl Explainer<'_> {
         }
 
         let mut next = None;
-        let mut looks = 0;
+        let start = world.effort().read();
         for (group, arrivals) in by_group.range(from.saturating_sub(1)..) {
-            if looks >= LOOKS_PER_PART {
+            if world.effort().since(start) >= EFFORT_PER_PART {
                 next = Some(group + 1);
                 break;
             }
@@ -88,8 +92,7 @@ impl Explainer<'_> {
             let oldest =
                 arrivals.iter().min_by_key(|id| (self.backlog.arrival(**id).since(), **id))?;
             part.waiting.push(self.report_arrival(txn, *oldest, count));
-            looks +=
-                LOOKS_PER_REPORT + if self.node.is_some() { 1 } else { world.node_slots().len() };
+            world.effort().spend(EFFORT_OF_WORDS);
         }
         if let (Some(count), [report]) = (of_gang, &mut part.waiting[..]) {
             report.count = count;
@@ -124,18 +127,17 @@ impl Explainer<'_> {
         let unit = self.backlog.next_unit(txn, arrival);
         let domain = gangs::nearest_domain(world, txn, &unit);
         // A gang is explained where it gets stuck: with the members that do fit in their places.
-        let mut stuck = None;
+        let mut pass = Pass::default();
         if unit.is_gang() {
-            stuck = self.free_room.where_it_sticks(txn, &unit, domain.as_ref());
+            pass = self.free_room.where_it_sticks(txn, &unit, domain.as_ref(), EFFORT_PER_SEARCH);
         }
-        let (placed, member) = stuck.unwrap_or((Proposal::default(), &unit.members[0]));
-        let placed = placed.allocations;
-        let mut unplaced = Amounts::default();
-        for member in &unit.members {
-            unplaced.add_all(member.shape.request());
-        }
+        let (placed, member) = match pass.unplaced {
+            Some(member) => (&pass.placed.allocations[..], member),
+            None => (&[][..], &unit.members[0]),
+        };
+        let mut unplaced = unit.request();
         let mut trial = txn.nested();
-        for allocation in &placed {
+        for allocation in placed {
             trial.suppose_running(allocation);
             unplaced.subtract_all(allocation.request());
         }
@@ -165,7 +167,14 @@ impl Explainer<'_> {
                 !matches!(remedy.reason, Reason::Capacity | Reason::TooLarge | Reason::Within)
             });
         }
-        if !placed.is_empty() {
+        if pass.is_cut_short {
+            report.reason = Reason::Gang;
+            report.summary = format!(
+                "at least {} of the gang's {count} tasks fit, but not all; it is too large to say \
+                 which is the first that does not",
+                placed.len()
+            );
+        } else if !placed.is_empty() {
             report.reason = Reason::Gang;
             report.summary = format!(
                 "only {} of the gang's {count} tasks fit; with those in place, {}",

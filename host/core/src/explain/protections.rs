@@ -2,7 +2,7 @@
 
 use heddle_units::{Quantity, format_duration};
 
-use super::{Explainer, Reason, Remedy, TaskReport};
+use super::{EFFORT_PER_SEARCH, Explainer, Reason, Remedy, TaskReport};
 use crate::api::EvictionReason;
 use crate::api::sharing::{Grant, Rebalance};
 use crate::ledger::{Allocation, Ledger, Run, Txn};
@@ -32,8 +32,15 @@ impl Explainer<'_> {
         report: &mut TaskReport,
     ) {
         let world = txn.world();
+        let start = world.effort().read();
         for (rule, borrows) in TRIALS {
-            let evictor = Evictor { free_room: self.free_room, waiver: Some(rule) };
+            if world.effort().since(start) > EFFORT_PER_SEARCH {
+                return;
+            }
+            if !self.could_be_in_the_way(txn, unit, rule, borrows) {
+                continue;
+            }
+            let evictor = Evictor { waiver: Some(rule), ..Evictor::new(self.free_room) };
             let planned =
                 if borrows { evictor.on_loan(txn, unit) } else { evictor.at_home(txn, unit) };
             let Ok(proposal) = planned else { continue };
@@ -46,6 +53,25 @@ impl Explainer<'_> {
             let example = world.node_name(proposal.allocations[0].node).to_owned();
             report.remedies.insert(0, Remedy { reason, change, nodes: 1, example });
             return;
+        }
+    }
+
+    /// False if a trial without the rule could find nothing. A trial costs as much as the unit's turn.
+    fn could_be_in_the_way(&self, txn: &Txn<'_>, unit: &Unit, rule: Waiver, borrows: bool) -> bool {
+        let world = txn.world();
+        let mut homes = unit.groups().map(|group| group[0].shape.needs.home);
+        if borrows && homes.all(|home| self.free_room.lending.grants_to(home).is_empty()) {
+            return false;
+        }
+        match rule {
+            Waiver::MinRuntime => {
+                world.queues().ids().any(|queue| !world.queues()[queue].min_runtime().is_zero())
+            }
+            // For a plain task, the trial costs less than a look at every run.
+            Waiver::Victory if unit.is_gang() || unit.members[0].shape.has_counts() => {
+                txn.has_any_victory(world)
+            }
+            _ => true,
         }
     }
 }

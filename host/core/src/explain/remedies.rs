@@ -107,12 +107,9 @@ impl Wording<'_> {
         if most > 0 {
             format!("request at most {}", names.describe(resource, most))
         } else if let Obstacle::Short(_) = obstacle {
-            format!(
-                "{FREE} {} on a node",
-                names.describe(resource, self.shape.request().get(resource))
-            )
+            format!("{FREE} {} on a node", self.requested(resource))
         } else {
-            format!("request no {}", names.name(resource))
+            format!("request no {}", self.shape.needs.resource_name(self.world, resource))
         }
     }
 }

@@ -6,6 +6,7 @@ use super::wording::{Wording, summary};
 use super::{PartitionReport, Reason, Remedy, Step, TaskReport};
 use crate::amounts::{Amounts, CPU};
 use crate::bitmap::NodeSet;
+use crate::effort;
 use crate::fit::{Contender, Destination, Obstacle, Probe, Tiers};
 use crate::ids::{NodeId, PartitionId, QueueId};
 use crate::ledger::{Txn, When};
@@ -49,7 +50,12 @@ impl Survey<'_> {
             TaskReport::plain(name, count, self.contender.since, Reason::NoNodes, no_nodes);
 
         let mut home_first = BTreeMap::<(bool, PartitionId), Vec<NodeId>>::new();
-        for node in world.node_ids().filter(|node| only.is_none_or(|only| only == *node)) {
+        let nodes = match only {
+            Some(node) => Vec::from_iter(world.has_node(node).then_some(node)),
+            None => Vec::from_iter(world.node_ids()),
+        };
+        world.effort().spend(effort::NODE * nodes.len());
+        for node in nodes {
             let partition = world.node(node).partition;
             home_first.entry((partition != home, partition)).or_default().push(node);
         }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use heddle_grammar::Expr;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
@@ -13,7 +14,7 @@ use crate::ids::{AccountId, JobId, NodeId, PartitionId, QueueId, ResourceId, Tru
 use crate::ledger::{Ledger, Limit, When};
 use crate::lending::Lending;
 use crate::trust::{AdmissionState, Trust, TrustKeeper};
-use crate::work::{Origin, Shape};
+use crate::work::{Origin, Shape, is_among_the_rest};
 use crate::world::World;
 
 /// The most verdicts that one step lists.
@@ -125,7 +126,7 @@ impl Wording<'_> {
                 Reason::GuaranteedToOthers,
                 format!(
                     "with `preemptible: false` it would keep {} that is guaranteed to other queues",
-                    self.world.resources().name(resource)
+                    needs.resource_name(self.world, resource)
                 ),
             ),
             Obstacle::JobLimit(queue) => (Reason::JobLimit, self.job_limit(queue)),
@@ -171,7 +172,7 @@ impl Wording<'_> {
 
     /// Such as `2 gpu`.
     pub(super) fn requested(&self, resource: ResourceId) -> String {
-        self.world.resources().describe(resource, self.shape.request().get(resource))
+        self.shape.needs.describe_request(self.world, resource)
     }
 
     pub(super) fn holder(&self, account: AccountId) -> String {
@@ -189,6 +190,11 @@ impl Wording<'_> {
         match (self.shape.clauses[index].origin, &needs.require) {
             (Origin::Require(index), Some(require)) => {
                 (Reason::Constraint, require.clauses()[index].to_string())
+            }
+            (Origin::RestOfRequire, Some(require)) => {
+                let clauses = require.clauses().iter().enumerate();
+                let rest = clauses.filter(|(index, clause)| is_among_the_rest(*index, clause));
+                (Reason::Constraint, Expr::all(rest.map(|(_, clause)| clause.clone())).to_string())
             }
             (Origin::Avoid, _) => (Reason::Avoid, format!("it avoids {}", needs.avoid.to_expr())),
             _ => (Reason::Locality, format!("it is pinned to {}", needs.locality.places.to_expr())),

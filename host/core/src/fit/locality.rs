@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use crate::api::Time;
 use crate::bitmap::NodeSet;
+use crate::effort;
 use crate::work::Shape;
 use crate::world::{NODE, RACK, World};
 
@@ -23,6 +24,7 @@ impl Tiers {
         if places.is_empty() {
             return Self { near, allows_any: true };
         }
+        world.effort().spend(effort::SET * (places.nodes.len() + places.racks.len()));
         let attributes = world.attributes();
         let waited = world.now() - since;
         let mut nodes = NodeSet::default();
@@ -35,9 +37,13 @@ impl Tiers {
         if !locality.hard && (places.nodes.is_empty() || waited >= world.settings().rack_after) {
             let named_racks =
                 places.racks.iter().filter_map(|name| attributes.with_text(RACK, name));
-            let racks_of_nodes = nodes.iter().filter_map(|node| attributes.alike(node, RACK));
-            let racks: SmallVec<[_; 4]> = named_racks.chain(racks_of_nodes).collect();
-            for rack in racks {
+            let rack_of = |node| attributes.value(node, RACK);
+            let mut racks: SmallVec<[_; 4]> = nodes.iter().filter_map(rack_of).collect();
+            racks.sort_unstable();
+            racks.dedup();
+            let racks_of_nodes = racks.iter().map(|rack| attributes.with_value(RACK, *rack));
+            for rack in named_racks.chain(racks_of_nodes) {
+                world.effort().spend(effort::SET);
                 rack.set_in(&mut nodes, true);
             }
             near.push(nodes);

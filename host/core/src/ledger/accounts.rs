@@ -129,13 +129,18 @@ impl Account {
     }
 }
 
-/// An account is opened when it is first needed, after its parent's, and is never closed.
+/// An account is opened when it is first needed, after its parent's. Only users' accounts are closed.
 #[derive(Default)]
 pub(crate) struct Accounts {
     pub(super) all: Vec<Account>,
     of_queues: FxHashMap<(Scope, QueueId), AccountId>,
     of_leaves: FxHashMap<PartitionId, BTreeMap<QueueId, AccountId>>,
     of_users: FxHashMap<AccountId, FxHashMap<String, AccountId>>,
+    /// How many of those there are.
+    user_count: usize,
+    /// Closed accounts, by their parent. An id is used again only under the same parent, so whatever
+    /// still lists it has it in the right tree.
+    vacant: FxHashMap<AccountId, Vec<AccountId>>,
     /// Those whose use or bounds have changed since the excess index last asked.
     changed: Vec<AccountId>,
     /// By partition: the root of its [`Scope::LoansOf`].
@@ -307,9 +312,42 @@ impl Accounts {
         if let Some(&id) = self.of_users.get(&parent).and_then(|users| users.get(user)) {
             return id;
         }
-        let id = self.open(world, scope, queue, Some(user.to_owned()), Some(parent));
+        let id = match self.vacant.get_mut(&parent).and_then(Vec::pop) {
+            Some(id) => {
+                self.all[id].user = Some(user.to_owned());
+                id
+            }
+            None => self.open(world, scope, queue, Some(user.to_owned()), Some(parent)),
+        };
+        self.user_count += 1;
         self.of_users.entry(parent).or_default().insert(user.to_owned(), id);
         id
+    }
+
+    /// How many users' accounts are open.
+    pub(crate) fn user_count(&self) -> usize {
+        self.user_count
+    }
+
+    /// The open accounts of users, in no order.
+    pub(super) fn of_users(&self) -> impl Iterator<Item = AccountId> {
+        self.of_users.values().flat_map(FxHashMap::values).copied()
+    }
+
+    /// For the account of a user who has no job in its queue. Its bounds stay, since they are the same
+    /// for the next user.
+    pub(super) fn close(&mut self, id: AccountId) {
+        let account = &mut self.all[id];
+        let (Some(user), Some(parent)) = (&mut account.user, account.parent) else {
+            unreachable!("only a user's account is closed");
+        };
+        debug_assert!(account.reserved.is_empty(), "a reservation ends with its job");
+        self.of_users.entry(parent).or_default().remove(&std::mem::take(user));
+        account.past.forget();
+        account.lasting = Vec::new();
+        account.last_served = 0;
+        self.vacant.entry(parent).or_default().push(id);
+        self.user_count -= 1;
     }
 
     /// The leaf queues' accounts in one partition, in the order of the queues.

@@ -354,6 +354,10 @@ impl Ledger {
             }
         }
         for (id, counter) in &self.books.counters.all {
+            for least in counter.least.borrow().iter() {
+                let right = counter.find_least(least.when);
+                expect_equal(("a counter's lowest count", id), Some(*least), right)?;
+            }
             for (threshold, kept) in &counter.bitmaps {
                 let right = counter.new_bitmap(*threshold, world.attributes());
                 expect_equal(

@@ -9,6 +9,7 @@ use super::tenancy::Tenants;
 use super::{Accounts, Allocation, GrantPart, Layer, ReservedRoom, ReservedShare, Room};
 use crate::amounts::Amounts;
 use crate::bitmap::NodeStack;
+use crate::effort;
 use crate::ids::{HoldId, JobId, NodeId, OccupantId, PartitionId, QueueId, ResourceId, RunId};
 use crate::world::World;
 
@@ -156,6 +157,7 @@ impl Books {
         column: Column,
         direction: Direction,
     ) {
+        world.effort().spend(effort::BOOKING);
         let request = allocation.request();
         if column == Column::Running && world.settings().half_life.is_some() {
             self.accrue_past_use(world, allocation);

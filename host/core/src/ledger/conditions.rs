@@ -1,26 +1,24 @@
 //! Which nodes pass a compiled constraint, and the counters that its counts read.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use heddle_grammar::Expr;
 
 use super::counters::Threshold;
 use super::tally::Direction;
-use super::{Allocation, Column, Ledger, When};
+use super::{Allocation, Column, Job, Ledger, When};
 use crate::api::trust::Trust;
 use crate::bitmap::NodeSet;
 use crate::change::CounterIds;
-use crate::ids::{CounterId, KeyId, NodeId, TaskId};
+use crate::effort;
+use crate::ids::{CounterId, KeyId, NodeId, RunId, SelectionId, TaskId};
 use crate::work::{Condition, CountCondition, JobSelector, Shape};
 use crate::world::World;
 
-fn threshold(count: &CountCondition, when: When) -> Threshold {
-    Threshold { comparison: count.comparison, bound: count.bound, when }
-}
-
 /// The counts in a shape's clauses and preferences.
 fn all_counts(shape: &Shape) -> impl Iterator<Item = CountCondition> {
-    shape.counts.iter().copied().chain(shape.prefer.iter().flat_map(Condition::counts))
+    shape.counts.iter().chain(&shape.preferred_counts).copied()
 }
 
 impl Ledger {
@@ -31,6 +29,7 @@ impl Ledger {
         node: NodeId,
         when: When,
     ) -> bool {
+        world.effort().spend(1);
         match condition {
             Condition::Selected(selection) => world.selections().nodes(*selection).contains(node),
             Condition::Count(count) => self.passes_count(world, count, node, when),
@@ -86,9 +85,11 @@ impl Ledger {
         condition: &Condition,
         when: When,
     ) -> Cow<'a, NodeSet> {
+        world.effort().spend(effort::SET);
         let combine = |parts: &[Condition], operation: fn(&mut NodeSet, &NodeSet)| {
             let mut nodes = self.passing(world, &parts[0], when);
             for part in &parts[1..] {
+                world.effort().spend(effort::SET);
                 operation(nodes.to_mut(), &self.passing(world, part, when));
             }
             nodes
@@ -116,6 +117,12 @@ impl Ledger {
         shape.conditions().map(move |condition| self.passing(world, condition, when))
     }
 
+    fn threshold(&self, world: &World, count: &CountCondition, when: When) -> Threshold {
+        let counter = self.counter(count.counter);
+        let floor = count.skew_domains.map(|domains| counter.lowest(world, domains, when));
+        Threshold { comparison: count.comparison, bound: count.bound, when, floor }
+    }
+
     fn passing_count(&self, world: &World, count: &CountCondition, when: When) -> Cow<'_, NodeSet> {
         let attributes = world.attributes();
         let counter = self.counter(count.counter);
@@ -126,24 +133,13 @@ impl Ledger {
             attributes.with_key(counter.scope).set_in(&mut nodes, result);
             return Cow::Owned(nodes);
         }
-        // One placement can move every domain's skew, so no bitmap is kept for it.
-        if let Some(domains) = count.skew_domains {
-            let lowest = counter.lowest(world, domains, when);
-            let passes_if_empty = count.accepts(-lowest);
-            let mut nodes = NodeSet::default();
-            attributes.with_key(counter.scope).set_in(&mut nodes, passes_if_empty);
-            for (domain, tasks) in &counter.counts {
-                if count.accepts(tasks.at(when) - lowest) != passes_if_empty {
-                    attributes
-                        .with_value(counter.scope, *domain)
-                        .set_in(&mut nodes, !passes_if_empty);
-                }
-            }
-            return Cow::Owned(nodes);
+        let mut nodes = counter.bitmap(self.threshold(world, count, when), world);
+        if count.skew_domains.is_some() {
+            return nodes;
         }
-        let mut nodes = counter.bitmap(threshold(count, when), attributes);
         // One bitmap serves every job that says `not-self/`, corrected where the job itself runs.
         if let Some(own_counter) = count.own_counter {
+            world.effort().spend(effort::LOOK * self.counter(own_counter).counts.len());
             for (domain, own) in &self.counter(own_counter).counts {
                 let others = counter.count(*domain, when) - own.at(when);
                 attributes
@@ -156,20 +152,16 @@ impl Ledger {
 
     /// Keeps bitmaps for [`Self::passing`], which is right without them, but slow.
     pub(crate) fn prepare_counts(&mut self, world: &World, counts: &[CountCondition], when: When) {
-        for count in counts.iter().filter(|count| count.skew_domains.is_none()) {
-            self.books.counters.keep_bitmap(
-                count.counter,
-                threshold(count, when),
-                world.attributes(),
-            );
+        for count in counts {
+            let threshold = self.threshold(world, count, when);
+            self.books.counters.keep_bitmap(count.counter, threshold, world);
         }
     }
 
-    /// Keeps the bitmaps of a shape's counts while a class with that shape waits.
-    pub(crate) fn begin_waiting(&mut self, world: &World, shape: &Shape) {
+    /// Lets the bitmaps of a shape's counts stay while a class with that shape waits.
+    pub(crate) fn begin_waiting(&mut self, shape: &Shape) {
         for count in all_counts(shape) {
             self.books.counters.add_waiting(count.counter);
-            self.prepare_counts(world, &[count], When::Now);
         }
     }
 
@@ -184,7 +176,8 @@ impl Ledger {
         self.books.counters.of_task(&self.jobs, task, shape)
     }
 
-    /// Counts the tasks of `jobs` that have `tag`, until [`Self::release_counter`].
+    /// Counts the tasks of `jobs` that have `tag`, from [`Self::fill_new_counters`] until
+    /// [`Self::release_counter`].
     pub(crate) fn acquire_counter(
         &mut self,
         world: &mut World,
@@ -200,32 +193,49 @@ impl Ledger {
             }
             return id;
         }
-        let id = self.books.counters.add(jobs, tag, scope, among);
-        self.fill_counter(world, id);
-        id
+        self.books.counters.add(jobs, tag, scope, among)
+    }
+
+    /// For a counter that a job reads, and not only a filter.
+    pub(crate) fn keep_counter_for_next_job(&mut self, world: &World, id: CounterId) {
+        self.books.counters.keep_for_next_job(id, world.attributes());
     }
 
     pub(crate) fn release_counter(&mut self, world: &mut World, id: CounterId) {
         self.books.counters.release(id, world.selections_mut());
     }
 
-    /// Counts what is already there in a new counter.
-    fn fill_counter(&mut self, world: &World, id: CounterId) {
+    /// The scope of every counter.
+    pub(crate) fn counted_scopes(&self) -> impl Iterator<Item = KeyId> {
+        self.books.counters.all.iter().map(|(_, counter)| counter.scope)
+    }
+
+    /// The selections that skews count among.
+    pub(crate) fn counted_selections(&self) -> impl Iterator<Item = SelectionId> {
+        self.books.counters.all.iter().filter_map(|(_, counter)| counter.among)
+    }
+
+    /// How many counters have a user.
+    pub(crate) fn counters_in_use(&self) -> usize {
+        self.books.counters.all.iter().filter(|(_, counter)| counter.users > 0).count()
+    }
+
+    /// Counts what is already there in the new counters. One pass over the runs serves them all.
+    pub(crate) fn fill_new_counters(&mut self, world: &World) {
+        if self.books.counters.unfilled.is_empty() {
+            return;
+        }
+        let mut new = std::mem::take(&mut self.books.counters.unfilled);
+        new.sort_unstable();
+        let run_ids = self.runs_that_may_count(&new);
         let Self { jobs, runs, holds, occupants, books, .. } = self;
-        let only_job = match &books.counters[id].jobs {
-            JobSelector::One(job) => Some(jobs.get(*job)),
-            JobSelector::Named(name) => Some(jobs.named(name).and_then(|job| jobs.get(job))),
-            JobSelector::All | JobSelector::Tagged(_) => None,
-        };
-        let run_ids: Vec<_> = match only_job {
-            Some(Some(job)) => job.runs().collect(),
-            Some(None) => return,
-            None => runs.iter().map(|(_, run)| run.id).collect(),
-        };
+        let counters = &mut books.counters;
+        let is_new = |id: &CounterId| new.binary_search(id).is_ok();
         let mut count = |allocation: &Allocation, column| {
-            if books.counters.of_task(jobs, allocation.task, &allocation.shape).contains(&id) {
-                let lender = allocation.loan.map(|_| allocation.partition);
-                books.counters.all[id].book(world, allocation.node, lender, column, Direction::In);
+            let lender = allocation.loan.map(|_| allocation.partition);
+            let of_task = counters.of_task(jobs, allocation.task, &allocation.shape);
+            for id in of_task.into_iter().filter(is_new) {
+                counters.all[id].book(world, allocation.node, lender, column, Direction::In);
             }
         };
         for run in run_ids {
@@ -236,13 +246,27 @@ impl Ledger {
         for allocation in holds.all.values().flat_map(|hold| &*hold.allocations) {
             count(allocation, Column::Held);
         }
-        let counter = &mut books.counters.all[id];
-        if counter.jobs == JobSelector::All {
-            for occupant in occupants.all.values() {
-                if occupant.tags.contains(&counter.tag) {
-                    counter.book(world, occupant.node, None, Column::Running, Direction::In);
+        if new.iter().all(|id| counters[*id].jobs != JobSelector::All) {
+            return;
+        }
+        for occupant in occupants.all.values() {
+            for id in counters.of_occupant(occupant.tags.iter()).into_iter().filter(is_new) {
+                counters.all[id].book(world, occupant.node, None, Column::Running, Direction::In);
+            }
+        }
+    }
+
+    fn runs_that_may_count(&self, counters: &[CounterId]) -> Vec<RunId> {
+        let mut jobs = BTreeSet::new();
+        for &id in counters {
+            match &self.counter(id).jobs {
+                JobSelector::One(job) => jobs.extend([*job]),
+                JobSelector::Named(name) => jobs.extend(self.jobs.named(name)),
+                JobSelector::All | JobSelector::Tagged(_) => {
+                    return self.runs().map(|run| run.id).collect();
                 }
             }
         }
+        jobs.into_iter().filter_map(|job| self.jobs.get(job)).flat_map(Job::runs).collect()
     }
 }

@@ -2,7 +2,7 @@
 //! such as one rack. Only what some constraint asks about is counted.
 
 use std::borrow::Cow;
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::ops::Index;
 
 use heddle_grammar::Comparison;
@@ -15,6 +15,7 @@ use super::jobs::Jobs;
 use super::tally::{Column, Columns, Direction, When};
 use crate::bitmap::NodeSet;
 use crate::change::CounterIds;
+use crate::effort;
 use crate::ids::{CounterId, JobId, KeyId, NodeId, PartitionId, SelectionId, TaskId, ValueId};
 use crate::work::{JobSelector, Shape};
 use crate::world::{Attributes, Selections, World};
@@ -22,17 +23,62 @@ use crate::world::{Attributes, Selections, World};
 /// Counters that nothing uses are kept for the next job, until there are this many.
 const MAX_IDLE: usize = 512;
 
+/// A counter keeps so many bitmaps, besides those for the conditions that wait on it.
+const SPARE_BITMAPS: usize = 8;
+
 /// A test of the count at some time.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Threshold {
     pub(super) comparison: Comparison,
     pub(super) bound: u32,
     pub(super) when: When,
+    /// What is subtracted from the count: for a skew, the lowest of any domain.
+    pub(super) floor: Option<i64>,
 }
 
 impl Threshold {
     pub(super) fn accepts(self, count: Columns) -> bool {
-        self.comparison.accepts(count.at(self.when).cmp(&self.bound.into()))
+        let count = count.at(self.when) - self.floor.unwrap_or(0);
+        self.comparison.accepts(count.cmp(&self.bound.into()))
+    }
+
+    /// Whether both are of the same skew, perhaps before and after the lowest count has moved.
+    fn is_same_skew(self, other: Self) -> bool {
+        self.floor.is_some()
+            && other.floor.is_some()
+            && Self { floor: other.floor, ..self } == other
+    }
+}
+
+/// The lowest count of the domains in which something is counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Least {
+    pub(super) when: When,
+    count: i64,
+    /// How many domains have it.
+    domains: usize,
+}
+
+impl Least {
+    /// Follows a change in one domain. Returns false if the lowest count is not known any more.
+    fn follow(&mut self, before: Columns, after: Columns) -> bool {
+        if before != Columns::default() && before.at(self.when) == self.count {
+            self.domains -= 1;
+        }
+        if after != Columns::default() {
+            self.include(after);
+        }
+        self.domains > 0
+    }
+
+    fn include(&mut self, domain: Columns) {
+        let count = domain.at(self.when);
+        if count < self.count {
+            self.count = count;
+            self.domains = 1;
+        } else if count == self.count {
+            self.domains += 1;
+        }
     }
 }
 
@@ -51,9 +97,11 @@ pub(crate) struct Counter {
     pub(super) bitmaps: Vec<(Threshold, NodeSet)>,
     /// How many domains the nodes of `among` have. It is found again after a node has changed.
     breadth: OnceCell<usize>,
-    /// The least of `counts` at one time. It is found again after one of them has changed.
-    least: Cell<Option<(When, i64)>>,
-    users: u32,
+    /// For each time that has been asked about.
+    pub(super) least: RefCell<Vec<Least>>,
+    pub(super) users: u32,
+    /// Whether it stays for a while after its last user has gone.
+    is_kept: bool,
     /// How many conditions of waiting classes read it.
     waiting: u32,
 }
@@ -72,10 +120,14 @@ impl Counter {
     }
 
     /// The nodes that pass, from the bitmap if one is kept.
-    pub(super) fn bitmap(&self, threshold: Threshold, attributes: &Attributes) -> Cow<'_, NodeSet> {
+    pub(super) fn bitmap(&self, threshold: Threshold, world: &World) -> Cow<'_, NodeSet> {
+        world.effort().spend(self.bitmaps.len() / 4);
         match self.bitmaps.iter().find(|(other, _)| *other == threshold) {
             Some((_, nodes)) => Cow::Borrowed(nodes),
-            None => Cow::Owned(self.new_bitmap(threshold, attributes)),
+            None => {
+                world.effort().spend(effort::NEW_SET + effort::LOOK * self.counts.len());
+                Cow::Owned(self.new_bitmap(threshold, world.attributes()))
+            }
         }
     }
 
@@ -93,6 +145,7 @@ impl Counter {
     /// The lowest count of any domain, or zero if there are fewer than `min_domains`.
     pub(super) fn lowest(&self, world: &World, min_domains: u32, when: When) -> i64 {
         let breadth = *self.breadth.get_or_init(|| {
+            world.effort().spend(world.node_slots().len());
             let nodes = self.among.iter().flat_map(|among| world.selections().nodes(*among).iter());
             let domains = nodes.filter_map(|node| world.attributes().value(node, self.scope));
             FxHashSet::from_iter(domains).len()
@@ -100,14 +153,22 @@ impl Counter {
         if self.counts.len() < breadth || breadth < min_domains as usize {
             return 0;
         }
-        if let Some((known_for, least)) = self.least.get()
-            && known_for == when
-        {
-            return least;
+        let mut known = self.least.borrow_mut();
+        if let Some(least) = known.iter().find(|least| least.when == when) {
+            return least.count;
         }
-        let least = self.counts.values().map(|count| count.at(when)).min().unwrap_or(0);
-        self.least.set(Some((when, least)));
-        least
+        world.effort().spend(self.counts.len());
+        let Some(least) = self.find_least(when) else { return 0 };
+        known.push(least);
+        least.count
+    }
+
+    pub(super) fn find_least(&self, when: When) -> Option<Least> {
+        let mut least = Least { when, count: i64::MAX, domains: 0 };
+        for count in self.counts.values() {
+            least.include(*count);
+        }
+        (least.domains > 0).then_some(least)
     }
 
     /// `lender` is set for a loan.
@@ -129,10 +190,11 @@ impl Counter {
             *self.lent.entry(lender).or_default() += direction.signed(1);
         }
         let Some(domain) = world.attributes().value(node, self.scope) else { return };
-        self.least.set(None);
+        world.effort().spend(effort::SET + self.bitmaps.len());
         let count = self.counts.entry(domain).or_default();
         let before = *count;
         count.book(column, 1, direction);
+        self.least.get_mut().retain_mut(|least| least.follow(before, *count));
         for (threshold, nodes) in &mut self.bitmaps {
             let passes = threshold.accepts(*count);
             if passes != threshold.accepts(before) {
@@ -157,6 +219,8 @@ pub(super) struct Counters {
     pub(super) all: Slab<Counter>,
     by_tag: FxHashMap<String, FxHashMap<JobSelector, SmallVec<[CounterId; 2]>>>,
     idle: usize,
+    /// Those that have yet to count what was there before them.
+    pub(super) unfilled: Vec<CounterId>,
     /// One placement asks the same several times.
     last_lookup: RefCell<Option<Lookup>>,
 }
@@ -256,20 +320,29 @@ impl Counters {
             counts: FxHashMap::default(),
             bitmaps: Vec::new(),
             breadth: OnceCell::new(),
-            least: Cell::new(None),
+            least: RefCell::default(),
             users: 1,
+            is_kept: false,
             waiting: 0,
         }));
         self.by_tag.entry(tag.to_owned()).or_default().entry(jobs).or_default().push(id);
+        self.unfilled.push(id);
         id
     }
 
-    /// A counter that several jobs can share is costly to fill, so it outlives its last user.
+    /// A counter that several jobs can share is costly to fill, so it outlives its last job. It slows the
+    /// start of every task that it counts, so one that only a filter has read, or that no node has the
+    /// scope of, does not.
+    pub(super) fn keep_for_next_job(&mut self, id: CounterId, attributes: &Attributes) {
+        let counter = &mut self.all[id];
+        counter.is_kept = !counter.is_of_one_job() && attributes.value_count(counter.scope) > 0;
+    }
+
     pub(super) fn release(&mut self, id: CounterId, selections: &mut Selections) {
         let counter = &mut self.all[id];
         counter.users -= 1;
         if counter.users == 0 {
-            if counter.is_of_one_job() {
+            if !counter.is_kept {
                 self.remove(id, selections);
             } else {
                 self.idle += 1;
@@ -300,16 +373,15 @@ impl Counters {
         }
     }
 
-    pub(super) fn keep_bitmap(
-        &mut self,
-        id: CounterId,
-        threshold: Threshold,
-        attributes: &Attributes,
-    ) {
+    pub(super) fn keep_bitmap(&mut self, id: CounterId, threshold: Threshold, world: &World) {
         let counter = &mut self.all[id];
-        if let Cow::Owned(nodes) = counter.bitmap(threshold, attributes) {
-            counter.bitmaps.push((threshold, nodes));
+        let Cow::Owned(nodes) = counter.bitmap(threshold, world) else { return };
+        counter.bitmaps.retain(|(other, _)| !threshold.is_same_skew(*other));
+        // Each job can bring a new bound, and every start of a counted task updates all the bitmaps.
+        if counter.bitmaps.len() >= SPARE_BITMAPS + 2 * counter.waiting as usize {
+            counter.bitmaps.clear();
         }
+        counter.bitmaps.push((threshold, nodes));
     }
 
     pub(super) fn add_waiting(&mut self, id: CounterId) {

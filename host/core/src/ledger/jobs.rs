@@ -274,7 +274,8 @@ impl Ledger {
         job
     }
 
-    /// Gives a group a shape that differs only in its clauses, its user or its class. Returns the old one.
+    /// Gives a group a shape that differs only in its clauses, its user or its class, unless none of its
+    /// tasks runs. Returns the old one.
     pub(crate) fn reshape_group(
         &mut self,
         world: &World,

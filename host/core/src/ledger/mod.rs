@@ -15,6 +15,7 @@ mod evictable;
 mod excess;
 mod gangs;
 mod holds;
+mod idle_users;
 mod indexes;
 mod jobs;
 mod lapses;

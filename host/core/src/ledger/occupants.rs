@@ -38,7 +38,7 @@ impl Ledger {
         let room = self.room(node);
         let devices = room.pick_devices(request.get(GPU), When::Now, &[]).unwrap_or_default();
         if let Some(resource) = room.lacks_for(&request, &devices) {
-            return Err(world.overdrawn(world.node_name(node), resource));
+            return Err(world.overdrawn(world.node_name(node), world.resources().name(resource)));
         }
         self.occupants.last_id += 1;
         let id = OccupantId(self.occupants.last_id);

@@ -62,6 +62,12 @@ pub(super) struct PastUse {
     until: u64,
 }
 
+impl PastUse {
+    pub(super) fn forget(&mut self) {
+        self.by_resource = Vec::new();
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Entry {
     /// Of the earlier periods, in units times [`ONE`].
@@ -94,6 +100,14 @@ impl Account {
     pub(super) fn past_share(&self, fading: Fading, resource: ResourceId, whole: i64) -> u64 {
         let share = self.past_mean(fading, resource).checked_div(whole.unsigned_abs().into());
         share.unwrap_or(0).try_into().unwrap_or(u64::MAX)
+    }
+
+    /// The dominant share of the cluster that the mean is. `None` if all has faded.
+    pub(super) fn past_size(&self, world: &World) -> Option<u64> {
+        let fading = Fading::of(world)?;
+        let has_any = world.resources().ids().any(|resource| self.past_mean(fading, resource) > 0);
+        let share = |(resource, whole)| self.past_share(fading, resource, whole);
+        has_any.then(|| world.capacity().iter().map(share).max().unwrap_or(0))
     }
 
     /// Enters the present use up to `time`, which is within the period of the last entry.

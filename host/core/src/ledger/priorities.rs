@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Evictable, Ledger, Stage, When};
 use crate::amounts::{Amounts, CPU, GPU, MEMORY};
+use crate::effort;
 use crate::ids::{AccountId, NodeId};
 use crate::min_tree::MinTree;
 use crate::world::World;
@@ -94,6 +95,7 @@ impl Ledger {
 
     fn levels_on(&self, world: &World, id: NodeId) -> SmallVec<[Level; 16]> {
         let node = self.node(id);
+        world.effort().spend(effort::NODE + effort::SET * node.runs.len());
         let mut without_loans = node.room.all_free(When::Later);
         for run in self.reclaimable(id) {
             without_loans.add_all(run.allocation.request());

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::Ledger;
 use crate::ids::{AccountId, HoldId, JobId, PartitionId, RunId};
 use crate::work::Shape;
+use crate::world::World;
 
 /// A party that has been beaten this often for some room has lost it for the life of the run.
 const DECISIVE_DEFEATS: u32 = 2;
@@ -91,6 +92,12 @@ impl Ledger {
             DECISIVE_DEFEATS.. => true,
             _ => victory.planned_at == self.inputs,
         }
+    }
+
+    /// Whether some run has beaten anyone.
+    pub(crate) fn has_any_victory(&self, world: &World) -> bool {
+        world.effort().spend(self.runs.len());
+        self.runs().any(|run| run.victory.is_some())
     }
 
     pub(crate) fn hold_has_beaten(&self, hold: HoldId, claimant: &Shape) -> bool {

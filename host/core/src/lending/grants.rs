@@ -34,7 +34,7 @@ pub(super) struct ActiveGrant {
     pub(super) precedence: Precedence,
     pub(super) group: u32,
     /// The nodes that pass its test.
-    selection: Option<SelectionId>,
+    pub(super) selection: Option<SelectionId>,
     /// The first clause of its `when` that the data fails.
     unmet_clause: Option<usize>,
 }

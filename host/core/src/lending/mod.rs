@@ -36,7 +36,7 @@ pub(crate) use self::terms::GrantId;
 use crate::api::Time;
 use crate::api::sharing::Slot;
 use crate::change::Change;
-use crate::ids::PartitionId;
+use crate::ids::{PartitionId, SelectionId};
 use crate::world::World;
 
 #[derive(Default)]
@@ -73,6 +73,13 @@ impl Lending {
     pub(crate) fn add_partition(&mut self) {
         let ceiling = self.policies.contains_key(&Slot::Ceiling).then(LenderPlan::default);
         self.lenders.push(Lender { ceiling, ..Lender::default() });
+    }
+
+    /// Those that the grants keep.
+    pub(crate) fn selections(&self) -> impl Iterator<Item = SelectionId> {
+        let plans =
+            self.lenders.iter().flat_map(|lender| lender.ceiling.iter().chain([&lender.own]));
+        plans.flat_map(|plan| &plan.grants).filter_map(|grant| grant.selection)
     }
 
     /// Learns whether the policies' views are out of date.

@@ -9,6 +9,7 @@ use super::{Attempt, Proposal, Wait, Waits};
 use crate::amounts::{Amounts, GPU};
 use crate::api::Time;
 use crate::bitmap::NodeSet;
+use crate::effort;
 use crate::fit::{Destination, Probe, Tiers};
 use crate::ids::{NodeId, PartitionId, ShapeId};
 use crate::ledger::{Allocation, Devices, Drain, Ledger, Limit, Room, Txn, WantedRoom, When};
@@ -224,6 +225,7 @@ impl DrainFinder<'_> {
             return None;
         }
         txn.prepare_free(request);
+        txn.prepare_counts(&shape.counts, When::Now);
         let mut full_nodes = Vec::new();
         let node = self.soonest_node(txn.world(), txn, probe, attempt, &mut full_nodes);
         if self.is_gang && probe.device.is_none() && !full_nodes.is_empty() {
@@ -304,6 +306,7 @@ impl DrainFinder<'_> {
         probe: &Probe<'_>,
         node: NodeId,
     ) -> bool {
+        world.effort().spend(effort::NODE);
         if ledger.keeps_a_stranger(world, node, probe.tenant(), self.drain) {
             return false;
         }

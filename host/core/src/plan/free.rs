@@ -5,13 +5,17 @@ use std::borrow::Cow;
 use super::gang::{Depth, Finder, Pass, Source, one_pass, place_unit};
 use super::lenders::Lenders;
 use super::{Attempt, Packing, Proposal, Reach, Wait, Waits};
-use crate::bitmap::{NodeSet, NodeSets};
+use crate::bitmap::{NodeSet, NodeSets, intersection};
+use crate::effort;
 use crate::fit::{Destination, Probe, Tiers};
 use crate::ids::NodeId;
 use crate::ledger::{Allocation, Devices, Ledger, Txn, When};
 use crate::lending::Lending;
 use crate::work::{Member, Shape, Unit};
 use crate::world::World;
+
+/// Each of so many preferences of a task costs a search at most.
+const FEW_PREFERENCES: usize = 4;
 
 /// The planner for units that evict nothing.
 #[derive(Clone, Copy)]
@@ -76,17 +80,17 @@ impl FreeRoom<'_> {
         place_unit(txn, unit, &mut attempt, &mut finder).ok_or(attempt.waits)
     }
 
-    /// The members of a gang that fit on `nodes` before the first that does not, and that one.
+    /// Places a gang's members on `nodes` until one does not fit, or it has spent `most` effort.
     pub(crate) fn where_it_sticks<'u>(
         self,
         txn: &mut Txn<'_>,
         unit: &'u Unit,
         nodes: Option<&NodeSet>,
-    ) -> Option<(Proposal, &'u Member)> {
+        most: usize,
+    ) -> Pass<'u> {
         let lenders = Some(Lenders::of_unit(self.lending, unit));
         let mut finder = FreeFinder { free_room: self, is_at_home: true, lenders };
-        let Pass { placed, unplaced, .. } = one_pass(txn, unit, nodes, &mut finder);
-        Some((placed, unplaced?))
+        one_pass(txn, unit, nodes, &mut finder, most)
     }
 
     pub(super) fn find_anywhere(
@@ -153,6 +157,8 @@ impl FreeRoom<'_> {
             return None;
         }
         txn.prepare_free(shape.request());
+        txn.prepare_counts(&shape.counts, When::Now);
+        txn.prepare_counts(&shape.preferred_counts, When::Now);
         txn.prepare_tenancy(probe.tenant(), partition);
         let mut rejected = NodeSet::default();
         while let Some((node, devices)) = self.best_candidate(world, txn, probe, attempt, &rejected)
@@ -186,22 +192,62 @@ impl FreeRoom<'_> {
             let Some(mut node) = self.best_among(world, ledger, probe, &sets, rejected) else {
                 continue;
             };
-            for preference in &shape.prefer {
-                let preferred = ledger.passing(world, preference, When::Now);
-                let is_preferred = preferred.contains(node);
-                sets.push(preferred);
-                if !is_preferred {
-                    match self.best_among(world, ledger, probe, &sets, rejected) {
-                        Some(better) => node = better,
-                        None => drop(sets.pop()),
-                    }
-                }
+            if !shape.prefer.is_empty() {
+                node = self.most_preferred(world, ledger, probe, &sets, rejected, node);
             }
             if let Some(devices) = probe.devices_on(world, ledger, node) {
                 return Some((node, devices));
             }
         }
         None
+    }
+
+    /// Narrows `sets`, in which `node` is the best, by each preference in turn that leaves some node.
+    fn most_preferred(
+        self,
+        world: &World,
+        ledger: &Ledger,
+        probe: &Probe<'_>,
+        sets: &NodeSets<'_>,
+        rejected: &NodeSet,
+        mut node: NodeId,
+    ) -> NodeId {
+        let shape = probe.shape();
+        let (first, others) = shape.prefer.split_at(shape.prefer.len().min(FEW_PREFERENCES));
+        let mut sets: NodeSets<'_> = sets.iter().map(|set| Cow::Borrowed(&**set)).collect();
+        for preference in first {
+            let preferred = ledger.passing(world, preference, When::Now);
+            let is_preferred = preferred.contains(node);
+            sets.push(preferred);
+            if !is_preferred {
+                match self.best_among(world, ledger, probe, &sets, rejected) {
+                    Some(better) => node = better,
+                    None => drop(sets.pop()),
+                }
+            }
+        }
+        if others.is_empty() {
+            return node;
+        }
+
+        // With one set of all that is still open, most of a long list needs no search.
+        let mut open = intersection(&sets);
+        ledger.free_index().retain_roomy(&mut open, shape.request());
+        for preference in others {
+            let preferred = ledger.passing(world, preference, When::Now);
+            if !preferred.intersects(&open) {
+                continue;
+            }
+            if !preferred.contains(node) {
+                let both = NodeSets::from_iter([&*preferred, &open].map(Cow::Borrowed));
+                let Some(better) = self.best_among(world, ledger, probe, &both, rejected) else {
+                    continue;
+                };
+                node = better;
+            }
+            open.intersect_with(&preferred);
+        }
+        node
     }
 
     /// Reserved nodes come last, which helps them drain, and spares most searches a look at each.
@@ -213,6 +259,7 @@ impl FreeRoom<'_> {
         sets: &NodeSets<'_>,
         rejected: &NodeSet,
     ) -> Option<NodeId> {
+        world.effort().spend(effort::SEARCH);
         let request = probe.shape().request();
         let is_open = |node| !rejected.contains(node);
         if let Some(node) = self.packing.best_unreserved(world, ledger, sets, request, is_open) {

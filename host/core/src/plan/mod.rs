@@ -23,7 +23,7 @@ pub(crate) use self::evict::{
     least_to_borrow, may_displace, refused_victim, right_of_hold,
 };
 pub(crate) use self::free::FreeRoom;
-pub(crate) use self::gang::{Census, domains_to_join};
+pub(crate) use self::gang::{Census, Pass, domains_to_join};
 pub(crate) use self::hold::{hold_stands, start_hold};
 pub(crate) use self::pack::Packing;
 pub(crate) use self::reserve::{MAX_NODES_FOR_A_CLASS, MAX_OFFERS, plan_reservation};
@@ -80,6 +80,8 @@ struct Attempt {
     confined_to: Option<NodeSet>,
     /// If set, the only GPU that it may have a fraction of.
     device: Option<u16>,
+    /// Whether the same search has just failed at a high cost, so that only its waits are wanted.
+    is_hopeless: bool,
 }
 
 impl Attempt {
@@ -91,6 +93,7 @@ impl Attempt {
             placed_request: Amounts::default(),
             confined_to: None,
             device: None,
+            is_hopeless: false,
         }
     }
 

@@ -7,10 +7,14 @@ use super::Scheduler;
 use super::turns::start;
 use crate::api::EvictionReason;
 use crate::change::Change;
+use crate::effort::MILLISECOND;
 use crate::evictions::Due;
 use crate::ids::{HoldId, NoticeId, TaskId};
 use crate::plan::{self, Evictor, FreeRoom, Proposal, Review, Takeover};
 use crate::work::Unit;
+
+/// A hold that has failed to start at more than this cost does not watch for room on other nodes.
+const COSTLY_START: usize = 3 * MILLISECOND;
 
 impl Scheduler {
     /// Holds room for a unit. The tasks of the holds that it overrides wait again, as old as they were.
@@ -74,7 +78,8 @@ impl Scheduler {
         let unit = self.ledger.hold(id).unit();
         let free_room = FreeRoom { packing: &self.packing, lending: &self.lending };
         let mut txn = self.ledger.begin(&self.world);
-        let waits = match plan::start_hold(free_room, &mut txn, &self.evictions, id, &unit) {
+        let before = self.world.effort().read();
+        let mut waits = match plan::start_hold(free_room, &mut txn, &self.evictions, id, &unit) {
             Ok(proposal) => {
                 let victory = txn.victory_of(id);
                 let is_core = txn.job(unit.job()).lacks_core();
@@ -89,7 +94,11 @@ impl Scheduler {
             }
             Err(waits) => waits,
         };
-        self.effort += waits.steps + unit.members.len();
+        if self.world.effort().since(before) > COSTLY_START {
+            // It tries once more before its evictions are requested.
+            waits.no_nodes.clear();
+            waits.shortages.clear();
+        }
         if plan::hold_stands(&mut txn, &self.lending, id, &unit) {
             drop(txn);
             self.backlog.sleep_hold(&self.world, &mut self.ledger, id, waits);

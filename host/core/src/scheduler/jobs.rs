@@ -15,11 +15,9 @@ impl Scheduler {
     /// Accepts a job. Its tasks are pending from now.
     pub fn submit(&mut self, spec: &JobSpec) -> Result<JobId, Error> {
         let is_taken = self.job(&spec.name).is_some();
-        let needs = self.world.checking(|world| {
-            let needs = read_new_job(world, spec, is_taken)?;
-            check_admission(world, spec)?;
-            Ok(needs)
-        })?;
+        self.sweep();
+        let needs = read_new_job(&mut self.world, spec, is_taken)?;
+        check_admission(&self.world, spec)?;
         let id = self.ledger.new_job_id();
         let job = self.compile_job(id, spec, needs);
         self.ledger.add_job(id, job);
@@ -31,7 +29,8 @@ impl Scheduler {
     /// Checks a job as `submit` would, apart from what depends on the moment: a live job of the
     /// same name, and whether the queue takes it.
     pub fn check_job(&mut self, spec: &JobSpec) -> Result<(), Error> {
-        self.world.checking(|world| read_job(world, spec)).map(drop)
+        self.sweep();
+        read_job(&mut self.world, spec).map(drop)
     }
 
     /// Succeeds if the job's queue takes it at this moment.
@@ -69,10 +68,9 @@ impl Scheduler {
     /// cannot grow that its queue would not take. A running gang goes on, and the tasks that it gains
     /// and cannot do without start together.
     pub fn update_job(&mut self, id: JobId, spec: &JobSpec) -> Result<(), Error> {
-        let (has_new_size, needs) = self.world.checking(|world| {
-            let needs = read_job(world, spec)?;
-            Ok((check_update(world, &self.ledger, id, spec, &needs)?, needs))
-        })?;
+        self.sweep();
+        let needs = read_job(&mut self.world, spec)?;
+        let has_new_size = check_update(&self.world, &self.ledger, id, spec, &needs)?;
         let was_broken = self.ledger.job(id).is_broken();
         let mut waiting = self.dequeue_job(id);
         if self.ledger.job(id).lacks_core() {
@@ -128,18 +126,48 @@ impl Scheduler {
             {
                 continue;
             }
-            let name = job.name.clone();
-            self.keep_graces(id);
-            let waiting = self.dequeue_job(id);
-            for (needs, group) in all_needs.into_iter().zip(0..) {
-                self.reshape_group(id, &name, group, needs);
-            }
-            self.enqueue_all(id, waiting);
+            self.reshape_job(id, all_needs);
         }
+    }
+
+    /// For a node that may have named resources beyond the first `known`, for which jobs are waiting.
+    pub(super) fn follow_new_resources(&mut self, known: usize) {
+        if self.world.resources().count() == known {
+            return;
+        }
+        for id in self.ledger.job_ids() {
+            let groups = &self.ledger.job(id).groups;
+            if groups.iter().all(|group| group.shape.needs.absent.is_empty()) {
+                continue;
+            }
+            let mut all_needs = Vec::new();
+            let mut has_changed = false;
+            for group in groups {
+                let mut needs = Needs::clone(&group.shape.needs);
+                self.world.resources().resolve_absent(&mut needs.request, &mut needs.absent);
+                has_changed |= needs.absent.len() < group.shape.needs.absent.len();
+                all_needs.push(needs);
+            }
+            if has_changed {
+                self.reshape_job(id, all_needs);
+            }
+        }
+    }
+
+    /// Its waiting tasks keep their ages.
+    fn reshape_job(&mut self, id: JobId, all_needs: Vec<Needs>) {
+        let name = self.ledger.job(id).name.clone();
+        self.keep_graces(id);
+        let waiting = self.dequeue_job(id);
+        for (needs, group) in all_needs.into_iter().zip(0..) {
+            self.reshape_group(id, &name, group, needs);
+        }
+        self.enqueue_all(id, waiting);
     }
 
     fn reshape_group(&mut self, id: JobId, name: &str, group: u32, needs: Needs) {
         let shape = self.acquire_shape(id, name, needs);
+        self.ledger.fill_new_counters(&self.world);
         let old_shape = self.ledger.reshape_group(&self.world, id, group, shape);
         self.release_shape(&old_shape);
     }
@@ -149,6 +177,7 @@ impl Scheduler {
         let shapes = Vec::from_iter(
             needs.groups.into_iter().map(|needs| self.acquire_shape(id, &spec.name, needs)),
         );
+        self.ledger.fill_new_counters(&self.world);
         for (shape, task) in shapes.iter().zip(&spec.tasks) {
             // Packing has heard of the tasks of a job that is being replaced.
             let old_groups = self.ledger.find_job(id).into_iter().flat_map(|job| &job.groups);

@@ -12,14 +12,19 @@ mod reconcile;
 mod recovery;
 mod reservations;
 mod runs;
+mod slices;
+mod sweeper;
 mod turns;
 
 use self::pacing::Pacing;
 pub use self::recovery::Recovery;
+use self::slices::Slices;
+use self::sweeper::Sweeper;
 use crate::api::{Config, Decision, Error, Time};
 use crate::backlog::{Backlog, Side};
 use crate::change::{Change, Changes};
 use crate::compile::Shapes;
+use crate::effort;
 use crate::evictions::Evictions;
 use crate::ids::RequestIds;
 use crate::ledger::Ledger;
@@ -30,9 +35,6 @@ use crate::world::World;
 
 /// After this many decisions the driver gets a turn, so that it can act on them and stay responsive.
 const MAX_BATCH: usize = 4096;
-
-/// The same after this much effort, in steps of a gang's search. Any other turn counts as one.
-const MAX_EFFORT: usize = 100_000;
 
 /// A cluster, the work on it, and the rules by which that is placed.
 ///
@@ -48,6 +50,7 @@ pub struct Scheduler {
     trust: TrustKeeper,
     packing: Packing,
     pacing: Pacing,
+    sweeper: Sweeper,
     requests: RequestIds,
     /// What the driver has yet to hear.
     decisions: Vec<Decision>,
@@ -55,8 +58,7 @@ pub struct Scheduler {
     awaits_driver: bool,
     /// Whether nodes have changed since limits and guarantees were last worked out.
     has_new_topology: bool,
-    /// What the last call of [`Self::decide`] has spent.
-    effort: usize,
+    slices: Slices,
 }
 
 impl Scheduler {
@@ -73,11 +75,12 @@ impl Scheduler {
             trust: TrustKeeper::default(),
             packing: Packing::default(),
             pacing: Pacing::default(),
+            sweeper: Sweeper::default(),
             requests: RequestIds::default(),
             decisions: Vec::new(),
             awaits_driver: false,
             has_new_topology: false,
-            effort: 0,
+            slices: Slices::default(),
         })
     }
 
@@ -98,7 +101,8 @@ impl Scheduler {
 
     /// Decides what can be decided now. It stops early where the driver's answer could change what
     /// follows, so call it until it returns nothing. One call does a bounded amount of work. If that has
-    /// not been enough to decide anything, [`Self::next_wake`] is now.
+    /// not been enough, [`Self::next_wake`] is now. A driver in real time should [advance](Self::advance)
+    /// the clock between two calls: the user whose work has used up one then lets others have the next.
     pub fn decide(&mut self) -> Vec<Decision> {
         if self.ask_trust_policy() {
             return self.take_consequences();
@@ -113,11 +117,15 @@ impl Scheduler {
         if self.lending.take_closings() {
             self.publish_one(Change::AllHoldsInDoubt);
         }
-        let has_been_cut_short = std::mem::take(&mut self.effort) >= MAX_EFFORT;
-        self.backlog.begin_round(self.world.now(), has_been_cut_short);
-        while self.decisions.len() < MAX_BATCH && self.effort < MAX_EFFORT && self.step() {
-            self.effort += 1;
+        self.backlog.begin_round(self.world.now(), self.slices.was_cut_short());
+        self.slices.begin(&self.world);
+        while self.decisions.len() < MAX_BATCH
+            && self.slices.has_effort_left(&self.world)
+            && self.step()
+        {
+            self.world.effort().spend(effort::TURN);
         }
+        self.slices.end(&self.world);
         self.awaits_driver = false;
         self.take_consequences()
     }
@@ -139,14 +147,16 @@ impl Scheduler {
             return true;
         }
         if let Some(hold) = self.backlog.next_hold(&self.world, &self.ledger) {
+            let start = self.world.effort().read();
             self.tend_hold(hold);
+            self.slices.charge_hold(self.world.effort().since(start));
             return true;
         }
         if self.evict_broken_gang() || self.serve_due_notice() {
             return true;
         }
         if let Some(class) = self.backlog.next_class(&self.world, &self.ledger, Side::Home) {
-            self.try_at_home(class);
+            self.give_turn(class, Side::Home);
             return true;
         }
         if self.backlog.wake_for_side_effects(&self.world, &self.ledger) {
@@ -162,7 +172,7 @@ impl Scheduler {
         }
         self.backlog.call_displacers(&self.world, &mut self.ledger, &self.lending);
         if let Some(class) = self.backlog.next_class(&self.world, &self.ledger, Side::Away) {
-            self.try_to_borrow(class);
+            self.give_turn(class, Side::Away);
             return true;
         }
         self.backlog.call_next_rank(&self.world, &self.ledger) || self.backlog.wake_deferred()
@@ -171,7 +181,7 @@ impl Scheduler {
     /// When [`Self::decide`] must next be called even if nothing happens.
     pub fn next_wake(&self) -> Option<Time> {
         let times = [
-            (self.effort >= MAX_EFFORT).then_some(self.now()),
+            self.slices.was_cut_short().then_some(self.now()),
             self.backlog.next_time(),
             self.evictions.next_time(),
             self.lending.next_time(),
@@ -199,7 +209,20 @@ impl Scheduler {
     #[doc(hidden)]
     pub fn audit(&self) -> Result<(), String> {
         self.ledger.audit(&self.world)?;
+        let kept = self.packing.selections().chain(self.lending.selections());
+        self.shapes.audit(&self.world, &self.ledger, kept)?;
         self.evictions.audit(&self.ledger)
+    }
+
+    /// All the effort that searches have cost, in units of about 10 ns. It is for Heddle's own tests.
+    #[doc(hidden)]
+    pub fn effort_spent(&self) -> usize {
+        self.world.effort().since(effort::Reading::default())
+    }
+
+    /// For the start of a call that reads a job or a filter.
+    fn sweep(&mut self) {
+        self.sweeper.sweep(&mut self.world, &mut self.ledger, &self.shapes);
     }
 
     /// Shows each change to the parts that observe, and passes decisions on to the driver.

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use super::Scheduler;
 use crate::amounts::Amounts;
 use crate::api::trust::PREFIX;
-use crate::api::{DEFAULT, Error, NodeSpec, Outcome, PartitionConfig, Resources, Time};
+use crate::api::{
+    DEFAULT, Error, NodeSpec, Outcome, PartitionConfig, ResourceUnit, Resources, Time,
+};
 use crate::change::Changes;
 use crate::ids::{NodeId, OccupantId, PartitionId};
 use crate::world::Status;
@@ -13,7 +15,9 @@ use crate::world::Status;
 impl Scheduler {
     /// Adds a node, which is up.
     pub fn add_node(&mut self, spec: &NodeSpec) -> Result<NodeId, Error> {
+        let known_resources = self.world.resources().count();
         let capacity = self.world.check_new_node(spec)?;
+        self.follow_new_resources(known_resources);
         let partition = self.partition_or_new(&spec.partition)?;
         let id = self.world.add_node(spec, partition, capacity);
         self.ledger.add_node(&self.world, id);
@@ -29,13 +33,17 @@ impl Scheduler {
     /// Gives a node the partition, rack, capacity and attributes of `spec`. It evicts nothing, and so
     /// refuses a capacity that is too small for what runs there.
     pub fn update_node(&mut self, id: NodeId, spec: &NodeSpec) -> Result<(), Error> {
+        let known_resources = self.world.resources().count();
         let capacity = self.world.checking(|world| {
             let capacity = world.check_node(spec, Some(id))?;
             match self.ledger.room(id).lacks_under(&capacity) {
-                Some(resource) => Err(world.overdrawn(&spec.name, resource)),
+                Some(resource) => {
+                    Err(world.overdrawn(&spec.name, world.resources().name(resource)))
+                }
                 None => Ok(capacity),
             }
         })?;
+        self.follow_new_resources(known_resources);
         self.set_attribute(id, "partition", Some(&spec.partition))?;
         self.set_attribute(id, "rack", spec.rack.as_deref())?;
         for key in self.keys_set_by_driver(id) {
@@ -55,6 +63,12 @@ impl Scheduler {
             self.packing.note_node(&self.world, &mut self.ledger, id);
         }
         Ok(())
+    }
+
+    /// Says in which unit a resource is counted, as [`Config::units`](crate::Config::units) does. It is
+    /// refused if a node or a queue has already named the resource under another unit.
+    pub fn declare_unit(&mut self, resource: &str, unit: ResourceUnit) -> Result<(), Error> {
+        self.world.declare_unit(resource, unit)
     }
 
     /// Takes a node out for good, as [`Self::node_down`] does. A later node may get its id.
@@ -167,10 +181,11 @@ impl Scheduler {
         resources: &Resources,
         tags: &[String],
     ) -> Result<OccupantId, Error> {
-        let (id, changes) = self.world.checking(|world| {
-            let request = world.read_resources(resources)?;
-            self.ledger.occupy(world, node, request, tags)
-        })?;
+        let (request, absent) = self.world.resources().read_request(resources)?;
+        if let Some(name) = absent.keys().next() {
+            return Err(self.world.overdrawn(self.node_name(node), name));
+        }
+        let (id, changes) = self.ledger.occupy(&self.world, node, request, tags)?;
         self.follow_occupants(node, changes);
         Ok(id)
     }

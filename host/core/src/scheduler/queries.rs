@@ -1,9 +1,11 @@
 //! What a driver can ask without changing any decision.
 
+use std::collections::BTreeSet;
+
 use heddle_grammar::Expr;
 
 use super::Scheduler;
-use crate::api::{Error, JobSpec, PastUse, QueueMapping, Resources, TaskSpec, scale_of};
+use crate::api::{Error, JobSpec, PastUse, QueueMapping, Resources, TaskSpec};
 use crate::explain::{self, Explainer, Explanation, QueueReport, Scrutiny};
 use crate::ids::{JobId, NodeId, PartitionId, RunId, TaskId};
 use crate::ledger::When;
@@ -48,13 +50,19 @@ impl Scheduler {
             let resource = self.world.resources().id(name);
             let free =
                 resource.map_or(0, |resource| self.ledger.room(node).free(resource, When::Now));
-            wanted.to_units(scale_of(name)).is_some_and(|units| units <= free)
+            wanted.to_units(self.scale_of(name)).is_some_and(|units| units <= free)
         })
     }
 
     /// The nodes, up or down, that satisfy `expr` for a task of a new job, in the order of adding.
     pub fn matching_nodes(&mut self, expr: &Expr) -> Result<Vec<NodeId>, Error> {
+        self.sweep();
         compile::matching_nodes(&mut self.world, &mut self.ledger, expr)
+    }
+
+    /// Refuses an expression for which [`Self::matching_nodes`] would take long on this cluster.
+    pub fn check_filter_effort(&mut self, expr: &Expr) -> Result<(), Error> {
+        compile::check_filter_effort(&mut self.world, expr)
     }
 
     /// Warnings about `expr`, given the nodes that there are.
@@ -95,9 +103,16 @@ impl Scheduler {
         self.world.check_resource(name)
     }
 
-    /// Every resource that a node, a queue or a task has ever named.
+    /// The units in one whole of a resource: 1 if it is counted in bytes, and otherwise 1000.
+    pub fn scale_of(&self, name: &str) -> u32 {
+        self.world.resources().scale_of(name)
+    }
+
+    /// Every resource that a node or a queue has ever named, and then those that only live jobs ask for.
     pub fn resource_names(&self) -> impl Iterator<Item = &str> {
-        self.world.resources().ids().map(|id| self.world.resources().name(id))
+        let asked = self.shapes.iter().flat_map(|shape| shape.needs.absent.keys());
+        let absent = BTreeSet::from_iter(asked.map(String::as_str));
+        self.world.resources().ids().map(|id| self.world.resources().name(id)).chain(absent)
     }
 
     /// `cpu`, `memory`, `gpu`, and the resources that the config or some present node names, as against
@@ -161,6 +176,12 @@ impl Scheduler {
     /// The live job with this name. A job ends with its last task, or when it is cancelled.
     pub fn job(&self, name: &str) -> Option<JobId> {
         self.ledger.job_named(name)
+    }
+
+    /// Refuses a job whose constraints would make one call take long on this cluster. [`Self::submit`]
+    /// does not ask this, so a job that has been taken once can always be entered again.
+    pub fn check_job_effort(&mut self, spec: &JobSpec) -> Result<(), Error> {
+        compile::check_job_effort(&mut self.world, spec)
     }
 
     /// The name of the home of `task`, if it were in a job in `queue`.

@@ -42,12 +42,10 @@ impl Scheduler {
     ) -> Result<Reconciled, Error> {
         let live_id = self.job(&spec.name);
         let id = live_id.unwrap_or_else(|| self.ledger.new_job_id());
-        let (needs, mut tasks) = self.world.checking(|world| {
-            let needs = read_job(world, spec)?;
-            let tasks = Tasks::read(id, spec, status);
-            check_room(world, &self.ledger, id, &needs, &tasks)?;
-            Ok((needs, tasks))
-        })?;
+        self.sweep();
+        let needs = read_job(&mut self.world, spec)?;
+        let mut tasks = Tasks::read(id, spec, status);
+        check_room(&self.world, &self.ledger, id, &needs, &tasks)?;
         tasks.forget_unusable_ids(&self.ledger, id, spec);
         if live_id.is_some()
             && self.ledger.job(id).is_as_specified(&self.world, spec, &needs)
@@ -276,9 +274,9 @@ fn check_room(
     let mut rooms = BTreeMap::<NodeId, Room>::new();
     for (task, run) in &tasks.running {
         let room = rooms.entry(run.node).or_insert_with(|| room_without(ledger, run.node, job));
-        let request = &needs.groups[task.group as usize].request;
-        check_run(world, room, request, run)?;
-        room.add(request, &run.gpus);
+        let needs = &needs.groups[task.group as usize];
+        check_run(world, room, needs, run)?;
+        room.add(&needs.request, &run.gpus);
     }
     Ok(())
 }

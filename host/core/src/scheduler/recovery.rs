@@ -7,12 +7,11 @@ use heddle_claims::Claims;
 
 use super::Scheduler;
 use super::jobs::read_new_job;
-use crate::amounts::Amounts;
 use crate::api::{Error, EvictionReason, JobSpec, PastUse, ResumedRun, Time};
 use crate::ids::{JobId, NodeId, RunId, TaskId};
 use crate::ledger::{Allocation, Cover, Loan, Room, TaskState};
 use crate::trust::{Trust, Verdict};
-use crate::work::Shape;
+use crate::work::{Needs, Shape};
 use crate::world::World;
 
 /// Enters earlier work into a scheduler that has its nodes and policies: first evidence, then jobs
@@ -144,7 +143,7 @@ impl Recovery<'_> {
     ) -> Result<JobId, Error> {
         let scheduler = &mut *self.scheduler;
         let is_taken = scheduler.job(&spec.name).is_some();
-        let needs = scheduler.world.checking(|world| read_new_job(world, spec, is_taken))?;
+        let needs = read_new_job(&mut scheduler.world, spec, is_taken)?;
         let id = scheduler.ledger.new_job_id();
         let mut job = scheduler.compile_job(id, spec, needs);
         let unfinished = self.unfinished.entry(id).or_default();
@@ -165,7 +164,7 @@ impl Recovery<'_> {
         let job =
             ledger.find_job(task.job).filter(|job| job.state(task) == Some(TaskState::Waiting));
         let job = job.ok_or_else(|| Error::invalid(task.index, "the task does not wait".into()))?;
-        check_run(world, ledger.room(run.node), job.shape(task).request(), run)?;
+        check_run(world, ledger.room(run.node), &job.shape(task).needs, run)?;
         Ok(self.scheduler.resume_run(task, run))
     }
 
@@ -190,11 +189,11 @@ impl Recovery<'_> {
     }
 }
 
-/// Refuses a run whose node has been removed, or whose `request` does not fit into `room`.
+/// Refuses a run whose node has been removed, or whose request does not fit into `room`.
 pub(super) fn check_run(
     world: &World,
     room: &Room,
-    request: &Amounts,
+    needs: &Needs,
     run: &ResumedRun,
 ) -> Result<(), Error> {
     if !world.has_node(run.node) {
@@ -203,8 +202,10 @@ pub(super) fn check_run(
             "a task runs on a node that has been removed".into(),
         ));
     }
-    match room.lacks_for(request, &run.gpus) {
-        Some(resource) => Err(world.overdrawn(world.node_name(run.node), resource)),
+    match room.lacks_for(&needs.request, &run.gpus) {
+        Some(resource) => {
+            Err(world.overdrawn(world.node_name(run.node), needs.resource_name(world, resource)))
+        }
         None => Ok(()),
     }
 }

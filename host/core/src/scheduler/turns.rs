@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::slices::Submitter;
 use super::{Scheduler, reservations};
 use crate::backlog::Side;
 use crate::change::Changes;
+use crate::effort::MILLISECOND;
 use crate::ids::{ArrivalId, ClassId};
 use crate::ledger::{Launch, Ledger, Txn, Victory};
 use crate::lending::GrantId;
@@ -15,20 +17,41 @@ use crate::plan::{self, Evictor, FreeRoom, Overrider, Proposal, Wait, Waits};
 use crate::trust::TrustKeeper;
 use crate::work::Unit;
 
-/// Counting the room on so many nodes costs about as much as one step of a search.
-const NODES_PER_STEP: usize = 16;
+/// A gang's search for free room that has cost more is not repeated in full where nothing can be evicted.
+const LONG_SEARCH: usize = 2 * MILLISECOND;
 
 impl Scheduler {
-    pub(super) fn try_at_home(&mut self, class: ClassId) {
-        if self.backlog.sleep_if_resting(&self.world, &self.ledger, class) {
+    pub(super) fn give_turn(&mut self, class: ClassId, side: Side) {
+        if side == Side::Home && self.backlog.sleep_if_resting(&self.world, &self.ledger, class) {
             return;
         }
+        let job = self.backlog.first_job(class);
+        if let Some(pause) = self.slices.pause_of(|| Submitter::of(&self.ledger, job, side)) {
+            self.backlog.sleep_until(&self.world, &self.ledger, class, self.world.now() + pause);
+            return;
+        }
+        let start = self.world.effort().read();
+        let has_failed = match side {
+            Side::Home => self.try_at_home(class),
+            Side::Away => self.try_to_borrow(class),
+        };
+        let effort = self.world.effort().since(start);
+        if has_failed {
+            self.backlog.rest_after_effort(class, effort, self.world.now());
+        }
+        self.slices.charge_turn(|| Submitter::of(&self.ledger, job, side), effort, !has_failed);
+    }
+
+    /// Returns whether it has been tried and has failed, as does [`Self::try_to_borrow`].
+    fn try_at_home(&mut self, class: ClassId) -> bool {
         // Under `reclaim: last` a class may evict only once it has had its turn among the borrowers,
         // which comes after all partitions' own work.
         let reclaims_last = self.backlog.reclaims_last(&self.world, class);
         let is_deferred = reclaims_last && !self.backlog.has_had_turn_to_borrow(class);
         let has_failed = self.take_turn(class, Side::Home, |scheduler, arrival, unit| {
+            let start = scheduler.world.effort().read();
             let Err(mut waits) = scheduler.start_at_home(arrival, unit) else { return Ok(()) };
+            let was_long = scheduler.world.effort().since(start) > LONG_SEARCH;
             if is_deferred {
                 return Err(waits);
             }
@@ -36,12 +59,14 @@ impl Scheduler {
                 let Err(for_a_loan) = scheduler.start_on_loan(arrival, unit) else { return Ok(()) };
                 waits.merge(for_a_loan);
             }
-            let Err(for_victims) = scheduler.evict_for(arrival, unit) else { return Ok(()) };
+            let Err(for_victims) = scheduler.evict_for(arrival, unit, was_long) else {
+                return Ok(());
+            };
             waits.merge(for_victims);
             Err(waits)
         });
         if !has_failed {
-            return;
+            return false;
         }
         if is_deferred {
             self.backlog.defer(class);
@@ -49,9 +74,10 @@ impl Scheduler {
             self.reserve_if_overdue(class);
         }
         self.backlog.line_up_to_borrow(&self.world, &self.ledger, class);
+        true
     }
 
-    pub(super) fn try_to_borrow(&mut self, class: ClassId) {
+    fn try_to_borrow(&mut self, class: ClassId) -> bool {
         self.lending.measure_lenders(&self.world, &self.ledger);
         self.take_turn(class, Side::Away, |scheduler, arrival, unit| {
             let free_room = FreeRoom { packing: &scheduler.packing, lending: &scheduler.lending };
@@ -71,7 +97,7 @@ impl Scheduler {
                 waits.merge(for_victims);
             }
             Err(waits)
-        });
+        })
     }
 
     fn may_displace(&self, class: ClassId) -> bool {
@@ -122,7 +148,7 @@ impl Scheduler {
                     waits.add(Wait::Admission(group[0].shape.workload));
                 }
             }
-            self.note_effort(class, &unit, &waits);
+            self.note_steps(class, &unit, &waits);
             failures.push(waits);
         }
         if side == Side::Away && self.may_displace(class) {
@@ -149,7 +175,12 @@ impl Scheduler {
         Ok(())
     }
 
-    fn evict_for(&mut self, arrival: ArrivalId, unit: &Unit) -> Result<(), Waits> {
+    fn evict_for(
+        &mut self,
+        arrival: ArrivalId,
+        unit: &Unit,
+        follows_a_long_search: bool,
+    ) -> Result<(), Waits> {
         self.pacing.check(unit, self.now())?;
         let free_room = FreeRoom { packing: &self.packing, lending: &self.lending };
         let lesser =
@@ -161,7 +192,7 @@ impl Scheduler {
             if has_lesser && let Ok(proposal) = free_room.at_home(txn, unit) {
                 return Ok(proposal);
             }
-            Evictor::new(free_room).at_home(txn, unit)
+            Evictor { follows_a_long_search, ..Evictor::new(free_room) }.at_home(txn, unit)
         })?;
         self.backlog.note_served(self.backlog.arrival(arrival).class, self.world.now());
         self.take_unit(arrival);
@@ -224,16 +255,14 @@ impl Scheduler {
         let (waits, changes) =
             reservations::renew(&self.world, &mut self.ledger, &self.lending, class, &unit, jobs);
         self.publish(changes);
-        self.note_effort(class, &unit, &waits);
+        self.note_steps(class, &unit, &waits);
         self.backlog.also_wait(&self.world, &mut self.ledger, class, waits);
     }
 
     /// For a search that has failed.
-    fn note_effort(&mut self, class: ClassId, unit: &Unit, waits: &Waits) {
-        self.effort += waits.steps;
+    fn note_steps(&mut self, class: ClassId, unit: &Unit, waits: &Waits) {
         if unit.is_gang() {
-            self.effort += self.world.node_slots().len() / NODES_PER_STEP;
-            self.backlog.rest_after(class, waits.steps, self.world.now());
+            self.backlog.rest_after_steps(class, waits.steps, self.world.now());
         }
     }
 }

@@ -5,9 +5,13 @@
 
 use std::sync::Arc;
 
-use heddle_grammar::Comparison;
+use heddle_grammar::{Comparison, Expr};
 
 use crate::ids::{CounterId, JobId, SelectionId};
+
+pub(crate) fn has_count(expr: &Expr) -> bool {
+    expr.tests().iter().any(|test| matches!(test, Expr::Count(_)))
+}
 
 #[derive(Clone)]
 pub(crate) enum Condition {

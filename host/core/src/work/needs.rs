@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use heddle_grammar::{Expr, Namespace};
 
-use crate::amounts::{Amounts, DEVICE, GPU};
-use crate::api::{Error, JobSpec, Locality, MAX_TASKS, Places, TaskSpec, Time};
-use crate::ids::{KeyId, PartitionId, QueueId};
+use crate::amounts::{ABSENT, Amounts, DEVICE, GPU};
+use crate::api::{Error, JobSpec, Locality, MAX_TASKS, Places, Resources, TaskSpec, Time};
+use crate::ids::{KeyId, PartitionId, QueueId, ResourceId};
 use crate::world::{World, check_types};
 
 /// Each key of `within` costs a search of its own.
@@ -26,6 +26,8 @@ pub(crate) struct Needs {
     pub(crate) home: PartitionId,
     /// Without zeros.
     pub(crate) request: Amounts,
+    /// What it asks for of resources that no node has named, for which `request` has [`ABSENT`].
+    pub(crate) absent: Resources,
     /// Whether it is evicted with all of its gang, which a task of an elastic gang is not.
     pub(crate) is_in_gang: bool,
     /// Whether its job is a gang, elastic or not.
@@ -55,6 +57,22 @@ impl Needs {
         self.time_limit.is_some_and(|limit| start + limit <= end)
     }
 
+    /// For a resource of its request.
+    pub(crate) fn resource_name<'a>(&'a self, world: &'a World, resource: ResourceId) -> &'a str {
+        match self.absent.keys().next() {
+            Some(name) if resource == ABSENT => name,
+            _ => world.resources().name(resource),
+        }
+    }
+
+    /// What it requests of a resource in words, such as `2 gpu`.
+    pub(crate) fn describe_request(&self, world: &World, resource: ResourceId) -> String {
+        match self.absent.first_key_value() {
+            Some((name, quantity)) if resource == ABSENT => format!("{quantity} {name}"),
+            _ => world.resources().describe(resource, self.request.get(resource)),
+        }
+    }
+
     /// Whether the same text means something else in another job.
     pub(crate) fn depends_on_job(&self) -> bool {
         let mut tests = self.require.iter().chain(&self.prefer).flat_map(|expr| expr.tests());
@@ -69,7 +87,7 @@ pub(crate) struct JobNeeds {
     pub(crate) groups: Vec<Needs>,
 }
 
-/// Checks all of a job that does not depend on the moment. The world learns any new resource names.
+/// Checks all of a job that does not depend on the moment.
 pub(crate) fn read_job(world: &mut World, spec: &JobSpec) -> Result<JobNeeds, Error> {
     let queues = world.queues();
     let queue = queues.find(&spec.queue)?;
@@ -147,7 +165,7 @@ fn read_task(
     queue_id: QueueId,
     task: &TaskSpec,
 ) -> Result<Needs, Error> {
-    let request = world.read_resources(&task.resources)?;
+    let (request, absent) = world.resources().read_request(&task.resources)?;
     if request.get(GPU) > DEVICE && request.get(GPU) % DEVICE != 0 {
         let gpu = world.resources().quantity(GPU, request.get(GPU));
         let cause = format!("`gpu: {gpu}` is neither part of one device nor whole devices");
@@ -177,6 +195,7 @@ fn read_task(
         preempts: job.preempts && queue.preempts(),
         home,
         request,
+        absent,
         is_in_gang: job.gang && !job.is_elastic(),
         is_of_gang: job.gang,
         within,

@@ -3,13 +3,17 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Condition, CountCondition, Needs};
+use heddle_grammar::Expr;
+
+use super::{Condition, CountCondition, Needs, has_count};
 use crate::amounts::Amounts;
 use crate::api::Borrowing;
 use crate::bitmap::{NodeSet, NodeSets, intersection};
 use crate::change::LoanAccounts;
 use crate::ids::{AccountId, JobId, NodeId, PartitionId, SelectionId, ShapeId, WorkloadId};
 use crate::world::World;
+
+const MAX_SEPARATE_CLAUSES: usize = 32;
 
 #[derive(Clone)]
 pub(crate) struct Shape {
@@ -20,6 +24,8 @@ pub(crate) struct Shape {
     pub(crate) prefer: Vec<Condition>,
     /// Each `count` in its clauses.
     pub(crate) counts: Vec<CountCondition>,
+    /// The same for its preferences.
+    pub(crate) preferred_counts: Vec<CountCondition>,
     /// The account that a task is charged to at home.
     pub(crate) home_account: AccountId,
     pub(crate) loan_accounts: LoanAccounts,
@@ -41,10 +47,18 @@ pub(crate) struct Clause {
 pub(crate) enum Origin {
     /// An index into the clauses of `require`.
     Require(usize),
+    /// All the clauses of `require` that are [among the rest](is_among_the_rest).
+    RestOfRequire,
     Avoid,
     Locality,
     /// The nodes on which the trust policy admits the task. Every shape has this clause, as its last.
     Gate,
+}
+
+/// Each clause costs every placement a look at its bitmap. So after the first few of a `require`, those
+/// that read only attributes are compiled as one.
+pub(crate) fn is_among_the_rest(index: usize, clause: &Expr) -> bool {
+    index >= MAX_SEPARATE_CLAUSES && !has_count(clause)
 }
 
 impl Shape {

@@ -1,7 +1,8 @@
 //! Every node's attributes, indexed both ways.
 
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use slab::Slab;
 
 use crate::api::AttributeType;
 use crate::bitmap::{NodeSet, Posting};
@@ -13,13 +14,15 @@ pub(crate) const PARTITION: KeyId = KeyId(2);
 
 #[derive(Default)]
 struct Key {
+    name: Box<str>,
     declared: Option<AttributeType>,
     present: Posting,
     values: IndexMap<Box<str>, Posting, FxBuildHasher>,
 }
 
 pub(crate) struct Attributes {
-    keys: IndexMap<Box<str>, Key, FxBuildHasher>,
+    keys: Slab<Key>,
+    ids: FxHashMap<Box<str>, KeyId>,
     by_node: Vec<Vec<(KeyId, ValueId)>>,
     /// The values of [`NODE`] and [`RACK`] again, close together, since most counts read one of them.
     places: Vec<[Option<ValueId>; 2]>,
@@ -27,8 +30,16 @@ pub(crate) struct Attributes {
 
 impl Default for Attributes {
     fn default() -> Self {
-        let keys = ["node", "rack", "partition"].map(|name| (name.into(), Key::default()));
-        Self { keys: keys.into_iter().collect(), by_node: Vec::new(), places: Vec::new() }
+        let mut attributes = Self {
+            keys: Slab::new(),
+            ids: FxHashMap::default(),
+            by_node: Vec::new(),
+            places: Vec::new(),
+        };
+        for name in ["node", "rack", "partition"] {
+            attributes.intern(name);
+        }
+        attributes
     }
 }
 
@@ -43,22 +54,41 @@ impl Attributes {
     }
 
     pub(crate) fn key(&self, name: &str) -> Option<KeyId> {
-        self.keys.get_index_of(name).map(KeyId::at)
+        self.ids.get(name).copied()
     }
 
     pub(crate) fn key_name(&self, key: KeyId) -> &str {
-        self.keys.get_index(key.index()).expect("a key is never forgotten").0
+        &self.keys[key.index()].name
+    }
+
+    pub(crate) fn key_count(&self) -> usize {
+        self.keys.len()
     }
 
     pub(super) fn intern(&mut self, name: &str) -> KeyId {
-        self.key(name)
-            .unwrap_or_else(|| KeyId::at(self.keys.insert_full(name.into(), Key::default()).0))
+        if let Some(key) = self.key(name) {
+            return key;
+        }
+        let key = KeyId::at(self.keys.insert(Key { name: name.into(), ..Key::default() }));
+        self.ids.insert(name.into(), key);
+        key
+    }
+
+    /// Keeps the keys that are built in, declared, on some node or `in_use`.
+    pub(super) fn forget_unused_keys(&mut self, in_use: &FxHashSet<KeyId>) {
+        self.keys.retain(|index, key| {
+            index <= PARTITION.index()
+                || key.declared.is_some()
+                || key.present.nodes().next().is_some()
+                || in_use.contains(&KeyId::at(index))
+        });
+        self.ids.retain(|_, key| self.keys.contains(key.index()));
     }
 
     /// The keys that some node has.
     pub(crate) fn keys_in_use(&self) -> impl Iterator<Item = &str> {
         let in_use = self.keys.iter().filter(|(_, key)| key.present.nodes().next().is_some());
-        in_use.map(|(name, _)| &**name)
+        in_use.map(|(_, key)| &*key.name)
     }
 
     pub(super) fn declare(&mut self, name: &str, value_type: AttributeType) {
@@ -67,7 +97,7 @@ impl Attributes {
     }
 
     pub(crate) fn declared(&self, name: &str) -> Option<AttributeType> {
-        self.keys.get(name)?.declared
+        self.keys[self.key(name)?.index()].declared
     }
 
     pub(super) fn set(&mut self, node: NodeId, key: KeyId, text: Option<&str>) {
@@ -106,8 +136,8 @@ impl Attributes {
     /// All the keys and values of one node.
     pub(crate) fn of(&self, node: NodeId) -> impl Iterator<Item = (&str, &str)> {
         self.by_node[node].iter().filter_map(|(key, value)| {
-            let (name, key) = self.keys.get_index(key.index())?;
-            Some((&**name, &**key.values.get_index(value.index())?.0))
+            let key = &self.keys[key.index()];
+            Some((&*key.name, &**key.values.get_index(value.index())?.0))
         })
     }
 
@@ -130,6 +160,10 @@ impl Attributes {
 
     pub(crate) fn value_count(&self, key: KeyId) -> usize {
         self.keys[key.index()].values.len()
+    }
+
+    pub(super) fn value_text(&self, key: KeyId, value: ValueId) -> &str {
+        self.keys[key.index()].values.get_index(value.index()).expect("it is a value of the key").0
     }
 
     pub(crate) fn values(&self, key: KeyId) -> impl Iterator<Item = (&str, &Posting)> {

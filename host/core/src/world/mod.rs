@@ -10,6 +10,7 @@ mod nodes;
 mod queues;
 mod resources;
 mod selections;
+mod sorted_texts;
 mod sorted_values;
 mod value;
 
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_grammar::Expr;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::attributes::{Attributes, NODE, RACK};
 pub(crate) use self::lint::{check_types, lint};
@@ -29,8 +30,9 @@ pub(crate) use self::resources::ResourceNames;
 pub(crate) use self::selections::{Selections, tells_apart};
 pub(crate) use self::value::evaluate;
 use crate::amounts::{Amounts, MAX_UNITS};
-use crate::api::{Config, DEFAULT, Error, PartitionConfig, Resources, Settings, Time};
+use crate::api::{Config, DEFAULT, Error, PartitionConfig, ResourceUnit, Settings, Time};
 use crate::bitmap::{NodeSet, RoomIndex};
+use crate::effort::Meter;
 use crate::ids::{KeyId, NodeId, PartitionId, QueueId, ResourceId, SelectionId};
 
 const MAX_PARTITIONS: usize = 4096;
@@ -89,6 +91,8 @@ pub(crate) struct World {
     /// Whether some policy has been told a task's user, or has tested it.
     shows_users: bool,
     work_classes: Vec<WorkClass>,
+    /// It is here because every part that searches is given the world.
+    effort: Meter,
 }
 
 impl World {
@@ -112,6 +116,9 @@ impl World {
             }
         }
         let mut resources = ResourceNames::default();
+        for (name, unit) in &config.units {
+            resources.declare(name, *unit)?;
+        }
         let mut world = Self {
             settings: config.settings.clone(),
             now: Time::ZERO,
@@ -134,6 +141,7 @@ impl World {
             closing: BTreeMap::new(),
             shows_users: false,
             work_classes: Vec::new(),
+            effort: Meter::default(),
         };
 
         // `default` is always the first partition, wherever the config has it.
@@ -154,6 +162,10 @@ impl World {
 
     pub(crate) fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub(crate) fn effort(&self) -> &Meter {
+        &self.effort
     }
 
     pub(crate) fn now(&self) -> Time {
@@ -185,12 +197,11 @@ impl World {
         ids.filter(|id| id.index() < self.configured_resources || self.installed.get(*id) > 0)
     }
 
-    /// Converts quantities to units, and learns the names of new resources. Zeros are dropped.
-    pub(crate) fn read_resources(&mut self, resources: &Resources) -> Result<Amounts, Error> {
-        Ok(self.resources.intern(resources)?.without_zeros())
+    pub(crate) fn declare_unit(&mut self, name: &str, unit: ResourceUnit) -> Result<(), Error> {
+        self.resources.declare(name, unit)
     }
 
-    /// Runs a check that may name new resources. If it fails, no new name stays to use up the limit.
+    /// Runs a check of a node, which may name new resources. If it fails, no new name stays to use up the limit.
     pub(crate) fn checking<T>(
         &mut self,
         check: impl FnOnce(&mut Self) -> Result<T, Error>,
@@ -322,6 +333,12 @@ impl World {
         self.attributes.intern(name)
     }
 
+    /// Forgets the keys that only jobs and filters have named, unless they are `in_use`.
+    pub(crate) fn forget_unused_keys(&mut self, in_use: &FxHashSet<KeyId>) {
+        self.attributes.forget_unused_keys(in_use);
+        self.selections.forget_sorted_values();
+    }
+
     /// Refuses a value that is not of its key's declared type.
     pub(crate) fn check_value(&self, key: &str, value: &str) -> Result<(), Error> {
         value::check_value(key, value, self.attributes.declared(key))
@@ -339,6 +356,11 @@ impl World {
     /// For an expression that reads only attributes.
     pub(crate) fn node_passes(&self, node: NodeId, expr: &Expr) -> bool {
         selections::holds_on(expr, node, &self.attributes)
+    }
+
+    /// How many values of attributes [`Self::select`] would look at for one test.
+    pub(crate) fn values_to_test(&mut self, test: &Expr) -> usize {
+        self.selections.values_to_test(test, &self.attributes)
     }
 
     /// The nodes that satisfy `expr`, kept up to date until the selection is released.

@@ -1,14 +1,11 @@
 //! Nodes: what makes one valid, and how it comes, changes and goes.
 
 use super::attributes::PARTITION;
-use super::resources::max_quantity;
 use super::{NODE, RACK, World};
-use crate::amounts::{Amounts, DEVICE, GPU, MAX_UNITS};
+use crate::amounts::{Amounts, DEVICE, GPU, MAX_DEVICES, MAX_UNITS};
 use crate::api::trust::{PREFIX, Trust};
 use crate::api::{Error, MAX_NODES, NodeSpec, Time};
-use crate::ids::{NodeId, PartitionId, ResourceId};
-
-const MAX_DEVICES: i64 = 4096;
+use crate::ids::{NodeId, PartitionId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {
@@ -88,7 +85,7 @@ impl World {
         self.check_attribute("rack", spec.rack.as_deref())?;
         self.check_attribute("partition", Some(&spec.partition))?;
 
-        let capacity = self.read_resources(&spec.resources)?;
+        let capacity = self.resources.intern(&spec.resources)?.without_zeros();
         if capacity.get(GPU) % DEVICE != 0 || capacity.get(GPU) > MAX_DEVICES * DEVICE {
             let cause =
                 format!("a node's `gpu` is whole devices, up to the limit of {MAX_DEVICES}");
@@ -98,7 +95,7 @@ impl World {
             let old_units = replaced.map_or(0, |id| self.nodes[id].capacity.get(resource));
             if self.installed.get(resource) - old_units + units > MAX_UNITS {
                 let name = self.resources.name(resource);
-                let limit = max_quantity(name);
+                let limit = self.resources.max_quantity(name);
                 let cause = format!("the cluster's `{name}` is over the limit of {limit}");
                 return Err(Error::invalid(name, cause));
             }
@@ -118,8 +115,7 @@ impl World {
     }
 
     /// The error for a node that would hold more of `resource` than it has.
-    pub(crate) fn overdrawn(&self, node: &str, resource: ResourceId) -> Error {
-        let resource = self.resources.name(resource);
+    pub(crate) fn overdrawn(&self, node: &str, resource: &str) -> Error {
         Error::InUse(format!(
             "the node `{node}` would have less `{resource}` than its tasks use; drain it first"
         ))

@@ -1,21 +1,27 @@
 //! The names of the resources, and the conversion between quantities and units.
+//!
+//! Only nodes and the config give a resource an id, which it then keeps, since policies know it by that.
+//! Anyone can make up names in a job, so those stay with the job until a node has them.
+
+use std::collections::BTreeMap;
 
 use heddle_units::Quantity;
 
-use crate::amounts::{Amounts, MAX_UNITS};
-use crate::api::{Error, Resources, scale_of};
+use crate::amounts::{ABSENT, Amounts, MAX_RESOURCES, MAX_UNITS};
+use crate::api::{Error, ResourceUnit, Resources, scale_of};
 use crate::ids::ResourceId;
 
-const MAX_NAMES: usize = 256;
-
-/// The resources that have been named so far.
+/// The resources that nodes and the config have named so far.
 pub(crate) struct ResourceNames {
-    names: Vec<String>,
+    /// Each with its scale.
+    names: Vec<(String, u32)>,
+    declared: BTreeMap<String, ResourceUnit>,
 }
 
 impl Default for ResourceNames {
     fn default() -> Self {
-        Self { names: ["cpu", "memory", "gpu"].map(String::from).into() }
+        let names = ["cpu", "memory", "gpu"].map(|name| (name.to_owned(), scale_of(name)));
+        Self { names: names.into(), declared: BTreeMap::new() }
     }
 }
 
@@ -29,15 +35,30 @@ impl ResourceNames {
     }
 
     pub(crate) fn id(&self, name: &str) -> Option<ResourceId> {
-        self.names.iter().position(|known| known == name).map(ResourceId::at)
+        self.names.iter().position(|(known, _)| known == name).map(ResourceId::at)
     }
 
     pub(crate) fn name(&self, id: ResourceId) -> &str {
-        &self.names[id]
+        &self.names[id].0
     }
 
     pub(crate) fn scale(&self, id: ResourceId) -> u32 {
-        scale_of(self.name(id))
+        self.names[id].1
+    }
+
+    /// For any name, with an id or without.
+    pub(crate) fn scale_of(&self, name: &str) -> u32 {
+        self.declared.get(name).map_or_else(|| scale_of(name), |unit| unit.scale())
+    }
+
+    /// Refuses to change the unit of a resource that has an id, since amounts of it are on the books.
+    pub(super) fn declare(&mut self, name: &str, unit: ResourceUnit) -> Result<(), Error> {
+        if self.id(name).is_some_and(|id| self.scale(id) != unit.scale()) {
+            let cause = format!("the resource `{name}` is already counted in another unit");
+            return Err(Error::invalid(name, cause));
+        }
+        self.declared.insert(name.to_owned(), unit);
+        Ok(())
     }
 
     pub(crate) fn quantity(&self, id: ResourceId, units: i64) -> Quantity {
@@ -59,29 +80,19 @@ impl ResourceNames {
         self.names.truncate(count);
     }
 
-    /// Converts to units, naming new resources as needed. Zeros are kept.
+    /// Converts to units, and gives new resources ids. Zeros are kept.
     pub(super) fn intern(&mut self, resources: &Resources) -> Result<Amounts, Error> {
         let mut amounts = Amounts::default();
         for (name, &quantity) in resources {
-            let refuse = |why: &str| Error::invalid(name, format!("`{name}: {quantity}` {why}"));
-            if quantity < Quantity::ZERO {
-                return Err(refuse("is negative"));
-            }
-            let scale = scale_of(name);
-            let Some(units) = quantity.to_units(scale).filter(|units| *units <= MAX_UNITS) else {
-                return Err(refuse(&format!("is over the limit of {}", max_quantity(name))));
-            };
-            if scale == 1 && units == 1 && quantity < 1.into() {
-                return Err(refuse("is less than a byte; `m` means thousandths, `Mi` mebibytes"));
-            }
+            let units = self.to_units(name, quantity)?;
             let id = match self.id(name) {
                 Some(id) => id,
-                None if self.names.len() == MAX_NAMES => {
-                    let why = format!("is over the limit of {MAX_NAMES} resource kinds");
-                    return Err(refuse(&why));
+                None if self.names.len() == MAX_RESOURCES => {
+                    let why = format!("is over the limit of {MAX_RESOURCES} resource kinds");
+                    return Err(refusal(name, quantity, &why));
                 }
                 None => {
-                    self.names.push(name.clone());
+                    self.names.push((name.clone(), self.scale_of(name)));
                     ResourceId::at(self.names.len() - 1)
                 }
             };
@@ -89,8 +100,64 @@ impl ResourceNames {
         }
         Ok(amounts)
     }
+
+    /// Converts what some work asks for, without zeros. The resources that have no id are returned as
+    /// they are, and one unit of [`ABSENT`] stands for them.
+    pub(crate) fn read_request(&self, asked: &Resources) -> Result<(Amounts, Resources), Error> {
+        let mut request = Amounts::default();
+        let mut absent = Resources::new();
+        for (name, &quantity) in asked {
+            let units = self.to_units(name, quantity)?;
+            if units == 0 {
+                continue;
+            }
+            match self.id(name) {
+                Some(id) => request.add(id, units),
+                None => drop(absent.insert(name.clone(), quantity)),
+            }
+        }
+        if !absent.is_empty() {
+            request.add(ABSENT, 1);
+        }
+        Ok((request, absent))
+    }
+
+    /// Moves the resources that have an id by now from `absent` into `request`.
+    pub(crate) fn resolve_absent(&self, request: &mut Amounts, absent: &mut Resources) {
+        if absent.is_empty() {
+            return;
+        }
+        for id in self.ids() {
+            if let Some(quantity) = absent.remove(self.name(id)) {
+                let units = quantity.to_units(self.scale(id)).unwrap_or(MAX_UNITS);
+                request.add(id, units.min(MAX_UNITS));
+            }
+        }
+        if absent.is_empty() {
+            *request = request.iter().filter(|(id, _)| *id != ABSENT).collect();
+        }
+    }
+
+    fn to_units(&self, name: &str, quantity: Quantity) -> Result<i64, Error> {
+        let refuse = |why: &str| Err(refusal(name, quantity, why));
+        if quantity < Quantity::ZERO {
+            return refuse("is negative");
+        }
+        let scale = self.scale_of(name);
+        let Some(units) = quantity.to_units(scale).filter(|units| *units <= MAX_UNITS) else {
+            return refuse(&format!("is over the limit of {}", self.max_quantity(name)));
+        };
+        if scale == 1 && units == 1 && quantity < 1.into() {
+            return refuse("is less than a byte; `m` means thousandths, `Mi` mebibytes");
+        }
+        Ok(units)
+    }
+
+    pub(super) fn max_quantity(&self, name: &str) -> Quantity {
+        Quantity::from_units(MAX_UNITS, self.scale_of(name))
+    }
 }
 
-pub(super) fn max_quantity(name: &str) -> Quantity {
-    Quantity::from_units(MAX_UNITS, scale_of(name))
+fn refusal(name: &str, quantity: Quantity, why: &str) -> Error {
+    Error::invalid(name, format!("`{name}: {quantity}` {why}"))
 }

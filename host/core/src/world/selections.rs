@@ -8,14 +8,22 @@ use heddle_grammar::Expr;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
+use super::sorted_texts::SortedTexts;
 use super::sorted_values::{MIN_VALUES, SortedValues};
 use super::{Attributes, value};
+use crate::api::AttributeType;
 use crate::api::trust::{PREFIX, Trust};
 use crate::bitmap::NodeSet;
 use crate::ids::{NodeId, SelectionId};
 
-/// Selections that nothing uses are kept for the next job, until there are this many.
+/// Selections that nothing uses are kept for the next job, until they weigh this much.
 const MAX_IDLE: usize = 512;
+
+/// An expression weighs one, and one more for each so many bytes of its tests.
+const BYTES_PER_WEIGHT: usize = 1024;
+
+/// A compiled pattern with its caches. Most are smaller, but one can take a mebibyte.
+const PATTERN_BYTES: usize = 8 * 1024;
 
 struct Selection {
     /// `None` for a gate.
@@ -25,6 +33,7 @@ struct Selection {
     /// How many those are. They are counted again after one has changed.
     size: OnceCell<usize>,
     users: u32,
+    weight: usize,
 }
 
 impl Selection {
@@ -40,10 +49,12 @@ impl Selection {
 pub(crate) struct Selections {
     ids: FxHashMap<Expr, SelectionId>,
     all: Slab<Selection>,
+    /// The weight of those that nothing uses.
     idle: usize,
     every_node: NodeSet,
     /// These last until a node changes.
     sorted_keys: Vec<SortedValues>,
+    sorted_texts: SortedTexts,
 }
 
 impl Selections {
@@ -62,7 +73,8 @@ impl Selections {
 
     /// A gate that lets every node through, until it is closed.
     pub(crate) fn add_gate(&mut self) -> SelectionId {
-        let gate = Selection { expr: None, nodes: None, size: OnceCell::new(), users: 1 };
+        let gate =
+            Selection { expr: None, nodes: None, size: OnceCell::new(), users: 1, weight: 0 };
         SelectionId::at(self.all.insert(gate))
     }
 
@@ -99,7 +111,7 @@ impl Selections {
     pub(super) fn acquire(&mut self, expr: &Expr, attributes: &Attributes) -> SelectionId {
         if let Some(&id) = self.ids.get(expr) {
             if self.all[id].users == 0 {
-                self.idle -= 1;
+                self.idle -= self.all[id].weight;
             }
             self.all[id].users += 1;
             return id;
@@ -109,6 +121,7 @@ impl Selections {
             nodes: Some(self.select(expr, attributes)),
             size: OnceCell::new(),
             users: 1,
+            weight: 1 + bytes_of(expr) / BYTES_PER_WEIGHT,
         };
         let id = SelectionId::at(self.all.insert(selection));
         self.ids.insert(expr.clone(), id);
@@ -124,12 +137,39 @@ impl Selections {
     pub(crate) fn release(&mut self, id: SelectionId) {
         self.all[id].users -= 1;
         if self.all[id].users == 0 {
-            self.idle += 1;
+            self.idle += self.all[id].weight;
         }
         if self.idle > MAX_IDLE.max(self.all.len() / 2) {
             self.ids.retain(|_, id| self.all[*id].users > 0);
             self.all.retain(|_, selection| selection.users > 0);
             self.idle = 0;
+        }
+    }
+
+    /// For keys that have been forgotten, whose ids may be given to others.
+    pub(super) fn forget_sorted_values(&mut self) {
+        self.sorted_keys.clear();
+        self.sorted_texts = SortedTexts::default();
+    }
+
+    /// How many selections of expressions have a user.
+    pub(crate) fn count_in_use(&self) -> usize {
+        self.ids.values().filter(|id| self.all[**id].users > 0).count()
+    }
+
+    /// How many values [`Self::select_by_value`] would look at.
+    pub(super) fn values_to_test(&mut self, test: &Expr, attributes: &Attributes) -> usize {
+        let Some(key) = test.key().and_then(|name| attributes.key(name)) else { return 0 };
+        let declared = attributes.declared(attributes.key_name(key));
+        let values = attributes.value_count(key);
+        match test {
+            Expr::Matches(_, pattern) if !pattern.prefix().is_empty() => {
+                self.sorted_texts.starting_with(key, pattern.prefix(), attributes).len()
+            }
+            Expr::Matches(..) | Expr::Flag(_) => values,
+            Expr::OneOf(_, literals) if !are_plain(literals, declared) => values * literals.len(),
+            Expr::Order(..) => values.min(MIN_VALUES),
+            _ => 0,
         }
     }
 
@@ -177,9 +217,7 @@ impl Selections {
         let mut nodes = NodeSet::default();
         match test {
             Expr::Has(_) => attributes.with_key(key).set_in(&mut nodes, true),
-            Expr::OneOf(_, literals)
-                if literals.iter().all(|literal| value::has_one_spelling(literal, declared)) =>
-            {
+            Expr::OneOf(_, literals) if are_plain(literals, declared) => {
                 for posting in literals.iter().filter_map(|text| attributes.with_text(key, text)) {
                     posting.set_in(&mut nodes, true);
                 }
@@ -193,6 +231,13 @@ impl Selections {
                     self.sorted_keys.iter().find(|sorted| sorted.is_for(key, value_type))?;
                 return sorted.select(*comparison, bound, attributes);
             }
+            Expr::Matches(_, pattern) if !pattern.prefix().is_empty() => {
+                for &value in self.sorted_texts.starting_with(key, pattern.prefix(), attributes) {
+                    if pattern.is_match(attributes.value_text(key, value)) {
+                        attributes.with_value(key, value).set_in(&mut nodes, true);
+                    }
+                }
+            }
             _ => {
                 for (text, posting) in attributes.values(key) {
                     if value::accepts(test, text, declared) {
@@ -203,6 +248,25 @@ impl Selections {
         }
         Some(nodes)
     }
+}
+
+/// Whether each literal can be looked up as it is spelt.
+fn are_plain(literals: &[String], declared: Option<AttributeType>) -> bool {
+    literals.iter().all(|literal| value::has_one_spelling(literal, declared))
+}
+
+/// Roughly the memory that an expression takes.
+fn bytes_of(expr: &Expr) -> usize {
+    let mut bytes = 0;
+    for test in expr.tests() {
+        bytes += size_of::<Expr>() + test.key().map_or(0, str::len);
+        bytes += match test {
+            Expr::Matches(..) => PATTERN_BYTES,
+            Expr::OneOf(_, literals) => literals.iter().map(|it| size_of_val(it) + it.len()).sum(),
+            _ => 0,
+        };
+    }
+    bytes
 }
 
 /// Whether some test of `trust.*` in `expr` gives different results for two trusts.

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cost::{Cost, Harm, Loss};
 use super::search::{ENOUGH_CHOICES, Gap, Search, Site};
 use crate::api::EvictionReason;
+use crate::effort;
 use crate::fit::will_pass;
 use crate::ids::{CounterId, NodeId, RunId, ValueId};
 use crate::ledger::{Ledger, Stage, Txn, Victim, When};
@@ -20,6 +21,8 @@ pub(super) struct Candidate {
 impl Search<'_> {
     /// `lead` with all that would be evicted with it, if the task may evict that now.
     fn as_victim(&mut self, ledger: &Ledger, lead: RunId) -> Option<Victim> {
+        let meter = self.rights.world.effort();
+        meter.spend(effort::VICTIM);
         let run = ledger.run(lead);
         let job = run.allocation.task.job;
         let is_of_own_gang = job == self.probe.contender.job && ledger.job(job).is_gang;
@@ -34,6 +37,7 @@ impl Search<'_> {
             }
         };
         let runs = ledger.evicted_together(lead);
+        meter.spend(effort::LOOK * runs.len());
         let is_taken_or_spared =
             |id: &RunId| ledger.run(*id).is_spared || ledger.run(*id).stage != Stage::Staying;
         if runs.iter().any(is_taken_or_spared) {
@@ -103,6 +107,7 @@ impl Search<'_> {
     pub(super) fn candidates(&mut self, txn: &Txn<'_>, node: NodeId) -> Vec<Candidate> {
         let mut leads = [&txn.node(node).runs[..], &self.limit_users].concat();
         self.add_unwelcome_runs(txn.world(), txn, node, &mut leads);
+        txn.world().effort().spend(effort::LOOK * leads.len());
         if matches!(self.harm, Harm::Loans(_)) {
             leads.retain(|run| txn.run(*run).allocation.is_loan());
         }
@@ -114,6 +119,9 @@ impl Search<'_> {
 
         let mut candidates = Vec::new();
         for lead in leads {
+            if self.is_out_of_effort() {
+                return Vec::new();
+            }
             let Some(victim) = self.as_victim(txn, lead) else { continue };
             let harm = self.harm_of(txn, &victim);
             if harm < self.harm || (harm == self.harm && self.is_within_priorities(txn, &victim)) {
@@ -205,6 +213,7 @@ impl Search<'_> {
 fn counted_runs(world: &World, ledger: &Ledger, counter: CounterId, domain: ValueId) -> Vec<RunId> {
     let mut runs = Vec::new();
     for node in world.attributes().with_value(ledger.counter(counter).scope, domain).nodes() {
+        world.effort().spend(effort::SET * ledger.node(node).runs.len());
         for &run in &ledger.node(node).runs {
             let allocation = &ledger.run(run).allocation;
             if ledger.counters_of(allocation.task, &allocation.shape).contains(&counter) {

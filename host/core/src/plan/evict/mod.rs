@@ -42,11 +42,13 @@ pub(crate) struct Evictor<'a> {
     pub(crate) free_room: FreeRoom<'a>,
     /// For `explain`: a rule to ignore, to learn whether it is all that stands in the way.
     pub(crate) waiver: Option<Waiver>,
+    /// Whether a costly search for free room has just failed, which is not worth repeating.
+    pub(crate) follows_a_long_search: bool,
 }
 
 impl<'a> Evictor<'a> {
     pub(crate) fn new(free_room: FreeRoom<'a>) -> Self {
-        Self { free_room, waiver: None }
+        Self { free_room, waiver: None, follows_a_long_search: false }
     }
 
     /// Places a unit at home by evicting.
@@ -69,6 +71,8 @@ impl<'a> Evictor<'a> {
 
         let mut attempt = Attempt::new(unit);
         let mut finder = HomeFinder { evictor: self, is_gang: unit.is_gang(), bases };
+        attempt.is_hopeless = self.follows_a_long_search
+            && unit.groups().all(|group| finder.has_only_free_room(txn, &group[0].shape));
         let placed = place_unit(txn, unit, &mut attempt, &mut finder);
         let mut waits = attempt.waits;
         if let Some(proposal) = placed
@@ -104,6 +108,16 @@ impl HomeFinder<'_> {
         let (_, basis) =
             self.bases.iter().find(|(id, _)| *id == shape.id).expect("it is of the unit");
         basis
+    }
+
+    /// Whether there is nothing to evict for a shape, and no room that others' victims leave over.
+    fn has_only_free_room(&self, txn: &Txn<'_>, shape: &Shape) -> bool {
+        let rights = self.evictor.rights(txn, shape, self.basis_of(shape));
+        let home = txn.partition(shape.needs.home);
+        let own_queue = &txn.accounts()[txn.accounts().of_queue(shape.home_account)];
+        let lowest = own_queue.runs.first().map(|listed| listed.priority());
+        let outranks = rights.by_priority() && lowest.is_some_and(|it| it < shape.needs.priority);
+        home.loans.is_empty() && home.leaving == 0 && rights.guarantor.is_none() && !outranks
     }
 }
 

@@ -7,6 +7,7 @@ use super::cost::Harm;
 use super::rights::Basis;
 use super::search::{Choice, ENOUGH_CHOICES, Search};
 use crate::bitmap::{NodeSet, NodeSets, intersection};
+use crate::effort;
 use crate::ids::AccountId;
 use crate::ledger::{Column, RECLAIM_DEPTHS, Txn, When};
 
@@ -36,6 +37,7 @@ impl Search<'_> {
         self.compared = 0;
         self.visited = NodeSet::default();
         let world = txn.world();
+        world.effort().spend(effort::SEARCH + effort::NEW_SET);
         let shape = self.shape();
         let mut sets = self.attempt.open_nodes(world, shape, self.rights.partition(), tier);
         sets.extend(self.probe.lent_nodes(world));
@@ -55,7 +57,7 @@ impl Search<'_> {
         nodes
     }
 
-    fn evictions_can_change_counts(&self, txn: &Txn<'_>) -> bool {
+    pub(super) fn evictions_can_change_counts(&self, txn: &Txn<'_>) -> bool {
         let partition = self.rights.partition();
         let takes_work_at_home = !matches!(self.harm, Harm::Loans(_));
         self.shape().counts.iter().map(|count| txn.counter(count.counter)).any(|counter| {
@@ -148,6 +150,7 @@ impl Search<'_> {
         while let Some(&listed) = txn.accounts()[leaf].runs.range((after, Bound::Unbounded)).next()
             && !self.has_seen_enough()
         {
+            txn.world().effort().spend(effort::SET);
             after = Bound::Excluded(listed);
             let node = txn.run(listed.run()).allocation.node;
             if nodes.contains(node) && !self.visited.contains(node) {

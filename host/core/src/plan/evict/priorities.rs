@@ -5,6 +5,7 @@ use std::ops::Bound;
 use super::cost::{Harm, Loss};
 use super::search::{Choice, Search};
 use crate::bitmap::NodeSet;
+use crate::effort;
 use crate::ids::{AccountId, NodeId, QueueId, RunId};
 use crate::ledger::{Evictable, Ledger, Run, Txn, Victim};
 use crate::work::Needs;
@@ -14,6 +15,9 @@ const MAX_QUEUES: usize = 4;
 
 /// How many of a queue's runs one such look goes through.
 const MAX_RUNS: usize = 256;
+
+/// A queue with more runs than this is not gone through if the index will do.
+const MANY_RUNS: usize = 4096;
 
 /// How many nodes of the index are compared. It gives those with the youngest victims first.
 const YOUNGEST_NODES: usize = 4;
@@ -63,8 +67,11 @@ impl Search<'_> {
             return;
         };
         let nodes = self.begin(txn, tier);
+        if nodes.is_empty() {
+            return;
+        }
         self.focus = Some(Focus { queue: needs.queue, priority: lowest, others: Vec::new() });
-        if self.needs_only_lower_priorities() {
+        if self.needs_only_lower_priorities() || self.is_better_served_by_the_index(txn, leaf) {
             self.search_priority_index(txn, account, &nodes, lowest);
         } else {
             self.raise_focus(txn, leaf, &nodes, needs.priority - 1, usize::MAX);
@@ -75,10 +82,20 @@ impl Search<'_> {
 
     /// Whether the only victims at home can be of the task's own queue, and on its node.
     pub(super) fn needs_only_lower_priorities(&self) -> bool {
-        self.is_at_home()
-            && self.widest_rights.guarantor.is_none()
-            && self.limit_gaps.is_empty()
-            && !self.shape().has_counts()
+        self.has_only_its_priority() && !self.shape().has_counts()
+    }
+
+    /// Whether it evicts at home, with no guarantee to claim and no limit in its way.
+    fn has_only_its_priority(&self) -> bool {
+        self.is_at_home() && self.widest_rights.guarantor.is_none() && self.limit_gaps.is_empty()
+    }
+
+    /// For a task whose counts only rule nodes out. Going through the runs compares more nodes, but each
+    /// member of a spread gang would pass over all the runs near the members before it.
+    fn is_better_served_by_the_index(&self, txn: &Txn<'_>, leaf: Leaf) -> bool {
+        self.has_only_its_priority()
+            && txn.accounts()[leaf.account].runs.len() > MANY_RUNS
+            && !self.evictions_can_change_counts(txn)
     }
 
     fn search_priority_index(
@@ -92,8 +109,9 @@ impl Search<'_> {
         let mut listed_up_to = txn.prepare_priorities(&needs.request, lowest);
         let mut batch = YOUNGEST_NODES;
         let mut reached = i32::MIN;
-        while self.best.is_none() {
+        while self.best.is_none() && !self.is_out_of_effort() {
             let is_untried = |priority, node| {
+                txn.world().effort().spend(effort::LOOK);
                 nodes.contains(node)
                     && (priority > reached || (priority == reached && !self.visited.contains(node)))
             };
@@ -148,6 +166,7 @@ impl Search<'_> {
         for _ in 0..runs {
             let listed = txn.accounts()[leaf.account].evictable(leaf.on_loans);
             let Some(&listed) = listed.range((after, Bound::Unbounded)).next() else { return };
+            txn.world().effort().spend(effort::SET);
             after = Bound::Excluded(listed);
             let focus = self.focus.as_mut().expect("the caller has set the focus");
             if focus.priority < listed.priority() {

@@ -10,14 +10,19 @@ use super::priorities::Focus;
 use super::rights::{Basis, Rights, Waiver};
 use crate::amounts::ResourceSet;
 use crate::bitmap::NodeSet;
+use crate::effort::{self, MILLISECOND, Reading};
 use crate::fit::{Destination, Probe, Tiers, limit_deficits, reserved_under_grant};
 use crate::ids::{AccountId, CounterId, NodeId, QueueId, ResourceId, RunId, ValueId};
 use crate::ledger::{Allocation, GrantPart, Ledger, Txn, Victim, When};
 use crate::plan::{Attempt, Proposal, Reach, Wait};
-use crate::work::{Member, Shape};
+use crate::work::{Condition, Member, Shape};
 
 /// How many nodes are compared, from the first that would do, when none is plainly the best.
 pub(super) const ENOUGH_CHOICES: usize = 16;
+
+/// The indexes know little of what evictions do to counts, so a search for a task that has some may have
+/// to try every node, and a whole zone's runs for each. It gives up after this much effort.
+const MAX_EFFORT_WITH_COUNTS: usize = 20 * MILLISECOND;
 
 /// One way to place the task.
 pub(super) struct Choice {
@@ -102,6 +107,7 @@ pub(super) struct Search<'a> {
     /// How many of those count towards [`ENOUGH_CHOICES`].
     pub(super) compared: usize,
     pub(super) best: Option<Choice>,
+    start: Reading,
 }
 
 impl<'a> Search<'a> {
@@ -130,6 +136,7 @@ impl<'a> Search<'a> {
             visited: NodeSet::default(),
             compared: 0,
             best: None,
+            start: txn.world().effort().read(),
         };
         search.limit_gaps = search.gaps_under_limits(txn);
         search
@@ -230,6 +237,7 @@ impl<'a> Search<'a> {
         let shape = self.shape();
         let preemptor = Preemptor::of(txn, shape);
         let could_clear = |node| {
+            txn.world().effort().spend(effort::NODE);
             shape
                 .request()
                 .iter()
@@ -297,19 +305,38 @@ impl<'a> Search<'a> {
     /// Finds the cheapest victims on one node, and keeps them if they are the best so far.
     pub(super) fn consider(&mut self, txn: &mut Txn<'_>, node: NodeId) {
         self.visited.insert(node);
-        if self.widest_rights.guarantor.is_some() && !matches!(self.harm, Harm::Loans(_)) {
-            self.rights = self.rights_on(txn, node);
-        }
-        let candidates = self.candidates(txn, node);
-        if let Some(choice) = self.choose_victims(txn, node, &candidates) {
-            self.best = Some(choice);
+        if self.could_pass_counts(txn, node) && !self.is_out_of_effort() {
+            txn.world().effort().spend(effort::NODE);
+            if self.widest_rights.guarantor.is_some() && !matches!(self.harm, Harm::Loans(_)) {
+                self.rights = self.rights_on(txn, node);
+            }
+            let candidates = self.candidates(txn, node);
+            if let Some(choice) = self.choose_victims(txn, node, &candidates) {
+                self.best = Some(choice);
+            }
         }
         if self.best.is_some() {
             self.compared += 1;
         }
     }
 
+    /// False if the node fails a `count` that no eviction can help with.
+    fn could_pass_counts(&self, txn: &Txn<'_>, node: NodeId) -> bool {
+        self.shape().conditions().all(|condition| match condition {
+            Condition::Count(count) if !count.gains_by_a_fall() => {
+                txn.passes(txn.world(), condition, node, When::Later)
+            }
+            _ => true,
+        })
+    }
+
+    pub(super) fn is_out_of_effort(&self) -> bool {
+        self.shape().has_counts()
+            && self.rights.world.effort().since(self.start) > MAX_EFFORT_WITH_COUNTS
+    }
+
     pub(super) fn rights_on(&self, txn: &Txn<'_>, node: NodeId) -> Rights<'a> {
+        txn.world().effort().spend(effort::SET);
         self.widest_rights.when_short_of(txn, self.shortage_on(txn, node))
     }
 
@@ -339,5 +366,6 @@ impl<'a> Search<'a> {
     pub(super) fn has_seen_enough(&self) -> bool {
         self.compared >= ENOUGH_CHOICES
             || self.best.as_ref().is_some_and(|best| best.cost.is_free())
+            || self.is_out_of_effort()
     }
 }

@@ -8,6 +8,7 @@ use super::candidates::Candidate;
 use super::search::{Choice, Gap, Gaps, Search, Site};
 use super::subsets::{Subsets, Units};
 use crate::api::EvictionReason;
+use crate::effort;
 use crate::fit::{Obstacle, Probe, Start};
 use crate::ids::NodeId;
 use crate::ledger::{Allocation, Ledger, Tenant, Txn, Victim, When};
@@ -71,6 +72,7 @@ impl Search<'_> {
         node: NodeId,
         victims: &mut [Victim],
     ) -> Option<Allocation> {
+        txn.world().effort().spend(effort::NODE + effort::SET * victims.len());
         let probe = Probe { start: Start::AfterEvictions(victims), ..self.probe };
         let devices = probe.devices_on(txn.world(), txn, node)?;
         let breaks_a_hold =
@@ -131,6 +133,9 @@ impl Search<'_> {
     ) -> Option<Vec<Victim>> {
         let mut taken = Vec::new();
         for Candidate { victim, .. } in candidates {
+            if self.is_out_of_effort() {
+                return None;
+            }
             if !self.take_if_harmless(txn, node, victim) {
                 continue;
             }
@@ -180,6 +185,9 @@ impl Search<'_> {
             txn.evict(&victim.runs);
         }
         for position in (0..victims.len()).rev() {
+            if self.is_out_of_effort() {
+                return None;
+            }
             let victim = victims.remove(position);
             let mut txn = txn.nested();
             txn.keep_running(&victim.runs);

@@ -21,6 +21,10 @@ use crate::world::World;
 /// Stands for the whole cluster in a census that has no key.
 const EVERYWHERE: ValueId = ValueId(0);
 
+/// A larger domain that seems to have enough is not counted again when one node is freed. The gang is
+/// woken instead, and if its search fails, it rests.
+const MAX_RECOUNTED: usize = 2048;
+
 #[derive(Clone, Copy)]
 enum Measure {
     /// How many members of the kind at this position would fit.
@@ -214,6 +218,9 @@ impl Census {
     pub(crate) fn follow(&mut self, world: &World, ledger: &Ledger, node: NodeId) -> bool {
         let Some(value) = self.record(world, ledger, node) else { return false };
         // Much of the room that was counted may have been taken since.
+        if self.domains[&value].by_node.len() > MAX_RECOUNTED {
+            return true;
+        }
         for other in Vec::from_iter(self.nodes_in(value)) {
             let figures = self.figures_of(world, ledger, other);
             self.domains.entry(value).or_default().set(other, figures);

@@ -15,6 +15,7 @@ use super::supply::{Depth, Kind, size_of};
 use super::{Arena, Finder, Search};
 use crate::amounts::{Amounts, DEVICE, GPU};
 use crate::bitmap::NodeSet;
+use crate::effort::{self, Reading};
 use crate::fit::{Timing, has_company, order_to_start};
 use crate::ids::{KeyId, NodeId};
 use crate::ledger::{Allocation, Column, Savepoint, Txn, When};
@@ -74,12 +75,17 @@ struct Exact<'s, 'a, F> {
     scope: Option<KeyId>,
     timing: Timing,
     placed: Proposal,
+    start: Reading,
 }
 
 impl<F: Finder> Search<'_, F> {
     pub(super) fn exactly(&mut self, txn: &mut Txn<'_>, arena: Arena<'_>) -> Option<Proposal> {
         // Like members fit greedily if they fit at all.
-        if !(2..=MAX_GROUPS).contains(&self.supply.0.len()) || self.exact_steps == 0 {
+        if !(2..=MAX_GROUPS).contains(&self.supply.0.len()) {
+            return None;
+        }
+        let start = txn.world().effort().read();
+        if self.budget.exact_steps == 0 || self.budget.exact_effort_left(txn.world(), start) == 0 {
             return None;
         }
         let mut groups = Vec::new();
@@ -98,15 +104,23 @@ impl<F: Finder> Search<'_, F> {
         let timing = if has_victims { Timing::AfterEvictions } else { Timing::Now };
 
         self.attempt.placed_request = Amounts::default();
-        let mut exact = Exact { search: self, groups, scope, timing, placed: Proposal::default() };
+        let placed = Proposal::default();
+        let mut exact = Exact { search: self, groups, scope, timing, placed, start };
         let stops = exact.stops(txn, arena);
-        exact.run(&mut txn.nested(), &stops)
+        let found = exact.run(&mut txn.nested(), &stops);
+        self.budget.charge_exact_search(txn.world(), start);
+        found
     }
 }
 
 impl<F: Finder> Exact<'_, '_, F> {
     fn spend(&mut self, steps: usize) {
-        self.search.exact_steps = self.search.exact_steps.saturating_sub(steps);
+        self.search.budget.exact_steps = self.search.budget.exact_steps.saturating_sub(steps);
+    }
+
+    fn can_go_on(&self, txn: &Txn<'_>) -> bool {
+        let budget = &self.search.budget;
+        budget.exact_steps > 0 && budget.exact_effort_left(txn.world(), self.start) > 0
     }
 
     /// The nodes that could hold some member: those at home first, then by domain, then the emptiest.
@@ -119,8 +133,11 @@ impl<F: Finder> Exact<'_, '_, F> {
         if let Arena { nodes: Some(all), groups: None } = arena {
             nodes.intersect_with(all);
         }
-        let mut bins = Vec::from_iter(nodes.iter().map(|node| (node, self.bin(txn, node, arena))));
-        self.spend(bins.len().min(self.search.exact_steps) / LOOKS_PER_STEP);
+        // Some of the effort must be left for the search itself.
+        let effort = self.search.budget.exact_effort_left(world, self.start) * 2 / 3;
+        let nodes = nodes.iter().take(1 + effort / (effort::NODE * self.groups.len()));
+        let mut bins = Vec::from_iter(nodes.map(|node| (node, self.bin(txn, node, arena))));
+        self.spend(bins.len().min(self.search.budget.exact_steps) / LOOKS_PER_STEP);
         bins.retain(|(_, bin)| bin.slots.iter().any(|slots| *slots > 0));
         let domain = |node| self.scope.and_then(|scope| world.attributes().value(node, scope));
         let partition = |node| world.node(node).partition;
@@ -175,8 +192,9 @@ impl<F: Finder> Exact<'_, '_, F> {
         let has_independent_nodes = self.has_independent_nodes(txn);
         let mut visited = FxHashSet::default();
         while let Some(position) = levels.len().checked_sub(1)
-            && self.search.exact_steps > 0
+            && self.can_go_on(txn)
         {
+            txn.world().effort().spend(effort::NODE);
             self.spend(1);
             let level = &mut levels[position];
             self.go_back(txn, &level.before);
@@ -230,6 +248,7 @@ impl<F: Finder> Exact<'_, '_, F> {
     ) -> Level {
         let requests = Vec::from_iter(self.groups.iter().map(|group| group.kind.shape.request()));
         let loads = stop.bin.loads(&requests, &left);
+        txn.world().effort().spend(effort::SET * loads.len());
         self.spend(loads.len() / LOOKS_PER_STEP);
         Level { loads, left, left_at_partition, placed_before_domain, before: self.mark(txn) }
     }
@@ -316,7 +335,7 @@ impl<F: Finder> Exact<'_, '_, F> {
     }
 
     fn place_member(&mut self, txn: &mut Txn<'_>, member: &Member, device: Option<u16>) -> bool {
-        if self.search.exact_steps == 0 {
+        if !self.can_go_on(txn) {
             return false;
         }
         self.spend(1);

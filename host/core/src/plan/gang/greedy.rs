@@ -6,9 +6,10 @@
 use std::cmp::Reverse;
 
 use super::supply::{Supply, size_of};
-use super::{Arena, Finder, Search};
+use super::{Arena, Budget, Finder, Search};
 use crate::amounts::Amounts;
 use crate::bitmap::NodeSet;
+use crate::effort::NEW_SET;
 use crate::ids::{CounterId, KeyId, NodeId};
 use crate::ledger::{Ledger, Txn};
 use crate::plan::{Attempt, Proposal};
@@ -20,10 +21,12 @@ const MAX_ORDERS: usize = 4;
 
 /// The outcome of one greedy pass over a gang.
 #[derive(Default)]
-pub(in crate::plan) struct Pass<'u> {
-    pub(in crate::plan) placed: Proposal,
+pub(crate) struct Pass<'u> {
+    pub(crate) placed: Proposal,
     /// The first member that has found no place.
-    pub(in crate::plan) unplaced: Option<&'u Member>,
+    pub(crate) unplaced: Option<&'u Member>,
+    /// Whether its effort has run out, so that `unplaced` may not have been tried.
+    pub(crate) is_cut_short: bool,
     anchor: Option<Anchor>,
 }
 
@@ -34,23 +37,20 @@ struct Anchor {
     scopes: Vec<KeyId>,
 }
 
-/// The first greedy pass on `nodes`, however far it gets.
+/// The first greedy pass on `nodes`, however far it gets with `most` effort.
 pub(in crate::plan) fn one_pass<'u>(
     txn: &mut Txn<'_>,
     unit: &'u Unit,
     nodes: Option<&NodeSet>,
     finder: &mut impl Finder,
+    most: usize,
 ) -> Pass<'u> {
     let groups = largest_first(txn.world(), unit);
     let anchor_nodes = txn.world().attributes().all_nodes();
-    let mut search = Search {
-        unit,
-        supply: Supply(Vec::new()),
-        attempt: &mut Attempt::new(unit),
-        finder,
-        greedy_steps: super::budget(unit),
-        exact_steps: 0,
-    };
+    let mut budget = Budget::of_one_pass(unit);
+    budget.pass_effort = most;
+    let attempt = &mut Attempt::new(unit);
+    let mut search = Search { unit, supply: Supply(Vec::new()), attempt, finder, budget };
     search.place_in_order(txn, &groups, Arena { nodes, groups: None }, &anchor_nodes)
 }
 
@@ -60,8 +60,10 @@ impl<F: Finder> Search<'_, F> {
         for _ in 0..groups.len().min(MAX_ORDERS) {
             let mut anchor_nodes = txn.world().attributes().all_nodes();
             let mut first_unplaced = None;
-            while self.greedy_steps > 0 {
+            while self.budget.allows_a_pass() {
+                let start = txn.world().effort().read();
                 let pass = self.place_in_order(txn, &groups, arena, &anchor_nodes);
+                self.budget.charge_pass(txn.world(), start);
                 let Some(unplaced) = pass.unplaced else { return Some(pass.placed) };
                 first_unplaced.get_or_insert(unplaced.task.group);
                 let Some(anchor) = pass.anchor else { break };
@@ -83,6 +85,8 @@ impl<F: Finder> Search<'_, F> {
         arena: Arena<'_>,
         anchor_nodes: &NodeSet,
     ) -> Pass<'u> {
+        let effort = txn.world().effort();
+        let start = effort.read();
         let mut txn = txn.nested();
         let mut pass = Pass::default();
         let mut left = groups.to_vec();
@@ -92,15 +96,20 @@ impl<F: Finder> Search<'_, F> {
             let placed_before = pass.placed.allocations.len();
             for group in &mut left {
                 while let Some((member, rest)) = group.split_first()
-                    && self.greedy_steps > 0
+                    && self.budget.greedy_steps > 0
                 {
-                    self.greedy_steps -= 1;
+                    if effort.since(start) > self.budget.pass_effort {
+                        pass.is_cut_short = true;
+                        break;
+                    }
+                    self.budget.greedy_steps -= 1;
                     let mut scopes = Vec::new();
                     if pass.anchor.is_none() {
                         scopes = scopes_around(&txn, member, &wanted);
                     }
                     self.attempt.placed = pass.placed.allocations.len();
                     self.attempt.confined_to = arena.nodes_for(member).cloned();
+                    effort.spend(self.attempt.confined_to.as_ref().map_or(0, |_| NEW_SET));
                     if !scopes.is_empty() {
                         let nodes =
                             self.attempt.confined_to.get_or_insert_with(|| anchor_nodes.clone());

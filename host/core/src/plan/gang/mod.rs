@@ -1,8 +1,9 @@
 //! Places all the members of a unit or none, whatever way each member's place is found.
 //!
 //! Totals rule out what is hopeless. Greedy passes then place most gangs, and an exact search the rest.
-//! Packing a gang is NP-hard, so both have a budget, which is counted in steps and not in time.
+//! Packing a gang is NP-hard, so both have a budget, which is counted in steps and effort.
 
+mod budget;
 mod census;
 mod domains;
 mod exact;
@@ -11,24 +12,21 @@ mod limits;
 mod loads;
 mod supply;
 
+use self::budget::Budget;
 pub(crate) use self::census::Census;
 pub(crate) use self::domains::domains_to_join;
 pub(super) use self::domains::keeps_to_one_domain;
 use self::domains::{best_first, gathered_groups};
-pub(super) use self::greedy::{Pass, one_pass};
+pub(crate) use self::greedy::Pass;
+pub(super) use self::greedy::one_pass;
 use self::supply::Supply;
 pub(crate) use self::supply::{Depth, Source};
 use super::{Attempt, Proposal, Waits};
 use crate::bitmap::NodeSet;
+use crate::effort;
 use crate::ids::{CounterId, KeyId};
 use crate::ledger::{Ledger, Txn};
 use crate::work::{Member, Shape, Unit};
-
-/// The steps that each of the two searches has for any gang. A step is one try to place one member.
-const BASE_STEPS: usize = 10_000;
-
-/// And those that it has for each member.
-const STEPS_PER_MEMBER: usize = 4;
 
 /// One way to come by room.
 pub(super) trait Finder {
@@ -56,20 +54,16 @@ pub(super) fn place_unit(
     {
         return finder.find(txn, member, attempt);
     }
+    txn.world().effort().spend(effort::SET * unit.members.len());
     let supply = Supply::new(txn, unit, finder, &mut attempt.waits);
     if !limits::leave_room(txn, unit, &supply, &mut attempt.waits) {
         return None;
     }
-    let budget = budget(unit);
-    let mut search =
-        Search { unit, supply, attempt, finder, greedy_steps: budget, exact_steps: budget };
+    let budget = if attempt.is_hopeless { Budget::of_one_pass(unit) } else { Budget::new(unit) };
+    let mut search = Search { unit, supply, attempt, finder, budget };
     let placed = search.run(txn);
-    search.attempt.waits.steps += 2 * budget - search.greedy_steps - search.exact_steps;
+    search.attempt.waits.steps += search.budget.steps_taken();
     placed
-}
-
-fn budget(unit: &Unit) -> usize {
-    BASE_STEPS + STEPS_PER_MEMBER * unit.members.len()
 }
 
 /// The nodes to which some groups of a gang are confined.
@@ -92,9 +86,7 @@ struct Search<'a, F> {
     supply: Supply,
     attempt: &'a mut Attempt,
     finder: &'a mut F,
-    /// What is left of each budget.
-    greedy_steps: usize,
-    exact_steps: usize,
+    budget: Budget,
 }
 
 impl<F: Finder> Search<'_, F> {
@@ -133,7 +125,7 @@ impl<F: Finder> Search<'_, F> {
             if let Some(proposal) = self.place_in(txn, &nodes) {
                 return Some(proposal);
             }
-            if self.greedy_steps == 0 {
+            if !self.budget.allows_a_pass() {
                 break;
             }
         }

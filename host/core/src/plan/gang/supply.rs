@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Finder, is_counted_by};
 use crate::amounts::{Amounts, DEVICE, GPU};
 use crate::bitmap::NodeSet;
+use crate::effort;
 use crate::fit::{Contender, reserved_on};
 use crate::ids::{NodeId, PartitionId};
 use crate::ledger::{Drain, Ledger, Run, Stage, Tenant, Txn, When};
@@ -181,6 +182,7 @@ impl Kind {
         node: NodeId,
         contender: Contender,
     ) -> Offer {
+        world.effort().spend(effort::NODE);
         let shape = &self.shape;
         let place = world.node(node);
         let Some(source) = self.sources.iter().find(|it| it.partition == place.partition) else {

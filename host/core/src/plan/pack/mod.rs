@@ -8,7 +8,7 @@ use self::stranding::GpuMix;
 use crate::amounts::{Amounts, GPU};
 use crate::api::Placement;
 use crate::bitmap::NodeSets;
-use crate::ids::NodeId;
+use crate::ids::{NodeId, SelectionId};
 use crate::ledger::Ledger;
 use crate::work::Shape;
 use crate::world::World;
@@ -32,11 +32,16 @@ pub(crate) struct Packing {
 
 impl Packing {
     pub(crate) fn note_tasks(&mut self, world: &mut World, shape: &Shape, count: u32) {
-        if world.settings().placement == Placement::Pack {
+        if world.settings().placement == Placement::Pack && shape.needs.absent.is_empty() {
             self.scarcity.note(world.selections_mut(), shape, count);
             self.gpus.note(shape.request(), count);
             self.new_tasks += u64::from(count);
         }
+    }
+
+    /// Those that it keeps, of the clauses with the most demand.
+    pub(crate) fn selections(&self) -> impl Iterator<Item = SelectionId> {
+        self.scarcity.selections()
     }
 
     /// Follows a change of a node's attributes, partition or capacity.

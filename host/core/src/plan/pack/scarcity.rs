@@ -60,6 +60,10 @@ impl Scarcity {
         }
     }
 
+    pub(super) fn selections(&self) -> impl Iterator<Item = SelectionId> {
+        self.clauses.keys().map(|(_, selection)| *selection)
+    }
+
     pub(super) fn fade(&mut self) {
         for requests in self.requests.values_mut() {
             requests.halve();

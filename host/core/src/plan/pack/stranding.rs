@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use crate::amounts::{Amounts, DEVICE, GPU, ONE, ratio};
+use crate::amounts::{Amounts, DEVICE, GPU, MAX_DEVICES, ONE, ratio};
 use crate::ledger::{Room, When};
 
 /// GPUs that lack the usual share of another resource count for less than splinters, since lighter
@@ -29,6 +29,8 @@ impl GpuMix {
 
     pub(super) fn note(&mut self, request: &Amounts, count: u32) {
         if let Some(size) = request.find(GPU) {
+            // All sizes that no node can have are one, or there would be no end of them.
+            let size = size.min((MAX_DEVICES + 1) * DEVICE);
             *self.count_by_size.entry(size).or_default() += i64::from(count);
             self.requests.add_times(request, count.into());
         }
