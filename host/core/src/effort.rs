@@ -21,8 +21,10 @@ pub(crate) const BOOKING: usize = 15;
 /// Working out what one node could give to a task, or what is in the task's way there.
 pub(crate) const NODE: usize = 30;
 
-/// One search of an index for the best node.
-pub(crate) const SEARCH: usize = 60;
+/// One search of an index for the best of so many nodes. On a large cluster it skips most of them.
+pub(crate) fn search(nodes: usize) -> usize {
+    40 + nodes.min(10_000) / 125
+}
 
 /// Judging one run as a victim.
 pub(crate) const VICTIM: usize = 20;

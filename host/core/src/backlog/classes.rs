@@ -71,6 +71,8 @@ pub(super) struct Class {
     pub(super) borrowed_in: u64,
     /// After a costly search has failed: the times between which it makes no other.
     pub(super) rest: Option<(Time, Time)>,
+    /// When it will have paid for the effort of its failed turns.
+    pub(super) paid_at: Time,
 }
 
 impl Class {
@@ -329,6 +331,7 @@ impl Backlog {
                 offers_seen: [0; 2],
                 borrowed_in: 0,
                 rest: None,
+                paid_at: Time::ZERO,
             }))
         })
     }

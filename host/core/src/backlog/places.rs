@@ -36,7 +36,7 @@ impl Backlog {
                 {
                     return false;
                 }
-                world.effort().spend(effort::SEARCH);
+                world.effort().spend(effort::search(world.node_slots().len()));
                 shape.capable_nodes(world, None).intersects(&own_nodes)
             };
             if !class.shapes().any(is_rival) {

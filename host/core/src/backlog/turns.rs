@@ -19,10 +19,14 @@ const FREE_STEPS: usize = 256;
 
 const REST_PER_STEP: Duration = Duration::from_millis(10);
 
-/// The same in effort, for any turn. A class then takes about a fiftieth of the time at most.
-const FREE_EFFORT: usize = 3 * MILLISECOND;
-
+/// A class pays for the effort of its failed turns with time, so that they take about a fiftieth of it.
 const REST_PER_MILLISECOND: Duration = Duration::from_millis(50);
+
+/// A turn that costs less is free.
+const FREE_EFFORT: usize = MILLISECOND / 20;
+
+/// A class rests only once it owes more time than this.
+const CREDIT: Duration = Duration::from_millis(150);
 
 const MAX_REST: Duration = Duration::from_secs(60);
 
@@ -130,10 +134,16 @@ impl Backlog {
 
     /// For any class whose turn has failed, since few steps can cost much too.
     pub(crate) fn rest_after_effort(&mut self, class: ClassId, effort: usize, now: Time) {
-        if effort > FREE_EFFORT {
-            let rest = REST_PER_MILLISECOND.saturating_mul((effort / MILLISECOND) as u32);
-            let earned = self.classes[class].rest.map_or(now, |(_, until)| until);
-            self.classes[class].rest = Some((now, earned.max(now + rest.min(MAX_REST))));
+        if effort < FREE_EFFORT {
+            return;
+        }
+        let class = &mut self.classes[class];
+        let effort = u32::try_from(effort).unwrap_or(u32::MAX);
+        let price = REST_PER_MILLISECOND * effort / MILLISECOND as u32;
+        class.paid_at = (class.paid_at.max(now) + price).min(now + MAX_REST);
+        if class.paid_at > now + CREDIT {
+            let for_steps = class.rest.map_or(now, |(_, until)| until);
+            class.rest = Some((now, for_steps.max(class.paid_at)));
         }
     }
 

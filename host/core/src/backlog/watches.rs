@@ -51,7 +51,7 @@ fn watch_for_a_node(
     no_node: &NoNode,
     watches: &mut Vec<Watch>,
 ) {
-    world.effort().spend(effort::SEARCH);
+    world.effort().spend(effort::search(world.node_slots().len()));
     let capable = no_node.shape.some_capable_nodes(world, no_node.partition, SAMPLE);
     if capable.is_empty() {
         // Only a change of nodes can help, and that wakes everyone.

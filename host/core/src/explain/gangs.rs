@@ -4,9 +4,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::EFFORT_PER_SEARCH;
 use super::wording::list_jobs;
 use crate::amounts::Amounts;
 use crate::bitmap::NodeSet;
+use crate::effort;
 use crate::ids::{KeyId, NodeId, ValueId};
 use crate::ledger::{Ledger, When};
 use crate::plan::domains_to_join;
@@ -66,8 +68,13 @@ fn too_large_for(world: &World, unit: &Unit, key: Option<KeyId>) -> Option<Strin
     };
     let mut all_nodes = NodeSet::default();
     let mut too_many = None;
+    let start = world.effort().read();
     for group in unit.groups() {
         let shape = &group[0].shape;
+        if world.effort().since(start) > EFFORT_PER_SEARCH {
+            return None;
+        }
+        world.effort().spend(effort::SET * world.node_slots().len());
         let nodes = possible_nodes(world, shape);
         if nodes.is_empty() {
             return None;

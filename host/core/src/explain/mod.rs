@@ -37,8 +37,8 @@ const EFFORT_PER_PART: usize = 3 * MILLISECOND;
 /// What a report costs besides its searches and its look at each node.
 const EFFORT_OF_WORDS: usize = MILLISECOND / 50;
 
-/// The most that each of a report's searches may spend: for where a gang sticks, for a rule that protects
-/// its victims, and for its start.
+/// The most that each of a report's searches may spend: for where a gang sticks, for whether it is too
+/// large, for a rule that protects its victims, and for its start.
 const EFFORT_PER_SEARCH: usize = 10 * MILLISECOND;
 
 pub(crate) struct Explainer<'a> {

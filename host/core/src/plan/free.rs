@@ -259,7 +259,7 @@ impl FreeRoom<'_> {
         sets: &NodeSets<'_>,
         rejected: &NodeSet,
     ) -> Option<NodeId> {
-        world.effort().spend(effort::SEARCH);
+        world.effort().spend(effort::search(world.node_slots().len()));
         let request = probe.shape().request();
         let is_open = |node| !rejected.contains(node);
         if let Some(node) = self.packing.best_unreserved(world, ledger, sets, request, is_open) {

@@ -35,14 +35,20 @@ const MAX_SITTING_OUT: usize = 16;
 pub(super) struct Submitter {
     side: Side,
     queue: QueueId,
-    /// A job that names no user stands for itself.
-    user: Result<Box<str>, JobId>,
+    user: Option<Box<str>>,
+    /// Set for a job that names no user, which stands for itself.
+    job: Option<JobId>,
 }
 
 impl Submitter {
     pub(super) fn of(ledger: &Ledger, id: JobId, side: Side) -> Self {
         let job = ledger.job(id);
-        Self { side, queue: job.queue, user: job.user.clone().ok_or(id) }
+        Self {
+            side,
+            queue: job.queue,
+            user: job.user.clone(),
+            job: job.user.is_none().then_some(id),
+        }
     }
 }
 

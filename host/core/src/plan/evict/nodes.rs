@@ -37,7 +37,7 @@ impl Search<'_> {
         self.compared = 0;
         self.visited = NodeSet::default();
         let world = txn.world();
-        world.effort().spend(effort::SEARCH + effort::NEW_SET);
+        world.effort().spend(effort::search(world.node_slots().len()) + effort::NEW_SET);
         let shape = self.shape();
         let mut sets = self.attempt.open_nodes(world, shape, self.rights.partition(), tier);
         sets.extend(self.probe.lent_nodes(world));

@@ -7,7 +7,7 @@ use super::search::{Choice, Search};
 use crate::bitmap::NodeSet;
 use crate::effort;
 use crate::ids::{AccountId, NodeId, QueueId, RunId};
-use crate::ledger::{Evictable, Ledger, Run, Txn, Victim};
+use crate::ledger::{Evictable, Ledger, Run, Txn, Victim, When};
 use crate::work::Needs;
 
 /// How many queues of one choice are looked at for victims of a lower priority.
@@ -70,10 +70,10 @@ impl Search<'_> {
         if nodes.is_empty() {
             return;
         }
-        self.focus = Some(Focus { queue: needs.queue, priority: lowest, others: Vec::new() });
-        if self.needs_only_lower_priorities() || self.is_better_served_by_the_index(txn, leaf) {
+        if self.needs_only_lower_priorities() {
             self.search_priority_index(txn, account, &nodes, lowest);
-        } else {
+        } else if !self.search_among_many_runs(txn, account, &nodes, lowest) {
+            self.focus = Some(Focus { queue: needs.queue, priority: lowest, others: Vec::new() });
             self.raise_focus(txn, leaf, &nodes, needs.priority - 1, usize::MAX);
             self.search_remaining(txn, &nodes);
         }
@@ -90,12 +90,26 @@ impl Search<'_> {
         self.is_at_home() && self.widest_rights.guarantor.is_none() && self.limit_gaps.is_empty()
     }
 
-    /// For a task whose counts only rule nodes out. Going through the runs compares more nodes, but each
-    /// member of a spread gang would pass over all the runs near the members before it.
-    fn is_better_served_by_the_index(&self, txn: &Txn<'_>, leaf: Leaf) -> bool {
-        self.has_only_its_priority()
-            && txn.accounts()[leaf.account].runs.len() > MANY_RUNS
-            && !self.evictions_can_change_counts(txn)
+    /// For a task with counts: asks the index about the nodes that pass them as they are. Going through
+    /// the runs compares more nodes, but each member of a spread gang would pass over all the runs near
+    /// the members before it. Returns whether that settles the search.
+    fn search_among_many_runs(
+        &mut self,
+        txn: &mut Txn<'_>,
+        leaf: AccountId,
+        nodes: &NodeSet,
+        lowest: i32,
+    ) -> bool {
+        if !self.has_only_its_priority() || txn.accounts()[leaf].runs.len() <= MANY_RUNS {
+            return false;
+        }
+        let mut passing = nodes.clone();
+        for nodes in txn.passing_clauses(txn.world(), self.shape(), When::Later) {
+            passing.intersect_with(&nodes);
+        }
+        self.search_priority_index(txn, leaf, &passing, lowest);
+        self.visited = NodeSet::default();
+        self.best.is_some() || !self.evictions_can_change_counts(txn)
     }
 
     fn search_priority_index(

@@ -1,10 +1,12 @@
 //! The racks, zones or other domains to which a gang keeps, by its `within` or by its own counts.
 
-use super::{Census, is_counted_by};
+use rustc_hash::FxHashMap;
+
+use super::Census;
 use crate::bitmap::NodeSet;
-use crate::ids::{JobId, KeyId, NodeId, ValueId};
+use crate::ids::{CounterId, JobId, KeyId, NodeId, ValueId};
 use crate::ledger::{Allocation, Ledger, Txn, When};
-use crate::work::{Condition, Unit};
+use crate::work::{Condition, Member, Unit};
 use crate::world::World;
 
 pub(super) fn nodes_of(world: &World, key: KeyId, domains: &[ValueId]) -> NodeSet {
@@ -88,6 +90,15 @@ pub(super) fn best_first(txn: &mut Txn<'_>, unit: &Unit, census: &Census) -> Vec
 /// Groups whose counts keep them in one domain of a key: one that gathers around its own first task,
 /// or around the only task of another.
 pub(super) fn gathered_groups(ledger: &Ledger, unit: &Unit) -> Option<(KeyId, Vec<u32>)> {
+    if !unit.groups().any(|group| group[0].shape.has_counts()) {
+        return None;
+    }
+    let mut counted_groups = FxHashMap::<CounterId, Vec<&[Member]>>::default();
+    for group in unit.groups() {
+        for counter in ledger.counters_of(group[0].task, &group[0].shape) {
+            counted_groups.entry(counter).or_default().push(group);
+        }
+    }
     for group in unit.groups() {
         for condition in group[0].shape.conditions() {
             let Condition::Count(count) = condition else { continue };
@@ -99,9 +110,9 @@ pub(super) fn gathered_groups(ledger: &Ledger, unit: &Unit) -> Option<(KeyId, Ve
             {
                 continue;
             }
-            let mut counted =
-                unit.groups().filter(|other| is_counted_by(ledger, &other[0], count.counter));
-            let (Some(centre), None) = (counted.next(), counted.next()) else { continue };
+            let Some(&[centre]) = counted_groups.get(&count.counter).map(Vec::as_slice) else {
+                continue;
+            };
             let [own, centre_group] = [group, centre].map(|group| group[0].task.group);
             if own == centre_group || centre.len() == 1 {
                 return Some((counter.scope, vec![own, centre_group]));

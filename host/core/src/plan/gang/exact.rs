@@ -32,6 +32,9 @@ const MAX_FRACTIONS: usize = 64;
 /// Listing so many loads, or looking at so many nodes, counts as one step.
 const LOOKS_PER_STEP: usize = 8;
 
+/// Sorting a node among the others, and summing up the room from there on.
+const EFFORT_OF_A_STOP: usize = 2 * effort::NODE;
+
 struct Group<'u> {
     members: &'u [Member],
     /// Its shape is without the clauses that want neighbours.
@@ -135,8 +138,10 @@ impl<F: Finder> Exact<'_, '_, F> {
         }
         // Some of the effort must be left for the search itself.
         let effort = self.search.budget.exact_effort_left(world, self.start) * 2 / 3;
-        let nodes = nodes.iter().take(1 + effort / (effort::NODE * self.groups.len()));
+        let nodes =
+            nodes.iter().take(1 + effort / (effort::NODE * self.groups.len() + EFFORT_OF_A_STOP));
         let mut bins = Vec::from_iter(nodes.map(|node| (node, self.bin(txn, node, arena))));
+        world.effort().spend(EFFORT_OF_A_STOP * bins.len());
         self.spend(bins.len().min(self.search.budget.exact_steps) / LOOKS_PER_STEP);
         bins.retain(|(_, bin)| bin.slots.iter().any(|slots| *slots > 0));
         let domain = |node| self.scope.and_then(|scope| world.attributes().value(node, scope));

@@ -119,6 +119,9 @@ impl<F: Finder> Search<'_, F> {
     }
 
     fn place_within(&mut self, txn: &mut Txn<'_>, key: KeyId) -> Option<Proposal> {
+        if !self.budget.allows_a_pass() {
+            return None;
+        }
         let census = self.count(txn, Some(key), None)?;
         for domain in best_first(txn, self.unit, &census) {
             let nodes = domains::nodes_of(txn.world(), key, &[domain]);
