@@ -4,6 +4,7 @@ mod audit;
 mod conditions;
 mod limits;
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
@@ -31,12 +32,19 @@ pub(crate) struct Shapes {
     /// By needs and [`Shape::only_for`].
     all: FxHashMap<(Arc<Needs>, Option<JobId>), SharedShape>,
     last_id: u64,
+    /// The resources that shapes ask for and no node has named, each with how many shapes do.
+    absent: BTreeMap<String, u32>,
 }
 
 impl Shapes {
     /// In no order.
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &Shape> {
         self.all.values().map(|shared| &*shared.shape)
+    }
+
+    /// The resources that only jobs name.
+    pub(crate) fn absent_resources(&self) -> impl Iterator<Item = &str> {
+        self.absent.keys().map(String::as_str)
     }
 
     /// The shape for one group of a job, until [`Self::release`].
@@ -56,6 +64,9 @@ impl Shapes {
             return shared.shape.clone();
         }
         let needs = key.0.clone();
+        for name in needs.absent.keys() {
+            *self.absent.entry(name.clone()).or_default() += 1;
+        }
         world.expect_request(&needs.request);
         let mut compiler =
             Compiler { world, ledger, job, job_name, job_tags: &needs.job_tags, tags: &needs.tags };
@@ -104,6 +115,13 @@ impl Shapes {
         shared.get_mut().users -= 1;
         if shared.get().users == 0 {
             shared.remove();
+            for name in shape.needs.absent.keys() {
+                let shapes = self.absent.get_mut(name).expect("it is listed while a shape has it");
+                *shapes -= 1;
+                if *shapes == 0 {
+                    self.absent.remove(name);
+                }
+            }
             for condition in shape.own_conditions().chain(&shape.prefer) {
                 conditions::release(world, ledger, condition);
             }

@@ -1,7 +1,5 @@
 //! What a driver can ask without changing any decision.
 
-use std::collections::BTreeSet;
-
 use heddle_grammar::Expr;
 
 use super::Scheduler;
@@ -110,9 +108,8 @@ impl Scheduler {
 
     /// Every resource that a node or a queue has ever named, and then those that only live jobs ask for.
     pub fn resource_names(&self) -> impl Iterator<Item = &str> {
-        let asked = self.shapes.iter().flat_map(|shape| shape.needs.absent.keys());
-        let absent = BTreeSet::from_iter(asked.map(String::as_str));
-        self.world.resources().ids().map(|id| self.world.resources().name(id)).chain(absent)
+        let known = self.world.resources().ids().map(|id| self.world.resources().name(id));
+        known.chain(self.shapes.absent_resources())
     }
 
     /// `cpu`, `memory`, `gpu`, and the resources that the config or some present node names, as against
