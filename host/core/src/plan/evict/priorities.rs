@@ -5,8 +5,9 @@ use std::ops::Bound;
 use super::cost::{Harm, Loss};
 use super::search::{Choice, Search};
 use crate::bitmap::NodeSet;
+use crate::effort;
 use crate::ids::{AccountId, NodeId, QueueId, RunId};
-use crate::ledger::{Evictable, Ledger, Run, Txn, Victim};
+use crate::ledger::{Evictable, Ledger, Run, Txn, Victim, When};
 use crate::work::Needs;
 
 /// How many queues of one choice are looked at for victims of a lower priority.
@@ -14,6 +15,9 @@ const MAX_QUEUES: usize = 4;
 
 /// How many of a queue's runs one such look goes through.
 const MAX_RUNS: usize = 256;
+
+/// A queue with more runs than this is not gone through if the index will do.
+const MANY_RUNS: usize = 4096;
 
 /// How many nodes of the index are compared. It gives those with the youngest victims first.
 const YOUNGEST_NODES: usize = 4;
@@ -63,10 +67,13 @@ impl Search<'_> {
             return;
         };
         let nodes = self.begin(txn, tier);
-        self.focus = Some(Focus { queue: needs.queue, priority: lowest, others: Vec::new() });
+        if nodes.is_empty() {
+            return;
+        }
         if self.needs_only_lower_priorities() {
             self.search_priority_index(txn, account, &nodes, lowest);
-        } else {
+        } else if !self.search_among_many_runs(txn, account, &nodes, lowest) {
+            self.focus = Some(Focus { queue: needs.queue, priority: lowest, others: Vec::new() });
             self.raise_focus(txn, leaf, &nodes, needs.priority - 1, usize::MAX);
             self.search_remaining(txn, &nodes);
         }
@@ -75,10 +82,34 @@ impl Search<'_> {
 
     /// Whether the only victims at home can be of the task's own queue, and on its node.
     pub(super) fn needs_only_lower_priorities(&self) -> bool {
-        self.is_at_home()
-            && self.widest_rights.guarantor.is_none()
-            && self.limit_gaps.is_empty()
-            && !self.shape().has_counts()
+        self.has_only_its_priority() && !self.shape().has_counts()
+    }
+
+    /// Whether it evicts at home, with no guarantee to claim and no limit in its way.
+    fn has_only_its_priority(&self) -> bool {
+        self.is_at_home() && self.widest_rights.guarantor.is_none() && self.limit_gaps.is_empty()
+    }
+
+    /// For a task with counts: asks the index about the nodes that pass them as they are. Going through
+    /// the runs compares more nodes, but each member of a spread gang would pass over all the runs near
+    /// the members before it. Returns whether that settles the search.
+    fn search_among_many_runs(
+        &mut self,
+        txn: &mut Txn<'_>,
+        leaf: AccountId,
+        nodes: &NodeSet,
+        lowest: i32,
+    ) -> bool {
+        if !self.has_only_its_priority() || txn.accounts()[leaf].runs.len() <= MANY_RUNS {
+            return false;
+        }
+        let mut passing = nodes.clone();
+        for nodes in txn.passing_clauses(txn.world(), self.shape(), When::Later) {
+            passing.intersect_with(&nodes);
+        }
+        self.search_priority_index(txn, leaf, &passing, lowest);
+        self.visited = NodeSet::default();
+        self.best.is_some() || !self.evictions_can_change_counts(txn)
     }
 
     fn search_priority_index(
@@ -92,8 +123,9 @@ impl Search<'_> {
         let mut listed_up_to = txn.prepare_priorities(&needs.request, lowest);
         let mut batch = YOUNGEST_NODES;
         let mut reached = i32::MIN;
-        while self.best.is_none() {
+        while self.best.is_none() && !self.is_out_of_effort() {
             let is_untried = |priority, node| {
+                txn.world().effort().spend(effort::LOOK);
                 nodes.contains(node)
                     && (priority > reached || (priority == reached && !self.visited.contains(node)))
             };
@@ -148,6 +180,7 @@ impl Search<'_> {
         for _ in 0..runs {
             let listed = txn.accounts()[leaf.account].evictable(leaf.on_loans);
             let Some(&listed) = listed.range((after, Bound::Unbounded)).next() else { return };
+            txn.world().effort().spend(effort::SET);
             after = Bound::Excluded(listed);
             let focus = self.focus.as_mut().expect("the caller has set the focus");
             if focus.priority < listed.priority() {
