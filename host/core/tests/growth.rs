@@ -1,6 +1,6 @@
 //! The heap stays level under jobs and filters in which every name is new.
 //!
-//! `HEDDLE_JOBS` sets how many jobs follow the first ones, which fill the tables that have a cap.
+//! `HEDDLE_JOBS` sets how many jobs are measured, after at least as many that fill the capped tables.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -139,6 +139,8 @@ fn run(scheduler: &mut Scheduler, numbers: std::ops::Range<usize>) -> isize {
 
 fn check_level(scheduler: &mut Scheduler, first_jobs: usize) {
     let more = std::env::var("HEDDLE_JOBS").map_or(8000, |text| text.parse().unwrap());
+    // A hash table can still double, and names get longer, well after it has all its entries.
+    let first_jobs = first_jobs.max(more);
     let first = run(scheduler, 8..first_jobs);
     let later = run(scheduler, first_jobs..first_jobs + more);
     println!("{first} bytes at most over {first_jobs} jobs, and {later} over {more} more");
