@@ -104,3 +104,31 @@ fn slips_about_nodes_get_advice_that_fits() {
         server.cli(&["node", "remove", "a"]).1.contains("it is draining, so wait for them to end")
     );
 }
+
+#[test]
+fn a_size_under_any_name_is_counted_in_bytes() {
+    let mut server = Server::new("");
+    let report = |server: &Server, node: &str, resources: &str| {
+        server.call(
+            "PUT",
+            &format!("nodes/{node}/report"),
+            format!(r#"{{"resources": {resources}}}"#),
+        )
+    };
+    assert_eq!(report(&server, "a", r#"{"ssd": "100Gi", "tape": 1}"#).0, 200);
+    server.start();
+    assert_eq!(report(&server, "b", r#"{"ssd": "30Ti"}"#).1["resources"]["ssd"], "30Ti");
+
+    let (status, refusal) = report(&server, "c", r#"{"tape": "1Ti", "nvme": "1Ti"}"#);
+    assert!(status == 400 && refusal.to_string().contains("`units: {tape: bytes}`"), "{refusal}");
+    let fraction = report(&server, "c", r#"{"nvme": 0.5}"#).1;
+    assert_eq!(fraction["resources"]["nvme"], "500m", "a refused report has set no unit");
+    server.submit(
+        serde_json::json!({"name": "halves", "tasks": [{"count": 3, "resources": {"nvme": 0.25}}]}),
+    );
+    assert_eq!(server.tasks("halves", "state"), "running running pending");
+
+    server.write("cluster.yaml", "units: {tape: bytes}");
+    server.send("POST", "reload", "");
+    assert_eq!(report(&server, "d", r#"{"tape": "1Ti"}"#).0, 200);
+}

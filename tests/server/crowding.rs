@@ -83,12 +83,7 @@ fn made_up_resources_keep_no_node_from_reporting_a_new_one() {
         let job = json!({"name": format!("j{number}"), "tasks": [{"resources": {format!("made-up-{number}"): 1}}]});
         outcome(request(&ada, "POST", "jobs").json(job)).0
     };
-    let accepted = (0..300).take_while(|number| submit(*number) == 201).count();
-    assert!((100..300).contains(&accepted), "{accepted}");
-    assert!(node_can_report(&server, &node, json!({"resources": {"fpga": 1, "ssd": "30Ti"}})));
-
-    for number in 0..accepted {
-        server.send("DELETE", &format!("jobs/j{number}"), "");
-    }
-    until("the names have gone with their jobs", || submit(accepted) == 201);
+    assert!((0..300).all(|number| submit(number) == 201));
+    assert!(node_can_report(&server, &node, json!({"resources": {"fpga": 1, "made-up-299": 1}})));
+    server.await_tasks("j299", "running");
 }

@@ -59,6 +59,8 @@ pub struct Scheduler {
     /// Whether nodes have changed since limits and guarantees were last worked out.
     has_new_topology: bool,
     slices: Slices,
+    /// See [`Self::limit_batches`].
+    max_batch: usize,
 }
 
 impl Scheduler {
@@ -81,7 +83,14 @@ impl Scheduler {
             awaits_driver: false,
             has_new_topology: false,
             slices: Slices::default(),
+            max_batch: MAX_BATCH,
         })
+    }
+
+    /// Has [`Self::decide`] return after about so many decisions, for a driver to which each costs time.
+    /// The default is 4,096. A gang's placements always come together.
+    pub fn limit_batches(&mut self, decisions: usize) {
+        self.max_batch = decisions.max(1);
     }
 
     /// Moves the clock forward; an earlier time is ignored. Report what happened at that time
@@ -119,7 +128,7 @@ impl Scheduler {
         }
         self.backlog.begin_round(self.world.now(), self.slices.was_cut_short());
         self.slices.begin(&self.world);
-        while self.decisions.len() < MAX_BATCH
+        while self.decisions.len() < self.max_batch
             && self.slices.has_effort_left(&self.world)
             && self.step()
         {

@@ -108,14 +108,13 @@ impl Scheduler {
 
     /// Every resource that a node or a queue has ever named, and then those that only live jobs ask for.
     pub fn resource_names(&self) -> impl Iterator<Item = &str> {
-        let known = self.world.resources().ids().map(|id| self.world.resources().name(id));
-        known.chain(self.shapes.absent_resources())
+        self.node_resource_names().chain(self.shapes.absent_resources())
     }
 
-    /// `cpu`, `memory`, `gpu`, and the resources that the config or some present node names, as against
+    /// `cpu`, `memory`, `gpu`, and the resources that the config or a node has ever named, as against
     /// those that only jobs ask for.
     pub fn node_resource_names(&self) -> impl Iterator<Item = &str> {
-        self.world.node_resources().map(|id| self.world.resources().name(id))
+        self.world.resources().ids().map(|id| self.world.resources().name(id))
     }
 }
 

@@ -30,8 +30,14 @@ impl Scheduler {
     /// Begins a recovery. No verdict's expiry evicts anything before `expiry_evicts_from`, which gives
     /// the nodes time to attest again.
     pub fn recover(&mut self, expiry_evicts_from: Time) -> Recovery<'_> {
-        self.trust.put_off_expiry_evictions(expiry_evicts_from);
+        self.put_off_expiry_evictions(expiry_evicts_from);
         Recovery { scheduler: self, unfinished: BTreeMap::new() }
+    }
+
+    /// For a driver that has been unable to take evidence: a verdict that expires from now on evicts
+    /// nothing before `until`.
+    pub fn put_off_expiry_evictions(&mut self, until: Time) {
+        self.trust.put_off_expiry_evictions(until);
     }
 
     /// Enters a run of a waiting task that is not in the backlog. Its node must have room.

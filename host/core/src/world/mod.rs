@@ -66,8 +66,6 @@ pub(crate) struct World {
     start: Time,
     data: BTreeMap<String, String>,
     resources: ResourceNames,
-    /// How many of those are built in or named by the config.
-    configured_resources: usize,
     queues: Queues,
     partitions: Vec<Partition>,
     partition_ids: FxHashMap<String, PartitionId>,
@@ -125,7 +123,6 @@ impl World {
             start: config.start,
             data: BTreeMap::new(),
             queues: Queues::new(config, &mut resources)?,
-            configured_resources: resources.count(),
             resources,
             partitions: Vec::new(),
             partition_ids: FxHashMap::default(),
@@ -189,12 +186,6 @@ impl World {
 
     pub(crate) fn resources(&self) -> &ResourceNames {
         &self.resources
-    }
-
-    /// The resources that are built in, or that the config or some node names.
-    pub(crate) fn node_resources(&self) -> impl Iterator<Item = ResourceId> {
-        let ids = self.resources.ids();
-        ids.filter(|id| id.index() < self.configured_resources || self.installed.get(*id) > 0)
     }
 
     pub(crate) fn declare_unit(&mut self, name: &str, unit: ResourceUnit) -> Result<(), Error> {

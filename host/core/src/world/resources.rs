@@ -57,7 +57,11 @@ impl ResourceNames {
             let cause = format!("the resource `{name}` is already counted in another unit");
             return Err(Error::invalid(name, cause));
         }
-        self.declared.insert(name.to_owned(), unit);
+        if unit.scale() == scale_of(name) {
+            self.declared.remove(name);
+        } else {
+            self.declared.insert(name.to_owned(), unit);
+        }
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Nodes, and what a pod asks of its node alone: selectors, affinity and tolerations.
 
-use heddle_core::{AttributeType, NodeSpec, Resources, scale_of};
+use heddle_core::{AttributeType, NodeSpec, ResourceUnit, Resources, scale_of};
 use heddle_grammar::{Bound, Comparison, Dialect, Expr};
 use heddle_units::Quantity;
 use k8s_openapi::api::core::v1::{NodeSelector, NodeSelectorRequirement, NodeSelectorTerm};
@@ -50,7 +50,9 @@ impl Lowering<'_> {
     pub(super) fn capacity(&self, name: &str, node: &Node) -> Resources {
         let mut resources = node.allocatable.resources();
         for (name, amount) in &mut resources {
-            *amount = Quantity::from_units(MAX_UNITS, scale_of(name)).min(*amount);
+            let is_declared_size = self.config.units.get(name) == Some(&ResourceUnit::Bytes);
+            let scale = if is_declared_size { 1 } else { scale_of(name) };
+            *amount = Quantity::from_units(MAX_UNITS, scale).min(*amount);
         }
         resources.extend(self.attach_limits(name));
         resources

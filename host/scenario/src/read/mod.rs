@@ -233,6 +233,9 @@ fn config(file: &mut spec::Scenario, root: &Value, names: &Names) -> Result<Conf
     for (key, declared) in file.attributes.take().unwrap_or_default() {
         config.attribute_types.insert(key, settings::attribute_type(declared));
     }
+    for (resource, declared) in file.units.take().unwrap_or_default() {
+        config.units.insert(resource, settings::resource_unit(declared));
+    }
     set(&mut config.settings, file.scheduler.take().map(settings::read));
     Ok(config)
 }

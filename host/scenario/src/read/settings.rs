@@ -1,6 +1,6 @@
-//! `scheduler` and `attributes`.
+//! `scheduler`, `attributes` and `units`.
 
-use heddle_core::{AttributeType, Guarantees, Placement, Reclaim, Settings};
+use heddle_core::{AttributeType, Guarantees, Placement, Reclaim, ResourceUnit, Settings};
 use heddle_wire::spec;
 
 use super::set;
@@ -46,5 +46,12 @@ pub(super) fn attribute_type(given: spec::AttributeType) -> AttributeType {
         spec::AttributeType::Number => AttributeType::Number,
         spec::AttributeType::Version => AttributeType::Version,
         spec::AttributeType::String => AttributeType::String,
+    }
+}
+
+pub(super) fn resource_unit(given: spec::ResourceUnit) -> ResourceUnit {
+    match given {
+        spec::ResourceUnit::Bytes => ResourceUnit::Bytes,
+        spec::ResourceUnit::Thousandths => ResourceUnit::Thousandths,
     }
 }

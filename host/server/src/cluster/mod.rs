@@ -8,8 +8,8 @@ use std::sync::Arc;
 use heddle_claims::Claims;
 use heddle_core::trust::Verdict;
 use heddle_core::{
-    EvictionReason, JobId, NodeId, OccupantId, PartitionConfig, Reconciled, ResumedRun, RunId,
-    Scheduler, TaskId, TaskStatus, Time,
+    EvictionReason, JobId, NodeId, OccupantId, PartitionConfig, Reconciled, ResourceUnit,
+    ResumedRun, RunId, Scheduler, TaskId, TaskStatus, Time,
 };
 use rustc_hash::FxHashMap;
 
@@ -18,6 +18,9 @@ use crate::files::Files;
 use crate::model::{
     Job, Model, Node, PAST_USE, Run, SlotName, StoredUse, Task, WHOLE_NODE_LENDERS,
 };
+
+/// So many decisions take a few milliseconds to enter and commit, for which other requests wait.
+const BATCH: usize = 512;
 
 pub(crate) struct Cluster {
     pub(crate) scheduler: Scheduler,
@@ -34,6 +37,9 @@ impl Cluster {
     /// Fails if the files have no place for work that is there. Until `amnesty`, expiry evicts nothing.
     pub(crate) fn build(files: &Files, model: &Model, now: Time, amnesty: Time) -> Result<Self> {
         let mut config = files.config.clone();
+        for resource in model.sizes.keys() {
+            config.units.entry(resource.clone()).or_insert(ResourceUnit::Bytes);
+        }
         // These may have been made by a node that has since left.
         let homes = model.jobs.values().flat_map(|job| job.record.homes.iter().cloned());
         let lenders = model
@@ -51,6 +57,7 @@ impl Cluster {
             runs: FxHashMap::default(),
             occupants: FxHashMap::default(),
         };
+        cluster.scheduler.limit_batches(BATCH);
         cluster.scheduler.advance(now);
         for name in files.node_names(model) {
             let layers = files.layers(model, name);

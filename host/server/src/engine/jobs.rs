@@ -141,6 +141,7 @@ impl Engine {
             grown: None,
         };
         self.check_limits(&record, spec, None)?;
+        self.cluster.scheduler.check_job_effort(spec)?;
         let job = Job::new(self.last_event + 1, record, read.spec, read.metadata);
         let (id, name) =
             (self.cluster.scheduler.submit(&job.spec)?, Arc::<str>::from(job.spec.name.as_str()));

@@ -1,5 +1,7 @@
 //! How much work the server takes on.
 
+use std::collections::BTreeSet;
+
 use heddle_core::JobSpec;
 
 use super::Engine;
@@ -9,6 +11,7 @@ use crate::model::{Job, JobRecord, size_of_names};
 /// Each task of a job may ask for a list of all the others.
 const MAX_JOB_TASKS: u64 = 100_000;
 const MAX_GROUPS: u64 = 1000;
+const MAX_JOB_RESOURCES: u64 = 128;
 const MAX_JOB_BYTES: u64 = 2 << 20;
 
 /// Of the names and tags in a job's info, which repeats them for each task.
@@ -17,9 +20,6 @@ const MAX_INFO_BYTES: u64 = 16 << 20;
 /// In any state. A task that asks for nothing always finds room.
 const MAX_LIVE_TASKS: u64 = 10_000_000;
 const MAX_LIVE_BYTES: u64 = 512 << 20;
-
-/// Jobs and agents may bring the number of resource names up to this. The rest are the operator's.
-const MAX_RESOURCE_NAMES: usize = 128;
 
 fn tasks(spec: &JobSpec) -> u64 {
     spec.tasks.iter().map(|task| u64::from(task.count)).sum()
@@ -39,9 +39,12 @@ impl Engine {
             .tasks
             .iter()
             .map(|it| u64::from(it.count) * (it.name.len() + size_of_names(&it.tags)) as u64);
+        let resources =
+            BTreeSet::from_iter(spec.tasks.iter().flat_map(|task| task.resources.keys()));
         let own = [
             (tasks(spec), MAX_JOB_TASKS.min(max_pending), "tasks"),
             (spec.tasks.len() as u64, MAX_GROUPS, "groups of tasks"),
+            (resources.len() as u64, MAX_JOB_RESOURCES, "different resources"),
             (bytes, MAX_JOB_BYTES, "bytes, with its tags once for each group and its updates"),
             (
                 info.fold(0, u64::saturating_add),
@@ -52,7 +55,6 @@ impl Engine {
         if let Some((_, limit, what)) = own.into_iter().find(|(wanted, limit, _)| wanted > limit) {
             return Err(Error::invalid(format!("the job is over the limit of {limit} {what}")));
         }
-        self.check_resource_names(spec.tasks.iter().flat_map(|task| task.resources.keys()))?;
 
         let more_tasks = tasks(spec).saturating_sub(before.map_or(0, |job| tasks(&job.spec)));
         let more_bytes = bytes.saturating_sub(before.map_or(0, Job::size) as u64);
@@ -69,21 +71,6 @@ impl Engine {
         match shared.into_iter().find(|(used, more, limit, _)| *more > 0 && used + more > *limit) {
             Some((.., limit, what)) => Err(Error::over_limit(format!(
                 "the server would be over its limit of {limit} {what}"
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    pub(super) fn check_resource_names<'a>(
-        &self,
-        names: impl Iterator<Item = &'a String>,
-    ) -> Result<()> {
-        let known = Vec::from_iter(self.cluster.scheduler.resource_names());
-        let new =
-            std::collections::BTreeSet::from_iter(names.filter(|it| !known.contains(&it.as_str())));
-        match new.into_iter().nth(MAX_RESOURCE_NAMES.saturating_sub(known.len())) {
-            Some(name) => Err(Error::invalid(format!(
-                "the resource `{name}` is new, and over the limit of {MAX_RESOURCE_NAMES} names"
             ))),
             None => Ok(()),
         }

@@ -22,6 +22,7 @@ mod pace;
 mod past_use;
 mod policy_reports;
 mod reports;
+mod resources;
 mod running;
 mod shadows;
 mod swaps;

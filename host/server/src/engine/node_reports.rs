@@ -63,6 +63,7 @@ impl Engine {
         filter: &Expr,
         paging: &Paging,
     ) -> Result<(Page<String>, usize)> {
+        self.cluster.scheduler.check_filter_effort(filter)?;
         let ids = self.cluster.scheduler.matching_nodes(filter)?;
         let all = ids.iter().map(|id| self.cluster.scheduler.node_name(*id));
         let mut names = Vec::from_iter(all.filter(|name| *name > paging.after()));

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use heddle_core::{NodeId, Time};
-use heddle_units::Quantity;
 
 use super::Engine;
 use crate::api::{Event, Heartbeat};
@@ -15,10 +14,6 @@ use crate::model::{Layer, Layers, Node};
 
 /// The most labels and resources that one source gives a node.
 const MAX_LABELS: usize = 1024;
-
-/// The most of a resource that a node may claim, in bytes or thousandths, so that none can use up
-/// the limit on the cluster's total.
-const MAX_REPORTED: i64 = 1 << 48;
 
 /// How many characters of a change of labels an event has.
 const MAX_LOGGED: usize = 1000;
@@ -42,8 +37,10 @@ impl Engine {
     /// Replaces all that the operator has said of a node. Returns whether it is new.
     pub(crate) fn put_node(&mut self, by: &str, name: &str, layer: Layer) -> Result<bool> {
         let is_new = self.cluster.scheduler.node(name).is_none();
-        self.change_node(name, Some(by), |node| {
-            (node.operator, node.is_registered) = (layer, node.is_registered || is_new)
+        self.with_units_for(layer.resources.clone(), |engine| {
+            engine.change_node(name, Some(by), |node| {
+                (node.operator, node.is_registered) = (layer, node.is_registered || is_new)
+            })
         })?;
         Ok(is_new)
     }
@@ -90,23 +87,14 @@ impl Engine {
 
     /// Replaces all that a node has said of itself, and counts as a heartbeat.
     pub(crate) fn report_node(&mut self, name: &str, layer: Layer) -> Result<()> {
-        self.check_resource_names(layer.resources.keys())?;
-        for (resource, amount) in &layer.resources {
-            let units = amount
-                .parse()
-                .ok()
-                .and_then(|it: Quantity| it.to_units(heddle_core::scale_of(resource)));
-            if units.is_none_or(|units| units > MAX_REPORTED) {
-                return Err(Error::invalid(format!(
-                    "`{resource}: {amount}` is more than a node may claim; an operator can set it"
-                )));
-            }
-        }
         let is_listed = self.files.nodes.contains_key(name);
         let before = self.partition_name_of(name).unwrap_or(heddle_core::DEFAULT).to_owned();
-        self.change_node(name, None, |node| {
-            (node.reported, node.is_registered) = (layer, node.is_registered || !is_listed);
-            (node.is_watched, node.is_lost) = (true, false);
+        self.with_units_for(layer.resources.clone(), |engine| {
+            engine.check_reported(&layer.resources)?;
+            engine.change_node(name, None, |node| {
+                (node.reported, node.is_registered) = (layer, node.is_registered || !is_listed);
+                (node.is_watched, node.is_lost) = (true, false);
+            })
         })?;
         self.heard.insert(name.into(), self.now());
         if let Some(partition) = self.partition_name_of(name).filter(|it| *it != before) {

@@ -145,6 +145,7 @@ impl Engine {
         record.amend(&mut spec);
         if before.spec.tasks.iter().zip(&spec.tasks).any(|(old, new)| old.count < new.count) {
             caller.require(Right::SubmitTo(&spec.queue))?;
+            self.cluster.scheduler.check_job_effort(&spec)?;
             if before.is_running_gang() {
                 record.grown = Some(self.now().as_millis());
             }

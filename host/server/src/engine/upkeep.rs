@@ -30,7 +30,7 @@ impl Engine {
                 format_duration(stall)
             );
             self.amnesty = self.now() + settings.restart_window.max(settings.node_timeout);
-            drop(self.cluster.scheduler.recover(self.amnesty));
+            self.cluster.scheduler.put_off_expiry_evictions(self.amnesty);
         }
     }
 

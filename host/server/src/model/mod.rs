@@ -59,13 +59,15 @@ pub(crate) struct Model {
     /// One record, [`WHOLE_NODE_LENDERS`], and only while there are any.
     pub(crate) lending: Table<Vec<String>>,
     pub(crate) tokens: Table<Token>,
+    /// The resources that are counted in bytes because a node first gave them as a size.
+    pub(crate) sizes: Table<()>,
     /// One record, [`PAST_USE`], and only under `scheduler.half-life`.
     pub(crate) past_use: Table<StoredUse>,
 }
 
 impl Model {
     /// With the names under which they are stored.
-    pub(crate) fn tables(&mut self) -> [(&'static str, &mut dyn Records); 13] {
+    pub(crate) fn tables(&mut self) -> [(&'static str, &mut dyn Records); 14] {
         [
             ("node", &mut self.nodes),
             ("claims", &mut self.claims),
@@ -79,6 +81,7 @@ impl Model {
             ("data", &mut self.data),
             ("lending", &mut self.lending),
             ("token", &mut self.tokens),
+            ("size", &mut self.sizes),
             ("past-use", &mut self.past_use),
         ]
     }

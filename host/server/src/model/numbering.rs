@@ -104,8 +104,13 @@ impl Numbering {
             renumber_partition(&mut partition, &stable_ids, &translation.resources);
             view.partitions.push(partition);
         }
-        view.resources =
-            self.resources.iter().map(|name| (name.clone(), heddle_core::scale_of(name))).collect();
+        let present = std::mem::take(&mut view.resources);
+        for (name, present_id) in self.resources.iter().zip(&translation.resources) {
+            view.resources.push(match present_id {
+                Some(id) => present[*id as usize].clone(),
+                None => (name.clone(), heddle_core::scale_of(name)),
+            });
+        }
         translation
     }
 }

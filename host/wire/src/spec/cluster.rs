@@ -112,6 +112,13 @@ pub struct Delays {
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
+pub enum ResourceUnit {
+    Bytes,
+    Thousandths,
+}
+
+#[derive(Clone, Copy, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum AttributeType {
     Bool,
     Number,

@@ -36,6 +36,8 @@ type JobOrPath = TextOr<JobSpec>;
 pub struct Scenario {
     /// The declared types of keys.
     pub attributes: Option<IndexMap<String, AttributeType>>,
+    /// What resources are counted in, where their names would suggest the other unit.
+    pub units: Option<IndexMap<String, ResourceUnit>>,
     /// Sets of nodes that are lent as one.
     #[serde(default)]
     pub partitions: IndexMap<String, Partition>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use heddle_core::{NodeId, NodeSpec, Resources, scale_of};
+use heddle_core::{NodeId, NodeSpec, Resources};
 use heddle_units::Quantity;
 
 use super::Books;
@@ -78,7 +78,7 @@ impl Books<'_> {
         let used = scheduler.node(name).map(|id| scheduler.used_on(id)).unwrap_or_default();
         node.operator.resources.clear();
         for resource in used.keys().chain(more.keys()) {
-            let scale = scale_of(resource);
+            let scale = scheduler.scale_of(resource);
             let units = |it: Option<Quantity>| it.and_then(|it| it.to_units(scale)).unwrap_or(0);
             let needed = [&used, more].map(|it| units(it.get(resource).copied()));
             let needed = needed[0].saturating_add(needed[1]);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use heddle_core::{JobSpec, Reconciled, Resources, ResumedRun, RunId, scale_of};
+use heddle_core::{JobSpec, Reconciled, Resources, ResumedRun, RunId, Scheduler};
 use heddle_units::Quantity;
 
 use super::Books;
@@ -42,7 +42,7 @@ impl Books<'_> {
             job.tasks[task.group as usize][task.index as usize] = Task::Running(run.into());
         }
         job.count_tasks();
-        for (node, more) in growth(self.live_job(&spec.name), &job) {
+        for (node, more) in growth(&self.0.cluster.scheduler, self.live_job(&spec.name), &job) {
             self.make_room(&node, &more)?;
         }
 
@@ -161,25 +161,25 @@ impl Books<'_> {
 }
 
 /// For each node on which `new` runs: how much more it uses there than `old`.
-fn growth(old: Option<&Job>, new: &Job) -> BTreeMap<String, Resources> {
-    let old_use = old.map(units_by_node).unwrap_or_default();
+fn growth(scheduler: &Scheduler, old: Option<&Job>, new: &Job) -> BTreeMap<String, Resources> {
+    let old_use = old.map(|old| units_by_node(scheduler, old)).unwrap_or_default();
     let mut growth = BTreeMap::<String, Resources>::new();
-    for (key @ (node, resource), units) in units_by_node(new) {
+    for (key @ (node, resource), units) in units_by_node(scheduler, new) {
         let more = (units - old_use.get(&key).unwrap_or(&0)).max(0);
-        let quantity = Quantity::from_units(more, scale_of(resource));
+        let quantity = Quantity::from_units(more, scheduler.scale_of(resource));
         growth.entry(node.to_owned()).or_default().insert(resource.to_owned(), quantity);
     }
     growth
 }
 
 /// What a job's runs use, by node and resource.
-fn units_by_node(job: &Job) -> BTreeMap<(&str, &str), i64> {
+fn units_by_node<'a>(scheduler: &Scheduler, job: &'a Job) -> BTreeMap<(&'a str, &'a str), i64> {
     let mut units = BTreeMap::<_, i64>::new();
     for (group, _, task) in job.each_task() {
         let Some(run) = task.run() else { continue };
         for (resource, quantity) in &job.spec.tasks[group as usize].resources {
             let sum = units.entry((run.node.as_str(), resource.as_str())).or_default();
-            *sum = sum.saturating_add(quantity.to_units(scale_of(resource)).unwrap_or(0));
+            *sum = sum.saturating_add(quantity.to_units(scheduler.scale_of(resource)).unwrap_or(0));
         }
     }
     units

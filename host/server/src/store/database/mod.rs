@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 /// Version 4 has the records `state-context`, `kept-states`, `data` and `lending`, the slot `ceiling`,
 /// the role `feed`, a version's description, interests and last fault, and events' partitions.
 /// Version 5 has the record `resolutions`, and a version's provenance and signers.
-/// Version 6 has the record `clock`, and a token's expiry and former secret.
+/// Version 6 has the records `clock` and `size`, and a token's expiry and former secret.
 const VERSION: i32 = 6;
 
 /// `Hddl`, which tells our file from another program's.
