@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|body: &str| {
             requests::labels(body).err(),
             requests::claims(body).err(),
             requests::policy(body).err(),
-            requests::policy_in_place_of(body, Some("builtin:tenants")).err(),
+            requests::policy_in_place_of(body, Ok("builtin:tenants")).err(),
         ];
         for error in errors.into_iter().flatten() {
             drop(error.to_string());
