@@ -122,7 +122,7 @@ fn a_size_under_any_name_is_counted_in_bytes() {
     let (status, refusal) = report(&server, "c", r#"{"tape": "1Ti", "nvme": "1Ti"}"#);
     assert!(status == 400 && refusal.to_string().contains("`units: {tape: bytes}`"), "{refusal}");
     let fraction = report(&server, "c", r#"{"nvme": 0.5}"#).1;
-    assert_eq!(fraction["resources"]["nvme"], "500m", "a refused report has set no unit");
+    assert_eq!(fraction["resources"]["nvme"], "0.5", "a refused report has set no unit");
     server.submit(
         serde_json::json!({"name": "halves", "tasks": [{"count": 3, "resources": {"nvme": 0.25}}]}),
     );

@@ -9,7 +9,7 @@ use heddle_client::{Client, Request};
 use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::server::{Server, request};
+use crate::server::{Server, outcome, request};
 use crate::{LENDING, ROOT, column, job, until};
 
 const CPUS_PER_NODE: usize = 4;
@@ -253,7 +253,7 @@ fn open_whole(format: u32) -> (Server, rusqlite::Connection) {
         std::fs::read_to_string(format!("{ROOT}/tests/fixtures/data-{format}/{name}")).unwrap()
     };
     let mut server = Server::prepare(&fixture("cluster.yaml"));
-    if format >= 5 {
+    if format == 5 {
         server.write("ops.pub", fixture("ops.pub"));
     }
     std::fs::create_dir(server.path("data")).unwrap();
@@ -329,6 +329,21 @@ fn data_of_format_5_opens_whole() {
         );
     }
     assert_eq!(server.send("POST", "reload", "")["changes"], json!([]));
+}
+
+#[test]
+fn data_of_format_6_opens_whole() {
+    let (server, _) = open_whole(6);
+    let statuses = [
+        // The former secret of `ada`, its present one, and that of `brief`.
+        "heddle_82f4da35e2ce4d89ce9733f299c28e4bdfdcb846c6b7b32fbecd24f747c58c41",
+        "heddle_a4faeae010f27cec8443911a68c5ca4cab4087a96cd5cda30ba40fad212ad128",
+        "heddle_72ec42f3f4d824ed282abdc5089d20a3f12480a7d541ced5b254ad773662021a",
+    ]
+    .map(|secret| outcome(request(&server.client(secret), "GET", "queues")).0);
+    assert_eq!(statuses, [200, 200, 401]);
+    // Only the stored unit lets an agent claim so much.
+    server.send("PUT", "nodes/b/report", json!({"resources": {"ssd": "30Ti"}}));
 }
 
 /// Later versions may add keys, and the start adds to the ends of lists.

@@ -247,7 +247,7 @@ impl Server {
         );
         stream.write_all(request.as_bytes()).unwrap();
         _ = stream.read_to_end(&mut response);
-        String::from_utf8(response).unwrap()
+        String::from_utf8_lossy(&response).into_owned()
     }
 
     pub(crate) fn authorization(&self) -> String {

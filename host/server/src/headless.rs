@@ -1,5 +1,6 @@
 //! An engine with its policies and no HTTP, whose clock can be set forward. It is for tests.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_sandbox::Sandbox;
@@ -8,6 +9,7 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use crate::api::Event;
+use crate::clock::Clock;
 use crate::config::ConfigSource;
 use crate::embed::{Bell, Driver, Embedding};
 use crate::engine::Engine;
@@ -27,25 +29,29 @@ pub struct Headless {
 }
 
 impl Headless {
-    /// Returns once the driver has entered its cluster.
-    pub fn start(embedding: Embedding) -> Result<Self, Diagnostic> {
+    /// Returns once the driver has entered its cluster. Its clock is `ahead` of the system's.
+    pub fn start(embedding: Embedding, ahead: Duration) -> Result<Self, Diagnostic> {
         let store = Box::new(RecordStore::new(embedding.records)?);
-        Self::with(store, embedding.config, Some((embedding.driver, embedding.bell)))
+        Self::with(store, embedding.config, Some((embedding.driver, embedding.bell)), ahead)
     }
 
     pub(crate) fn with(
         store: Box<dyn Store>,
-        source: std::sync::Arc<dyn ConfigSource>,
+        source: Arc<dyn ConfigSource>,
         driver: Option<(Box<dyn Driver>, Bell)>,
+        ahead: Duration,
     ) -> Result<Self, Diagnostic> {
         let folder = TempDir::new().map_err(Diagnostic::new)?;
-        let launched = Launched::new(Parts {
+        let parts = Parts {
             store,
             config: source.read()?,
             source,
             components: Components::open(folder.path())?,
             new_sandbox: || Sandbox::new().map_err(Diagnostic::new),
-        })?;
+        };
+        let clock = Clock::start();
+        clock.skip(ahead);
+        let launched = Launched::new(parts, clock)?;
         let runtime = Runtime::new().map_err(Diagnostic::new)?;
         let mut headless = Self { launched, runtime, _components: folder };
         headless.runtime.block_on(headless.launched.begin(false, driver))?;

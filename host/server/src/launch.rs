@@ -6,6 +6,7 @@ use std::thread;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::sync::oneshot;
 
+use crate::clock::Clock;
 use crate::config::{Config, ConfigSource};
 use crate::embed::{Bell, Driver};
 use crate::engine::{Engine, Handle};
@@ -36,9 +37,9 @@ pub(crate) struct Launched {
 }
 
 impl Launched {
-    pub(crate) fn new(parts: Parts) -> Result<Self> {
+    pub(crate) fn new(parts: Parts, clock: Clock) -> Result<Self> {
         let (sender, faulting) = mpsc::unbounded_channel();
-        let (engine, inbox) = Handle::new(sender);
+        let (engine, inbox) = Handle::new(clock, sender);
         let state = Engine::new(engine.shared.clone(), Files::new(parts.config)?, parts.store)?;
         let (alive, end) = oneshot::channel::<()>();
         let spawned = thread::Builder::new().name("engine".into()).spawn(move || {

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
+use crate::clock::Clock;
 use crate::config::{ConfigSource, ScenarioFiles};
 use crate::embed::{Bell, Driver, Embedding, Reserved};
 use crate::error::{Error, Result};
@@ -169,7 +170,7 @@ impl Server {
         let runtime = Runtime::new().map_err(Diagnostic::new)?;
         let listener = runtime.block_on(Listener::bind(options))?;
         let Setup { parts, folder, passing, admin_token, driver, reserved } = set_up()?;
-        let mut launched = Launched::new(parts)?;
+        let mut launched = Launched::new(parts, Clock::start())?;
         let stop = watch::Sender::new(false);
         let app = App::new(&launched, folder, reserved, stop.subscribe(), listener.is_secure());
         let signal = runtime.block_on(async { Signals::listen() }).map_err(Diagnostic::new)?;

@@ -87,10 +87,13 @@ pub(crate) struct Handle {
 }
 
 impl Handle {
-    pub(crate) fn new(faulting: UnboundedSender<(SlotName, u32)>) -> (Self, Receiver<Message>) {
+    pub(crate) fn new(
+        clock: Clock,
+        faulting: UnboundedSender<(SlotName, u32)>,
+    ) -> (Self, Receiver<Message>) {
         let (inbox, receiver) = mpsc::channel();
         let shared = Shared {
-            clock: Clock::start(),
+            clock,
             metrics: Metrics::default(),
             max_connections: AtomicU32::new(0),
             callers: RwLock::default(),

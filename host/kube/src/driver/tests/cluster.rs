@@ -52,6 +52,7 @@ pub(super) struct Cluster {
     /// The names of the pods that have been bound, in order.
     pub(super) bindings: Vec<String>,
     leader: Option<Leader>,
+    passed: Duration,
 }
 
 fn read<T: Watched + DeserializeOwned>(json: &Value) -> (Key, Object) {
@@ -81,6 +82,7 @@ impl Cluster {
             protected: Vec::new(),
             bindings: Vec::new(),
             leader: None,
+            passed: Duration::ZERO,
         }
     }
 
@@ -96,7 +98,7 @@ impl Cluster {
         let (inbox, (outbox, writes)) = (Inbox::default(), Outbox::new());
         inbox.send(Input::Replace(Kind::Node, self.nodes.iter().map(read::<k8s::Node>).collect()));
         inbox.send(Input::Replace(Kind::Pod, self.pods.values().map(read::<k8s::Pod>).collect()));
-        let engine = Headless::start(Embedding {
+        let embedding = Embedding {
             bell: inbox.bell.clone(),
             records: Box::new(Records { stored: self.records.clone(), outbox: outbox.clone() }),
             driver: Box::new(Driver::new(inbox.clone(), outbox)),
@@ -104,8 +106,9 @@ impl Cluster {
             reserved: config::RESERVED,
             admin_token: String::new(),
             components: None,
-        });
-        self.leader = Some(Leader { engine: engine.unwrap(), inbox, writes });
+        };
+        let engine = Headless::start(embedding, self.passed).unwrap();
+        self.leader = Some(Leader { engine, inbox, writes });
         self.settle();
     }
 
@@ -161,6 +164,7 @@ impl Cluster {
 
     pub(super) fn pass(&mut self, seconds: u32) {
         for _ in 0..2 * seconds {
+            self.passed += TICK;
             self.engine().pass(TICK);
             self.settle();
         }

@@ -67,7 +67,8 @@ impl Rig {
         let (config, fails) = (Arc::new(Text(Mutex::new(config.into()))), Arc::default());
         let store =
             InMemory { database: Database::in_memory().unwrap(), fails: Arc::clone(&fails) };
-        let headless = Headless::with(Box::new(store), config.clone(), None).unwrap();
+        let headless =
+            Headless::with(Box::new(store), config.clone(), None, Duration::ZERO).unwrap();
         Self { headless, config, fails }
     }
 
