@@ -8,7 +8,7 @@ use heddle_scenario::requests;
 libfuzzer_sys::fuzz_target!(|body: &str| {
     confined::run(|_| {
         let errors = [
-            requests::job(body).err(),
+            requests::new_job(body).err(),
             requests::node("a", body).err(),
             requests::labels(body).err(),
             requests::claims(body).err(),

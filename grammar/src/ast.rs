@@ -79,6 +79,16 @@ impl Expr {
         }
     }
 
+    /// A rough upper bound on the bytes of its compiled patterns. One that is slow to compile counts as large.
+    pub fn pattern_bytes(&self) -> usize {
+        let each = self.tests().into_iter().map(|test| match test {
+            Self::Matches(_, Pattern(_, bytes)) => *bytes,
+            Self::Count(Count { skew: Some(skew), .. }) => skew.among.pattern_bytes(),
+            _ => 0,
+        });
+        each.sum()
+    }
+
     /// The attribute that a test reads; for a count, its scope.
     pub fn key(&self) -> Option<&str> {
         match self {
@@ -197,11 +207,21 @@ impl Bound {
 
 /// A regular expression that matches in linear time. Two are equal if their text is.
 #[derive(Clone, Debug)]
-pub struct Pattern(Regex);
+pub struct Pattern(Regex, usize);
 
 impl Pattern {
     pub(crate) fn new(text: &str) -> Result<Self, regex::Error> {
-        RegexBuilder::new(text).size_limit(MAX_COMPILED_PATTERN).build().map(Self)
+        let build = |limit| RegexBuilder::new(text).size_limit(limit).build();
+        let wide_classes = crate::caseless::wide_classes(text);
+        if wide_classes == 0 {
+            // `regex` does not say how large a pattern is, but gives up early at a limit.
+            for limit in [8 << 10, 128 << 10] {
+                if let Ok(regex) = build(limit) {
+                    return Ok(Self(regex, limit));
+                }
+            }
+        }
+        Ok(Self(build(MAX_COMPILED_PATTERN)?, MAX_COMPILED_PATTERN * wide_classes.max(1)))
     }
 
     /// Whether the pattern matches anywhere in `value`.

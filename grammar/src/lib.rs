@@ -9,6 +9,7 @@
 //! ```
 
 mod ast;
+mod caseless;
 mod error;
 mod k8s;
 mod native;

@@ -3,7 +3,7 @@
 use pest::iterators::{Pair, Pairs};
 
 use crate::syntax::{self, Syntax, next};
-use crate::{Bound, Count, Expr, MAX_DEPTH, Namespace, ParseError, Pattern, Skew};
+use crate::{Bound, Count, Expr, MAX_DEPTH, Namespace, ParseError, Pattern, Skew, caseless};
 
 /// Each pattern may compile to a mebibyte, so their number needs a limit too.
 const MAX_PATTERNS: usize = 64;
@@ -116,23 +116,14 @@ fn test(pair: Pair<'_, Rule>, durations: &[&str]) -> Result<Expr, ParseError> {
     }
 }
 
-/// Runs before any pattern is compiled. It goes by the text, and so may count too many.
+/// Runs before any pattern is compiled.
 fn check_caseless_classes(pairs: Pairs<'_, Rule>) -> Result<(), ParseError> {
     let mut classes = 0;
     let mut pairs = pairs.flatten();
     while pairs.any(|pair| pair.as_rule() == Rule::matches) {
         let value = next(&mut pairs);
         let text = unquote(&value);
-        let sets_i =
-            |rest: &str| rest.chars().take_while(|c| "imsRUux".contains(*c)).any(|c| c == 'i');
-        // Not `(?`, since under `(?x)` a blank may stand between the two.
-        if !text.split('?').skip(1).any(sets_i) {
-            continue;
-        }
-        classes += text.split('[').skip(1).filter(|rest| !is_plain_class(rest)).count();
-        for sign in [r"\p", r"\P", "&&", "--", "~~"] {
-            classes += text.matches(sign).count();
-        }
+        classes += caseless::wide_classes(&text);
         if classes > MAX_CASELESS_CLASSES {
             let message = format!(
                 "the patterns that ignore case are over the limit of {MAX_CASELESS_CLASSES} wide classes"
@@ -141,15 +132,6 @@ fn check_caseless_classes(pairs: Pairs<'_, Rule>) -> Result<(), ParseError> {
         }
     }
     Ok(())
-}
-
-/// Whether the text after a `[` begins with the rest of a class such as `[a-z0-9_]`.
-fn is_plain_class(rest: &str) -> bool {
-    // A `]` that comes first is a member, and does not close the class.
-    let members =
-        rest.strip_prefix('^').unwrap_or(rest).split_once(']').map(|(members, _)| members);
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    members.is_some_and(|members| !members.is_empty() && members.chars().all(is_plain))
 }
 
 fn pattern(value: &Pair<'_, Rule>) -> Result<Pattern, ParseError> {

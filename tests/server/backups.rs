@@ -114,7 +114,7 @@ fn a_used_folder_does_not_start_without_a_sound_database() {
         }),
         ("is missing", &|| {
             // As the folder of an older release has it.
-            fs::remove_file(database.with_file_name("last-event")).unwrap();
+            fs::remove_file(database.with_file_name("progress")).unwrap();
             fs::remove_file(&database).unwrap();
         }),
     ];
@@ -138,13 +138,14 @@ fn a_database_that_has_lost_its_log_starts_only_when_told_to() {
     let mut server = with_jobs(1);
     stop(&mut server);
     server.start();
-    server.submit(job("late", "default", 1));
+    // It has no event, only an entry in the audit log.
+    server.token("late", json!({"role": "viewer"}));
     server.kill();
     fs::remove_file(server.path("data/heddle.db-wal")).unwrap();
     let log = server.try_start().unwrap_err();
     assert!(log.contains("heddle.db-wal is lost"), "{log}");
 
-    fs::remove_file(server.path("data/last-event")).unwrap();
+    fs::remove_file(server.path("data/progress")).unwrap();
     server.start();
     assert_eq!(server.tasks("j0", "state"), "running");
 }

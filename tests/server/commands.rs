@@ -115,6 +115,7 @@ fn a_size_under_any_name_is_counted_in_bytes() {
             format!(r#"{{"resources": {resources}}}"#),
         )
     };
+    server.submit(serde_json::json!({"name": "early", "tasks": [{"resources": {"ssd": 0.5}}]}));
     assert_eq!(report(&server, "a", r#"{"ssd": "100Gi", "tape": 1}"#).0, 200);
     server.start();
     assert_eq!(report(&server, "b", r#"{"ssd": "30Ti"}"#).1["resources"]["ssd"], "30Ti");

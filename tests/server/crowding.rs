@@ -29,16 +29,23 @@ fn node_can_report(server: &Server, token: &str, body: serde_json::Value) -> boo
 #[test]
 fn one_submitter_leaves_connections_for_others_and_all_leave_some_for_nodes() {
     let server = Server::new("server: {max-connections: 32}");
-    let users = ["ada", "bob", "eve"].map(|user| submitter(&server, user));
+    let [ada, bob, eve] = ["ada", "bob", "eve"].map(|user| submitter(&server, user));
     let node = server.token("n", json!({"role": "node", "node": "n"}));
-    let held = users.each_ref().map(|user| Vec::from_iter((0..20).map(|_| hold(&server, user))));
+    let own = server.client(&ada);
+    request(&own, "POST", "jobs").json(crate::job("j", "default", 1)).send().unwrap();
+    let [first, second] = [(); 2].map(|()| {
+        request(&own, "POST", "jobs/j/tokens").send().unwrap()["token"].as_str().unwrap().to_owned()
+    });
+    let tokens = [ada, first, second, bob, eve];
+    let held = tokens.each_ref().map(|token| Vec::from_iter((0..12).map(|_| hold(&server, token))));
     let served =
-        held.each_ref().map(|own| own.iter().filter(|(status, _)| status == "200").count());
-    assert_eq!(served, [14, 14, 0]);
+        held.each_ref().map(|own| own.iter().filter(|(status, _)| status != "503").count());
+    // The connection of `own` is one of ada's ten.
+    assert_eq!(served, [9, 10, 0, 8, 0]);
     until("the node is heard", || node_can_report(&server, &node, json!({})));
 
     drop(held);
-    until("there is room again", || hold(&server, &users[0]).0 == "200");
+    until("there is room again", || hold(&server, &tokens[0]).0 == "200");
 }
 
 #[test]
@@ -86,4 +93,20 @@ fn made_up_resources_keep_no_node_from_reporting_a_new_one() {
     assert!((0..300).all(|number| submit(number) == 201));
     assert!(node_can_report(&server, &node, json!({"resources": {"fpga": 1, "made-up-299": 1}})));
     server.await_tasks("j299", "running");
+}
+
+#[test]
+fn patterns_count_for_the_memory_that_they_take() {
+    let server = Server::new("");
+    let submit = |name: usize, groups: usize| {
+        let group = |number| json!({"name": format!("t{number}"), "require": format!("node =~ '(?i)[a-zé]{number}'")});
+        server.call(
+            "POST",
+            "jobs",
+            json!({"name": name.to_string(), "tasks": Vec::from_iter((0..groups).map(group))}),
+        )
+    };
+    let (status, refusal) = submit(0, 129);
+    assert!(status == 400 && refusal.to_string().contains("limit of 128 MiB"), "{refusal}");
+    assert_eq!([1, 2, 3, 4].map(|name| submit(name, 128).0), [201, 201, 201, 429]);
 }

@@ -25,6 +25,12 @@ pub fn job(json: &str) -> Result<Job> {
     jobs::read_alone(&parse(json)?)
 }
 
+/// The same, under the limits for a submission. A job that is stored was held to those of its time.
+#[doc(hidden)]
+pub fn new_job(json: &str) -> Result<Job> {
+    jobs::read_new(&parse(json)?)
+}
+
 /// The jobs in some files, each as JSON. A file is a scenario with `jobs`, or one job.
 pub fn jobs_in(path: &Path) -> Result<Vec<String>> {
     jobs_and_warnings_in(path).map(|(jobs, _)| jobs)

@@ -24,6 +24,9 @@ pub(crate) struct Token {
     pub(crate) expires: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) former: Option<FormerSecret>,
+    /// For a job's token, the name of the token that has asked for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) maker: Option<String>,
 }
 
 /// A token's secret from before its last rotation, which works a little longer.

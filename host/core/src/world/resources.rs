@@ -151,7 +151,8 @@ impl ResourceNames {
         let Some(units) = quantity.to_units(scale).filter(|units| *units <= MAX_UNITS) else {
             return refuse(&format!("is over the limit of {}", self.max_quantity(name)));
         };
-        if scale == 1 && units == 1 && quantity < 1.into() {
+        // Only where the name says bytes, since a unit may be declared after a job has been taken.
+        if scale_of(name) == 1 && scale == 1 && units == 1 && quantity < 1.into() {
             return refuse("is less than a byte; `m` means thousandths, `Mi` mebibytes");
         }
         Ok(units)

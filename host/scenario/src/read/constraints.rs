@@ -8,6 +8,9 @@ use heddle_wire::spec::{self, TextOr};
 
 use crate::value::{Result, Value};
 
+/// Of a job that is submitted to a server.
+pub(super) const MAX_PATTERN_BYTES: usize = 128 << 20;
+
 /// The task that has a constraint.
 pub(super) struct Owner<'a> {
     pub(super) name: &'a str,
@@ -20,6 +23,8 @@ pub(super) struct Owner<'a> {
 #[derive(Default)]
 pub(super) struct Constraints {
     parsed: HashMap<(Dialect, String), Arc<Expr>>,
+    /// The bytes that further patterns may take. `None` is any number.
+    pub(super) room_for_patterns: Option<usize>,
 }
 
 impl Constraints {
@@ -45,6 +50,13 @@ impl Constraints {
             ));
         }
         let expr = Arc::new(heddle_grammar::parse(&key.1, dialect).map_err(placed)?);
+        if let Some(room) = &mut self.room_for_patterns {
+            let cause = format!(
+                "the job's compiled patterns are over the limit of {} MiB",
+                MAX_PATTERN_BYTES >> 20
+            );
+            *room = room.checked_sub(expr.pattern_bytes()).ok_or_else(|| place.error(cause))?;
+        }
         self.parsed.insert(key, expr.clone());
         Ok((expr, true))
     }

@@ -33,6 +33,13 @@ pub(crate) fn read_alone(value: &Value) -> Result<Job> {
     Jobs::new(None).read(value)
 }
 
+/// The same for a job that a server has not taken yet, whose patterns must not fill its memory.
+pub(crate) fn read_new(value: &Value) -> Result<Job> {
+    let mut jobs = Jobs::new(None);
+    jobs.constraints.room_for_patterns = Some(super::constraints::MAX_PATTERN_BYTES);
+    jobs.read(value)
+}
+
 fn metadata(json: spec::Json, place: &Value) -> Result<String> {
     place.entries()?;
     if json.0.len() > MAX_METADATA {

@@ -6,7 +6,7 @@ use heddle_core::JobSpec;
 
 use super::Engine;
 use crate::error::{Error, Result};
-use crate::model::{Job, JobRecord, size_of_names};
+use crate::model::{Job, JobRecord, pattern_bytes, size_of_names};
 
 /// Each task of a job may ask for a list of all the others.
 const MAX_JOB_TASKS: u64 = 100_000;
@@ -57,7 +57,8 @@ impl Engine {
         }
 
         let more_tasks = tasks(spec).saturating_sub(before.map_or(0, |job| tasks(&job.spec)));
-        let more_bytes = bytes.saturating_sub(before.map_or(0, Job::size) as u64);
+        let more_bytes =
+            (bytes + pattern_bytes(spec) as u64).saturating_sub(before.map_or(0, Job::size) as u64);
         let shared = [
             (totals.pending as u64, more_tasks, max_pending, "pending tasks"),
             (

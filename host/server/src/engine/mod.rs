@@ -57,6 +57,7 @@ use self::shadows::Shadowing;
 pub(crate) use self::swaps::{LivePolicy, Snapshot};
 pub(crate) use self::tokens::Lifetime;
 use crate::access::Token;
+use crate::allowance::Allowance;
 use crate::api::{AuditEntry, Counts, Event};
 use crate::clock::seconds;
 use crate::cluster::Cluster;
@@ -91,6 +92,8 @@ pub(crate) struct Engine {
     batch: Batch,
     /// The names of the tokens in `batch`, with what they were before.
     changed_tokens: Vec<(String, Option<Token>)>,
+    /// A submitter can make any number of job tokens, so all of one maker's share an allowance.
+    job_allowances: BTreeMap<Option<String>, Arc<Allowance>>,
     last_event: i64,
     /// Why nothing can be written.
     outage: Option<Error>,
@@ -144,6 +147,7 @@ impl Engine {
             refusals: BTreeMap::new(),
             batch: Batch::default(),
             changed_tokens: Vec::new(),
+            job_allowances: BTreeMap::new(),
             totals: Counts::default(),
             job_bytes: 0,
             label_churn: 0,

@@ -53,15 +53,18 @@ impl Pace {
         Ok(outcome)
     }
 
-    /// Returns once the token may use the engine.
+    /// Returns once the token may use the engine, and none of its earlier requests waits.
     pub(super) async fn wait<'a>(&'a self, place: &mut Place<'a>) {
-        if self.debt(Instant::now()).is_zero() {
-            return;
-        }
+        let is_clear = || self.debt(Instant::now()).is_zero();
         if place.is_none() {
+            if is_clear() && self.0.line.try_lock().is_ok() {
+                return;
+            }
             *place = Some(self.0.line.lock().await);
         }
-        tokio::time::sleep(self.debt(Instant::now())).await;
+        if !is_clear() {
+            tokio::time::sleep(self.debt(Instant::now())).await;
+        }
     }
 }
 

@@ -82,7 +82,9 @@ impl Engine {
             Error::over_limit(format!("the job is at its limit of {MAX_PER_JOB} tokens"))
         })?;
         let secret = access::new_secret()?;
-        Ok(self.put_token(&name, self.new_token(Role::Job { id }, &secret, None), secret))
+        let maker = Some(caller.name.clone());
+        let token = Token { maker, ..self.new_token(Role::Job { id }, &secret, None) };
+        Ok(self.put_token(&name, token, secret))
     }
 
     /// Without a `lifetime`, the new secret gets as long as the old one did.
@@ -107,7 +109,7 @@ impl Engine {
     fn new_token(&self, role: Role, secret: &str, lifetime: Lifetime) -> Token {
         let created = self.now();
         let expires = lifetime.map(|lifetime| (created + lifetime).as_millis());
-        Token { hash: access::hash(secret), role, created, expires, former: None }
+        Token { hash: access::hash(secret), role, created, expires, former: None, maker: None }
     }
 
     fn put_token(&mut self, name: &str, token: Token, secret: String) -> api::Token {
@@ -150,7 +152,9 @@ impl Engine {
         if !self.model.tokens.contains_key(name) {
             return Err(Error::missing("token", name));
         }
-        if self.admins().all(|admin| admin == name) {
+        let is_working =
+            |admin: &&String| self.model.tokens[*admin].expiry().is_none_or(|it| it > self.now());
+        if self.admins().filter(is_working).all(|admin| admin == name) {
             return Err(Error::conflict("this is the last admin's token; make another first"));
         }
         self.drop_token(name);
@@ -198,7 +202,11 @@ impl Engine {
                 callers.remove(hash);
             }
             let Some(token) = self.model.tokens.get(&name) else { continue };
-            let caller = Caller::new(&name, token.role.clone());
+            let mut caller = Caller::new(&name, token.role.clone());
+            if matches!(token.role, Role::Job { .. }) {
+                caller.allowance =
+                    self.job_allowances.entry(token.maker.clone()).or_default().clone();
+            }
             for (hash, expires) in token.secrets() {
                 callers
                     .insert(hash.clone(), Caller { hash: hash.clone(), expires, ..caller.clone() });

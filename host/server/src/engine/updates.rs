@@ -34,7 +34,7 @@ impl Handle {
         loop {
             let (own, name, update) = (caller.clone(), name.to_owned(), update.clone());
             let step = move |engine: &mut Engine| {
-                let shed = engine.shed(&own, &name, |job| counts_after(job, &update))?;
+                let shed = engine.shed(&own, &name, |job| counts_after(job, &update));
                 if shed.is_none() {
                     engine.update_job(&own, &name, update)?;
                 }
@@ -60,7 +60,7 @@ impl Handle {
         loop {
             let (own, name) = (caller.clone(), name.to_owned());
             let step = move |engine: &mut Engine| match engine
-                .shed(&own, &name, |job| Some(vec![0; job.tasks.len()]))?
+                .shed(&own, &name, |job| Some(vec![0; job.tasks.len()]))
             {
                 Some(counts) => Ok(Progress::Shed(counts)),
                 None => engine.cancel(&own, &name, forget, shed).map(Progress::Done),
@@ -91,22 +91,23 @@ fn counts_after(job: &Job, update: &JobUpdate) -> Option<Vec<usize>> {
 /// The update that ends [`STEP`] runs on the way to `targets`, and the tasks that it takes out.
 /// `None` if no more than those are to end.
 fn first_step(job: &Job, targets: &[usize]) -> Option<(JobUpdate, Counts)> {
-    let (mut tasks, mut shed) = (BTreeMap::new(), Counts::default());
+    let (mut tasks, mut shed, mut has_more) = (BTreeMap::new(), Counts::default(), false);
+    // Every group loses the waiting tasks at its end, which would otherwise start in the freed room.
     for ((group, spec), target) in job.tasks.iter().zip(&job.spec.tasks).zip(targets) {
-        for index in (*target..group.len()).rev() {
-            if group[index].run().is_some() && shed.running as usize == STEP {
-                let last = TaskUpdate { count: Some(index as u32 + 1), avoid: None };
-                tasks.insert(spec.name.clone(), last);
-                return Some((JobUpdate { tasks }, shed));
+        let mut count = group.len();
+        while count > *target {
+            if group[count - 1].run().is_some() && shed.running as usize == STEP {
+                has_more = true;
+                break;
             }
-            shed.add(group[index].counts(), 1);
+            count -= 1;
+            shed.add(group[count].counts(), 1);
         }
-        if *target < group.len() {
-            tasks
-                .insert(spec.name.clone(), TaskUpdate { count: Some(*target as u32), avoid: None });
+        if count < group.len() {
+            tasks.insert(spec.name.clone(), TaskUpdate { count: Some(count as u32), avoid: None });
         }
     }
-    None
+    has_more.then_some((JobUpdate { tasks }, shed))
 }
 
 impl Engine {
@@ -116,16 +117,15 @@ impl Engine {
         caller: &Caller,
         name: &str,
         targets: impl FnOnce(&Job) -> Option<Vec<usize>>,
-    ) -> Result<Option<Counts>> {
-        let is_large = |job: &&Job| {
-            job.ended.is_none() && !job.spec.gang && job.counts.running as usize > STEP
-        };
-        let job = self.model.jobs.get(name).filter(is_large);
-        let Some((update, shed)) = job.and_then(|job| first_step(job, &targets(job)?)) else {
-            return Ok(None);
-        };
-        self.update_job(caller, name, update)?;
-        Ok(Some(shed))
+    ) -> Option<Counts> {
+        let job = self.model.jobs.get(name)?;
+        if job.ended.is_some() || job.spec.gang || job.counts.running as usize <= STEP {
+            return None;
+        }
+        let (update, shed) = first_step(job, &targets(job)?)?;
+        // If this is refused, the request goes ahead whole, and gets its own answer.
+        self.update_job(caller, name, update).ok()?;
+        Some(shed)
     }
 
     fn update_job(&mut self, caller: &Caller, name: &str, update: JobUpdate) -> Result<()> {
@@ -152,7 +152,7 @@ impl Engine {
         }
         self.check_limits(&record, &spec, Some(before))?;
         self.cluster.scheduler.update_job(id, &spec)?;
-        self.job_bytes = self.job_bytes - before.size() + record.size(&spec);
+        self.job_bytes = self.job_bytes - before.record.size(&before.spec) + record.size(&spec);
         self.take_consequences();
 
         self.log(job_event("updated", &self.model.jobs[&name]));

@@ -1,7 +1,7 @@
 //! The parts of a request, with errors in the API's own form.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -97,7 +97,13 @@ pub(crate) struct Payload {
     buffers: Arc<Semaphore>,
     chores: Chores,
     allowance: Arc<Allowance>,
+    held: Held,
 }
+
+/// The room of a body that has been parsed. What it has become may wait long for the engine, so it
+/// is freed only with the answer.
+#[derive(Clone, Default)]
+pub(super) struct Held(Arc<OnceLock<[Option<OwnedSemaphorePermit>; 2]>>);
 
 /// A body's bytes, which count against the server's limit for as long as they are kept.
 pub(super) struct Buffered {
@@ -126,6 +132,7 @@ impl FromRequest<App> for Payload {
             request.extensions().get().cloned().expect("each route finds its caller first");
         Ok(Self {
             allowance,
+            held: request.extensions().get().cloned().unwrap_or_default(),
             body: request.into_body(),
             buffers: app.buffers.clone(),
             chores: app.chores.clone(),
@@ -207,10 +214,13 @@ impl Payload {
         limit: usize,
         parse: impl FnOnce(&str) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (chores, allowance) = (self.chores.clone(), self.allowance.clone());
-        let read = self.bytes(limit).await?;
-        chores
-            .run(&allowance, read.bytes.len() > MAX_QUICK_BODY, move || parse(&read.text()?))
-            .await?
+        let (chores, allowance, held) =
+            (self.chores.clone(), self.allowance.clone(), self.held.clone());
+        let mut read = self.bytes(limit).await?;
+        _ = held.0.set(std::mem::take(&mut read.places));
+        // Even a short pattern can take long to compile. Its sign is `~`, which JSON can also escape.
+        let may_have_pattern = read.bytes.contains(&b'~') || read.bytes.contains(&b'\\');
+        let is_slow = read.bytes.len() > MAX_QUICK_BODY || may_have_pattern;
+        chores.run(&allowance, is_slow, move || parse(&read.text()?)).await?
     }
 }

@@ -13,7 +13,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::{Named, Payload};
-use super::{App, Params, to_the_end};
+use super::{App, Params};
 use crate::access::{Caller, Right};
 use crate::api::query::{Cancelling, Fence, Focus, JobListing, Polling};
 use crate::api::{Counts, Explanation, Info, Job, JobState, JobUpdate, Page};
@@ -44,7 +44,8 @@ async fn submit_job(
     body: Payload,
 ) -> Result<(StatusCode, Json<Job>)> {
     caller.require(Right::HaveJobs)?;
-    let (mut job, json) = body.parse(|json| Ok((requests::job(json)?, json.to_owned()))).await?;
+    let (mut job, json) =
+        body.parse(|json| Ok((requests::new_job(json)?, json.to_owned()))).await?;
     job.spec.user = job.spec.user.or(caller.user().map(String::from));
     caller.require(Right::ChangeJobOf(job.spec.user.as_deref()))?;
     let is_timed =
@@ -99,7 +100,7 @@ async fn update_job(
 ) -> Result<Json<Job>> {
     caller.require(Right::HaveJobs)?;
     let update = body.json().await?;
-    to_the_end(async move { app.engine.update_job(&caller, &name, update).await.map(Json) }).await
+    app.engine.update_job(&caller, &name, update).await.map(Json)
 }
 
 /// Cancels a job. Its room is free at once.
@@ -110,7 +111,7 @@ async fn cancel_job(
     Named(name): Named,
     Params(how): Params<Cancelling>,
 ) -> Result<Json<Job>> {
-    to_the_end(async move { app.engine.cancel(&caller, &name, how.forget).await.map(Json) }).await
+    app.engine.cancel(&caller, &name, how.forget).await.map(Json)
 }
 
 /// Where each of a job's tasks is.

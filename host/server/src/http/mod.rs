@@ -30,6 +30,7 @@ use tokio::sync::{Semaphore, watch};
 use utoipa_axum::router::OpenApiRouter;
 
 use self::chores::Chores;
+use self::extract::Held;
 pub(crate) use self::extract::{Params, admit};
 pub(crate) use self::listener::Listener;
 pub(crate) use self::nodes::filter as node_filter;
@@ -142,10 +143,12 @@ async fn refuse_reserved(State(app): State<App>, request: Request, next: Next) -
     Err(Error::conflict(advice))
 }
 
-async fn observe(State(app): State<App>, request: Request, next: Next) -> Response {
+async fn observe(State(app): State<App>, mut request: Request, next: Next) -> Response {
     let (method, route) =
         (request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
     let has_body = !request.body().is_end_stream();
+    let held = Held::default();
+    request.extensions_mut().insert(held.clone());
     let mut response = next.run(request).await;
     let (route, status) =
         (route.as_ref().map_or("", MatchedPath::as_str), response.status().as_u16());

@@ -71,7 +71,8 @@ impl Seat {
     pub(super) fn claim_for(&self, caller: &Caller) -> Result<()> {
         if !caller.is_essential() && self.guest.get().is_none() {
             let (limit, own) = (self.seats.limit_for_guests(), &caller.allowance.connections);
-            let own_limit = limit.div_ceil(2);
+            // A submitter and its jobs' tokens together then leave a third to the others.
+            let own_limit = limit.div_ceil(3);
             if !count_one_more(own, own_limit) {
                 return Err(Error::unavailable(format!(
                     "the token `{}` is at its limit of {own_limit} connections",

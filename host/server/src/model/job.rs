@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use heddle_core::{EvictionReason, JobSpec, TaskSpec, Time};
 use heddle_scenario::{Diagnostic, requests};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::StoredTrust;
@@ -49,6 +50,13 @@ pub(crate) struct JobRecord {
 
 pub(crate) fn size_of_names(names: &[String]) -> usize {
     names.iter().map(|name| size_of::<String>() + name.len()).sum()
+}
+
+/// Tasks with the same expression share it.
+pub(crate) fn pattern_bytes(spec: &JobSpec) -> usize {
+    let mut seen = FxHashSet::default();
+    let all = spec.tasks.iter().flat_map(|task| task.require.iter().chain(&task.prefer));
+    all.filter(|expr| seen.insert(Arc::as_ptr(expr))).map(|expr| expr.pattern_bytes()).sum()
 }
 
 impl JobRecord {
@@ -213,7 +221,7 @@ impl Job {
     }
 
     pub(crate) fn size(&self) -> usize {
-        self.record.size(&self.spec)
+        self.record.size(&self.spec) + pattern_bytes(&self.spec)
     }
 
     pub(crate) fn task(&self, group: u32, index: u32) -> Option<&Task> {

@@ -22,7 +22,7 @@ use heddle_core::Time;
 pub(crate) use self::data::Datum;
 pub(crate) use self::evidence::{Enrolment, Judgement, Standing, StoredClaims, StoredTrust};
 pub(crate) use self::interests::Interests;
-pub(crate) use self::job::{Eviction, Job, JobRecord, Run, Task, size_of_names};
+pub(crate) use self::job::{Eviction, Job, JobRecord, Run, Task, pattern_bytes, size_of_names};
 pub(crate) use self::node::{Layer, Layers, Node, Occupant};
 pub(crate) use self::numbering::{Numbering, Translation};
 pub(crate) use self::past_use::{PAST_USE, StoredUse};

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::Folder;
 use super::database::{Condition, Unopened};
-use super::folder::{ADMIN_TOKEN, COMPONENTS, DATABASE, LAST_EVENT};
+use super::folder::{ADMIN_TOKEN, COMPONENTS, DATABASE, PROGRESS};
 use super::in_folder::witness_line;
 use crate::error::{Error, Result};
 
@@ -22,11 +22,11 @@ impl Backup {
     pub(crate) fn of(folder: &Folder) -> Result<Self> {
         let copy = TempDir::with_prefix_in(PREFIX, &folder.path).map_err(Error::storage)?;
         let database = copy.path().join(DATABASE);
-        Unopened::at(&folder.database())?.copy_to(&database)?;
-        let Condition::Sound { last_event } = Unopened::at(&database)?.examine()? else {
+        Unopened::existing(&folder.database())?.copy_to(&database)?;
+        let Condition::Sound { progress } = Unopened::at(&database)?.examine()? else {
             return Err(Error::storage("the copy of the database is not sound"));
         };
-        copy_files(folder, copy.path(), last_event).map_err(Error::storage)?;
+        copy_files(folder, copy.path(), progress).map_err(Error::storage)?;
         Ok(Self(copy))
     }
 
@@ -59,8 +59,8 @@ impl Backup {
     }
 }
 
-fn copy_files(folder: &Folder, copy: &Path, last_event: i64) -> io::Result<()> {
-    fs::write(copy.join(LAST_EVENT), witness_line(last_event))?;
+fn copy_files(folder: &Folder, copy: &Path, progress: i64) -> io::Result<()> {
+    fs::write(copy.join(PROGRESS), witness_line(progress))?;
     // An operator may have moved it to a safer place.
     if folder.admin_token().exists() {
         fs::copy(folder.admin_token(), copy.join(ADMIN_TOKEN))?;

@@ -10,8 +10,8 @@ pub(super) const DATABASE: &str = "heddle.db";
 pub(super) const COMPONENTS: &str = "components";
 pub(super) const ADMIN_TOKEN: &str = "admin.token";
 
-/// Has the id of an event that the database is known to have reached.
-pub(super) const LAST_EVENT: &str = "last-event";
+/// Says how many events and audit entries the database is known to have had.
+pub(super) const PROGRESS: &str = "progress";
 
 pub(crate) struct Folder {
     pub(crate) path: PathBuf,

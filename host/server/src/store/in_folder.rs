@@ -6,16 +6,17 @@ use std::io::{self, Seek, Write};
 use heddle_core::Time;
 
 use super::database::{Condition, Unopened};
-use super::folder::{DATABASE, LAST_EVENT};
+use super::folder::{DATABASE, PROGRESS};
 use super::{Backup, Batch, Database, Folder, Store, Stored};
 use crate::error::{Error, Result};
 use crate::model::Model;
 
 pub(crate) struct FolderStore {
     database: Database,
-    /// The file [`LAST_EVENT`]. It is written after each commit and never synced, so it can be behind
+    /// The file [`PROGRESS`]. It is written after each commit and never synced, so it can be behind
     /// the database, but not ahead.
     witness: File,
+    progress: i64,
 }
 
 impl FolderStore {
@@ -31,26 +32,28 @@ impl FolderStore {
             _ => {}
         }
         let file = Unopened::at(&folder.database())?;
-        let witnessed = witnessed_event(folder);
-        match file.examine()? {
+        let witnessed = witnessed_progress(folder);
+        let progress = match file.examine()? {
             Condition::Damaged(cause) => {
                 return Err(refusal(folder, &format!("is damaged ({cause})")));
             }
             Condition::Empty if is_used => return Err(refusal(folder, "is empty")),
-            Condition::Sound { last_event } if last_event < witnessed => {
+            Condition::Sound { progress } if progress < witnessed => {
                 let finding = format!(
-                    "ends at the event {last_event}, and had reached {witnessed}. Either {DATABASE}-wal \
-                     is lost, or it is an older copy; to go on from it, delete the file {LAST_EVENT}"
+                    "lacks its last {} changes. Either {DATABASE}-wal \
+                     is lost, or it is an older copy; to go on from it, delete the file {PROGRESS}",
+                    witnessed - progress
                 );
                 return Err(refusal(folder, &finding));
             }
-            Condition::Empty | Condition::Sound { .. } => {}
-        }
+            Condition::Empty => 0,
+            Condition::Sound { progress } => progress,
+        };
         let database = file.open()?;
         Backup::remove_leftovers(folder);
         let mut options = File::options();
-        let witness = options.create(true).write(true).open(folder.path.join(LAST_EVENT));
-        Ok(Self { database, witness: witness.map_err(Error::storage)? })
+        let witness = options.create(true).write(true).open(folder.path.join(PROGRESS));
+        Ok(Self { database, progress, witness: witness.map_err(Error::storage)? })
     }
 }
 
@@ -61,9 +64,11 @@ impl Store for FolderStore {
 
     fn commit(&mut self, model: &mut Model, batch: &Batch, now: Time) -> Result<bool> {
         let has_written = self.database.commit(model, batch, now)?;
-        if let Some(last) = batch.events.last() {
+        let entries = batch.events.len() + batch.audit.len();
+        if entries > 0 {
+            self.progress += entries as i64;
             // The commit stands even if this fails.
-            let line = witness_line(last.event.id);
+            let line = witness_line(self.progress);
             _ = self.witness.rewind().and_then(|()| self.witness.write_all(line.as_bytes()));
         }
         Ok(has_written)
@@ -75,18 +80,18 @@ impl Store for FolderStore {
 }
 
 /// Each has the same length, so that it replaces all of the one before.
-pub(super) fn witness_line(last_event: i64) -> String {
-    format!("{last_event:020}\n")
+pub(super) fn witness_line(progress: i64) -> String {
+    format!("{progress:020}\n")
 }
 
-fn witnessed_event(folder: &Folder) -> i64 {
-    let line = fs::read_to_string(folder.path.join(LAST_EVENT)).unwrap_or_default();
+fn witnessed_progress(folder: &Folder) -> i64 {
+    let line = fs::read_to_string(folder.path.join(PROGRESS)).unwrap_or_default();
     line.trim().parse().unwrap_or(0)
 }
 
 /// Each of these is written only once the database has its tables.
 fn has_been_used(folder: &Folder) -> bool {
-    folder.path.join(LAST_EVENT).exists()
+    folder.path.join(PROGRESS).exists()
         || folder.admin_token().exists()
         || fs::read_dir(folder.components()).is_ok_and(|mut entries| entries.next().is_some())
 }

@@ -25,6 +25,7 @@ pub struct Waiting {
     pub reason: String,
     pub summary: String,
     /// Tasks before them in their queue.
+    #[serde(default)]
     pub ahead: usize,
     /// By the time limits of what runs.
     pub estimated_start: Option<f64>,

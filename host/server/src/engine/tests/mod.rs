@@ -263,3 +263,31 @@ fn a_large_job_shrinks_and_is_cancelled_in_steps_that_add_up() {
         (0, 0, 0)
     );
 }
+
+#[test]
+fn a_job_that_is_being_cancelled_starts_nothing_and_no_limit_stops_that() {
+    const NODES: &str = "nodes: [{name: n, count: 25, resources: {cpu: 100}}]\n";
+    let rig = Rig::new(NODES);
+    let group = |name: &str| json!({"name": name, "count": 2500, "resources": {"cpu": 1}});
+    let cancel = |name| rig.wait_for(rig.handle().cancel(&admin(), name, false)).unwrap();
+    rig.submit(json!({"name": "first", "tasks": [group("a"), group("b")]})).unwrap();
+    cancel("first");
+    assert_eq!(rig.headless.events().iter().filter(|event| event.event == "placed").count(), 2500);
+
+    rig.submit(json!({"name": "second", "tasks": [group("a")]})).unwrap();
+    *rig.config.0.lock().unwrap() = format!("{NODES}server: {{max-pending: 10}}");
+    rig.headless.reload().unwrap();
+    assert_eq!(cancel("second").state.code(), "cancelled");
+}
+
+#[test]
+fn the_last_admin_that_has_not_expired_is_not_revoked() {
+    let rig = Rig::new("server: {}");
+    for (name, lifetime) in [("lasting", None), ("brief", Some(Duration::from_secs(1)))] {
+        rig.write(move |engine| engine.create_token("admin", name, Role::Admin {}, lifetime))
+            .unwrap();
+    }
+    rig.pass(2);
+    assert!(rig.write(|engine| engine.revoke_token("admin", "lasting")).is_err());
+    assert!(rig.write(|engine| engine.revoke_token("admin", "brief")).is_ok());
+}

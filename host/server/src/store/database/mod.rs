@@ -7,7 +7,7 @@ mod write;
 use std::cell::Cell;
 use std::path::Path;
 
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use self::prune::Horizon;
 pub(crate) use self::read::Log;
@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 /// Version 4 has the records `state-context`, `kept-states`, `data` and `lending`, the slot `ceiling`,
 /// the role `feed`, a version's description, interests and last fault, and events' partitions.
 /// Version 5 has the record `resolutions`, and a version's provenance and signers.
-/// Version 6 has the records `clock` and `size`, and a token's expiry and former secret.
+/// Version 6 has the records `clock` and `size`, and a token's expiry, former secret and maker.
 const VERSION: i32 = 6;
 
 /// `Hddl`, which tells our file from another program's.
@@ -52,8 +52,9 @@ pub(super) struct Unopened {
 pub(super) enum Condition {
     /// It has no tables.
     Empty,
+    /// With how many events and audit entries it has ever had.
     Sound {
-        last_event: i64,
+        progress: i64,
     },
     Damaged(String),
 }
@@ -61,6 +62,16 @@ pub(super) enum Condition {
 impl Unopened {
     pub(super) fn at(path: &Path) -> Result<Self> {
         Ok(Self { db: Connection::open(path)? })
+    }
+
+    /// The same, but it never makes a file.
+    pub(super) fn existing(path: &Path) -> Result<Self> {
+        Ok(Self {
+            db: Connection::open_with_flags(
+                path,
+                OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE,
+            )?,
+        })
     }
 
     fn number(&self, pragma: &str) -> rusqlite::Result<i32> {
@@ -88,7 +99,8 @@ impl Unopened {
         }
         match (self.number("application_id")?, self.number("user_version")?) {
             (APPLICATION, 1..=VERSION) => {
-                Ok(Condition::Sound { last_event: read::last_event(&self.db)? })
+                let sql = "SELECT coalesce(sum(seq), 0) FROM sqlite_sequence";
+                Ok(Condition::Sound { progress: self.db.query_row(sql, [], |row| row.get(0))? })
             }
             (APPLICATION, other) => Err(Error::storage(format!(
                 "it has format {other}, and this Heddle reads formats up to {VERSION}; upgrade Heddle"
