@@ -59,8 +59,6 @@ pub struct Scheduler {
     /// Whether nodes have changed since limits and guarantees were last worked out.
     has_new_topology: bool,
     slices: Slices,
-    /// See [`Self::limit_batches`].
-    max_batch: usize,
 }
 
 impl Scheduler {
@@ -83,14 +81,13 @@ impl Scheduler {
             awaits_driver: false,
             has_new_topology: false,
             slices: Slices::default(),
-            max_batch: MAX_BATCH,
         })
     }
 
     /// Has [`Self::decide`] return after about so many decisions, for a driver to which each costs time.
     /// The default is 4,096. A gang's placements always come together.
     pub fn limit_batches(&mut self, decisions: usize) {
-        self.max_batch = decisions.max(1);
+        self.slices.max_batch = Some(decisions.max(1));
     }
 
     /// Moves the clock forward; an earlier time is ignored. Report what happened at that time
@@ -128,7 +125,7 @@ impl Scheduler {
         }
         self.backlog.begin_round(self.world.now(), self.slices.was_cut_short());
         self.slices.begin(&self.world);
-        while self.decisions.len() < self.max_batch
+        while self.decisions.len() < self.slices.max_batch.unwrap_or(MAX_BATCH)
             && self.slices.has_effort_left(&self.world)
             && self.step()
         {

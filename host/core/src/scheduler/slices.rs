@@ -60,6 +60,8 @@ struct Charge {
 
 #[derive(Default)]
 pub(super) struct Slices {
+    /// The decisions after which a call ends, if the driver has chosen that.
+    pub(super) max_batch: Option<usize>,
     start: Reading,
     started_at: Time,
     /// What has been spent since `start` and does not count.
