@@ -82,7 +82,7 @@ impl Expr {
     /// A rough upper bound on the bytes of its compiled patterns. One that is slow to compile counts as large.
     pub fn pattern_bytes(&self) -> usize {
         let each = self.tests().into_iter().map(|test| match test {
-            Self::Matches(_, Pattern(_, bytes)) => *bytes,
+            Self::Matches(_, Pattern(compiled)) => compiled.bytes,
             Self::Count(Count { skew: Some(skew), .. }) => skew.among.pattern_bytes(),
             _ => 0,
         });
@@ -207,7 +207,14 @@ impl Bound {
 
 /// A regular expression that matches in linear time. Two are equal if their text is.
 #[derive(Clone, Debug)]
-pub struct Pattern(Regex, usize);
+pub struct Pattern(Compiled);
+
+#[derive(Clone, Debug)]
+struct Compiled {
+    regex: Regex,
+    /// See [`Expr::pattern_bytes`].
+    bytes: usize,
+}
 
 impl Pattern {
     pub(crate) fn new(text: &str) -> Result<Self, regex::Error> {
@@ -217,16 +224,17 @@ impl Pattern {
             // `regex` does not say how large a pattern is, but gives up early at a limit.
             for limit in [8 << 10, 128 << 10] {
                 if let Ok(regex) = build(limit) {
-                    return Ok(Self(regex, limit));
+                    return Ok(Self(Compiled { regex, bytes: limit }));
                 }
             }
         }
-        Ok(Self(build(MAX_COMPILED_PATTERN)?, MAX_COMPILED_PATTERN * wide_classes.max(1)))
+        let bytes = MAX_COMPILED_PATTERN * wide_classes.max(1);
+        Ok(Self(Compiled { regex: build(MAX_COMPILED_PATTERN)?, bytes }))
     }
 
     /// Whether the pattern matches anywhere in `value`.
     pub fn is_match(&self, value: &str) -> bool {
-        self.0.is_match(value)
+        self.0.regex.is_match(value)
     }
 
     /// Text that every matching value starts with. It may be less than all that they share.
@@ -256,7 +264,7 @@ impl Pattern {
     }
 
     pub(crate) fn text(&self) -> &str {
-        self.0.as_str()
+        self.0.regex.as_str()
     }
 }
 
