@@ -13,6 +13,8 @@ pub struct Explanation {
     /// That of the first in `waiting`, or why it is no job yet.
     pub reason: Option<String>,
     pub waiting: Vec<Waiting>,
+    #[serde(default)]
+    #[schema(required = true)]
     pub evictions: Vec<Evicting>,
 }
 
