@@ -128,6 +128,41 @@ fn the_user_who_has_used_up_a_call_lets_others_have_the_next_if_time_has_passed(
     }
 }
 
+/// The large job has the higher priority, and takes ten calls to place.
+fn place_beside_a_large_job(has_waited: bool, other_count: u32) -> usize {
+    let mut scheduler = cases::cluster(NODES);
+    scheduler.limit_batches(200);
+    let mut large = cases::small_job(0);
+    (large.priority, large.tasks[0].count) = (1, 2000);
+    large.tasks[0].require = has_waited.then(|| expr("opened").into());
+    scheduler.submit(&large).unwrap();
+    if has_waited {
+        tick(&mut scheduler);
+        settle(&mut scheduler);
+        for node in scheduler.matching_nodes(&expr("true")) {
+            scheduler.set_attribute(node, "opened", Some("true")).unwrap();
+        }
+    }
+    assert_eq!(scheduler.decide().len(), 200);
+
+    tick(&mut scheduler);
+    let mut other = cases::small_job(1);
+    other.tasks[0].count = other_count;
+    let other = scheduler.submit(&other).unwrap();
+    let next = scheduler.decide();
+    assert_eq!(next.len(), 200);
+    assert_eq!(settle(&mut scheduler).0.len(), 1600 + other_count as usize);
+    scheduler.audit().unwrap();
+    count_placed(&next, other)
+}
+
+#[test]
+fn only_a_small_job_passes_a_large_one_and_only_if_that_has_not_waited() {
+    assert_eq!(place_beside_a_large_job(false, 64), 64);
+    assert_eq!(place_beside_a_large_job(false, 65), 0);
+    assert_eq!(place_beside_a_large_job(true, 1), 0);
+}
+
 #[test]
 fn the_parts_of_an_explanation_make_the_whole() {
     let (mut scheduler, mut job) = prepare("groups");

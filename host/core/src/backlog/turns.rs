@@ -42,8 +42,12 @@ impl Backlog {
         self.round += u64::from(!resumes);
         self.tended.clear();
         self.displacers.begin_round();
-        self.sleepers.wake_up_to(Topic::Alarm, now.as_level());
+        self.wake_by_clock(now);
         self.wake_for_shifts();
+    }
+
+    pub(crate) fn wake_by_clock(&mut self, now: Time) {
+        self.sleepers.wake_up_to(Topic::Alarm, now.as_level());
     }
 
     /// The next hold that must be tended. Once there is none, every class that is awake is in line.

@@ -125,13 +125,16 @@ impl Scheduler {
         }
         self.backlog.begin_round(self.world.now(), self.slices.was_cut_short());
         self.slices.begin(&self.world);
-        while self.decisions.len() < self.slices.max_batch.unwrap_or(MAX_BATCH)
-            && self.slices.has_effort_left(&self.world)
-            && self.step()
+        let mut is_idle = false;
+        while self.decisions.len() < self.slices.batch() && self.slices.has_effort_left(&self.world)
         {
+            is_idle = !self.step();
+            if is_idle {
+                break;
+            }
             self.world.effort().spend(effort::TURN);
         }
-        self.slices.end(&self.world);
+        self.slices.end(&self.world, is_idle);
         self.awaits_driver = false;
         self.take_consequences()
     }
@@ -161,7 +164,12 @@ impl Scheduler {
         if self.evict_broken_gang() || self.serve_due_notice() {
             return true;
         }
-        if let Some(class) = self.backlog.next_class(&self.world, &self.ledger, Side::Home) {
+        let next = self.backlog.next_class(&self.world, &self.ledger, Side::Home);
+        if self.slices.is_passing() {
+            self.let_small_job_pass(next);
+            return true;
+        }
+        if let Some(class) = next {
             self.give_turn(class, Side::Home);
             return true;
         }

@@ -3,6 +3,9 @@
 //! Whoever has used up most of a call sits out for a moment, so that the work behind it gets a turn. That
 //! happens only if the clock has moved meanwhile. So in virtual time, where a call takes none, the order
 //! of the line is kept.
+//!
+//! A large job also takes many calls to place. Small jobs that come meanwhile may *pass* it, which gives
+//! them no more than if they had come a moment earlier. Work that has had to wait is never passed.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -11,7 +14,7 @@ use crate::api::Time;
 use crate::backlog::Side;
 use crate::effort::{MILLISECOND, Reading};
 use crate::ids::{JobId, QueueId};
-use crate::ledger::Ledger;
+use crate::ledger::{Job, Ledger};
 use crate::world::World;
 
 const MAX_EFFORT: usize = 10 * MILLISECOND;
@@ -29,6 +32,17 @@ const PAUSE_AFTER_FAILURES: Duration = Duration::from_millis(40);
 
 /// With more submitters than this sitting out, the first of them is let back in.
 const MAX_SITTING_OUT: usize = 16;
+
+/// A job with more tasks to place is large.
+const MAX_PASSING_TASKS: usize = 64;
+
+/// What a class does whose turn it is while small jobs pass large ones.
+pub(super) enum Passing {
+    Pass,
+    StandAside,
+    /// It has waited, so the usual order holds from here on.
+    Stop,
+}
 
 /// One user's work in one queue, at home or among the borrowers.
 #[derive(PartialEq, Eq)]
@@ -67,6 +81,12 @@ pub(super) struct Slices {
     /// What has been spent since `start` and does not count.
     waived: usize,
     was_cut_short: bool,
+    /// When a call last left nothing to do. Work that is older has had to wait.
+    idle_at: Time,
+    has_left_work: bool,
+    /// Until then somebody may be sitting out, so a call that finds nothing to do has still left work.
+    paused_until: Time,
+    is_passing: bool,
     charges: Vec<Charge>,
     /// Each with its pause. They are let back in after a call that has had effort to spare.
     sitting_out: VecDeque<(Submitter, Duration)>,
@@ -90,7 +110,9 @@ impl Slices {
             }
             let pause = if charge.has_placed { PAUSE } else { PAUSE_AFTER_FAILURES };
             self.sitting_out.push_back((charge.submitter, pause));
+            self.paused_until = world.now() + pause;
         }
+        self.is_passing = self.has_left_work && world.now() > self.started_at;
         self.start = world.effort().read();
         self.started_at = world.now();
         self.waived = 0;
@@ -100,8 +122,40 @@ impl Slices {
         world.effort().since(self.start) - self.waived < MAX_EFFORT
     }
 
-    pub(super) fn end(&mut self, world: &World) {
+    pub(super) fn end(&mut self, world: &World, is_idle: bool) {
         self.was_cut_short = !self.has_effort_left(world);
+        self.has_left_work = !is_idle || world.now() < self.paused_until;
+        if !self.has_left_work {
+            self.idle_at = world.now();
+        }
+    }
+
+    /// For a class whose oldest task has been pending `since` then, and whose first job is `job`.
+    pub(super) fn passing(&self, job: &Job, since: Time) -> Passing {
+        if since < self.idle_at {
+            Passing::Stop
+        } else if job.unfinished - job.running() > MAX_PASSING_TASKS {
+            Passing::StandAside
+        } else {
+            Passing::Pass
+        }
+    }
+
+    pub(super) fn is_passing(&self) -> bool {
+        self.is_passing
+    }
+
+    /// Passing takes at most half of a call, so that the large jobs go on too.
+    pub(super) fn is_half_over(&self, world: &World, decisions: usize) -> bool {
+        decisions >= self.batch() / 2 || world.effort().since(self.start) >= MAX_EFFORT / 2
+    }
+
+    pub(super) fn batch(&self) -> usize {
+        self.max_batch.unwrap_or(super::MAX_BATCH)
+    }
+
+    pub(super) fn stop_passing(&mut self) {
+        self.is_passing = false;
     }
 
     pub(super) fn charge_hold(&mut self, effort: usize) {

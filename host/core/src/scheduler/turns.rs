@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::slices::Submitter;
+use super::slices::{Passing, Submitter};
 use super::{Scheduler, reservations};
 use crate::backlog::Side;
 use crate::change::Changes;
@@ -21,6 +21,26 @@ use crate::work::Unit;
 const LONG_SEARCH: usize = 2 * MILLISECOND;
 
 impl Scheduler {
+    /// `next` is the class whose turn it is at home.
+    pub(super) fn let_small_job_pass(&mut self, next: Option<ClassId>) {
+        if let Some(class) = next
+            && !self.slices.is_half_over(&self.world, self.decisions.len())
+        {
+            let job = self.ledger.job(self.backlog.first_job(class));
+            let since = self.backlog.arrival(self.backlog.oldest(class)).since();
+            match self.slices.passing(job, since) {
+                Passing::Pass => return self.give_turn(class, Side::Home),
+                Passing::StandAside => {
+                    let now = self.world.now();
+                    return self.backlog.sleep_until(&self.world, &self.ledger, class, now);
+                }
+                Passing::Stop => {}
+            }
+        }
+        self.slices.stop_passing();
+        self.backlog.wake_by_clock(self.world.now());
+    }
+
     pub(super) fn give_turn(&mut self, class: ClassId, side: Side) {
         if side == Side::Home && self.backlog.sleep_if_resting(&self.world, &self.ledger, class) {
             return;

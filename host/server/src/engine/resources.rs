@@ -43,9 +43,11 @@ impl Engine {
         }
         let outcome = change(self);
         for name in sizes {
-            // This is refused for a resource that a node has by now.
-            if self.cluster.scheduler.declare_unit(&name, ResourceUnit::Thousandths).is_err() {
+            let scheduler = &mut self.cluster.scheduler;
+            if scheduler.node_resource_names().any(|known| known == name) {
                 self.model.sizes.insert(&name, ());
+            } else {
+                scheduler.declare_unit(&name, ResourceUnit::Thousandths)?;
             }
         }
         outcome

@@ -101,7 +101,8 @@ impl Engine {
         let until = old.expiry().map_or(end_of_overlap, |expiry| expiry.min(end_of_overlap));
         let former = (until > self.now()).then(|| FormerSecret { hash: old.hash.clone(), until });
         let secret = access::new_secret()?;
-        let token = Token { former, ..self.new_token(old.role.clone(), &secret, lifetime) };
+        let maker = old.maker.clone();
+        let token = Token { former, maker, ..self.new_token(old.role.clone(), &secret, lifetime) };
         self.audit(by, "token-rotated", name, describe_limits(&token).trim_start_matches("; "));
         Ok(self.put_token(name, token, secret))
     }
