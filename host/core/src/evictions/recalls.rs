@@ -90,6 +90,13 @@ impl Evictions {
         changes
     }
 
+    /// Has the next [`Self::stop_sparing`] take in a run that is left alone.
+    pub(crate) fn cut_sparing_short(&mut self, world: &World, run: RunId) {
+        if self.spared.extract_if(.., |(_, spared)| *spared == run).count() > 0 {
+            self.spared.insert((world.now(), run));
+        }
+    }
+
     /// The live runs that are left alone, each with the time at which that ends, the earliest first.
     pub(crate) fn spared_runs(&self, ledger: &Ledger) -> impl Iterator<Item = (Time, RunId)> {
         self.spared.iter().copied().filter(|(_, run)| ledger.is_live(*run))

@@ -14,7 +14,7 @@ mod wording;
 use std::collections::BTreeMap;
 
 pub use self::queues::{QueueBounds, QueueReport};
-pub(crate) use self::queues::{Scrutiny, check_guarantees, report_queues};
+pub(crate) use self::queues::{Scrutiny, check_guarantees, idle_bounds, report_queues};
 pub use self::report::{
     EvictionReport, Explanation, PartitionReport, Reason, Remedy, Step, TaskReport, VerdictReport,
 };
@@ -23,7 +23,7 @@ use self::wording::Wording;
 use crate::backlog::Backlog;
 use crate::effort::MILLISECOND;
 use crate::evictions::Evictions;
-use crate::fit::Contender;
+use crate::fit::{Contender, is_over_fixed_limit};
 use crate::ids::{ArrivalId, JobId, NodeId};
 use crate::ledger::{Job, Ledger, Txn};
 use crate::plan::{FreeRoom, Pass, refused_victim};
@@ -160,6 +160,8 @@ impl Explainer<'_> {
             in_the_way = gangs::in_the_way(world, &trial, member, domain.as_ref());
         }
         drop(trial);
+        report.is_at_fixed_limit =
+            survey.full_queue.is_some() || is_over_fixed_limit(world, txn, &unit);
 
         if unit.members.len() > placed.len() + 1 {
             // Room for one more task would not start the gang.

@@ -1,5 +1,6 @@
 //! The effective queue tree, and whether its guarantees add up.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use heddle_units::{Quantity, Share};
@@ -82,6 +83,26 @@ pub(crate) fn report_queues(world: &World, ledger: &mut Ledger) -> Vec<QueueRepo
         });
     }
     reports
+}
+
+/// The paths of queues, each with a resource that it is bounded in and that no node has.
+pub(crate) fn idle_bounds(world: &World) -> Vec<(String, String)> {
+    let mut found = BTreeSet::new();
+    for id in world.queues().ids() {
+        let queue = &world.queues()[id];
+        let config = &queue.config;
+        let allowances = [&config.guarantee, &config.limit].into_iter().chain(&config.user_limit);
+        for portion in allowances.flat_map(|allowance| allowance.portions()) {
+            let names = match portion {
+                Portion::Resources(resources) => Vec::from_iter(resources.keys()),
+                Portion::Parts(parts) => Vec::from_iter(parts.keys()),
+                _ => Vec::new(),
+            };
+            let absent = names.into_iter().filter(|name| !world.has_resource(name));
+            found.extend(absent.map(|name| (queue.path.clone(), name.clone())));
+        }
+    }
+    found.into_iter().collect()
 }
 
 /// `None` if the queue has no guarantee or limit of its own in the partition.

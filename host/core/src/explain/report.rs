@@ -65,6 +65,8 @@ pub struct TaskReport {
     /// When it would start at home if all work ran to its time limit, and none arrived that goes first.
     /// `None` where work without a limit is in the way.
     pub estimated_start: Option<Time>,
+    /// Whether a limit at home keeps it back that no further node would raise.
+    pub is_at_fixed_limit: bool,
 }
 
 /// What becomes of one partition's nodes.
@@ -234,6 +236,7 @@ impl TaskReport {
             remedies: Vec::new(),
             ahead: 0,
             estimated_start: None,
+            is_at_fixed_limit: false,
         }
     }
 }

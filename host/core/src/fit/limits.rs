@@ -57,3 +57,19 @@ pub(crate) fn is_under_limits_alone(ledger: &Ledger, unit: &Unit) -> bool {
         .iter()
         .all(|(shape, total)| ledger.accounts().within_limits(shape.home_account, total) == *total)
 }
+
+/// Whether a unit would overstep a limit at home that is an amount, or a share of one.
+pub(crate) fn is_over_fixed_limit(world: &World, ledger: &Ledger, unit: &Unit) -> bool {
+    let accounts = ledger.accounts();
+    unit.by_home().iter().any(|(shape, total)| {
+        accounts.chain(shape.home_account).any(|id| {
+            accounts[id].limit.iter().any(|(resource, limit)| {
+                let used = accounts[id].used(resource).at(When::Throughout);
+                total.find(resource).is_some_and(|wanted| used + wanted > limit)
+                    && accounts
+                        .chain(id)
+                        .any(|above| accounts.limits_to_amount(world, above, resource))
+            })
+        })
+    })
+}

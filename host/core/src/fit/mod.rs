@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 use self::checks::{CHECKS, Check};
 pub(crate) use self::gang_counts::{Timing, has_company, order_to_start, pass_in_turn};
 pub(crate) use self::held_counts::{hold_will_pass, plan_would_break_a_hold, will_pass};
-pub(crate) use self::limits::{is_under_limits_alone, limit_deficits};
+pub(crate) use self::limits::{is_over_fixed_limit, is_under_limits_alone, limit_deficits};
 pub(crate) use self::locality::{Tiers, next_widening};
 pub(crate) use self::obstacle::Obstacle;
 use self::reserved::Reserved;

@@ -61,6 +61,24 @@ impl Accounts {
         self.mark_changed(id);
     }
 
+    /// Whether the config gives an account's own limit in a resource as an amount.
+    pub(crate) fn limits_to_amount(
+        &self,
+        world: &World,
+        id: AccountId,
+        resource: ResourceId,
+    ) -> bool {
+        let account = &self[id];
+        let config = &world.queues()[account.queue].config;
+        let allowance =
+            if account.user.is_some() { config.user_limit.as_ref() } else { Some(&config.limit) };
+        let portion = allowance
+            .zip(account.partition())
+            .and_then(|(allowance, id)| allowance.in_partition(world.partition_name(id)));
+        let part = portion.and_then(|portion| part_of(portion, world.resources().name(resource)));
+        matches!(part, Some(Part::Amount(_)))
+    }
+
     /// `amounts`, cut down to the limits of an account and of those above it.
     pub(crate) fn within_limits(&self, account: AccountId, amounts: &Amounts) -> Amounts {
         let mut allowed = Amounts::default();

@@ -1,8 +1,11 @@
 //! What a driver can ask without changing any decision.
 
+use std::collections::BTreeSet;
+
 use heddle_grammar::Expr;
 
 use super::Scheduler;
+use crate::amounts::DEVICE;
 use crate::api::{Error, JobSpec, PastUse, QueueMapping, Resources, TaskSpec};
 use crate::explain::{self, Explainer, Explanation, QueueReport, Scrutiny};
 use crate::ids::{JobId, NodeId, PartitionId, RunId, TaskId};
@@ -40,6 +43,18 @@ impl Scheduler {
     /// What those and the node's occupants use.
     pub fn used_on(&self, node: NodeId) -> Resources {
         self.world.resources().to_resources(&self.ledger.room(node).running().without_zeros())
+    }
+
+    /// The GPU devices of a node on which something runs, in order.
+    pub fn busy_gpus(&self, node: NodeId) -> Vec<u16> {
+        let devices = self.ledger.room(node).free_by_device(When::Now);
+        devices.filter(|(free, _)| *free < DEVICE).map(|(_, device)| device).collect()
+    }
+
+    /// The nodes on which room is held for tasks while others are evicted.
+    pub fn held_nodes(&self) -> BTreeSet<NodeId> {
+        let held = self.ledger.holds().values().flat_map(|hold| hold.allocations.iter());
+        held.map(|allocation| allocation.node).collect()
     }
 
     /// Whether a node has this much free.
@@ -124,6 +139,11 @@ impl Scheduler {
     pub fn queues(&mut self) -> Vec<QueueReport> {
         self.follow_topology();
         explain::report_queues(&self.world, &mut self.ledger)
+    }
+
+    /// Each queue with each resource that its guarantee or its limits name, and that no node has.
+    pub fn idle_bounds(&self) -> Vec<(String, String)> {
+        explain::idle_bounds(&self.world)
     }
 
     /// What each queue and user has used, for [`Recovery::past_use`](crate::Recovery::past_use). It is

@@ -42,6 +42,11 @@ impl Scheduler {
         true
     }
 
+    /// Records that a run whose eviction was refused can be evicted after all.
+    pub fn allow_eviction(&mut self, id: RunId) {
+        self.evictions.cut_sparing_short(&self.world, id);
+    }
+
     fn report_end(&mut self, run: RunId, outcome: Outcome) -> bool {
         if !self.ledger.is_live(run) {
             return false;

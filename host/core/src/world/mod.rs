@@ -207,12 +207,17 @@ impl World {
 
     /// Succeeds if some node has this resource, and otherwise proposes a similar one.
     pub(crate) fn check_resource(&self, name: &str) -> Result<(), Error> {
-        let known = || self.installed.iter().map(|(id, _)| self.resources.name(id));
-        if known().any(|known| known == name) {
+        if self.has_resource(name) {
             return Ok(());
         }
-        let hint = heddle_grammar::did_you_mean(name, known());
+        let known = self.installed.iter().map(|(id, _)| self.resources.name(id));
+        let hint = heddle_grammar::did_you_mean(name, known);
         Err(Error::invalid(name, format!("no node has the resource `{name}`{hint}")))
+    }
+
+    /// Whether some node has it.
+    pub(crate) fn has_resource(&self, name: &str) -> bool {
+        self.resources.id(name).is_some_and(|id| self.installed.get(id) > 0)
     }
 
     pub(crate) fn queues(&self) -> &Queues {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use heddle_units::Quantity;
 
-use crate::amounts::{ABSENT, Amounts, MAX_RESOURCES, MAX_UNITS};
+use crate::amounts::{ABSENT, Amounts, GPU, MAX_RESOURCES, MAX_UNITS};
 use crate::api::{Error, ResourceUnit, Resources, scale_of};
 use crate::ids::ResourceId;
 
@@ -16,12 +16,14 @@ pub(crate) struct ResourceNames {
     /// Each with its scale.
     names: Vec<(String, u32)>,
     declared: BTreeMap<String, ResourceUnit>,
+    /// `gpu`, and then those that are named as Kubernetes names GPUs, such as `amd.com/gpu`.
+    gpus: Vec<ResourceId>,
 }
 
 impl Default for ResourceNames {
     fn default() -> Self {
         let names = ["cpu", "memory", "gpu"].map(|name| (name.to_owned(), scale_of(name)));
-        Self { names: names.into(), declared: BTreeMap::new() }
+        Self { names: names.into(), declared: BTreeMap::new(), gpus: vec![GPU] }
     }
 }
 
@@ -44,6 +46,16 @@ impl ResourceNames {
 
     pub(crate) fn scale(&self, id: ResourceId) -> u32 {
         self.names[id].1
+    }
+
+    /// The resources that are packed as GPUs. Only `gpu` has devices that tasks can share.
+    pub(crate) fn gpus(&self) -> &[ResourceId] {
+        &self.gpus
+    }
+
+    /// The first of those of which `amounts` has some.
+    pub(crate) fn gpu_in(&self, amounts: &Amounts) -> Option<ResourceId> {
+        self.gpus.iter().copied().find(|gpu| amounts.get(*gpu) > 0)
     }
 
     /// For any name, with an id or without.
@@ -82,6 +94,7 @@ impl ResourceNames {
     /// Forgets the names after the first `count`, which nothing may use yet.
     pub(super) fn truncate(&mut self, count: usize) {
         self.names.truncate(count);
+        self.gpus.retain(|gpu| gpu.index() < count);
     }
 
     /// Converts to units, and gives new resources ids. Zeros are kept.
@@ -96,8 +109,12 @@ impl ResourceNames {
                     return Err(refusal(name, quantity, &why));
                 }
                 None => {
+                    let id = ResourceId::at(self.names.len());
                     self.names.push((name.clone(), self.scale_of(name)));
-                    ResourceId::at(self.names.len() - 1)
+                    if name.ends_with("/gpu") {
+                        self.gpus.push(id);
+                    }
+                    id
                 }
             };
             amounts.add(id, units);

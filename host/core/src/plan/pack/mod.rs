@@ -5,10 +5,10 @@ mod stranding;
 
 use self::scarcity::{Scarcity, bands};
 use self::stranding::GpuMix;
-use crate::amounts::{Amounts, GPU};
+use crate::amounts::Amounts;
 use crate::api::Placement;
 use crate::bitmap::NodeSets;
-use crate::ids::{NodeId, SelectionId};
+use crate::ids::{NodeId, ResourceId, SelectionId};
 use crate::ledger::Ledger;
 use crate::work::Shape;
 use crate::world::World;
@@ -22,7 +22,8 @@ const MAX_REMEMBERED: u64 = 1 << 14;
 #[derive(Default)]
 pub(crate) struct Packing {
     scarcity: Scarcity,
-    gpus: GpuMix,
+    /// One for each kind of GPU that has been asked for.
+    gpus: Vec<GpuMix>,
     /// How many tasks the last refresh rests on.
     seen_tasks: u64,
     /// Since the last refresh.
@@ -34,9 +35,19 @@ impl Packing {
     pub(crate) fn note_tasks(&mut self, world: &mut World, shape: &Shape, count: u32) {
         if world.settings().placement == Placement::Pack && shape.needs.absent.is_empty() {
             self.scarcity.note(world.selections_mut(), shape, count);
-            self.gpus.note(shape.request(), count);
+            if let Some(gpu) = world.resources().gpu_in(shape.request()) {
+                self.mix_of(gpu).note(shape.request(), count);
+            }
             self.new_tasks += u64::from(count);
         }
+    }
+
+    fn mix_of(&mut self, gpu: ResourceId) -> &mut GpuMix {
+        let at = self.gpus.iter().position(|mix| mix.gpu == gpu).unwrap_or(self.gpus.len());
+        if at == self.gpus.len() {
+            self.gpus.push(GpuMix::new(gpu));
+        }
+        &mut self.gpus[at]
     }
 
     /// Those that it keeps, of the clauses with the most demand.
@@ -61,15 +72,17 @@ impl Packing {
         self.seen_tasks += self.new_tasks;
         self.new_tasks = 0;
         self.changed_nodes = 0;
-        self.gpus.refresh();
-        let bands = self.scarcity.refresh(world, self.gpus.is_known());
+        for mix in &mut self.gpus {
+            mix.refresh(world.resources().gpus());
+        }
+        let bands = self.scarcity.refresh(world, !self.gpus.is_empty());
         for (node, band) in world.node_slots().zip(bands) {
             ledger.set_band(node, band);
         }
         while self.seen_tasks > MAX_REMEMBERED.max(4 * nodes as u64) {
             self.seen_tasks /= 2;
             self.scarcity.fade();
-            self.gpus.fade();
+            self.gpus.iter_mut().for_each(GpuMix::fade);
         }
     }
 
@@ -93,10 +106,12 @@ impl Packing {
                 return Some(node);
             }
         }
-        let stranded = |node: &NodeId| self.gpus.stranded_by(request, ledger.room(*node));
+        let stranded = |node: &NodeId| -> i64 {
+            self.gpus.iter().map(|mix| mix.stranded_by(request, ledger.room(*node))).sum()
+        };
         let mut by_band =
             bands(true).map(|band| index.fullest(band, unreserved, sets, request, CHOICES, accept));
-        if request.get(GPU) > 0 {
+        if world.resources().gpu_in(request).is_some() {
             by_band.find(|nodes| !nodes.is_empty())?.into_iter().min_by_key(stranded)
         } else {
             // A task that takes no GPU spends none of a scarce band, unless it strands some.

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::amounts::{Amounts, GPU, ONE, ratio};
+use crate::amounts::{Amounts, ONE, ratio};
 use crate::bitmap::Band;
 use crate::ids::{NodeId, PartitionId, SelectionId};
 use crate::work::{Origin, Shape};
@@ -129,6 +129,8 @@ impl Scarcity {
 
     fn band(&self, world: &World, node: NodeId, price: u64) -> Band {
         let step = ((price + STEP / 2) / STEP).min(u64::from(STEPS) - 1) as Band;
-        bands(self.gpus_matter && world.capacities().room(node, GPU) > 0).start + step
+        let has_gpus =
+            world.resources().gpus().iter().any(|gpu| world.capacities().room(node, *gpu) > 0);
+        bands(self.gpus_matter && has_gpus).start + step
     }
 }
