@@ -139,7 +139,7 @@ fn place_beside_a_large_job(has_waited: bool, other_count: u32) -> usize {
     if has_waited {
         tick(&mut scheduler);
         settle(&mut scheduler);
-        for node in scheduler.matching_nodes(&expr("true")) {
+        for node in scheduler.matching_nodes(&expr("true")).unwrap() {
             scheduler.set_attribute(node, "opened", Some("true")).unwrap();
         }
     }
