@@ -1,3 +1,5 @@
+# Made from the chart by charts/examples.sh.
+---
 # In a namespace with the label heddle/protected=true, no pod gets a node but from Heddle.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -13,11 +15,6 @@ spec:
       expression: >-
         object.spec.schedulerName == 'heddle' && object.spec.?nodeName.orValue('') == ''
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: heddle-protected-pods}
-spec: {policyName: heddle-protected-pods, validationActions: [Deny]}
----
 # Nor may another scheduler bind it.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -32,11 +29,6 @@ spec:
     - message: only Heddle binds the pods of a protected namespace
       expression: >-
         request.userInfo.username == 'system:serviceaccount:heddle:heddle'
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: heddle-protected-bindings}
-spec: {policyName: heddle-protected-bindings, validationActions: [Deny]}
 ---
 # A restart reads from these annotations which pods are loans.
 apiVersion: admissionregistration.k8s.io/v1
@@ -62,12 +54,7 @@ spec:
         [variables.new, variables.old].all(marks, marks.all(key,
         !key.startsWith('placed.heddle/') || variables.new[?key] == variables.old[?key]))
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: heddle-marks}
-spec: {policyName: heddle-marks, validationActions: [Deny]}
----
-# Other schedulers go by the copy of a node's trust, and no node chooses its own partition.
+# Other schedulers go by the copy of a node's trust, and no node changes its own partition.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: heddle-node-labels}
@@ -91,13 +78,8 @@ spec:
         ['heddle/trust-state', 'heddle/trust-level'].all(key, variables.new[?key] == variables.old[?key])
     - message: a node may not set its own partition
       expression: >-
-        !('system:nodes' in request.userInfo.groups)
+        !('system:nodes' in request.userInfo.groups) || request.operation == 'CREATE'
         || ['heddle/partition'].all(key, variables.new[?key] == variables.old[?key])
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: heddle-node-labels}
-spec: {policyName: heddle-node-labels, validationActions: [Deny]}
 ---
 # Enrolments, evidence and tokens. Deleting heddle-admin is how the admin's token is replaced.
 apiVersion: admissionregistration.k8s.io/v1
@@ -106,7 +88,7 @@ metadata: {name: heddle-records}
 spec:
   matchConstraints:
     namespaceSelector:
-      matchLabels: {kubernetes.io/metadata.name: heddle}
+      matchLabels: {kubernetes.io/metadata.name: "heddle"}
     objectSelector:
       matchExpressions: [{key: heddle/record, operator: Exists}]
     resourceRules:
@@ -121,10 +103,32 @@ spec:
         || request.userInfo.username in ['system:kube-controller-manager',
         'system:serviceaccount:kube-system:namespace-controller'])
 ---
+# A kubelet resizes a pod without asking any scheduler.
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: heddle-records}
-spec: {policyName: heddle-records, validationActions: [Deny]}
+kind: ValidatingAdmissionPolicy
+metadata: {name: heddle-resize}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/resize]}
+  matchConditions:
+    - name: bounded
+      expression: >-
+        'placed.heddle/bounded' in oldObject.metadata.?annotations.orValue({})
+  variables:
+    - name: new
+      expression: >-
+        ([dyn(object.spec)] + dyn(object.spec.containers) + dyn(object.spec.?initContainers.orValue([])))
+        .map(it, it.?resources.?requests.orValue({}))
+    - name: old
+      expression: >-
+        ([dyn(oldObject.spec)] + dyn(oldObject.spec.containers) + dyn(oldObject.spec.?initContainers.orValue([])))
+        .map(it, it.?resources.?requests.orValue({}))
+  validations:
+    - message: a pod on a loan, or in a queue with a limit, cannot grow in place; replace it
+      expression: >-
+        variables.new.all(at, requests, requests.all(name,
+        !quantity(requests[name]).isGreaterThan(quantity(variables.old[at][?name].orValue('0')))))
 ---
 # The rest narrow what rbac.yaml lets Heddle itself do.
 apiVersion: admissionregistration.k8s.io/v1
@@ -141,11 +145,6 @@ spec:
     - message: Heddle writes only the ConfigMaps of jobs
       expression: >-
         request.name.startsWith('heddle-job-')
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: heddle-own-configmaps}
-spec: {policyName: heddle-own-configmaps, validationActions: [Deny]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -167,14 +166,12 @@ spec:
   validations:
     - message: Heddle changes only its own annotations of a pod
       expression: >-
-        object.spec == oldObject.spec && object.metadata.?labels == oldObject.metadata.?labels
+        object.spec == oldObject.spec
+        && [object, oldObject].all(pod, pod.metadata.?labels.orValue({}).all(key,
+        (key == 'heddle/leader' && request.namespace == 'heddle')
+        || object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]))
         && [variables.new, variables.old].all(marks, marks.all(key,
         key.startsWith('placed.heddle/') || variables.new[?key] == variables.old[?key]))
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: heddle-own-pods}
-spec: {policyName: heddle-own-pods, validationActions: [Deny]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -194,15 +191,98 @@ spec:
       expression: >-
         oldObject == null ? {} : oldObject.metadata.?labels.orValue({})
   validations:
-    - message: Heddle changes only its own labels and taint of a node
+    - message: Heddle changes only its own labels and taints of a node
       expression: >-
         [variables.new, variables.old].all(labels, labels.all(key,
         key.startsWith('heddle/trust-') || variables.new[?key] == variables.old[?key]))
         && object.spec.?unschedulable == oldObject.spec.?unschedulable
-        && object.spec.?taints.orValue([]).filter(it, it.key != 'heddle/untrusted')
-        == oldObject.spec.?taints.orValue([]).filter(it, it.key != 'heddle/untrusted')
+        && object.spec.?taints.orValue([]).filter(it, !(it.key in ['heddle/untrusted', 'heddle/held']))
+        == oldObject.spec.?taints.orValue([]).filter(it, !(it.key in ['heddle/untrusted', 'heddle/held']))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: heddle-own-deletions}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+  matchConditions:
+    - name: by-heddle
+      expression: request.userInfo.username == 'system:serviceaccount:heddle:heddle'
+  validations:
+    - message: Heddle cannot delete a pod that is not one of its own victims
+      expression: >-
+        oldObject.spec.schedulerName == 'heddle'
+        && 'placed.heddle/eviction' in oldObject.metadata.?annotations.orValue({})
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: heddle-own-volumes}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [persistentvolumeclaims, persistentvolumes]}
+  matchConditions:
+    - name: by-heddle
+      expression: request.userInfo.username == 'system:serviceaccount:heddle:heddle'
+  validations:
+    - message: Heddle only chooses a node for a claim, or a claim for a free volume
+      expression: >-
+        request.resource.resource == 'persistentvolumeclaims' ? object.spec == oldObject.spec
+        : !has(dyn(oldObject).spec.claimRef) && dyn(object).spec.all(key,
+        key == 'claimRef' || dyn(object).spec[?key] == dyn(oldObject).spec[?key])
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: heddle-protected-pods}
+spec: {policyName: heddle-protected-pods, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: heddle-protected-bindings}
+spec: {policyName: heddle-protected-bindings, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: heddle-marks}
+spec: {policyName: heddle-marks, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: heddle-node-labels}
+spec: {policyName: heddle-node-labels, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: heddle-records}
+spec: {policyName: heddle-records, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: heddle-resize}
+spec: {policyName: heddle-resize, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: heddle-own-configmaps}
+spec: {policyName: heddle-own-configmaps, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: heddle-own-pods}
+spec: {policyName: heddle-own-pods, validationActions: [Deny]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: heddle-own-nodes}
 spec: {policyName: heddle-own-nodes, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: heddle-own-deletions}
+spec: {policyName: heddle-own-deletions, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: heddle-own-volumes}
+spec: {policyName: heddle-own-volumes, validationActions: [Deny]}

@@ -13,3 +13,4 @@ kubernetes:
   namespaces:
     research: [research, default]
     "*": default
+  owners: {accel: research}

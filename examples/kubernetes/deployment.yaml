@@ -1,10 +1,29 @@
+# Made from the chart by charts/examples.sh.
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: heddle, namespace: "heddle"}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: heddle}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: heddle
+  namespace: "heddle"
+  labels: {app.kubernetes.io/name: heddle}
+spec:
+  selector: {app.kubernetes.io/name: heddle, heddle/leader: heddle}
+  ports: [{name: https, port: 7340, targetPort: https}]
+---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: heddle, namespace: heddle}
+metadata: {name: heddle, namespace: "heddle"}
 spec:
   replicas: 2
-  # Only the leader listens, and so is ready. A rolling update would wait for the standby for ever.
-  strategy: {type: Recreate}
+  strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
   selector:
     matchLabels: {app.kubernetes.io/name: heddle}
   template:
@@ -13,8 +32,10 @@ spec:
     spec:
       serviceAccountName: heddle
       priorityClassName: system-cluster-critical
-      # No node is trusted until it has attested to Heddle.
-      tolerations: [{key: heddle/untrusted, operator: Exists}]
+      tolerations:
+        # Only Heddle takes these two away.
+        - {key: heddle/untrusted, operator: Exists}
+        - {key: heddle/held, operator: Exists}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -27,22 +48,29 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: heddle
-          image: heddle
+          image: "heddle:0.1.0"
+          imagePullPolicy: IfNotPresent
           args:
             - kube
             - /etc/heddle/cluster.yaml
             - --listen=0.0.0.0:7340
+            - --health-listen=0.0.0.0:7341
+            - --pod=$(POD_NAME)
+            - --namespace=heddle
             - --tls-cert=/etc/heddle-tls/tls.crt
             - --tls-key=/etc/heddle-tls/tls.key
             - --log-format=json
           env:
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: HEDDLE_CACHE, value: /tmp/cache}
             - {name: DOCKER_CONFIG, value: /etc/heddle-registry}
-          ports: [{name: https, containerPort: 7340}]
+          ports: [{name: https, containerPort: 7340}, {name: health, containerPort: 7341}]
+          # A standby is ready too. The Service finds the leader by its label.
           readinessProbe:
-            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            httpGet: {path: /healthz, port: health}
             periodSeconds: 2
-          resources: {requests: {cpu: 250m, memory: 256Mi}}
+            timeoutSeconds: 2
+          resources: {"requests":{"cpu":"250m","memory":"256Mi"}}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -54,18 +82,11 @@ spec:
             - {name: scratch, mountPath: /tmp}
       volumes:
         - {name: config, configMap: {name: heddle}}
-        - {name: tls, secret: {secretName: heddle-tls}}
+        - {name: tls, secret: {secretName: "heddle-tls"}}
         # A login for policies in a private registry.
         - name: registry
           secret:
-            secretName: heddle-registry
+            secretName: "heddle-registry"
             optional: true
             items: [{key: .dockerconfigjson, path: config.json}]
         - {name: scratch, emptyDir: {}}
----
-apiVersion: v1
-kind: Service
-metadata: {name: heddle, namespace: heddle}
-spec:
-  selector: {app.kubernetes.io/name: heddle}
-  ports: [{name: https, port: 7340, targetPort: https}]

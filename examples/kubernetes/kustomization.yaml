@@ -1,4 +1,6 @@
-resources: [rbac.yaml, admission.yaml, deployment.yaml]
+# Apply it with --server-side. Otherwise kubectl keeps a copy of each object in an annotation, which
+# has no room for a ConfigMap with a component of over 190 KiB.
+resources: [crds.yaml, rbac.yaml, admission.yaml, deployment.yaml]
 # Name the image that you have built from the Dockerfile and pushed.
 images:
   - {name: heddle, newName: heddle, newTag: 0.1.0}

@@ -36,8 +36,9 @@ pub(crate) enum Command {
     },
     /// A cluster's nodes and pods, from `kubectl get nodes,pods -A -o json`.
     Kubernetes {
-        /// What kubectl has printed, or - for standard input.
-        file: PathBuf,
+        /// What kubectl has printed, as JSON or YAML, or - for standard input.
+        #[arg(required = true, value_name = "FILE")]
+        file: Vec<PathBuf>,
         /// A file whose `kubernetes.namespaces` gives each pod its queue. Repeat it to merge several.
         #[arg(long, value_name = "FILE")]
         config: Vec<PathBuf>,
@@ -53,11 +54,9 @@ pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Re
         Command::Sls { files, config } => {
             with_texts(files, |it| heddle_yarn::sls(it, load(config)?.as_ref()))
         }
-        Command::Kubernetes { file, config } => with_texts(std::slice::from_ref(file), |texts| {
-            let (name, json) = texts[0];
-            heddle_kube::import(json, load(config)?.as_ref())
-                .map_err(|it| Diagnostic::new(format!("{name}: {it}")))
-        }),
+        Command::Kubernetes { file, config } => {
+            with_texts(file, |it| heddle_kube::import_files(it, load(config)?.as_ref()))
+        }
     }?;
     import.warnings.iter().for_each(|it| output::report(Level::Warning, it));
     match format {

@@ -1,6 +1,7 @@
 //! `heddle kube`.
 
 use std::io::Write;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -33,6 +34,18 @@ pub(crate) struct Arguments {
     /// The most writes a second to the API server.
     #[arg(long, value_name = "N", default_value = "500", value_parser = clap::value_parser!(u32).range(1..))]
     qps: u32,
+    /// Where leader and standby answer /healthz, without TLS.
+    #[arg(long, value_name = "ADDRESS")]
+    health_listen: Option<SocketAddr>,
+    /// The name of its own pod, which gets the label heddle/leader while it leads.
+    #[arg(long, value_name = "NAME")]
+    pod: Option<String>,
+    /// A service account whose pods may each act as the node that it runs on. Repeat it for several.
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account)]
+    agent_account: Vec<String>,
+    /// A service account that may read all, such as Prometheus'. Repeat it for several.
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account)]
+    viewer_account: Vec<String>,
     #[command(flatten)]
     listening: Listening,
     #[command(flatten)]
@@ -46,6 +59,15 @@ fn plain_name(text: &str) -> Result<String, &'static str> {
     is_sound
         .then(|| text.into())
         .ok_or("expected up to 63 lower-case letters, digits and inner dashes")
+}
+
+fn account(text: &str) -> Result<String, &'static str> {
+    match text.split_once('/') {
+        Some((namespace, name)) if plain_name(namespace).is_ok() && !name.is_empty() => {
+            Ok(text.into())
+        }
+        _ => Err("expected a namespace, a slash and a name"),
+    }
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
@@ -68,6 +90,10 @@ pub(crate) fn run(
         namespace,
         lease_duration,
         qps,
+        health_listen,
+        pod,
+        agent_account,
+        viewer_account,
         listening,
         ..
     } = arguments;
@@ -76,6 +102,8 @@ pub(crate) fn run(
         (kubeconfig, scheduler_name, namespace);
     (options.lease_duration, options.writes_per_second, options.is_dry_run) =
         (lease_duration, qps, dry_run);
+    (options.health, options.pod) = (health_listen, pod);
+    (options.agent_accounts, options.viewer_accounts) = (agent_account, viewer_account);
     options.components = crate::sandbox::cache_folder().map(|cache| cache.join("components"));
     let Some(kube) = Kube::start(&options)? else { return Ok(()) };
     greet(kube.server(), format, out)?;

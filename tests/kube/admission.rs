@@ -25,6 +25,13 @@ fn there_is_no_way_round_heddle_and_heddle_has_no_right_that_it_does_not_need() 
 
     let (node, bound, secrets) =
         ("/api/v1/nodes/a", &format!("{PODS}/bound")[..], "/api/v1/namespaces/heddle/secrets");
+    let volume = "/api/v1/persistentvolumes/v";
+    let spec = json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/v"}});
+    cluster.send(
+        "POST",
+        "/api/v1/persistentvolumes",
+        &json!({"metadata": {"name": "v"}, "spec": spec}),
+    );
     let binding = json!({"metadata": {"name": "waits"}, "target": {"name": "a"}});
     let meta = |part: &str, key: &str, value: Value| json!({"metadata": {part: {key: value}}});
     let refusals = [
@@ -102,6 +109,8 @@ fn there_is_no_way_round_heddle_and_heddle_has_no_right_that_it_does_not_need() 
             meta("labels", "heddle/partition", "x".into()),
             "only its own labels",
         ),
+        (heddle, "PATCH", bound, meta("labels", "heddle/leader", "heddle".into()), "only its own"),
+        (heddle, "PATCH", volume, json!({"spec": {"storageClassName": "x"}}), "only chooses"),
         (heddle, "DELETE", bound, Value::Null, "cannot delete"),
         (heddle, "GET", "/api/v1/namespaces/default/secrets", Value::Null, "cannot list"),
         (heddle, "GET", "/api/v1/namespaces/default/configmaps", Value::Null, "cannot list"),
@@ -110,6 +119,12 @@ fn there_is_no_way_round_heddle_and_heddle_has_no_right_that_it_does_not_need() 
         let (_, message) = answer(user, method, path, &body);
         assert!(text(&message).contains(words), "{method} {path} {body}: {message}");
     }
+    // A node pool gives its kubelets their partition.
+    let joining = merged(
+        json!({"metadata": {"name": "new"}}),
+        meta("labels", "heddle/partition", "x".into()),
+    );
+    assert_eq!(answer(kubelet, "POST", "/api/v1/nodes", &joining).0, 200);
     // What is not Heddle's business goes on as before.
     cluster.patch("bound", meta("annotations", "note", "x".into()));
     assert_eq!(answer(kubelet, "PATCH", node, &meta("labels", "kernel", "6".into())).0, 200);

@@ -182,7 +182,7 @@ impl Cluster {
                 message = text(&condition["message"]).into();
                 (!message.is_empty()).then(|| println!("{name}: {message}"));
             }
-            condition["reason"] == "Unschedulable" && message.contains(words)
+            condition["status"] == "False" && message.contains(words)
         });
         message
     }
@@ -196,6 +196,13 @@ impl Cluster {
             self.get(&path)["items"] != json!([])
         });
         text(&self.get(&path)["items"][0]["message"]).into()
+    }
+
+    /// Objects in YAML, whose namespace is `default` unless they say otherwise.
+    #[track_caller]
+    pub(crate) fn apply(&self, yaml: &str) {
+        self.write("applied.yaml", yaml);
+        self.kubectl(&["apply", "--namespace=default", "-f", "applied.yaml"]);
     }
 
     pub(crate) fn client(&self) -> Client {

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -43,20 +44,31 @@ fn pod_path((namespace, pod): &(&str, Value)) -> String {
 
 fn build(cluster: &Cluster, objects: &[(String, Value)]) {
     cluster.create_all(objects.iter().cloned());
-    for (path, pod) in
-        objects.iter().filter(|(path, it)| path.ends_with("/pods") && !it["status"].is_null())
+    for (path, object) in
+        objects.iter().filter(|(path, it)| !path.ends_with("/nodes") && !it["status"].is_null())
     {
-        let own = format!("{path}/{}", text(&pod["metadata"]["name"]));
-        match pod["status"]["message"].is_null() {
-            true => {
-                cluster.send("PATCH", &format!("{own}/status"), &json!({"status": pod["status"]}))
-            }
+        let own = format!("{path}/{}", text(&object["metadata"]["name"]));
+        match object["status"]["message"].is_null() {
+            true => cluster.send(
+                "PATCH",
+                &format!("{own}/status"),
+                &json!({"status": object["status"]}),
+            ),
             false => cluster.send("DELETE", &own, &Value::Null),
         };
     }
 }
 
 fn clear(cluster: &Cluster, paths: BTreeSet<String>) {
+    // No controller would take these off.
+    let claims = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims";
+    for claim in items(&cluster.get(claims)["items"])
+        .iter()
+        .filter(|it| it["metadata"]["finalizers"].is_array())
+    {
+        let own = format!("{claims}/{}", text(&claim["metadata"]["name"]));
+        cluster.send("PATCH", &own, &json!({"metadata": {"finalizers": null}}));
+    }
     paths.iter().for_each(|path| {
         _ = cluster.send("DELETE", &format!("{path}?gracePeriodSeconds=0"), &Value::Null)
     });
@@ -107,6 +119,7 @@ fn compare(
     probe: &(&str, Value),
     nodes: &[String],
     expected: &Nodes,
+    is_placed: bool,
 ) -> Result<(), String> {
     let (namespace, pod, path) = (probe.0, &probe.1, pod_path(probe));
     let own = json!({"metadata": {"labels": {"heddle/queue": "full"}}, "spec": {"schedulerName": "heddle"}});
@@ -129,26 +142,55 @@ fn compare(
             _ => std::thread::sleep(Duration::from_millis(5)),
         }
     }
-    cluster.send("PATCH", &path, &json!({"metadata": {"labels": {"heddle/queue": "default"}}}));
-    if expected.is_empty() {
-        let is_hindered = cluster.ask(&["jobs", &job]).is_null();
-        until("it is in the open queue", || {
-            is_hindered || cluster.ask(&["jobs", &job])["queue"] == "default"
-        });
-        assert_eq!(cluster.ask(&["jobs", &job, "explain"])["state"], "pending");
-    } else {
-        until("it is bound", || cluster.get(&path)["spec"]["nodeName"].is_string());
-        let node = cluster.get(&path)["spec"]["nodeName"].take();
-        expected.contains(text(&node)).then_some(()).ok_or(format!("Heddle binds it to {node}"))?;
+    if is_placed {
+        place(cluster, &path, &job, expected)?;
     }
     cluster.send("DELETE", &format!("{path}?gracePeriodSeconds=0"), &Value::Null);
+    Ok(())
+}
+
+/// No controller binds volumes here, so a pod that has had its choice made counts as placed.
+fn place(cluster: &Cluster, path: &str, job: &str, expected: &Nodes) -> Result<(), String> {
+    cluster.send("PATCH", path, &json!({"metadata": {"labels": {"heddle/queue": "default"}}}));
+    if expected.is_empty() {
+        let is_hindered = cluster.ask(&["jobs", job]).is_null();
+        until("it is in the open queue", || {
+            is_hindered || cluster.ask(&["jobs", job])["queue"] == "default"
+        });
+        assert_eq!(cluster.ask(&["jobs", job, "explain"])["state"], "pending");
+    } else {
+        let mut node = Value::Null;
+        until("it is placed", || {
+            let mut pod = cluster.get(path);
+            let awaits_volume =
+                text(&pod["status"]["conditions"][0]["message"]).starts_with("volume:");
+            node = if awaits_volume {
+                &mut pod["status"]["nominatedNodeName"]
+            } else {
+                &mut pod["spec"]["nodeName"]
+            }
+            .take();
+            node.is_string()
+        });
+        expected.contains(text(&node)).then_some(()).ok_or(format!("Heddle binds it to {node}"))?;
+    }
     Ok(())
 }
 
 #[test]
 #[ignore = "needs etcd and Kubernetes"]
 fn heddle_and_kube_scheduler_agree_on_where_each_pod_may_go() {
-    let seeds = std::env::var("HEDDLE_SEEDS").map_or(0..50, |text| {
+    agree_on(0..50, false);
+}
+
+#[test]
+#[ignore = "needs etcd and Kubernetes"]
+fn they_agree_on_late_volumes_and_devices_too() {
+    agree_on(0..26, true);
+}
+
+fn agree_on(usual_seeds: Range<u64>, has_claims: bool) {
+    let seeds = std::env::var("HEDDLE_SEEDS").map_or(usual_seeds, |text| {
         let (from, to) = text.split_once("..").expect("HEDDLE_SEEDS is FROM..TO");
         from.parse().unwrap()..to.parse().unwrap()
     });
@@ -167,14 +209,22 @@ fn heddle_and_kube_scheduler_agree_on_where_each_pod_may_go() {
     // How many pods may go to no node, to some and to all.
     let mut outcomes = [0; 3];
     for seed in seeds {
-        let mut generator = Generator::new(seed);
-        let probes = Vec::from_iter((0..PODS_PER_CLUSTER).map(|_| generator.probe()));
+        let mut generator =
+            if has_claims { Generator::with_claims(seed) } else { Generator::new(seed) };
+        let probe = if has_claims { Generator::probe_with_claims } else { Generator::probe };
+        let probes = Vec::from_iter((0..PODS_PER_CLUSTER).map(|_| probe(&mut generator)));
         let Generator { nodes, objects, .. } = generator;
         build(&cluster, &objects);
-        for (probe, expected) in
-            probes.iter().zip(ask_kube_scheduler(&cluster, (port, &offers), &probes))
-        {
-            if let Err(difference) = compare(&cluster, probe, &nodes, &expected) {
+        let mut answers = Vec::from_iter(probes.iter().zip(ask_kube_scheduler(
+            &cluster,
+            (port, &offers),
+            &probes,
+        )));
+        // A pod with claims keeps what it is given, so of those only the last is placed.
+        answers.sort_by_key(|(_, expected)| !expected.is_empty());
+        for ((probe, expected), number) in answers.into_iter().zip(1..) {
+            let is_placed = !has_claims || number == PODS_PER_CLUSTER;
+            if let Err(difference) = compare(&cluster, probe, &nodes, &expected, is_placed) {
                 panic!(
                     "seed {seed}: kube-scheduler has {expected:?}, and {difference}\n{probe:?}\n{}",
                     json!(objects)

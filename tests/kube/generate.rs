@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::cluster::merged;
 
 pub(crate) const NAMESPACES: [&str; 3] = ["default", "red", "blue"];
-const ZONE: &str = "topology.kubernetes.io/zone";
+pub(crate) const ZONE: &str = "topology.kubernetes.io/zone";
 const TOPOLOGIES: [&str; 4] = [ZONE, ZONE, "kubernetes.io/hostname", "rack"];
 /// With values that Heddle's own language would read as booleans and numbers.
 const LABELS: [(&str, &[&str]); 5] = [
@@ -18,48 +18,66 @@ const LABELS: [(&str, &[&str]); 5] = [
 ];
 const EFFECTS: [&str; 3] = ["NoSchedule", "NoExecute", "PreferNoSchedule"];
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const DRIVER: &str = "disk.example.com";
+pub(crate) const DRIVER: &str = "disk.example.com";
 
 pub(crate) struct Generator {
-    rng: Rng,
+    pub(crate) rng: Rng,
     /// Begins each name, so that no two seeds share one.
-    prefix: String,
+    pub(crate) prefix: String,
     pub(crate) nodes: Vec<String>,
-    /// With the paths to which they are posted. Pods have a `status` to be set afterwards.
+    /// With the paths to which they are posted. Any but a node may have a `status` to be set afterwards.
     pub(crate) objects: Vec<(String, Value)>,
     /// The claims that bound pods use, and only one pod may.
     exclusive_claims: Vec<(&'static str, String)>,
+    /// The claims that have their devices.
+    pub(crate) allocated_claims: Vec<String>,
 }
 
 impl Generator {
-    /// With the nodes, and the pods that are bound to them already.
-    pub(crate) fn new(seed: u64) -> Self {
+    /// With the nodes' names.
+    pub(crate) fn without_objects(seed: u64) -> Self {
         let (mut rng, prefix) = (Rng::with_seed(seed), format!("s{seed}"));
         let nodes = Vec::from_iter((0..rng.usize(3..8)).map(|at| format!("{prefix}-n{at}")));
-        let mut it = Self { rng, prefix, nodes, objects: Vec::new(), exclusive_claims: Vec::new() };
+        Self {
+            rng,
+            prefix,
+            nodes,
+            objects: Vec::new(),
+            exclusive_claims: Vec::new(),
+            allocated_claims: Vec::new(),
+        }
+    }
+
+    /// With the nodes, and the pods that are bound to them already.
+    pub(crate) fn new(seed: u64) -> Self {
+        let mut it = Self::without_objects(seed);
         it.nodes.clone().iter().for_each(|name| it.add_node(name));
         (0..it.rng.usize(0..14)).for_each(|_| it.add_bound_pod());
         it
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.rng.usize(..choices.len())]
     }
 
-    fn chance(&mut self, percent: u32) -> bool {
+    pub(crate) fn chance(&mut self, percent: u32) -> bool {
         self.rng.u32(..100) < percent
     }
 
     /// `null` otherwise, which the API server takes as absent.
-    fn maybe<T: Into<Value>>(&mut self, percent: u32, make: impl FnOnce(&mut Self) -> T) -> Value {
+    pub(crate) fn maybe<T: Into<Value>>(
+        &mut self,
+        percent: u32,
+        make: impl FnOnce(&mut Self) -> T,
+    ) -> Value {
         if self.chance(percent) { make(self).into() } else { Value::Null }
     }
 
-    fn some(&mut self, most: usize, mut make: impl FnMut(&mut Self) -> Value) -> Value {
+    pub(crate) fn some(&mut self, most: usize, mut make: impl FnMut(&mut Self) -> Value) -> Value {
         (0..self.rng.usize(1..=most)).map(|_| make(self)).collect()
     }
 
-    fn name(&mut self) -> String {
+    pub(crate) fn name(&mut self) -> String {
         format!("{}-{:x}", self.prefix, self.rng.u32(..))
     }
 

@@ -1,16 +1,25 @@
-//! Runs `heddle kube` against a real API server. The tests stand in for the kubelets.
+//! Runs `heddle kube` against a real API server. The tests stand in for the kubelets, but for
+//! the one in `chart`.
 
 #![cfg(unix)]
 
 mod admission;
+mod chart;
+mod claims;
 mod cluster;
 mod differential;
 mod faults;
+mod force;
+mod forward;
 mod gangs;
 mod generate;
+mod generate_claims;
+mod node;
+mod oddities;
 mod operation;
 mod pods;
 mod registries;
+mod resources;
 mod rules;
 mod sharing;
 mod trust;

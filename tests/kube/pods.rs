@@ -44,7 +44,7 @@ fn each_pod_that_cannot_be_placed_says_why_and_holds_up_no_other() {
         (
             "",
             spec(json!({"resourceClaims": [{"name": "gpu", "resourceClaimName": "x"}]})),
-            "unsupported: Heddle does not allocate dynamic resources",
+            "device: the ResourceClaim `x` does not exist",
         ),
         (
             "",

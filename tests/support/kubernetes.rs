@@ -86,7 +86,9 @@ pub(crate) struct ControlPlane {
     api_server: Option<Process>,
     _etcd: Process,
     /// Of the API server, and of etcd.
-    ports: [u32; 2],
+    pub(crate) ports: [u32; 2],
+    /// What every start of the API server is given.
+    flags: &'static str,
     pub(crate) admin: User,
     pub(crate) runtime: Runtime,
     folder: TempDir,
@@ -122,8 +124,26 @@ fn sign_in(folder: &TempDir, runtime: &Runtime, port: u32, name: &str, token: &s
 impl ControlPlane {
     /// With the manifests in `examples/kubernetes` applied, and `heddle.conf` for their service account.
     pub(crate) fn start() -> Self {
+        // No controller makes service accounts here, or takes a new node's taint away.
+        let plane = Self::empty(
+            "--disable-admission-plugins ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
+        );
+        let manifests = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/kubernetes");
+        plane.kubectl(&["apply", "--server-side", "-k", manifests]);
+        plane.user("heddle", plane.kubectl(&["create", "token", "heddle"]).trim());
+        let forged = json!({"metadata": {"name": "forged", "labels": {"heddle/record": "heddle"}}});
+        until("the admission policies are in force", || {
+            plane.call("POST", "/api/v1/namespaces/heddle/secrets?dryRun=All", &forged).0 == 422
+        });
+        plane
+    }
+
+    /// With nothing of Heddle's. `flags` are for the API server.
+    pub(crate) fn empty(flags: &'static str) -> Self {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let identity =
+            rcgen::generate_simple_self_signed(["127.0.0.1", "10.96.0.1"].map(String::from))
+                .unwrap();
         let files = [
             ("tls.crt", identity.cert.pem()),
             ("tls.key", identity.signing_key.serialize_pem()),
@@ -146,36 +166,25 @@ impl ControlPlane {
             _etcd: spawn(&folder, "etcd.log", &etcd),
             api_server: None,
             ports: [port, client],
+            flags,
             admin,
             runtime,
             folder,
         };
         plane.start_api_server("");
-        plane.kubectl(&[
-            "apply",
-            "-k",
-            concat!(env!("CARGO_MANIFEST_DIR"), "/examples/kubernetes"),
-        ]);
-        plane.user("heddle", plane.kubectl(&["create", "token", "heddle"]).trim());
-        let forged = json!({"metadata": {"name": "forged", "labels": {"heddle/record": "heddle"}}});
-        until("the admission policies are in force", || {
-            plane.call("POST", "/api/v1/namespaces/heddle/secrets?dryRun=All", &forged).0 == 422
-        });
         plane
     }
 
     /// If it runs, it is killed first.
     pub(crate) fn start_api_server(&mut self, more_flags: &str) {
         self.stop_api_server();
-        let [port, etcd] = self.ports;
-        // No controller makes service accounts here, or takes a new node's taint away.
+        let ([port, etcd], flags) = (self.ports, self.flags);
         let line = format!(
             "kube-apiserver --etcd-servers http://127.0.0.1:{etcd} --bind-address 127.0.0.1 --advertise-address 127.0.0.1
              --secure-port {port} --endpoint-reconciler-type none --service-cluster-ip-range 10.96.0.0/24
              --tls-cert-file tls.crt --tls-private-key-file tls.key --token-auth-file users.csv --authorization-mode RBAC
              --service-account-issuer https://127.0.0.1:{port} --service-account-key-file tls.crt
-             --service-account-signing-key-file tls.key
-             --disable-admission-plugins ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection {more_flags}"
+             --service-account-signing-key-file tls.key {flags} {more_flags}"
         );
         self.api_server = Some(self.spawn("api.log", &line));
         until("the API server is ready", || {
@@ -207,6 +216,15 @@ impl ControlPlane {
             json!({"kubeconfig": "admin.conf", "qps": 5000, "burst": 5000});
         self.write("scheduler.json", settings.to_string());
         self.spawn("scheduler.log", "kube-scheduler --config scheduler.json --secure-port 0")
+    }
+
+    /// Kubernetes' own, by their names, with commas between.
+    pub(crate) fn controllers(&self, names: &str) -> Process {
+        let line = format!(
+            "kube-controller-manager --kubeconfig admin.conf --secure-port 0 --leader-elect=false
+             --root-ca-file tls.crt --flex-volume-plugin-dir flex --controllers {names}"
+        );
+        self.spawn("controllers.log", &line)
     }
 
     /// Also writes `NAME.conf`.

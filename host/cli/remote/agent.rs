@@ -79,5 +79,9 @@ pub(super) fn run(arguments: Arguments, out: &mut Printer<'_>) -> Result<(), Fai
     if print {
         return Ok(output::json(&mut out.out, &agent.describe()?)?);
     }
-    match agent.run(&connection.open()?)? {}
+    let mut client = connection.open()?;
+    if let Some(path) = connection.token_file.filter(|path| path.is_file()) {
+        client = client.with_token_file(path);
+    }
+    match agent.run(&client)? {}
 }

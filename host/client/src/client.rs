@@ -1,6 +1,7 @@
 //! Requests, pages and the event stream.
 
 use std::io::{BufRead, BufReader, Read};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,6 +27,11 @@ pub struct Client {
     agent: ureq::Agent,
     url: String,
     authorization: http::HeaderValue,
+    token_file: Option<PathBuf>,
+}
+
+fn bearer(token: &[u8]) -> Option<http::HeaderValue> {
+    format!("Bearer {}", text::decode_lossy(token).trim()).parse().ok()
 }
 
 /// A request that has not been sent.
@@ -52,10 +58,8 @@ impl Client {
                 "`{url}` is not a server's address, such as http://127.0.0.1:7340"
             )));
         }
-        let authorization =
-            format!("Bearer {}", text::decode_lossy(token.as_bytes()).trim()).parse();
-        let authorization =
-            authorization.map_err(|_| Error::Local("the token is not one line of text".into()))?;
+        let authorization = bearer(token.as_bytes())
+            .ok_or_else(|| Error::Local("the token is not one line of text".into()))?;
         let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(
             rustls::crypto::aws_lc_rs::default_provider().into(),
         );
@@ -83,7 +87,20 @@ impl Client {
             agent: config.build().into(),
             url: url.trim_end_matches('/').into(),
             authorization,
+            token_file: None,
         })
+    }
+
+    /// Has each request take its token from a file, as long as that has one. It is for a token that
+    /// something renews, as a kubelet does a service account's.
+    pub fn with_token_file(self, path: PathBuf) -> Self {
+        Self { token_file: Some(path), ..self }
+    }
+
+    fn authorization(&self) -> http::HeaderValue {
+        let token = self.token_file.as_ref().and_then(|path| std::fs::read(path).ok());
+        let renewed = token.filter(|token| !token.is_empty()).and_then(|token| bearer(&token));
+        renewed.unwrap_or_else(|| self.authorization.clone())
     }
 
     /// `path` is what follows `/v1`. Each part is escaped, so a name cannot reach another route.
@@ -167,7 +184,7 @@ impl Request<'_> {
         let (client, patience) = (self.client, Some(self.patience));
         let request = http::Request::builder().method(self.method).uri(&self.url);
         let request = request
-            .header("authorization", &client.authorization)
+            .header("authorization", client.authorization())
             .header("content-type", self.content_type);
         let request = request.body(&*self.body).map_err(|it| Error::Local(it.to_string()))?;
         let request = client

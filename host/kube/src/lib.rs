@@ -6,14 +6,18 @@
 
 mod api;
 mod config;
+mod devices;
 mod driver;
+mod health;
 mod import;
+mod index;
 mod lower;
 mod mirror;
 mod names;
 mod object;
 mod standby;
 mod start;
+mod storage;
 
-pub use crate::import::import;
+pub use crate::import::{import, import_files};
 pub use crate::start::{Kube, Options};

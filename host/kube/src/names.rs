@@ -11,11 +11,21 @@ pub(crate) const GANG_SIZE: &str = "heddle/gang-size";
 pub(crate) const BORROW: &str = "heddle/borrow";
 /// An annotation, since a label's value has no room for an expression.
 pub(crate) const REQUIRE: &str = "heddle/require";
+pub(crate) const WITHIN: &str = "heddle/within";
+pub(crate) const MIN_COUNT: &str = "heddle/min-count";
+pub(crate) const CHECKPOINT: &str = "heddle/checkpoint";
+pub(crate) const TIME_LIMIT: &str = "heddle/time-limit";
+/// Each of these may be an annotation or a label.
+pub(crate) const TERMS: [&str; 5] = [REQUIRE, WITHIN, MIN_COUNT, CHECKPOINT, TIME_LIMIT];
 
 // What Heddle writes on nodes.
 pub(crate) const TRUST_STATE: &str = "heddle/trust-state";
 pub(crate) const TRUST_LEVEL: &str = "heddle/trust-level";
 pub(crate) const UNTRUSTED: &str = "heddle/untrusted";
+pub(crate) const HELD: &str = "heddle/held";
+
+/// On the pod of the process that leads, for its Service.
+pub(crate) const LEADER: &str = "heddle/leader";
 
 // Attributes that stand for parts of a node other than its labels.
 pub(crate) const TAINTS: &str = "heddle/taints";
@@ -44,6 +54,16 @@ pub(crate) fn attribute(label: &str) -> String {
     }
 }
 
+/// The attribute of a node that declares this feature.
+pub(crate) fn feature(name: &str) -> String {
+    format!("feature:{name}")
+}
+
+/// The resource that counts a driver's devices. The name of no extended resource is without a slash.
+pub(crate) fn device_resource(driver: &str) -> String {
+    if driver.contains('.') { driver.into() } else { format!("{driver}.devices") }
+}
+
 /// Whether a kubelet is kept from setting this label on its own node.
 pub(crate) fn is_vetted(attribute: &str) -> bool {
     let domain = attribute.split_once('/').map_or("", |(domain, _)| domain);
@@ -52,7 +72,7 @@ pub(crate) fn is_vetted(attribute: &str) -> bool {
         .is_some_and(|it| it.is_empty() || it.ends_with('.'))
 }
 
-fn digest(text: &str) -> String {
+pub(crate) fn digest(text: &str) -> String {
     hex::encode(&Sha256::digest(text)[..10])
 }
 

@@ -1,5 +1,6 @@
 //! From a kubeconfig to a running server: the Lease, the records, the watches, and then the engine.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
@@ -12,9 +13,11 @@ use kube::{Api, Client};
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
-use crate::api::{self, Lease, Load, Outbox, Records, Writer};
+use crate::api::{self, Lease, Load, Outbox, OwnPod, Records, ServiceAccounts, Subject, Writer};
+use crate::config::{self, Source};
 use crate::driver::{Driver, Inbox};
-use crate::{config, standby};
+use crate::object::Kind;
+use crate::{health, standby};
 
 /// How long a shutdown waits for records to be saved, and then for the writes that are under way.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
@@ -40,6 +43,14 @@ pub struct Options {
     pub is_dry_run: bool,
     /// Where components are kept, so that a restart or a takeover needs no registry.
     pub components: Option<PathBuf>,
+    /// Where leader and standby answer `/healthz`, without TLS.
+    pub health: Option<SocketAddr>,
+    /// The name of this process's pod, which gets the label `heddle/leader` while it leads.
+    pub pod: Option<String>,
+    /// Service accounts, as `NAMESPACE/NAME`. A pod of one may act as the node that it runs on.
+    pub agent_accounts: Vec<String>,
+    /// Service accounts that have the role `viewer`.
+    pub viewer_accounts: Vec<String>,
 }
 
 impl Options {
@@ -54,6 +65,10 @@ impl Options {
             writes_per_second: 500,
             is_dry_run: false,
             components: None,
+            health: None,
+            pod: None,
+            agent_accounts: Vec::new(),
+            viewer_accounts: Vec::new(),
         }
     }
 }
@@ -127,24 +142,36 @@ async fn link(
     ready: oneshot::Sender<Embedding>,
     stopped: oneshot::Receiver<()>,
 ) -> Result<(), Diagnostic> {
-    let client = api::connect(options.kubeconfig.as_deref()).await?;
+    let [client, for_lease, for_watches] = api::connect(options.kubeconfig.as_deref()).await?;
     let namespace = match options.namespace.clone() {
         Some(namespace) => namespace,
         None => api::own_namespace(&client).await?,
     };
-    let (inbox, (outbox, writes)) = (Inbox::default(), Outbox::new());
-    if options.is_dry_run {
-        tokio::spawn(api::pretend(writes, inbox.clone()));
-        _ = ready.send(take_in(options, &client, &namespace, inbox, outbox).await?);
-        _ = stopped.await;
-        return Ok(());
+    if let Some(address) = options.health {
+        health::serve(address).await?;
     }
     // A pod's name, and a part that differs when its container starts again.
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "heddle".into());
     let identity = format!("{host:.100}_{}", &embed::new_token()?[7..19]);
-    let leases = Api::namespaced(client.clone(), &namespace);
+    let leases = Api::namespaced(for_lease, &namespace);
     let secrets = Api::namespaced(client.clone(), &namespace);
     let mut lease = Lease::new(leases, &options.scheduler_name, &identity, options.lease_duration);
+    let (inbox, (outbox, writes)) = (Inbox::default(), Outbox::new());
+    if options.is_dry_run {
+        tokio::spawn(api::pretend(writes, inbox.clone()));
+        _ = ready
+            .send(take_in(options, &for_watches, lease.subject(&namespace), inbox, outbox).await?);
+        _ = stopped.await;
+        return Ok(());
+    }
+    let own_pod = options.pod.clone().map(|name| OwnPod {
+        pods: Api::namespaced(client.clone(), &namespace),
+        name,
+        scheduler: options.scheduler_name.clone(),
+    });
+    if let Some(pod) = &own_pod {
+        pod.step_down().await;
+    }
     tokio::select! {
         acquired = lease.acquire() => acquired?,
         never = standby::keep_components(&secrets, options) => match never {},
@@ -155,6 +182,7 @@ async fn link(
     let (reporter, mut load) = watch::channel(Load::default());
     let writer = Writer {
         client: client.clone(),
+        tenure: lease.tenure.clone(),
         scheduler: options.scheduler_name.clone(),
         namespace: namespace.clone(),
         identity,
@@ -162,14 +190,19 @@ async fn link(
     tokio::spawn(api::dispatch(
         writes,
         writer,
-        (lease.tenure.clone(), reporter),
+        reporter,
         options.writes_per_second.max(1),
         inbox.clone(),
     ));
+    tokio::spawn(api::warn_unless_may_delete(client.clone()));
+    let subject = lease.subject(&namespace);
     let work = async {
         tokio::select! {
-            embedding = take_in(options, &client, &namespace, inbox, outbox) => drop(ready.send(embedding?)),
+            embedding = take_in(options, &for_watches, subject, inbox, outbox) => drop(ready.send(embedding?)),
             listening = embed::told_to_end() => return listening,
+        }
+        if let Some(pod) = own_pod {
+            tokio::spawn(pod.step_up());
         }
         _ = stopped.await;
         Ok(())
@@ -190,10 +223,11 @@ async fn link(
 async fn take_in(
     options: &Options,
     client: &Client,
-    namespace: &str,
+    lease: Subject,
     inbox: Inbox,
     outbox: Outbox,
 ) -> Result<Embedding, Diagnostic> {
+    let (namespace, _) = crate::object::split(&lease.target.key);
     let (secrets, name) = (Api::namespaced(client.clone(), namespace), &options.scheduler_name);
     let (records, admin_token) = if options.is_dry_run {
         let records = api::stored_records(&secrets, name).await;
@@ -206,12 +240,26 @@ async fn take_in(
     } else {
         (api::stored_records(&secrets, name).await?, api::admin_token(&secrets, name).await?)
     };
-    api::watch_all(client, name, &inbox).await?;
+    let source = Arc::new(Source::new(options.server.files.clone(), namespace));
+    let (for_source, for_driver) = (source.clone(), inbox.clone());
+    let sink = move |kind, input| match kind {
+        Kind::Queue | Kind::Policy => for_source.take(input),
+        _ => for_driver.send(input),
+    };
+    api::watch_all(client, name, Arc::new(sink)).await?;
+    source.resume();
+    let accounts = ServiceAccounts {
+        client: client.clone(),
+        agents: options.agent_accounts.clone(),
+        viewers: options.viewer_accounts.clone(),
+    };
+    let has_accounts = !(accounts.agents.is_empty() && accounts.viewers.is_empty());
     Ok(Embedding {
         bell: inbox.bell.clone(),
         records: Box::new(Records { stored: records, outbox: outbox.clone() }),
-        driver: Box::new(Driver::new(inbox, outbox)),
-        config: Arc::new(config::Files::new(options.server.files.clone())),
+        driver: Box::new(Driver::new(inbox, outbox, source.clone(), lease)),
+        config: source,
+        accounts: has_accounts.then(|| Arc::new(accounts) as _),
         reserved: config::RESERVED,
         admin_token,
         components: options.components.clone(),

@@ -14,6 +14,7 @@ mod diagnostic;
 mod explanation;
 mod format;
 mod import;
+mod live;
 mod policy;
 mod read;
 pub mod requests;
@@ -37,6 +38,8 @@ pub use crate::explanation::{describe_evicting, describe_waiting};
 pub use crate::explanation::{evictions_json, reports_json};
 use crate::format::Source;
 pub use crate::import::Import;
+#[doc(hidden)]
+pub use crate::live::LiveTexts;
 pub use crate::policy::{Location, Module, Policy, SignedBy};
 pub use crate::read::kubernetes::KubernetesSettings;
 pub use crate::read::server::{AttestationSettings, ServerSettings};
@@ -99,11 +102,7 @@ impl Scenario {
 
     /// The same for a live cluster, whose nodes may join later. It needs no `nodes`, nor any file.
     pub fn load_live(paths: &[impl AsRef<Path>]) -> Result<Self, Diagnostic> {
-        if paths.is_empty() {
-            return Self::parse("", "server:");
-        }
-        let sources = paths.iter().map(|path| Source::read(path.as_ref(), None));
-        Self::read(sources.collect::<Result<_, _>>()?, true).map(Self::expanded)
+        LiveTexts::read(paths)?.scenario()
     }
 
     fn read(sources: Vec<Arc<Source>>, is_live: bool) -> Result<Self, Diagnostic> {

@@ -16,6 +16,37 @@ pub trait ConfigSource: Send + Sync {
 
     /// A number that changes whenever [`Self::read`] may give something else. It is asked for often.
     fn stamp(&self) -> u64;
+
+    /// For a source with parts that are taken or refused one by one.
+    fn amendments(&self) -> Option<&dyn Amendments> {
+        None
+    }
+}
+
+/// The parts of a config that different people own. One that is refused holds up no other.
+///
+/// [`ConfigSource::read`] has them as they are in force. A change to one is a *proposal*, which goes by a name.
+pub trait Amendments: Sync {
+    /// What [`ConfigSource::read`] has last given is in force.
+    fn confirm(&self);
+
+    /// For a start at which that is refused: goes by it without any of the parts, and proposes them all.
+    fn set_aside(&self);
+
+    /// Has what is refused proposed again.
+    fn retry_refused(&self);
+
+    /// Those that are to be tried now. Each is then accepted or refused before this is asked again.
+    fn proposals(&self, is_start: bool) -> Vec<String>;
+
+    /// What is in force, with some of those.
+    fn read_with(&self, proposals: &[String]) -> Result<Config, Diagnostic>;
+
+    /// They are in force.
+    fn accept(&self, proposals: &[String]);
+
+    /// It stays out, and is proposed again later.
+    fn refuse(&self, proposal: &str, cause: String);
 }
 
 /// What a [`ConfigSource`] says.

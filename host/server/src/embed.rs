@@ -7,14 +7,15 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use heddle_core::{EvictionReason, Time};
 
-pub use crate::config::{Config, ConfigSource, ScenarioFiles, Section};
+pub use crate::config::{Amendments, Config, ConfigSource, ScenarioFiles, Section};
 use crate::engine::Shared;
-pub use crate::engine::{Books, News};
+pub use crate::engine::{Books, News, Summary};
 pub use crate::headless::Headless;
 use crate::store::Components;
 
@@ -38,6 +39,23 @@ pub trait RecordKeeper: Send {
 
     /// `None` removes the record. It is called on the engine's thread, and must not block.
     fn save(&mut self, name: String, json: Option<String>);
+}
+
+/// Knows the secrets that a driver's cluster has given out.
+pub trait Accounts: Send + Sync {
+    /// Whose a secret is, if it is good and may be used here. The error is why that cannot be known now.
+    fn identify<'a>(
+        &'a self,
+        secret: &'a str,
+    ) -> Pin<Box<dyn Future<Output = Result<Option<Identity>, String>> + Send + 'a>>;
+}
+
+/// The role of an account.
+pub enum Identity {
+    /// It is this node's agent.
+    Node(String),
+    /// It may read all, under this name.
+    Viewer(String),
 }
 
 /// What the API must leave to a driver. Each is a refusal's advice on where to do it instead.
@@ -65,6 +83,8 @@ pub struct Embedding {
     pub records: Box<dyn RecordKeeper>,
     /// Where its config comes from.
     pub config: Arc<dyn ConfigSource>,
+    /// Whose tokens the API takes besides its own.
+    pub accounts: Option<Arc<dyn Accounts>>,
     /// What the API refuses.
     pub reserved: Reserved,
     /// The secret of the token `admin`.
@@ -120,6 +140,8 @@ pub struct Seat {
     pub trust: Option<String>,
     /// Set from the notice on.
     pub eviction: Option<Eviction>,
+    /// Which of the node's `gpu` it counts as having. If those are not free, or not given, it gets others.
+    pub gpus: Vec<u16>,
 }
 
 /// A task that runs, in a job that is being entered.

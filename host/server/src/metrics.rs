@@ -150,10 +150,14 @@ fn levels(overview: &Overview) -> Registry {
                 .set(value);
         }
     };
-    family("alerts", "Refused reloads and rollbacks, and an unwritable data folder")(
+    family("alerts", "Refused reloads and rollbacks, idle bounds, and an unwritable data folder")(
         &[],
         overview.alerts.len() as f64,
     );
+    let idle = family("idle_bounds", "Guarantees and limits on a resource that no node has");
+    for (queue, resource) in &overview.idle_bounds {
+        idle(&[("queue", queue), ("resource", resource)], 1.0);
+    }
     family("jobs", "Live jobs")(&[], overview.jobs as f64);
     let nodes = family("nodes", "Nodes");
     overview.nodes.iter().for_each(|((state, trust), count)| {

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 use crate::clock::Clock;
 use crate::config::{ConfigSource, ScenarioFiles};
-use crate::embed::{Bell, Driver, Embedding, Reserved};
+use crate::embed::{Accounts, Bell, Driver, Embedding, Reserved};
 use crate::error::{Error, Result};
 use crate::http::{self, App, Listener};
 use crate::launch::{Launched, Parts};
@@ -83,6 +83,7 @@ struct Setup {
     admin_token: Option<String>,
     driver: Option<(Box<dyn Driver>, Bell)>,
     reserved: Reserved,
+    accounts: Option<Arc<dyn Accounts>>,
 }
 
 impl Setup {
@@ -111,6 +112,7 @@ impl Setup {
             admin_token,
             driver: None,
             reserved: Reserved::default(),
+            accounts: None,
         })
     }
 
@@ -136,6 +138,7 @@ impl Setup {
             admin_token: Some(embedding.admin_token),
             driver: Some((embedding.driver, embedding.bell)),
             reserved: embedding.reserved,
+            accounts: embedding.accounts,
         })
     }
 }
@@ -169,10 +172,11 @@ impl Server {
     ) -> Result<Self, Diagnostic> {
         let runtime = Runtime::new().map_err(Diagnostic::new)?;
         let listener = runtime.block_on(Listener::bind(options))?;
-        let Setup { parts, folder, passing, admin_token, driver, reserved } = set_up()?;
+        let Setup { parts, folder, passing, admin_token, driver, reserved, accounts } = set_up()?;
         let mut launched = Launched::new(parts, Clock::start())?;
         let stop = watch::Sender::new(false);
-        let app = App::new(&launched, folder, reserved, stop.subscribe(), listener.is_secure());
+        let app =
+            App::new(&launched, folder, reserved, accounts, stop.subscribe(), listener.is_secure());
         let signal = runtime.block_on(async { Signals::listen() }).map_err(Diagnostic::new)?;
         let prepare = async {
             provide_admin_token(&launched, &app.folder, admin_token).await?;

@@ -45,10 +45,16 @@ impl Scheduler {
         self.world.resources().to_resources(&self.ledger.room(node).running().without_zeros())
     }
 
-    /// The GPU devices of a node on which something runs, in order.
-    pub fn busy_gpus(&self, node: NodeId) -> Vec<u16> {
+    /// The GPU devices of a node on which nothing runs.
+    pub fn free_gpus(&self, node: NodeId) -> impl Iterator<Item = u16> {
         let devices = self.ledger.room(node).free_by_device(When::Now);
-        devices.filter(|(free, _)| *free < DEVICE).map(|(_, device)| device).collect()
+        devices.filter(|(free, _)| *free == DEVICE).map(|(_, device)| device)
+    }
+
+    /// The highest of the others.
+    pub fn last_busy_gpu(&self, node: NodeId) -> Option<u16> {
+        let devices = self.ledger.room(node).free_by_device(When::Now);
+        devices.filter(|(free, _)| *free < DEVICE).map(|(_, device)| device).last()
     }
 
     /// The nodes on which room is held for tasks while others are evicted.

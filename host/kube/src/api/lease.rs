@@ -10,19 +10,25 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::PostParams;
 
-use super::{Failure, patiently};
+use super::{Failure, Subject, Target, within};
 
-/// Until when this process may write.
+/// When this process last renewed the Lease, and for how long.
 #[derive(Clone, Default)]
-pub(crate) struct Tenure(Arc<Mutex<Option<Instant>>>);
+pub(crate) struct Tenure(Arc<Mutex<Option<(Instant, Duration)>>>);
 
 impl Tenure {
     pub(crate) fn is_valid(&self) -> bool {
-        self.0.lock().expect("no holder panics").is_some_and(|end| Instant::now() < end)
+        self.time_for_request().is_some()
     }
 
-    fn set(&self, end: Option<Instant>) {
-        *self.0.lock().expect("no holder panics") = end;
+    /// How long a request may take that is sent now. None is sent in the last third of the Lease.
+    pub(super) fn time_for_request(&self) -> Option<Duration> {
+        let (renewed, duration) = (*self.0.lock().expect("no holder panics"))?;
+        duration.checked_sub(renewed.elapsed()).filter(|left| *left > duration / 3)
+    }
+
+    fn set(&self, renewal: Option<(Instant, Duration)>) {
+        *self.0.lock().expect("no holder panics") = renewal;
     }
 }
 
@@ -32,6 +38,7 @@ pub(crate) struct Lease {
     identity: String,
     duration: Duration,
     pub(crate) tenure: Tenure,
+    uid: String,
     /// Another's hold, and when it was first seen so. Clocks differ, so the times in it are not read.
     seen: Option<(LeaseSpec, Instant)>,
 }
@@ -49,8 +56,15 @@ impl Lease {
             identity: identity.into(),
             duration,
             tenure: Tenure::default(),
+            uid: String::new(),
             seen: None,
         }
+    }
+
+    pub(crate) fn subject(&self, namespace: &str) -> Subject {
+        let target =
+            Target { key: format!("{namespace}/{}", self.name).into(), uid: self.uid.clone() };
+        Subject { api_version: "coordination.k8s.io/v1", kind: "Lease", target }
     }
 
     async fn pause(&self) {
@@ -118,7 +132,9 @@ impl Lease {
     /// Returns the holder, unless that is this process now.
     async fn try_to_hold(&mut self, may_take_over: bool) -> Result<Option<String>, Failure> {
         let began = Instant::now();
-        let mut lease = patiently(self.api.get_opt(&self.name)).await?.unwrap_or_default();
+        // Short enough to try again on a new connection before the Lease runs out.
+        let patience = (self.duration / 3).max(Duration::from_secs(2));
+        let mut lease = within(patience, self.api.get_opt(&self.name)).await?.unwrap_or_default();
         let (is_new, spec) = (
             lease.metadata.name.replace(self.name.clone()).is_none(),
             lease.spec.get_or_insert_default(),
@@ -141,14 +157,13 @@ impl Lease {
         spec.lease_duration_seconds = Some(self.duration.as_secs_f64().ceil() as i32);
         spec.renew_time = Some(now);
         // Both fail if another has written since the read.
-        match is_new {
-            true => patiently(self.api.create(&PostParams::default(), &lease)).await?,
-            false => {
-                patiently(self.api.replace(&self.name, &PostParams::default(), &lease)).await?
-            }
+        let params = PostParams::default();
+        let held = match is_new {
+            true => within(patience, self.api.create(&params, &lease)).await?,
+            false => within(patience, self.api.replace(&self.name, &params, &lease)).await?,
         };
-        // The last third is for the writes that are under way.
-        self.tenure.set(Some(began + self.duration * 2 / 3));
+        self.uid = held.metadata.uid.unwrap_or_default();
+        self.tenure.set(Some((began, self.duration)));
         Ok(None)
     }
 }

@@ -1,5 +1,7 @@
 //! All that speaks to the API server.
 
+mod accounts;
+mod leader;
 mod lease;
 mod outbox;
 mod records;
@@ -7,6 +9,7 @@ mod watch;
 mod write;
 mod writer;
 
+use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -16,11 +19,13 @@ use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 
+pub(crate) use self::accounts::{ServiceAccounts, warn_unless_may_delete};
+pub(crate) use self::leader::OwnPod;
 pub(crate) use self::lease::{Lease, Tenure};
 pub(crate) use self::outbox::{Load, Outbox, dispatch, pretend};
 pub(crate) use self::records::{Records, admin_token, stored_record, stored_records};
 pub(crate) use self::watch::watch_all;
-pub(crate) use self::write::{Event, Outcome, Target, Write};
+pub(crate) use self::write::{ClaimWrite, Event, Member, Outcome, Subject, Target, Write};
 pub(crate) use self::writer::Writer;
 
 /// For any request but a watch.
@@ -34,6 +39,19 @@ struct Failure {
 }
 
 impl Failure {
+    fn silence(cause: &str) -> Self {
+        Self { status: None, message: cause.into() }
+    }
+
+    /// Whether the API server has too much to do. Unlike a webhook, it then says when to come back.
+    fn is_overload(&self) -> bool {
+        let mut details = self.status.iter().flat_map(|status| &status.details);
+        self.code() == 429
+            && !self.message.starts_with("admission webhook")
+            && (details.any(|it| it.retry_after_seconds > 0)
+                || self.message.contains("many requests"))
+    }
+
     fn code(&self) -> u16 {
         self.status.as_ref().map_or(0, |it| it.code)
     }
@@ -61,9 +79,15 @@ fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 }
 
 async fn patiently<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
-    let timed_out =
-        |_| Failure { status: None, message: "the API server has not answered in time".into() };
-    Ok(tokio::time::timeout(PATIENCE, request).await.map_err(timed_out)??)
+    within(PATIENCE, request).await
+}
+
+async fn within<T>(
+    time: Duration,
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<T, Failure> {
+    let timed_out = |_| Failure::silence("the API server has not answered in time");
+    Ok(tokio::time::timeout(time, request).await.map_err(timed_out)??)
 }
 
 /// The pod's or the kubeconfig's. But one who starts Heddle by hand must meet the Lease of a deployed one.
@@ -82,7 +106,12 @@ pub(crate) async fn own_namespace(client: &Client) -> Result<String, Diagnostic>
 }
 
 /// Without a path it takes `KUBECONFIG`, the user's own file, or the pod's service account.
-pub(crate) async fn connect(kubeconfig: Option<&Path>) -> Result<Client, Diagnostic> {
+///
+/// Each client has connections of its own. When a network drops them all without a word, the Lease and
+/// the watches must not try the writes' dead ones one after the other.
+pub(crate) async fn connect<const N: usize>(
+    kubeconfig: Option<&Path>,
+) -> Result<[Client; N], Diagnostic> {
     let mut config = match kubeconfig {
         Some(path) => {
             let refuse =
@@ -102,10 +131,16 @@ pub(crate) async fn connect(kubeconfig: Option<&Path>) -> Result<Client, Diagnos
     // A 429 for an eviction is an answer, and only the outbox can tell it from the others.
     config.default_retry = false;
     let url = config.cluster_url.clone();
+    // As with kubectl, the environment's proxy is not for this machine.
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+        config.proxy_url = None;
+    }
     let unreachable = |it: Failure| {
         Diagnostic::new(format!("cannot use the API server at {url}: {}", it.message))
     };
-    let client = Client::try_from(config).map_err(|it| unreachable(it.into()))?;
-    patiently(client.apiserver_version()).await.map_err(unreachable)?;
-    Ok(client)
+    let clients = Result::<Vec<_>, _>::from_iter((0..N).map(|_| Client::try_from(config.clone())));
+    let clients = clients.map_err(|it| unreachable(it.into()))?;
+    patiently(clients[0].apiserver_version()).await.map_err(unreachable)?;
+    Ok(std::array::from_fn(|at| clients[at].clone()))
 }

@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::writer::Sent;
-use super::{Outcome, Tenure, Write, Writer};
+use super::{Outcome, Write, Writer};
 use crate::driver::{Inbox, Input};
 
 /// How many requests are under way at once: bindings, evictions and records, and then all the rest.
@@ -105,10 +105,11 @@ impl Backlog {
 pub(crate) async fn dispatch(
     mut writes: UnboundedReceiver<Write>,
     writer: Writer,
-    (tenure, load): (Tenure, watch::Sender<Load>),
+    load: watch::Sender<Load>,
     per_second: u32,
     inbox: Inbox,
 ) {
+    let tenure = writer.tenure.clone();
     let (writer, mut backlog, mut next_turn) =
         (Arc::new(writer), Backlog::default(), Instant::now());
     let (mut requests, mut pauses) = (JoinSet::new(), JoinSet::new());
@@ -135,8 +136,10 @@ pub(crate) async fn dispatch(
             Some(Ok((sent, slot, write, tries))) = requests.join_next() => {
                 backlog.under_way[write.lane()] -= 1;
                 match sent {
-                    Sent::Done(outcome) => {
-                        outcome.into_iter().for_each(|(pod, it)| inbox.send(Input::Outcome(pod, it)));
+                    Sent::Done(outcomes) => {
+                        if !outcomes.is_empty() {
+                            inbox.send(Input::Outcomes(outcomes));
+                        }
                         backlog.free(slot);
                     }
                     Sent::Again => {
@@ -159,9 +162,15 @@ pub(crate) async fn pretend(mut writes: UnboundedReceiver<Write>, inbox: Inbox) 
         match write {
             Write::Bind { pod, node, .. } => {
                 tracing::info!("would bind {} to {node}", pod.key);
-                inbox.send(Input::Outcome(pod, Outcome::Bound(node)));
+                inbox.send(Input::Outcomes(vec![(pod, Outcome::Bound(node))]));
             }
-            Write::Evict { pod, eviction: Some(it) } if it.is_final => {
+            Write::Claim { pod, .. } => tracing::info!("would prepare a claim of {}", pod.key),
+            Write::TryEvictions(members) => {
+                let outcomes =
+                    members.into_iter().map(|member| (member.pod, Outcome::MayBeEvicted));
+                inbox.send(Input::Outcomes(outcomes.collect()));
+            }
+            Write::Evict { pod, eviction: Some(it), .. } if it.is_final => {
                 tracing::info!("would evict {} ({})", pod.key, it.reason.code());
             }
             Write::Condition { pod, message, .. } => {

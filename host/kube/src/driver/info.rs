@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::time::Duration;
 
 use heddle_core::Time;
 use heddle_server::embed::Books;
@@ -17,16 +18,28 @@ const INDEXES: [&str; 2] =
     ["batch.kubernetes.io/job-completion-index", "apps.kubernetes.io/pod-index"];
 /// How many of a job's pods own its ConfigMap, so that it is collected even if Heddle is gone.
 const MAX_OWNERS: usize = 100;
+/// A pod cannot start without the ConfigMap that it mounts, and someone may have deleted that. So it is
+/// written again while a pod has not started, after a pause that doubles up to the second.
+const PAUSES: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(300));
 
 #[derive(Default)]
 pub(super) struct Info {
     is_due: bool,
     next_write: Time,
-    written: Option<u64>,
+    /// A hash of what was last written, and when that was new.
+    written: Option<(u64, Time)>,
+    /// When it is written again.
+    repeat: Option<Time>,
 }
 
 impl Driver {
+    /// A PodGroup by itself has none.
     pub(super) fn check_info(&mut self, books: &Books<'_>, job: Key) {
+        // A job without pods may have left its ConfigMap behind.
+        let is_labelled = self.mirror.pods_of_job(&job).map(|pod| pod.job_label().is_some()).next();
+        if is_labelled == Some(false) && !self.infos.contains_key(&job) {
+            return;
+        }
         let info = self.infos.entry(job.clone()).or_default();
         if !std::mem::replace(&mut info.is_due, true) {
             self.alarms.insert((info.next_write.max(books.now()), Alarm::Info(job)));
@@ -53,12 +66,21 @@ impl Driver {
         let (now, info) = (books.now(), self.infos.entry(job.clone()).or_default());
         let digest = self.hasher.hash_one((tasks.to_string(), &owners));
         info.is_due = false;
-        if info.written.replace(digest) != Some(digest) {
+        let unchanged_since = info.written.filter(|(old, _)| *old == digest).map(|(_, time)| time);
+        if unchanged_since.is_none() || info.repeat.is_some_and(|time| time <= now) {
+            let revision = unchanged_since.unwrap_or(now);
+            info.written = Some((digest, revision));
             info.next_write = now + settings(books).info_every;
+            let is_starting = |pod: &&Pod| {
+                pod.node.is_some() && pod.own.as_ref().is_some_and(|own| !own.has_started)
+            };
+            let pause = (now - revision).clamp(PAUSES.0, PAUSES.1);
+            info.repeat = pods.iter().any(is_starting).then_some(now + pause);
+            self.alarms.extend(info.repeat.map(|time| (time, Alarm::Info(job.clone()))));
             let json = json!({
                 "job": job.split_once('/').map(|(_, name)| name),
                 // A time, so that it rises over restarts too.
-                "revision": now.as_millis(),
+                "revision": revision.as_millis(),
                 "state": if pods.iter().any(|it| it.is_live() && it.node.is_some()) { "running" } else { "pending" },
                 "metadata": {},
                 "tasks": tasks,

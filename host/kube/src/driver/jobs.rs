@@ -1,5 +1,6 @@
 //! The scheduler's jobs. Each is one pod, or some pods of a gang.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use heddle_core::{JobSpec, TaskSpec};
@@ -10,8 +11,23 @@ use super::Driver;
 use crate::lower::invalid;
 use crate::object::Key;
 
-/// Its pods, by group and index. `None` is one that has left.
-pub(super) struct Entry(Vec<Vec<Option<Key>>>);
+pub(super) struct Entry {
+    /// Its pods, by group and index. `None` is one that has left.
+    groups: Vec<Vec<Option<Key>>>,
+    /// A hash of its [`Form`].
+    form: u64,
+}
+
+/// How the pods of a job hang together.
+#[derive(Hash)]
+pub(super) enum Form {
+    Single,
+    Gang {
+        within: Vec<String>,
+        /// For an elastic one: as many of each group as it cannot do without. Each group has some.
+        essential: Option<BTreeSet<Key>>,
+    },
+}
 
 /// Tells whether a pod has to be entered again.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,29 +40,33 @@ pub(super) struct Fingerprint {
 
 impl Entry {
     fn pods(&self) -> impl Iterator<Item = &Key> {
-        self.0.iter().flatten().flatten()
+        self.groups.iter().flatten().flatten()
+    }
+
+    fn has_gaps(&self) -> bool {
+        self.groups.iter().flatten().any(Option::is_none)
     }
 }
 
 impl Driver {
     pub(super) fn pod_of(&self, (job, group, index): &TaskKey) -> Option<&Key> {
-        self.entries.get(job)?.0.get(*group as usize)?.get(*index as usize)?.as_ref()
+        self.entries.get(job)?.groups.get(*group as usize)?.get(*index as usize)?.as_ref()
     }
 
-    fn fingerprint(
+    pub(super) fn fingerprint(
         &self,
-        JobSpec { queue, priority, preempts, tasks, .. }: &JobSpec,
+        JobSpec { queue, priority, preempts, time_limit, checkpoint, tasks, .. }: &JobSpec,
     ) -> Fingerprint {
         let TaskSpec { name, resources, tags, partition, borrow, require, prefer, .. } = &tasks[0];
         Fingerprint {
-            footprint: self.hasher.hash_one((name, resources, tags)),
+            footprint: self.hasher.hash_one((name, resources, tags, time_limit, checkpoint)),
             wishes: self
                 .hasher
                 .hash_one((queue, priority, preempts, partition, borrow, require, prefer)),
         }
     }
 
-    fn is_entered(&self, name: &Key, pods: &[(Key, JobSpec)]) -> bool {
+    fn is_entered(&self, name: &Key, pods: &[(Key, JobSpec)], form: &Form) -> bool {
         let is_current = |(key, spec): &(Key, JobSpec)| {
             let (tracked, new) = (&self.tracked[key], self.fingerprint(spec));
             tracked.task.as_ref().is_some_and(|(job, ..)| job == name)
@@ -55,7 +75,12 @@ impl Driver {
                         && (old.wishes == new.wishes || tracked.placement.is_some())
                 })
         };
-        self.entries.get(name).is_some_and(|it| it.pods().count() == pods.len())
+        let Some(entry) = self.entries.get(name) else { return false };
+        // The scheduler takes a pod that has left for finished, and so for one of an elastic gang's least.
+        let is_elastic = matches!(form, Form::Gang { essential: Some(_), .. });
+        entry.form == self.hasher.hash_one(form)
+            && entry.pods().count() == pods.len()
+            && !(is_elastic && entry.has_gaps())
             && pods.iter().all(is_current)
     }
 
@@ -65,15 +90,20 @@ impl Driver {
         books: &mut Books<'_>,
         name: &Key,
         pods: Vec<(Key, JobSpec)>,
-        is_gang: bool,
+        form: &Form,
     ) {
         let Some((_, first)) = pods.first() else { return self.drop_entry(books, name) };
-        if self.is_entered(name, &pods) {
+        if self.is_entered(name, &pods, form) {
             return;
         }
         let mut spec = JobSpec::new(&**name, Vec::new());
         (spec.queue, spec.user) = (first.queue.clone(), first.user.clone());
-        (spec.priority, spec.preempts, spec.gang) = (first.priority, first.preempts, is_gang);
+        (spec.priority, spec.preempts) = (first.priority, first.preempts);
+        (spec.time_limit, spec.checkpoint) = (first.time_limit, first.checkpoint);
+        let mut essential = None;
+        if let Form::Gang { within, essential: own } = form {
+            (spec.gang, spec.within, essential) = (true, within.clone(), own.as_ref());
+        }
         spec.is_sequel = first.is_sequel;
         spec.created = pods.iter().map(|(_, it)| it.created).max().unwrap_or_default();
         let earlier_tasks =
@@ -101,6 +131,9 @@ impl Driver {
                     was,
                 });
             }
+            if essential.is_some_and(|pods| pods.contains(&key)) {
+                *spec.tasks[group].min_count.get_or_insert(0) += 1;
+            }
             members.push(Some(key));
             spec.tasks[group].count = members.len() as u32;
         }
@@ -116,7 +149,8 @@ impl Driver {
                 self.note_entered(books, key, (name.clone(), group, index), *fingerprint);
             }
         }
-        self.entries.insert(name.clone(), Entry(groups.into_values().collect()));
+        let (groups, form) = (groups.into_values().collect(), self.hasher.hash_one(form));
+        self.entries.insert(name.clone(), Entry { groups, form });
     }
 
     fn note_entered(
@@ -160,7 +194,7 @@ impl Driver {
         let tracked = &self.tracked[key];
         let Some(task @ (name, group, index)) = &tracked.task.clone() else { return };
         let entry = self.entries.get_mut(name).expect("a task's job is entered");
-        entry.0[*group as usize][*index as usize] = None;
+        entry.groups[*group as usize][*index as usize] = None;
         books.set_alias(key, None);
         books.end_task(task);
         if tracked.placement.is_none() || entry.pods().next().is_none() {

@@ -3,12 +3,18 @@
 //! It runs on the engine's thread and does no I/O. Each step compares a state with what has been
 //! entered or written, so a change that is seen twice or late does no harm.
 
+mod evictions;
 mod gangs;
+mod held;
 mod info;
 mod jobs;
+mod nodes;
 mod pods;
+mod preparing;
+mod quorum;
 mod reports;
 mod seats;
+mod statuses;
 #[cfg(test)]
 mod tests;
 mod trust;
@@ -23,25 +29,34 @@ use heddle_server::embed::{self, Bell, Books, News};
 use rustc_hash::FxHashMap;
 
 use self::gangs::Gang;
+use self::held::HeldNodes;
 use self::info::Info;
 use self::jobs::Entry;
 use self::pods::Tracked;
+use self::preparing::Preparations;
 use self::reports::Reports;
-use crate::api::{Outbox, Outcome, Target};
-use crate::config::settings;
+use self::statuses::Statuses;
+use crate::api::{Outbox, Outcome, Subject, Target};
+use crate::config::{Source, settings};
 use crate::lower::Lowering;
 use crate::mirror::Mirror;
-use crate::names;
 use crate::object::{Key, Kind, Object};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(600);
+/// How long what is known of a kind of claim is kept, after the last pod that had it.
+const KEEP_NEEDS: Duration = Duration::from_secs(30);
+/// How long one step may compare the nodes with new kinds of claim.
+const TIME_TO_SURVEY: Duration = Duration::from_millis(10);
 
 pub(crate) enum Input {
-    Put(Key, Object),
+    Put(Kind, Key, Object),
     Remove(Kind, Key),
     /// All that there is of a kind.
     Replace(Kind, Vec<(Key, Object)>),
-    Outcome(Target, Outcome),
+    /// A kind cannot be listed, for this cause.
+    Unlisted(Kind, String),
+    /// Those of one write, which are taken together.
+    Outcomes(Vec<(Target, Outcome)>),
 }
 
 #[derive(Clone, Default)]
@@ -69,6 +84,13 @@ enum Alarm {
     Trust(Key),
     AllTrust,
     Sweep,
+    Needs,
+    /// The end of a claim's promise.
+    Promise(Key),
+    /// A victim that a budget protects, or that is slow to end, may now be deleted.
+    Force(Key),
+    Held,
+    Statuses,
 }
 
 pub(crate) struct Driver {
@@ -84,7 +106,18 @@ pub(crate) struct Driver {
     gangs: FxHashMap<Key, Gang>,
     infos: FxHashMap<Key, Info>,
     reports: Reports,
+    preparations: Preparations,
+    /// The pods that must stop now, and whose evictions have yet to be sent.
+    ordered_out: BTreeSet<Key>,
+    /// The uids of the Jobs whose authors have been told what an eviction costs them.
+    advised_jobs: BTreeSet<String>,
+    held: HeldNodes,
+    statuses: Statuses,
+    /// What `gpu` stood for when the nodes were entered.
+    gpus: Vec<String>,
     alarms: BTreeSet<(Time, Alarm)>,
+    /// Whether one of them is [`Alarm::Needs`].
+    will_forget_needs: bool,
     /// That of the files, once there has been a first call.
     revision: Option<u64>,
     /// Keyed, since users choose what is hashed.
@@ -92,7 +125,8 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
-    pub(crate) fn new(inbox: Inbox, outbox: Outbox) -> Self {
+    /// Events about Heddle itself are about `lease`.
+    pub(crate) fn new(inbox: Inbox, outbox: Outbox, source: Arc<Source>, lease: Subject) -> Self {
         Self {
             inbox,
             outbox,
@@ -103,6 +137,13 @@ impl Driver {
             gangs: FxHashMap::default(),
             infos: FxHashMap::default(),
             reports: Reports::default(),
+            preparations: Preparations::default(),
+            ordered_out: BTreeSet::new(),
+            advised_jobs: BTreeSet::new(),
+            held: HeldNodes::default(),
+            statuses: Statuses::new(source, lease),
+            gpus: Vec::new(),
+            will_forget_needs: false,
             alarms: BTreeSet::new(),
             revision: None,
             hasher: RandomState::new(),
@@ -110,7 +151,12 @@ impl Driver {
     }
 
     fn lowering<'a>(&'a self, books: &'a Books<'_>) -> Lowering<'a> {
-        Lowering { mirror: &self.mirror, config: books.config(), settings: settings(books) }
+        Lowering {
+            mirror: &self.mirror,
+            config: books.config(),
+            settings: settings(books),
+            names_nodes: false,
+        }
     }
 
     fn has_node(&self, name: &str) -> bool {
@@ -121,15 +167,21 @@ impl Driver {
         let inputs = std::mem::take(&mut *self.inbox.inputs.lock().expect("no holder panics"));
         for input in inputs {
             match input {
-                Input::Put(key, object) => {
+                Input::Put(kind, key, object) => {
                     if let Object::Pod(pod) = &object {
-                        self.note_success(pod);
+                        self.note_success(books, pod);
+                        self.note_resize(pod);
                     }
-                    self.mirror.put(&key, object);
+                    self.mirror.set(kind, &key, Some(object));
                 }
-                Input::Remove(kind, key) => self.mirror.remove(kind, &key),
+                Input::Remove(kind, key) => self.mirror.set(kind, &key, None),
+                Input::Unlisted(kind, cause) => self.mirror.set_unlisted(kind, cause),
                 Input::Replace(kind, all) => self.mirror.replace(kind, all),
-                Input::Outcome(pod, outcome) => self.take_outcome(books, pod, outcome),
+                Input::Outcomes(all) => {
+                    for (pod, outcome) in all {
+                        self.take_outcome(books, pod, outcome);
+                    }
+                }
             }
         }
     }
@@ -140,15 +192,21 @@ impl Driver {
             self.alarms.extend([
                 (books.amnesty(), Alarm::AllTrust),
                 (books.now() + SWEEP_EVERY, Alarm::Sweep),
+                (books.now(), Alarm::Statuses),
             ]);
         } else if before != self.revision {
+            self.touch_volcano_groups();
             self.mirror.note_new_terms();
             self.refused_nodes.keys().for_each(|name| self.mirror.touch_node(name));
             self.alarms.insert((books.now(), Alarm::AllTrust));
         }
+        if self.gpus != settings(books).gpus {
+            self.gpus.clone_from(&settings(books).gpus);
+            self.mirror.touch_all_nodes();
+        }
     }
 
-    fn heed_alarms(&mut self, books: &Books<'_>) {
+    fn heed_alarms(&mut self, books: &mut Books<'_>) {
         while self.alarms.first().is_some_and(|(time, _)| *time <= books.now()) {
             match self.alarms.pop_first().expect("it has just been seen").1 {
                 Alarm::Pod(key) => _ = self.mirror.stale.pods.insert(key),
@@ -162,42 +220,49 @@ impl Driver {
                 }
                 Alarm::Sweep => {
                     self.mirror.sweep();
+                    self.forget_ended_jobs();
                     self.alarms.insert((books.now() + SWEEP_EVERY, Alarm::Sweep));
                 }
+                Alarm::Needs => {
+                    self.will_forget_needs = false;
+                    self.mirror.forget_unused_needs();
+                }
+                Alarm::Promise(claim) => self.end_promise(books.now(), &claim),
+                Alarm::Force(pod) => self.force_if_due(books, &pod),
+                Alarm::Held => self.held.is_due = true,
+                Alarm::Statuses => self.write_statuses(books),
             }
         }
     }
 
-    /// Returns whether it is on the books.
-    fn enter_node(&mut self, books: &mut Books<'_>, name: &Key) -> bool {
-        let Some(node) = self.mirror.nodes.get(name) else { return false };
-        let spec = self.lowering(books).node(name, node);
-        let Err(cause) = books.put_node(spec, names::is_vetted) else { return true };
-        tracing::warn!(node = ?name, "a node takes no new pods: {cause}");
-        // It must stay, or a kubelet could shield its pods from eviction by spoiling a label.
-        let closed = self.lowering(books).closed_node(name, node);
-        let is_entered = books.put_node(closed, names::is_vetted).is_ok();
-        self.refused_nodes.insert(name.clone(), is_entered);
-        is_entered
-    }
-
-    /// Returns those that must go, once their pods have.
-    fn enter_nodes(&mut self, books: &mut Books<'_>) -> BTreeSet<Key> {
-        let mut gone = BTreeSet::new();
-        for name in std::mem::take(&mut self.mirror.stale.nodes) {
-            self.refused_nodes.remove(&name);
-            if self.enter_node(books, &name) {
-                self.check_trust(books, name);
-            } else {
-                gone.insert(name);
+    /// Until nothing is stale.
+    fn enter_changes(&mut self, books: &mut Books<'_>) {
+        let (mut gone, mut may_survey) = (BTreeSet::new(), true);
+        loop {
+            self.mirror.settle();
+            self.enter_nodes(books, &mut gone);
+            let pods = std::mem::take(&mut self.mirror.stale.pods);
+            if pods.is_empty() && self.mirror.stale.jobs.is_empty() {
+                break;
             }
+            // Those that leave go first, lest their nodes seem to hold too much.
+            for key in &pods {
+                self.forget_if_gone(books, key);
+                self.mirror.note_needs(key);
+            }
+            if self.mirror.has_unseen_nodes() && std::mem::take(&mut may_survey) {
+                self.mirror.survey_for(TIME_TO_SURVEY);
+            }
+            pods.iter().for_each(|key| self.enter_pod(books, key));
+            for job in std::mem::take(&mut self.mirror.stale.jobs) {
+                self.enter_gang(books, &job);
+                self.set_job_alias(books, &job);
+                self.check_info(books, job);
+            }
+            pods.iter().for_each(|key| self.prepare(books, key));
         }
-        if !gone.is_empty() {
-            let seated =
-                self.tracked.iter().filter(|(_, it)| it.node().is_some_and(|it| gone.contains(it)));
-            self.mirror.stale.pods.extend(seated.map(|(key, _)| key.clone()));
-        }
-        gone
+        self.enter_stand_ins(books);
+        gone.iter().for_each(|name| books.remove_node(name));
     }
 }
 
@@ -206,29 +271,30 @@ impl embed::Driver for Driver {
         self.take_inputs(books);
         self.follow_files(books);
         self.heed_alarms(books);
-        self.mirror.settle();
-        let gone = self.enter_nodes(books);
-        while !(self.mirror.stale.pods.is_empty() && self.mirror.stale.jobs.is_empty()) {
-            let pods = std::mem::take(&mut self.mirror.stale.pods);
-            // Those that leave go first, lest their nodes seem to hold too much.
-            pods.iter().for_each(|key| self.forget_if_gone(books, key));
-            pods.iter().for_each(|key| self.enter_pod(books, key));
-            for job in std::mem::take(&mut self.mirror.stale.jobs) {
-                self.enter_gang(books, &job);
-                self.set_job_alias(books, &job);
-                self.check_info(books, job);
-            }
+        if self.mirror.has_unseen_nodes() {
+            self.mirror.survey_for(TIME_TO_SURVEY);
         }
-        gone.iter().for_each(|name| books.remove_node(name));
+        self.enter_changes(books);
+        if self.mirror.has_needs() && !std::mem::replace(&mut self.will_forget_needs, true) {
+            self.alarms.insert((books.now() + KEEP_NEEDS, Alarm::Needs));
+        }
+        self.admit_volcano_groups(books);
     }
 
     fn carry_out(&mut self, books: &mut Books<'_>, News { tasks, trust }: News) {
-        tasks.iter().for_each(|task| self.follow_task(books, task));
+        self.follow_tasks(books, &tasks);
         trust.into_iter().for_each(|node| self.check_trust(books, node.into()));
+        // The taints go first, so that they are there when the victims are gone.
+        self.taint_held_nodes(books);
+        self.send_evictions();
         self.report_waiting(books);
+        self.note_refusals(books);
     }
 
     fn next_wake(&self) -> Option<Time> {
+        if self.mirror.has_unseen_nodes() || !self.mirror.stale.pods.is_empty() {
+            return Some(Time::ZERO);
+        }
         self.alarms.first().map(|(time, _)| *time).into_iter().chain(self.reports.next_time()).min()
     }
 }

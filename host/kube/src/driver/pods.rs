@@ -1,13 +1,16 @@
 //! What becomes of each pod: a task, an occupant, or a reason why it is neither.
 
-use heddle_core::{JobSpec, Time};
+use heddle_core::JobSpec;
 use heddle_server::embed::{Books, Eviction, Hindrance, TaskKey};
 
 use super::Driver;
-use super::jobs::Fingerprint;
+use super::evictions::Resistance;
+use super::jobs::{Fingerprint, Form};
+use super::preparing::Setbacks;
 use super::reports::Report;
+use crate::api::{Event, Write};
 use crate::config::settings;
-use crate::lower::{gang_size, invalid};
+use crate::lower::invalid;
 use crate::object::{Key, Placement, Pod};
 
 /// What only the driver knows of a pod of Heddle's.
@@ -18,20 +21,16 @@ pub(super) struct Tracked {
     /// Of what has been entered for it. `None` has it entered again.
     pub(super) entered: Option<Fingerprint>,
     /// From the decision on, and so before the cluster shows it.
-    pub(super) placement: Option<Placement>,
+    pub(super) placement: Option<Box<Placement>>,
     pub(super) is_binding: bool,
     /// The eviction of which the cluster has last been told.
     pub(super) announced: Option<Eviction>,
-    pub(super) refusal: Option<Refusal>,
+    pub(super) resistance: Resistance,
+    pub(super) setbacks: Option<Box<Setbacks>>,
+    /// Whether it has been told that some of what it says of its gang is ignored.
+    has_been_warned: bool,
     pub(super) hindrance: Option<Hindrance>,
     pub(super) report: Report,
-}
-
-/// Of the last binding.
-pub(super) struct Refusal {
-    pub(super) cause: String,
-    pub(super) count: u32,
-    pub(super) retry: Time,
 }
 
 impl Tracked {
@@ -57,6 +56,8 @@ impl Driver {
                 && it.node().is_none_or(|it| self.has_node(it))
         };
         if self.tracked.get(key).is_some_and(|it| !stays(it)) {
+            self.call_off_preparation(books, key);
+            self.held.note_bound(key);
             self.leave_entry(books, key);
             self.tracked.remove(key);
             books.set_hindrance(key, None);
@@ -66,6 +67,7 @@ impl Driver {
     }
 
     pub(super) fn enter_pod(&mut self, books: &mut Books<'_>, key: &Key) {
+        self.ask_for_resources(books, key);
         let Some(pod) = self.live_pod(key) else { return };
         let Some(own) = &pod.own else { return self.enter_occupant(books, key) };
         let (uid, bound, job) = (pod.uid.clone(), own.placement.clone(), pod.job());
@@ -73,7 +75,9 @@ impl Driver {
             // A job may have had its name.
             books.set_alias(key, None);
         }
-        let is_in_gang = matches!(gang_size(pod), Ok(Some(_)));
+        let is_in_gang = matches!(self.lowering(books).gang_terms(pod), Ok(Some(_)));
+        let ignored =
+            bound.is_none().then(|| self.lowering(books).ignored_gang_marks(pod)).flatten();
         let tracked = self
             .tracked
             .entry(key.clone())
@@ -81,6 +85,12 @@ impl Driver {
         if let Some(bound) = bound.filter(|it| tracked.node() != Some(&it.seat.node)) {
             (tracked.announced, tracked.entered) = (bound.seat.eviction, None);
             tracked.placement = Some(bound);
+            self.watch_victim(books, key);
+        } else if let Some(note) = ignored
+            && !std::mem::replace(&mut tracked.has_been_warned, true)
+        {
+            let event = Event::warning("GangIgnored", "Scheduling", note);
+            self.outbox.send(Write::Event(self.target(key).into(), event));
         }
         self.mirror.stale.jobs.extend(job);
         if !is_in_gang {
@@ -88,9 +98,37 @@ impl Driver {
         }
     }
 
+    /// For a cluster with more kinds of resource than the scheduler takes.
+    fn ask_for_resources(&mut self, books: &Books<'_>, key: &Key) {
+        if self.mirror.vocabulary.has_uncounted()
+            && let Some(pod) = self.live_pod(key).filter(|pod| pod.own.is_some())
+        {
+            for name in self.lowering(books).requests(pod).keys() {
+                self.mirror.ask_for_resource(name);
+            }
+        }
+    }
+
+    /// For each pod as it arrives. A kubelet resizes a pod without asking any scheduler.
+    pub(super) fn note_resize(&self, new: &Pod) {
+        let placement = new.own.as_ref().and_then(|own| own.placement.as_ref());
+        if placement.is_some_and(|placement| placement.is_bounded)
+            && let Some(old) = self.mirror.pods.get(&new.key)
+            && old.uid == new.uid
+            && new.requests.exceeds(&old.requests)
+            && self.tracked.contains_key(&new.key)
+        {
+            let note = "It has grown in place, which may take it past its queue's limit or its loan's. \
+                        Heddle's admission policies refuse that; apply them.";
+            tracing::warn!(pod = ?new.key, "a pod has been resized under a limit");
+            let event = Event::warning("ResizedUnderLimit", "Scheduling", note.into());
+            self.outbox.send(Write::Event(self.target(&new.key).into(), event));
+        }
+    }
+
     pub(super) fn enter_alone(&mut self, books: &mut Books<'_>, key: &Key) {
         match self.lower(books, key) {
-            Ok(spec) => self.put_entry(books, key, vec![(key.clone(), spec)], false),
+            Ok(spec) => self.put_entry(books, key, vec![(key.clone(), spec)], &Form::Single),
             Err(hindrance) => self.hinder(books, key, hindrance),
         }
     }
@@ -103,16 +141,13 @@ impl Driver {
             let spec = self.lowering(books).seated(pod, own, placement)?;
             return mended(books, spec, pod.namespace());
         }
-        if let Some(Refusal { cause, .. }) =
-            tracked.refusal.as_ref().filter(|it| books.now() < it.retry)
-        {
-            return Err(Hindrance {
-                code: "binding-refused",
-                message: format!("its binding was refused: {cause}"),
-            });
-        }
         let wishes = own.wishes.as_ref().expect("a pod that is not bound has wishes");
-        let spec = self.lowering(books).waiting(pod, own, wishes)?;
+        let mut spec = self.lowering(books).waiting(pod, own, wishes)?;
+        self.keep_to_domain(books, pod, &mut spec.tasks[0]);
+        if let Some(setbacks) = &tracked.setbacks {
+            setbacks.check(&self.mirror, pod, books.now())?;
+            spec.tasks[0].prefer.splice(..0, setbacks.preference());
+        }
         books.check_job(&spec).map(|()| spec).map_err(invalid)
     }
 

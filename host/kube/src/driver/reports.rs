@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::Driver;
 use super::jobs::Fingerprint;
 use crate::api::{Event, Write};
+use crate::lower::MATCHING;
 use crate::object::Key;
 
 /// Time for a policy to answer, lest an autoscaler buy a node for a pod that is about to borrow one.
@@ -21,13 +22,20 @@ const SHIFT: (Duration, Duration) = (Duration::from_millis(10), Duration::from_m
 /// An Event's note may have 1 KiB.
 const MAX_MESSAGE: usize = 1000;
 
+/// The reason of a condition for which an autoscaler adds a node, and the one for all others.
+const UNSCHEDULABLE: &str = "Unschedulable";
+const WAITING: &str = "Waiting";
+
+/// The reason of a pod's condition, and its message.
+type Complaint = (&'static str, String);
+
 /// One pod's.
 #[derive(Default)]
 pub(super) struct Report {
     due: Option<Time>,
     pause: Duration,
-    /// The last message, and the node that it has nominated.
-    written: Option<(String, Option<String>)>,
+    /// The last complaint, and the node that it has nominated.
+    written: Option<Box<(Complaint, Option<String>)>>,
 }
 
 #[derive(Default)]
@@ -94,8 +102,11 @@ impl Driver {
                 continue;
             };
             tracked.report.due = None;
-            if tracked.placement.is_none() {
-                let pause = tracked.report.pause;
+            let (pause, is_placed) = (tracked.report.pause, tracked.placement.is_some());
+            if !is_placed {
+                self.release_devices(&key);
+            }
+            if !is_placed || self.is_preparing(&key) {
                 self.report(books, &key, &mut known);
                 self.report_after(now, &key, (pause * 2).min(LAST_PAUSE));
             }
@@ -109,15 +120,19 @@ impl Driver {
         &mut self,
         books: &mut Books<'_>,
         key: &Key,
-        known: &mut FxHashMap<Likeness, Option<String>>,
+        known: &mut FxHashMap<Likeness, Option<Complaint>>,
     ) {
         let (pod, tracked) = (&self.mirror.pods[key], &self.tracked[key]);
-        let nominated =
-            tracked.task.as_ref().and_then(|task| books.held_node(task)).map(String::from);
-        let message = match (&tracked.hindrance, &tracked.task) {
-            // The API server has said that already, under a reason of its own.
-            (Some(it), _) if it.code == "gated" => None,
-            (Some(it), _) => Some(format!("{}: {}", it.code, it.message)),
+        let held = tracked.task.as_ref().and_then(|task| books.held_node(task));
+        let nominated = tracked.node().or(held).map(String::from);
+        let awaited = self.awaited_by(key);
+        let complaint = match (awaited.as_ref().or(tracked.hindrance.as_ref()), &tracked.task) {
+            // The API server has told of a gate already, under a reason of its own.
+            (Some(it), _) if matches!(it.code, "gated" | MATCHING) => None,
+            (Some(it), _) => {
+                let reason = if it.code == "too-large" { UNSCHEDULABLE } else { WAITING };
+                Some((reason, format!("{}: {}", it.code, it.message)))
+            }
             (None, Some((job, ..))) => {
                 let alike = tracked.entered.filter(|_| job == key && nominated.is_none());
                 let likeness = alike.map_or(Likeness::Job(job.clone()), |it| {
@@ -130,38 +145,46 @@ impl Driver {
             }
             (None, None) => None,
         };
-        let Some(mut message) = message.map(|it| heddle_scenario::printable(&it)) else { return };
+        let Some((reason, message)) = complaint else { return };
+        let mut message = heddle_scenario::printable(&message);
         message.truncate(message.floor_char_boundary(MAX_MESSAGE));
         self.reports.nominated.extend(nominated.as_ref().map(|_| key.clone()));
 
-        let shown = pod
-            .own
-            .as_ref()
-            .and_then(|it| it.complaint.clone())
-            .map(|it| (it, pod.nominated.clone()));
-        let (target, new) = (self.target(key), (message.clone(), nominated.clone()));
+        let shown = pod.own.as_ref().and_then(|own| own.complaint.as_deref());
+        let is_shown = shown
+            .is_some_and(|(old_reason, old)| (&**old_reason, old) == (reason, &message))
+            && pod.nominated == nominated;
+        let (target, new) = (self.target(key), ((reason, message.clone()), nominated.clone()));
         let written = &mut self.tracked.get_mut(key).expect("it has a target").report.written;
-        let old = written.replace(new.clone()).or(shown);
-        if old.as_ref() != Some(&new) {
-            let event = Event::warning("FailedScheduling", "Scheduling", message.clone());
-            self.outbox.send(Write::Event(target.clone(), event));
-            self.outbox.send(Write::Condition {
-                pod: target,
-                message,
-                nominated,
-                is_first: old.is_none(),
-            });
+        let old = written.replace(new.clone().into());
+        if old.as_deref().map_or(is_shown, |old| *old == new) {
+            return;
         }
+        let event = match awaited {
+            Some(_) => Event::normal("WaitingForClaim", "Binding", message.clone()),
+            None => Event::warning("FailedScheduling", "Scheduling", message.clone()),
+        };
+        self.outbox.send(Write::Event(target.clone().into(), event));
+        let is_first = old.is_none() && shown.is_none();
+        self.outbox.send(Write::Condition { pod: target, reason, message, nominated, is_first });
     }
 }
 
 /// `None` if the scheduler has yet to get to it.
-fn describe(TaskReport { reason, summary, remedies, .. }: &TaskReport) -> Option<String> {
+fn describe(report: &TaskReport) -> Option<Complaint> {
+    let TaskReport { reason, summary, remedies, .. } = report;
     let changes = Vec::from_iter(remedies.iter().map(|it| it.change.as_str())).join("; ");
     let advice = if changes.is_empty() {
         changes
     } else {
         format!(". Any one of these would place it: {changes}")
     };
-    (*reason != Reason::Fits).then(|| format!("{}: {summary}{advice}", reason.code()))
+    // An autoscaler cannot see trust, and would add one node after the other.
+    let needs_no_node = report.is_at_fixed_limit
+        || matches!(
+            reason,
+            Reason::AwaitingEviction | Reason::JobLimit | Reason::LoanWait | Reason::Trust
+        );
+    let condition = if needs_no_node { WAITING } else { UNSCHEDULABLE };
+    (*reason != Reason::Fits).then(|| (condition, format!("{}: {summary}{advice}", reason.code())))
 }

@@ -1,36 +1,70 @@
-//! Turns what `kubectl get -o json` prints into a scenario.
+//! Turns what `kubectl get` prints into a scenario.
 
 mod print;
+mod read;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use heddle_core::JobSpec;
 use heddle_grammar::Expr;
 use heddle_scenario::{Diagnostic, Import, Scenario};
-use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
-use k8s_openapi::api::storage::v1::CSINode;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use crate::lower::{Lowering, gang_size};
+use crate::lower::{Lowering, within_keys};
 use crate::mirror::Mirror;
-use crate::names::{CORDONED, TAINTS};
-use crate::object::{self, Watched};
+use crate::names::{CORDONED, TAINTS, attribute};
+use crate::object;
 
-/// Reads a list of nodes and pods, and of any namespaces, claims, volumes and CSI nodes. Every pod
+/// Reads nodes, pods, and whatever else bears on their scheduling, in JSON or YAML. Every pod
 /// counts as Heddle's, whatever its scheduler. `files` give the queues of namespaces; without
 /// them the scenario has a queue for each that a pod names.
 pub fn import(json: &str, files: Option<&Scenario>) -> Result<Import, Diagnostic> {
-    let mut mirror = read(json)?;
+    let mut mirror = Mirror::default();
+    read::add(&mut mirror, json)?;
+    convert(mirror, files)
+}
+
+/// The same for several texts, each with the name that an error gives it.
+pub fn import_files(
+    texts: &[(&str, &str)],
+    files: Option<&Scenario>,
+) -> Result<Import, Diagnostic> {
+    let mut mirror = Mirror::default();
+    for (name, text) in texts {
+        read::add(&mut mirror, text)
+            .map_err(|error| Diagnostic::new(format!("{name}: {error}")))?;
+    }
+    let names = Vec::from_iter(texts.iter().map(|(name, _)| *name)).join(", ");
+    convert(mirror, files).map_err(|error| Diagnostic::new(format!("{names}: {error}")))
+}
+
+fn convert(mut mirror: Mirror, files: Option<&Scenario>) -> Result<Import, Diagnostic> {
+    if mirror.nodes.is_empty() {
+        return Err(Diagnostic::new(
+            "there is no node in it; use `kubectl get nodes,pods -A -o json`",
+        ));
+    }
     leave_room_for_daemons(&mut mirror);
+    mirror.settle();
+    for key in Vec::from_iter(mirror.pods.keys().cloned()) {
+        mirror.note_needs(&key);
+        let pod = &mirror.pods[&key];
+        Vec::from_iter(pod.requests.names().map(String::from))
+            .iter()
+            .for_each(|it| mirror.ask_for_resource(it));
+    }
+    while mirror.has_unseen_nodes() {
+        mirror.survey_for(Duration::from_secs(1));
+    }
     let (config, settings) =
         files.map(|it| (it.config.clone(), it.kubernetes.clone())).unwrap_or_default();
-    let lowering = Lowering { mirror: &mirror, config: &config, settings: &settings };
+    let lowering =
+        Lowering { mirror: &mirror, config: &config, settings: &settings, names_nodes: true };
     let nodes = Vec::from_iter(mirror.nodes.iter().map(|(name, it)| lowering.node(name, it)));
     let (mut jobs, mut warnings) = (BTreeMap::<_, JobSpec>::new(), Vec::new());
     for pod in mirror.pods.values().filter(|it| it.is_live()) {
         match lower(lowering, pod) {
-            Ok(job) => add_to_job(&mut jobs, pod, job),
+            Ok(job) => add_to_job(&mut jobs, pod, job, lowering),
             Err(cause) => warnings
                 .push(Diagnostic::new(format!("the pod `{}` is left out: {cause}", pod.key))),
         }
@@ -52,74 +86,20 @@ pub fn import(json: &str, files: Option<&Scenario>) -> Result<Import, Diagnostic
     Ok(Import::new(comment, print::tree(&nodes, &jobs, files.is_none()), warnings))
 }
 
-fn read(json: &str) -> Result<Mirror, Diagnostic> {
-    #[derive(Deserialize)]
-    struct Item<'a> {
-        kind: Option<String>,
-        #[serde(borrow)]
-        items: Option<Vec<&'a RawValue>>,
-    }
-    fn put<T: Watched + serde::de::DeserializeOwned>(
-        mirror: &mut Mirror,
-        json: &str,
-    ) -> serde_json::Result<()> {
-        let object: T = serde_json::from_str(json)?;
-        object
-            .meta()
-            .name
-            .as_ref()
-            .ok_or_else(|| serde::de::Error::missing_field("metadata.name"))?;
-        mirror.put(&object.key(), object.read(""));
-        Ok(())
-    }
-    let refuse =
-        |cause| Diagnostic::new(format!("this is not what `kubectl get -o json` prints: {cause}"));
-    let mut mirror = Mirror::default();
-    for list in serde_json::Deserializer::from_str(json).into_iter::<Item<'_>>() {
-        let Item { kind, items } = list.map_err(|it| refuse(it.to_string()))?;
-        let listed = kind.as_deref().and_then(|it| it.strip_suffix("List"));
-        for (at, item) in
-            items.ok_or_else(|| refuse("it has no `items`".into()))?.iter().enumerate()
-        {
-            let placed =
-                |cause: serde_json::Error| Diagnostic::new(format!("within items[{at}]: {cause}"));
-            let put = match serde_json::from_str::<Item<'_>>(item.get())
-                .map_err(placed)?
-                .kind
-                .as_deref()
-                .or(listed)
-            {
-                Some("Node") => put::<Node>,
-                Some("Pod") => put::<Pod>,
-                Some("Namespace") => put::<Namespace>,
-                Some("PersistentVolumeClaim") => put::<PersistentVolumeClaim>,
-                Some("PersistentVolume") => put::<PersistentVolume>,
-                Some("CSINode") => put::<CSINode>,
-                other => {
-                    let kind = other.unwrap_or_default();
-                    return Err(Diagnostic::new(format!(
-                        "items[{at}]: the kind `{kind}` has no bearing on scheduling"
-                    )));
-                }
-            };
-            put(&mut mirror, item.get()).map_err(placed)?;
-        }
-    }
-    let is_empty =
-        || Diagnostic::new("there is no node in it; use `kubectl get nodes,pods -A -o json`");
-    Some(mirror).filter(|it| !it.nodes.is_empty()).ok_or_else(is_empty)
-}
-
 /// The pods of DaemonSets and of kubelets belong to their nodes, and no policy can move them.
 fn leave_room_for_daemons(mirror: &mut Mirror) {
     let is_daemon = |pod: &object::Pod| {
-        pod.owner.as_ref().is_some_and(|(kind, _)| kind == "DaemonSet" || kind == "Node")
+        pod.owner.as_ref().is_some_and(|owner| matches!(&*owner.kind, "DaemonSet" | "Node"))
     };
     for pod in mirror.pods.values().filter(|it| it.is_live() && is_daemon(it)) {
         let node = pod.node.as_deref().and_then(|it| mirror.nodes.get_mut(it));
         node.into_iter().for_each(|it| it.allocatable.subtract(&pod.requests));
     }
-    mirror.pods.retain(|_, pod| !is_daemon(pod));
+    for key in
+        Vec::from_iter(mirror.pods.values().filter(|it| is_daemon(it)).map(|it| it.key.clone()))
+    {
+        mirror.set(object::Kind::Pod, &key, None);
+    }
 }
 
 /// A bound pod is pinned to its node, and unless it says otherwise, that is its home.
@@ -141,12 +121,18 @@ fn lower(lowering: Lowering<'_>, pod: &object::Pod) -> Result<JobSpec, String> {
 }
 
 /// The bound pods of a gang are one job, and those that wait another.
-fn add_to_job(jobs: &mut BTreeMap<(bool, String), JobSpec>, pod: &object::Pod, mut own: JobSpec) {
+fn add_to_job(
+    jobs: &mut BTreeMap<(bool, String), JobSpec>,
+    pod: &object::Pod,
+    mut own: JobSpec,
+    lowering: Lowering<'_>,
+) {
     let is_waiting = pod.node.is_none();
-    if let Some(job) = pod.job().filter(|_| matches!(gang_size(pod), Ok(Some(_)))) {
+    if let Some(job) = pod.job().filter(|_| matches!(lowering.gang_terms(pod), Ok(Some(_)))) {
         let has_started = jobs.contains_key(&(false, format!("{job}:gang")));
         own.name = format!("{job}:{}", if is_waiting && has_started { "rest" } else { "gang" });
         own.gang = true;
+        own.within.extend(within_keys(pod).filter(|_| is_waiting && !has_started).map(attribute));
         let task = &mut own.tasks[0];
         task.tags.push(std::mem::replace(&mut task.name, pod.name().into()));
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use heddle_core::{DEFAULT, JobSpec, NodeSpec, TaskSpec};
 use heddle_scenario::Import;
+use heddle_units::format_duration;
 use serde_json::{Value, json};
 
 /// With `has_queues` it declares those that the jobs name.
@@ -46,6 +47,9 @@ fn job_row(job: &JobSpec) -> Value {
         "user": job.user,
         "priority": Some(job.priority).filter(|it| *it != 0),
         "gang": job.gang.then_some(true),
+        "within": job.within,
+        "time-limit": job.time_limit.map(format_duration),
+        "checkpoint": job.checkpoint.map(format_duration),
         "submit": (!job.tasks[0].locality.hard).then_some("1s"),
         "tasks": Value::from_iter(job.tasks.iter().map(task)),
     }))

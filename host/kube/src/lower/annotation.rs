@@ -5,10 +5,10 @@ use heddle_server::embed::Hindrance;
 
 use super::invalid;
 use crate::names::{self, REQUIRE};
-use crate::object::{Own, Pod};
+use crate::object::Pod;
 
-pub(super) fn read(pod: &Pod, own: &Own) -> Result<Option<Expr>, Hindrance> {
-    let Some(text) = &own.require else { return Ok(None) };
+pub(super) fn read(pod: &Pod) -> Result<Option<Expr>, Hindrance> {
+    let Some(text) = pod.term(REQUIRE) else { return Ok(None) };
     let mut expr = heddle_grammar::parse(text, Dialect::Native).map_err(|error| {
         let column = text[..error.span().start].chars().count() + 1;
         invalid(format!("the annotation {REQUIRE}, at character {column}: {error}"))

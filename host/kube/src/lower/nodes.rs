@@ -33,6 +33,7 @@ impl Lowering<'_> {
         }
         let flags = [CLUSTER].into_iter().chain(node.is_cordoned.then_some(CORDONED));
         spec.attributes.extend(flags.map(|key| (key.into(), "true".into())));
+        spec.attributes.extend(node.features.iter().map(|it| (names::feature(it), "true".into())));
         spec
     }
 
@@ -49,6 +50,11 @@ impl Lowering<'_> {
 
     pub(super) fn capacity(&self, name: &str, node: &Node) -> Resources {
         let mut resources = node.allocatable.resources();
+        for (driver, count) in self.mirror.devices.counts_on(name) {
+            resources.insert(names::device_resource(driver), count.into());
+        }
+        resources.retain(|name, _| self.mirror.vocabulary.is_counted(name));
+        self.add_gpus(&mut resources);
         for (name, amount) in &mut resources {
             let is_declared_size = self.config.units.get(name) == Some(&ResourceUnit::Bytes);
             let scale = if is_declared_size { 1 } else { scale_of(name) };
@@ -64,6 +70,7 @@ impl Lowering<'_> {
         let mut clauses =
             Vec::from_iter(is_open.into_iter().chain([self.tolerable(wishes, false)]));
         clauses.extend(self.selector_clauses(&wishes.node));
+        clauses.extend(wishes.features.iter().map(|it| Expr::Flag(names::feature(it))));
         clauses
     }
 
@@ -129,7 +136,7 @@ impl Lowering<'_> {
     }
 
     /// Kubernetes compares the text alone, where Heddle's `==` may see a boolean or a declared type.
-    pub(super) fn one_of(&self, label: &str, values: &[String]) -> Expr {
+    pub(crate) fn one_of(&self, label: &str, values: &[String]) -> Expr {
         let is_typed =
             self.config.attribute_types.get(label).is_some_and(|it| *it != AttributeType::String);
         let is_loose = self.mirror.vocabulary.loose_keys.contains(label)

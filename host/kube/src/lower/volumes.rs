@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use heddle_core::Resources;
 use heddle_grammar::Expr;
 use heddle_server::embed::Hindrance;
 use heddle_units::Quantity;
@@ -9,7 +10,8 @@ use heddle_units::Quantity;
 use super::Lowering;
 use super::neighbours::beside;
 use crate::names::CLUSTER;
-use crate::object::{Claim, Pod, Volume};
+use crate::object::{Claim, ClaimName, Kind, Pod, Volume, split};
+use crate::storage::Choice;
 
 /// The labels by which older volumes say where they are: each in its present form and its first.
 const ZONES: [[&str; 2]; 2] = [
@@ -19,77 +21,108 @@ const ZONES: [[&str; 2]; 2] = [
 /// What a node can attach of a driver that gives it no limit.
 const UNLIMITED: u32 = 1_000_000;
 
+const CODE: &str = "volume";
+
 fn attachable(driver: &str) -> String {
     format!("attachable-volumes-csi-{driver}")
 }
 
-fn claim_tag(pod: &Pod, claim: &str) -> String {
-    crate::names::tag(format!("claim {}/{claim}", pod.namespace()))
+fn claim_tag(claim: &str) -> String {
+    crate::names::tag(format!("claim {claim}"))
 }
 
 impl Lowering<'_> {
-    fn claim(&self, pod: &Pod, name: &str) -> Option<&Claim> {
-        self.mirror.claims.get(format!("{}/{name}", pod.namespace()).as_str())
+    fn claims<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = (&'a ClaimName, &'a Claim)> {
+        let names = pod.volume_claims.iter();
+        names.filter_map(|name| Some((name, self.mirror.storage.claims.get(&name.key)?)))
     }
 
-    pub(super) fn volume_tags(&self, pod: &Pod) -> impl Iterator<Item = String> {
-        let names = pod.claims.iter().map(|(name, _)| name);
-        names
-            .filter(|it| self.claim(pod, it).is_some_and(|it| it.is_for_one_pod))
-            .map(|it| claim_tag(pod, it))
+    pub(super) fn volume_tags<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = String> {
+        self.claims(pod)
+            .filter(|(_, claim)| claim.is_for_one_pod())
+            .map(|(name, _)| claim_tag(&name.key))
     }
 
     pub(super) fn attach_limits(&self, node: &str) -> impl Iterator<Item = (String, Quantity)> {
-        let own = self.mirror.attach_limits.get(node);
+        let own = self.mirror.storage.attach_limits.get(node);
         let limit = move |driver| own.and_then(|it| it.get(driver)).copied().unwrap_or(UNLIMITED);
         self.mirror.vocabulary.drivers.iter().map(move |it| (attachable(it), limit(it).into()))
     }
 
     /// A volume that several pods of a node share is counted for each.
-    pub(super) fn attachments(&self, pod: &Pod) -> impl Iterator<Item = (String, Quantity)> {
-        let mut volumes = Vec::from_iter(
-            pod.claims.iter().filter_map(|(it, _)| self.claim(pod, it)?.volume.as_deref()),
-        );
-        volumes.sort_unstable();
-        volumes.dedup();
-        let drivers =
-            volumes.into_iter().filter_map(|it| self.mirror.volumes.get(it)?.driver.as_ref());
+    pub(super) fn attachments(&self, pod: &Pod) -> Resources {
+        let storage = &self.mirror.storage;
+        self.slots(self.claims(pod).filter_map(|(_, claim)| match &claim.volume {
+            Some(volume) => storage.volumes.get(&**volume)?.driver.as_deref(),
+            None => Some(&*storage.classes.get(&*claim.wish.class)?.provisioner),
+        }))
+    }
+
+    /// What one volume of each of these drivers takes of a node's attach limits.
+    pub(crate) fn slots<'a>(&self, drivers: impl IntoIterator<Item = &'a str>) -> Resources {
         let mut counts = BTreeMap::<_, u32>::new();
-        drivers
-            .filter(|it| self.mirror.vocabulary.drivers.contains(*it))
-            .for_each(|it| *counts.entry(it).or_default() += 1);
-        counts.into_iter().map(|(driver, count)| (attachable(driver), count.into()))
+        for driver in drivers.into_iter().filter(|it| self.mirror.vocabulary.drivers.contains(*it))
+        {
+            *counts.entry(driver).or_default() += 1;
+        }
+        counts.into_iter().map(|(driver, count)| (attachable(driver), count.into())).collect()
     }
 
     pub(super) fn volume_clauses(&self, pod: &Pod) -> Result<Vec<Expr>, Hindrance> {
         let mut clauses = Vec::new();
-        for (name, is_ephemeral) in &pod.claims {
-            let refuse = |cause: &str| Hindrance {
-                code: "volume",
-                message: format!("the volume claim `{name}` {cause}"),
-            };
-            let claim = self.claim(pod, name).ok_or_else(|| refuse("does not exist"))?;
-            if claim.is_terminating {
-                return Err(refuse("is being deleted"));
+        for name in &pod.volume_claims {
+            clauses.extend(self.claim_clauses(pod, name)?);
+        }
+        if let Some(need) = self.mirror.volume_need(pod) {
+            let survey = self.survey(&need, CODE)?;
+            if survey.offers.is_empty() {
+                let message =
+                    "no node has a free volume for its claims, or the capacity to make one";
+                return Err(Hindrance { code: "too-large", message: message.into() });
             }
-            if *is_ephemeral && claim.owner.as_ref() != Some(&pod.uid) {
-                return Err(refuse("was not made for this pod"));
-            }
-            let unbound = || {
-                refuse(
-                    "is not bound, and Heddle does not bind claims that wait for their first consumer",
-                )
-            };
-            let volume = self.mirror.volumes.get(claim.volume.as_deref().ok_or_else(unbound)?);
+            clauses.extend(self.offer_clauses(survey));
+        }
+        Ok(clauses)
+    }
+
+    fn claim_clauses(&self, pod: &Pod, name: &ClaimName) -> Result<Vec<Expr>, Hindrance> {
+        let storage = &self.mirror.storage;
+        let refuse = |cause: &str| Hindrance {
+            code: CODE,
+            message: format!("the volume claim `{}` {cause}", split(&name.key).1),
+        };
+        let claim = storage.claims.get(&name.key).ok_or_else(|| refuse("does not exist"))?;
+        if claim.is_terminating {
+            return Err(refuse("is being deleted"));
+        }
+        if name.is_generated && claim.owner.as_ref() != Some(&pod.uid) {
+            return Err(refuse("was not made for this pod"));
+        }
+        let alone = claim.is_for_one_pod().then(|| !beside(claim_tag(&name.key), CLUSTER.into()));
+        let mut clauses = Vec::from_iter(alone);
+        if let Some(volume) = &claim.volume {
+            let volume = storage.volumes.get(&**volume);
             let volume =
                 volume.ok_or_else(|| refuse("is bound to a volume that does not exist"))?;
             clauses.extend(
                 volume.affinity.iter().map(|it| self.selector(it)).chain(self.zones(volume)),
             );
-            clauses.extend(
-                claim.is_for_one_pod.then(|| !beside(claim_tag(pod, name), CLUSTER.into())),
-            );
+            return Ok(clauses);
         }
+        self.check_listed(&[Kind::StorageClass, Kind::CsiDriver, Kind::StorageCapacity])?;
+        let class = storage.late_class(claim);
+        let class = class
+            .ok_or_else(|| refuse("is not bound, and does not wait for its first consumer"))?;
+        clauses.extend(match storage.choice(&name.key) {
+            Some(Choice::Node(node)) => Some(Expr::OneOf("node".into(), vec![node.to_string()])),
+            Some(Choice::Volume(name)) => {
+                storage.volumes[&name].affinity.as_ref().map(|it| self.selector(it))
+            }
+            None if storage.goes_by_class_alone(&claim.wish.class) => {
+                class.topologies().map(|it| self.selector(&it))
+            }
+            None => None,
+        });
         Ok(clauses)
     }
 

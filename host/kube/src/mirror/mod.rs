@@ -1,30 +1,47 @@
 //! The cluster as it was last seen, and what each change to it puts out of date.
 
+mod claims;
 mod groups;
+mod needs;
 mod vocabulary;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem::take;
 
 use indexmap::IndexSet;
-use rustc_hash::FxHashMap;
 
 pub(crate) use self::groups::Group;
 use self::groups::Groups;
+use self::needs::Needs;
+pub(crate) use self::needs::{MAX_NEEDS_OF_NAMESPACE, Need, Survey};
 pub(crate) use self::vocabulary::Vocabulary;
-use crate::object::{Claim, Key, Kind, Labels, Node, Object, Pod, Volume};
+use crate::devices::Devices;
+use crate::index::{Index, out_and_in, store};
+use crate::names;
+use crate::object::{Key, Kind, Labels, Node, Object, Pod, PodGroup};
+use crate::storage::Storage;
 
 #[derive(Default)]
 pub(crate) struct Mirror {
     pub(crate) pods: BTreeMap<Key, Box<Pod>>,
     pub(crate) nodes: BTreeMap<Key, Node>,
     namespaces: BTreeMap<Key, Labels>,
-    pub(crate) claims: BTreeMap<Key, Claim>,
-    pub(crate) volumes: BTreeMap<Key, Volume>,
-    pub(crate) attach_limits: BTreeMap<Key, BTreeMap<String, u32>>,
+    pub(crate) storage: Storage,
+    pub(crate) devices: Devices,
+    pub(crate) pod_groups: BTreeMap<Kind, BTreeMap<Key, PodGroup>>,
+    /// The kinds that cannot be listed, and why.
+    pub(crate) unlisted: BTreeMap<Kind, String>,
+    /// The nodes of the pods with claims that Heddle has placed, until they are bound.
+    seats: HashMap<Key, Key>,
     /// Bound or nominated.
     by_node: Index,
+    by_seat: Index,
     by_job: Index,
+    by_pod_group: Index,
+    by_volume_claim: Index,
+    by_device_claim: Index,
     groups: Groups,
+    needs: Needs,
     pub(crate) vocabulary: Vocabulary,
     pub(crate) stale: Stale,
 }
@@ -36,117 +53,100 @@ pub(crate) struct Stale {
     /// In the order of their changes, which breaks ties between pods of one second.
     pub(crate) pods: IndexSet<Key>,
     pub(crate) jobs: BTreeSet<Key>,
+    /// The nodes that offer something else, or have other volumes left over.
+    pub(crate) stand_ins: BTreeSet<Key>,
+    pub(crate) volcano_groups: BTreeSet<Key>,
     /// Whether all the waiting pods are.
     has_new_terms: bool,
-    volumes: BTreeSet<Key>,
-    /// By namespace.
-    claims: BTreeMap<String, BTreeSet<String>>,
     new_groups: Vec<Group>,
 }
 
-impl Stale {
-    fn add_claim(&mut self, key: &str) {
-        let (namespace, name) = key.split_once('/').unwrap_or_default();
-        self.claims.entry(namespace.into()).or_default().insert(name.into());
-    }
-}
-
-#[derive(Default)]
-struct Index(FxHashMap<Key, BTreeSet<Key>>);
-
-impl Index {
-    fn get(&self, key: &str) -> impl Iterator<Item = &Key> {
-        self.0.get(key).into_iter().flatten()
-    }
-
-    fn set(&mut self, key: Option<Key>, pod: &Key, is_present: bool) {
-        let Some(key) = key else { return };
-        let pods = self.0.entry(key.clone()).or_default();
-        if is_present {
-            pods.insert(pod.clone())
-        } else {
-            pods.remove(pod)
-        };
-        if pods.is_empty() {
-            self.0.remove(&key);
-        }
-    }
-}
-
-/// Returns whether anything has changed.
-fn store<T: PartialEq>(all: &mut BTreeMap<Key, T>, key: &Key, new: Option<T>) -> bool {
-    let has_changed = all.get(key) != new.as_ref();
-    match new {
-        Some(new) => all.insert(key.clone(), new),
-        None => all.remove(key),
-    };
-    has_changed
-}
-
 impl Mirror {
-    pub(crate) fn put(&mut self, key: &Key, object: Object) {
-        match object {
-            Object::Pod(it) => self.set_pod(&it.key.clone(), Some(it)),
-            Object::Node(it) => self.set_node(key, Some(it)),
-            Object::Namespace(it) => self.set_namespace(key, Some(it)),
-            Object::Claim(it) => self.set_claim(key, Some(it)),
-            Object::Volume(it) => self.set_volume(key, Some(it)),
-            Object::AttachLimits(it) => self.set_attach_limits(key, Some(it)),
+    /// With `None` the object is gone.
+    pub(crate) fn set(&mut self, kind: Kind, key: &Key, object: Option<Object>) {
+        macro_rules! new {
+            ($variant:ident) => {
+                object.map(|object| match object {
+                    Object::$variant(it) => it,
+                    _ => unreachable!("an object is read as its kind"),
+                })
+            };
+        }
+        match kind {
+            Kind::Pod => self.set_pod(key, new!(Pod)),
+            Kind::Node => self.set_node(key, new!(Node)),
+            Kind::Namespace => self.set_namespace(key, new!(Namespace)),
+            Kind::Claim => self.storage.set_claim(key, new!(Claim)),
+            Kind::Volume => self.storage.set_volume(key, new!(Volume)),
+            Kind::AttachLimits => self.set_attach_limits(key, new!(AttachLimits)),
+            Kind::Attachment => self.storage.set_attachment(key, new!(Attachment)),
+            Kind::StorageClass => self.storage.set_class(key, new!(StorageClass)),
+            Kind::CsiDriver => self.storage.set_driver(key, new!(CsiDriver)),
+            Kind::StorageCapacity => self.storage.set_capacity(key, new!(StorageCapacity)),
+            Kind::DeviceClass => {
+                self.stale.has_new_terms |=
+                    store(&mut self.devices.classes, key, new!(DeviceClass)).is_some();
+            }
+            Kind::Slice => self.devices.set_slice(key, new!(Slice)),
+            Kind::DeviceClaim => self.devices.set_claim(key, new!(DeviceClaim)),
+            Kind::PluginsGroup | Kind::VolcanoGroup => {
+                self.set_pod_group(kind, key, new!(PodGroup))
+            }
+            // They are part of the config.
+            Kind::Queue | Kind::Policy => {}
         }
     }
 
-    pub(crate) fn remove(&mut self, kind: Kind, key: &Key) {
+    fn keys(&self, kind: Kind) -> BTreeSet<Key> {
+        fn of<T>(all: &BTreeMap<Key, T>) -> BTreeSet<Key> {
+            all.keys().cloned().collect()
+        }
         match kind {
-            Kind::Pod => self.set_pod(key, None),
-            Kind::Node => self.set_node(key, None),
-            Kind::Namespace => self.set_namespace(key, None),
-            Kind::Claim => self.set_claim(key, None),
-            Kind::Volume => self.set_volume(key, None),
-            Kind::AttachLimits => self.set_attach_limits(key, None),
+            Kind::Pod => of(&self.pods),
+            Kind::Node => of(&self.nodes),
+            Kind::Namespace => of(&self.namespaces),
+            Kind::Claim => of(&self.storage.claims),
+            Kind::Volume => of(&self.storage.volumes),
+            Kind::AttachLimits => of(&self.storage.attach_limits),
+            Kind::Attachment => of(&self.storage.attachments),
+            Kind::StorageClass => of(&self.storage.classes),
+            Kind::CsiDriver => of(&self.storage.drivers),
+            Kind::StorageCapacity => of(&self.storage.capacities),
+            Kind::DeviceClass => of(&self.devices.classes),
+            Kind::Slice => of(&self.devices.slices),
+            Kind::DeviceClaim => of(&self.devices.claims),
+            _ => self.pod_groups.get(&kind).map(of).unwrap_or_default(),
         }
     }
 
     /// Takes a list for all that there is of its kind.
     pub(crate) fn replace(&mut self, kind: Kind, all: Vec<(Key, Object)>) {
-        let mut gone = BTreeSet::from_iter(match kind {
-            Kind::Pod => Vec::from_iter(self.pods.keys().cloned()),
-            Kind::Node => self.nodes.keys().cloned().collect(),
-            Kind::Namespace => self.namespaces.keys().cloned().collect(),
-            Kind::Claim => self.claims.keys().cloned().collect(),
-            Kind::Volume => self.volumes.keys().cloned().collect(),
-            Kind::AttachLimits => self.attach_limits.keys().cloned().collect(),
-        });
+        let mut gone = self.keys(kind);
         for (key, object) in all {
             gone.remove(&key);
-            self.put(&key, object);
+            self.set(kind, &key, Some(object));
         }
-        gone.iter().for_each(|key| self.remove(kind, key));
+        gone.iter().for_each(|key| self.set(kind, key, None));
+        self.stale.has_new_terms |= self.unlisted.remove(&kind).is_some();
     }
 
-    /// Turns the changes that reach far into the pods that they reach, once for a whole batch.
+    pub(crate) fn set_unlisted(&mut self, kind: Kind, cause: String) {
+        self.replace(kind, Vec::new());
+        self.unlisted.insert(kind, cause);
+        self.stale.has_new_terms = true;
+    }
+
+    /// Turns the changes that reach far into the pods and nodes that they reach, once for a whole batch.
     pub(crate) fn settle(&mut self) {
+        self.settle_devices();
+        self.settle_storage();
         let mut pods = Vec::new();
-        if std::mem::take(&mut self.stale.has_new_terms) {
+        if take(&mut self.stale.has_new_terms) {
             pods.extend(
                 self.pods.values().filter(|it| it.wishes().is_some()).map(|it| it.key.clone()),
             );
         }
-        let volumes = std::mem::take(&mut self.stale.volumes);
-        if !volumes.is_empty() {
-            let claims = self
-                .claims
-                .iter()
-                .filter(|(_, it)| it.volume.as_deref().is_some_and(|it| volumes.contains(it)));
-            claims.for_each(|(key, _)| self.stale.add_claim(key));
-        }
-        let (groups, claims) =
-            (std::mem::take(&mut self.stale.new_groups), std::mem::take(&mut self.stale.claims));
-        for (namespace, names) in &claims {
-            let users = self
-                .pods_in(Some(namespace))
-                .filter(|it| it.claims.iter().any(|(it, _)| names.contains(it)));
-            pods.extend(users.map(|it| it.key.clone()));
-        }
+        let groups = take(&mut self.stale.new_groups);
         // At a start all are stale, and there may be many groups.
         let are_all_stale =
             !groups.is_empty() && self.pods.keys().all(|it| self.stale.pods.contains(it));
@@ -158,9 +158,62 @@ impl Mirror {
         self.stale.pods.extend(pods);
     }
 
+    fn settle_storage(&mut self) {
+        let changes = take(&mut self.storage.changes);
+        self.stale.has_new_terms |= changes.has_new_terms;
+        self.stale.stand_ins.extend(changes.attachments_on);
+        for claim in &changes.claims {
+            self.stale.pods.extend(self.by_volume_claim.get(claim).cloned());
+        }
+        if self.has_needs() {
+            let mut nodes = self.stale.nodes.clone();
+            if changes.is_everywhere || !changes.labels.is_empty() {
+                let near = self.nodes.iter().filter(|(_, node)| {
+                    changes.is_everywhere
+                        || changes.labels.near(&node.labels).any(|it| !it.is_empty())
+                });
+                nodes.extend(near.map(|(name, _)| name.clone()));
+            }
+            self.assess_again(false, &nodes);
+        }
+    }
+
+    fn settle_devices(&mut self) {
+        let mut changes = take(&mut self.devices.changes);
+        for node in &changes.refitted_nodes {
+            for driver in self.devices.counts_on(node).into_keys() {
+                self.stale.has_new_terms |=
+                    self.vocabulary.learn_resource(&names::device_resource(driver));
+            }
+            self.touch_node(node);
+        }
+        for claim in &changes.claims {
+            self.stale.pods.extend(self.by_device_claim.get(claim).cloned());
+        }
+        if changes.is_everywhere {
+            changes.nodes.extend(self.nodes.keys().cloned());
+        }
+        // These may be waiting for another claim to give a device up.
+        for node in &changes.nodes {
+            self.stale.pods.extend(self.by_seat.get(node).cloned());
+        }
+        if self.has_needs() {
+            changes.nodes.extend(self.stale.nodes.iter().cloned());
+            self.assess_again(true, &changes.nodes);
+        }
+    }
+
     /// Has every waiting pod looked at again.
     pub(crate) fn note_new_terms(&mut self) {
         self.stale.has_new_terms = true;
+    }
+
+    /// Has the scheduler count a resource that it has left out so far, if there is room for one more.
+    pub(crate) fn ask_for_resource(&mut self, name: &str) {
+        if self.vocabulary.count_resource(name) {
+            self.touch_all_nodes();
+            self.note_new_terms();
+        }
     }
 
     /// Forgets the groups and the taints that nothing has any more.
@@ -175,6 +228,11 @@ impl Mirror {
         self.by_job.get(job).map(|key| &*self.pods[key])
     }
 
+    /// Those that are bound to it.
+    pub(crate) fn pods_on(&self, node: &str) -> impl Iterator<Item = &Pod> {
+        self.by_node.get(node).map(|key| &*self.pods[key]).filter(|pod| pod.node.is_some())
+    }
+
     fn pods_in(&self, namespace: Option<&str>) -> impl Iterator<Item = &Pod> {
         let prefix = namespace.map(|it| format!("{it}/")).unwrap_or_default();
         let from = self.pods.range(Key::from(prefix.as_str())..);
@@ -182,62 +240,82 @@ impl Mirror {
     }
 
     fn set_pod(&mut self, key: &Key, new: Option<Box<Pod>>) {
-        if self.pods.get(key) == new.as_ref() {
-            return;
-        }
-        let old = self.pods.remove(key);
-        for (pod, is_present) in
-            old.iter().map(|it| (it, false)).chain(new.iter().map(|it| (it, true)))
-        {
-            let node = pod.node.as_deref().or(pod.nominated.as_deref());
-            self.by_node.set(node.map(Key::from), key, is_present);
-            self.by_job.set(pod.job(), key, is_present);
-            self.stale.jobs.extend(pod.job());
+        // The pod's own key, so that there is one copy of the text.
+        let key = &new.as_ref().map_or(key, |pod| &pod.key).clone();
+        let Some(old) = store(&mut self.pods, key, new) else { return };
+        let new = self.pods.get(key);
+        for (pod, is_present) in out_and_in(old.as_ref(), new) {
+            if let Some(node) = pod.node.as_deref().or(pod.nominated.as_deref()) {
+                self.by_node.set(node.into(), key, is_present);
+                self.stale.stand_ins.extend((!pod.volume_claims.is_empty()).then(|| node.into()));
+            }
+            if let Some(job) = pod.job() {
+                self.by_job.set(job.clone(), key, is_present);
+                self.stale.jobs.insert(job);
+            }
+            for (_, name) in pod.gang_marks().iter().flat_map(|marks| &marks.groups) {
+                self.by_pod_group.set(
+                    format!("{}/{name}", pod.namespace()).into(),
+                    key,
+                    is_present,
+                );
+            }
+            for name in &pod.volume_claims {
+                self.by_volume_claim.set(name.key.clone(), key, is_present);
+            }
+            for name in &pod.device_claims {
+                self.by_device_claim.set(name.key.clone(), key, is_present);
+                self.devices.touch_claim(&name.key);
+            }
         }
         if let Some(pod) = new {
-            self.stale.new_groups.extend(self.groups.learn(&pod));
-            self.pods.insert(key.clone(), pod);
+            self.stale.new_groups.extend(self.groups.learn(pod));
+        }
+        let still_waits =
+            old.zip(new).is_some_and(|(old, new)| old.uid == new.uid && new.node.is_none());
+        if !still_waits {
+            self.set_seat(key, None);
         }
         self.stale.pods.insert(key.clone());
     }
 
     fn set_node(&mut self, name: &Key, new: Option<Node>) {
         self.stale.has_new_terms |= new.as_ref().is_some_and(|it| self.vocabulary.learn(it));
-        if store(&mut self.nodes, name, new) {
+        if store(&mut self.nodes, name, new).is_some() {
             self.touch_node(name);
         }
     }
 
     pub(crate) fn touch_node(&mut self, name: &Key) {
         self.stale.nodes.insert(name.clone());
+        self.stale.stand_ins.insert(name.clone());
         self.stale.pods.extend(self.by_node.get(name).cloned());
     }
 
+    pub(crate) fn touch_all_nodes(&mut self) {
+        self.keys(Kind::Node).iter().for_each(|name| self.touch_node(name));
+    }
+
     fn set_namespace(&mut self, name: &Key, new: Option<Labels>) {
-        if store(&mut self.namespaces, name, new) {
+        if store(&mut self.namespaces, name, new).is_some() {
             let pods = Vec::from_iter(self.pods_in(Some(name)).map(|it| it.key.clone()));
             self.stale.pods.extend(pods);
         }
     }
 
-    fn set_claim(&mut self, key: &Key, new: Option<Claim>) {
-        if store(&mut self.claims, key, new) {
-            self.stale.add_claim(key);
-        }
-    }
-
-    fn set_volume(&mut self, name: &Key, new: Option<Volume>) {
-        if store(&mut self.volumes, name, new) {
-            self.stale.volumes.insert(name.clone());
+    fn set_pod_group(&mut self, kind: Kind, key: &Key, new: Option<PodGroup>) {
+        if store(self.pod_groups.entry(kind).or_default(), key, new).is_some() {
+            self.stale.pods.extend(self.by_pod_group.get(key).cloned());
+            self.stale.volcano_groups.extend((kind == Kind::VolcanoGroup).then(|| key.clone()));
         }
     }
 
     fn set_attach_limits(&mut self, node: &Key, new: Option<BTreeMap<String, u32>>) {
         if new.as_ref().is_some_and(|it| self.vocabulary.learn_drivers(it.keys())) {
-            self.stale.nodes.extend(self.nodes.keys().cloned());
-            self.stale.volumes.extend(self.volumes.keys().cloned());
+            self.touch_all_nodes();
+            self.note_new_terms();
         }
-        if store(&mut self.attach_limits, node, new) {
+        if store(&mut self.storage.attach_limits, node, new).is_some() {
             self.touch_node(node);
         }
     }

@@ -2,10 +2,13 @@
 
 use std::fmt;
 
-use k8s_openapi::api::core::v1::{self as api, Toleration};
+use k8s_openapi::api::core::v1::Toleration;
+use serde::Deserialize;
 
+use super::meta::{Sent, or_default};
+use super::pod_spec::Quantities;
 use super::{Amounts, Labels};
-use crate::names::{TRUST_LEVEL, TRUST_STATE, UNTRUSTED};
+use crate::names::{HELD, TRUST_LEVEL, TRUST_STATE, UNTRUSTED};
 
 #[derive(PartialEq, Eq)]
 pub(crate) struct Node {
@@ -15,7 +18,26 @@ pub(crate) struct Node {
     /// Sorted.
     pub(crate) taints: Vec<Taint>,
     pub(crate) is_cordoned: bool,
+    /// Its `declaredFeatures`.
+    pub(crate) features: Vec<String>,
     pub(crate) shown: Shown,
+    /// Whether it has the taint that keeps other schedulers from held room. That is not among `taints`.
+    pub(crate) is_held: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Spec {
+    #[serde(deserialize_with = "or_default")]
+    taints: Vec<Taint>,
+    unschedulable: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Status {
+    allocatable: Option<Quantities>,
+    declared_features: Option<Vec<String>>,
 }
 
 /// The copy of its trust that a node shows to others.
@@ -27,7 +49,8 @@ pub(crate) struct Shown {
     pub(crate) taint: Option<String>,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(default)]
 pub(crate) struct Taint {
     key: String,
     value: String,
@@ -35,15 +58,9 @@ pub(crate) struct Taint {
 }
 
 impl Node {
-    pub(super) fn new(node: api::Node) -> Self {
-        let (spec, mut labels) =
-            (node.spec.unwrap_or_default(), node.metadata.labels.unwrap_or_default());
-        let taints = spec.taints.into_iter().flatten();
-        let mut taints = Vec::from_iter(taints.map(|it| Taint {
-            key: it.key,
-            value: it.value.unwrap_or_default(),
-            effect: it.effect,
-        }));
+    pub(super) fn new(Sent { metadata, spec, status }: Sent<Spec, Status>) -> Self {
+        let (mut labels, mut taints) = (metadata.labels, spec.taints);
+        let is_held = taints.extract_if(.., |taint| taint.key == HELD).count() > 0;
         taints.sort();
         let shown = Shown {
             state: labels.remove(TRUST_STATE),
@@ -51,12 +68,20 @@ impl Node {
             taint: taints.iter().find(|it| it.key == UNTRUSTED).map(|it| it.effect.clone()),
         };
         Self {
-            labels: Labels::new(Some(labels)),
-            allocatable: Amounts::read(node.status.and_then(|it| it.allocatable).as_ref()),
+            labels: Labels::new(labels),
+            allocatable: Amounts::read(status.allocatable.as_ref()),
+            features: status.declared_features.unwrap_or_default(),
+            is_held,
             taints,
             is_cordoned: spec.unschedulable == Some(true),
             shown,
         }
+    }
+
+    /// Whether the control plane has lost touch with its kubelet.
+    pub(crate) fn is_unreachable(&self) -> bool {
+        let keys = ["node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"];
+        self.taints.iter().any(|taint| keys.contains(&&*taint.key))
     }
 
     /// Those that only discourage, or else those that forbid.

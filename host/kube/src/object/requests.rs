@@ -1,11 +1,10 @@
 //! What a pod requests, by Kubernetes' rules.
 
-use std::collections::BTreeMap;
-
 use heddle_core::{Resources, scale_of};
 use heddle_units::Quantity;
-use k8s_openapi::api::core::v1::{Container, PodSpec, PodStatus};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity as Text;
+
+use super::pod_spec::{Container, PodSpec, PodStatus, Quantities, Requests};
 
 /// The resource of which each pod uses one.
 const PODS: &str = "pods";
@@ -16,7 +15,7 @@ const WHOLE: u64 = 1000;
 pub(crate) struct Amounts(Vec<(String, u64)>);
 
 impl Amounts {
-    pub(super) fn read(list: Option<&BTreeMap<String, Text>>) -> Self {
+    pub(super) fn read(list: Option<&Quantities>) -> Self {
         let units =
             |Text(text): &Text| text.parse::<Quantity>().ok()?.to_unsigned_units(WHOLE as u32);
         Self(
@@ -29,6 +28,13 @@ impl Amounts {
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// Whether it has more of something.
+    pub(crate) fn exceeds(&self, other: &Self) -> bool {
+        let mut rest = self.clone();
+        rest.subtract(other);
+        rest.0.iter().any(|(_, units)| *units > 0)
     }
 
     fn entry(&mut self, name: &str) -> &mut u64 {
@@ -63,50 +69,60 @@ impl Amounts {
     }
 }
 
-pub(super) fn is_sidecar(container: &Container) -> bool {
-    container.restart_policy.as_deref() == Some("Always")
-}
-
 pub(super) fn of_pod(spec: &PodSpec, status: &PodStatus) -> Amounts {
     let (mut total, mut sidecars, mut starting) = <(Amounts, Amounts, Amounts)>::default();
-    for container in spec.init_containers.iter().flatten() {
-        if is_sidecar(container) {
-            sidecars.merge(&of_container(container, Some(status)), u64::saturating_add);
+    for container in &spec.init_containers {
+        if container.is_sidecar() {
+            sidecars.merge(&of_container(container, status), u64::saturating_add);
         } else {
-            let mut own = of_container(container, None);
+            let mut own = requested(&container.resources);
             own.merge(&sidecars, u64::saturating_add);
             starting.merge(&own, u64::max);
         }
     }
-    let containers = spec.containers.iter().map(|it| of_container(it, Some(status)));
+    let containers = spec.containers.iter().map(|it| of_container(it, status));
     containers.chain([sidecars]).for_each(|it| total.merge(&it, u64::saturating_add));
     total.merge(&starting, u64::max);
 
-    let mut own = Amounts::read(spec.resources.as_ref().and_then(|it| it.requests.as_ref()));
-    own.0.retain(|(name, _)| name == "cpu" || name == "memory" || name.starts_with("hugepages-"));
+    let wanted = requested(&spec.resources);
+    let mut own = held(wanted.clone(), status, &status.resources, &status.allocated_resources);
+    own.0.retain(|(name, _)| {
+        let is_allowed = name == "cpu" || name == "memory" || name.starts_with("hugepages-");
+        is_allowed && wanted.names().any(|other| other == name)
+    });
     total.merge(&own, |_, own| own);
     total.merge(&Amounts::read(spec.overhead.as_ref()), u64::saturating_add);
     *total.entry(PODS) = WHOLE;
     total
 }
 
-/// During a resize a container may hold either amount, unless the kubelet has refused the new one.
-fn of_container(container: &Container, status: Option<&PodStatus>) -> Amounts {
-    let wanted = Amounts::read(container.resources.as_ref().and_then(|it| it.requests.as_ref()));
-    let Some(status) = status else { return wanted };
+fn requested(resources: &Option<Requests>) -> Amounts {
+    Amounts::read(resources.as_ref().and_then(|it| it.requests.as_ref()))
+}
+
+fn of_container(container: &Container, status: &PodStatus) -> Amounts {
+    let wanted = requested(&container.resources);
     let mut all = status.container_statuses.iter().chain(&status.init_container_statuses).flatten();
-    let own = all.find(|it| it.name == container.name);
-    let Some((own, actual)) = own.and_then(|it| Some((it, it.resources.as_ref()?))) else {
-        return wanted;
-    };
-    let is_refused = status
-        .conditions
-        .iter()
-        .flatten()
-        .any(|it| it.type_ == "PodResizePending" && it.reason.as_deref() == Some("Infeasible"));
-    let mut most = if is_refused { Amounts::default() } else { wanted };
-    for list in [&actual.requests, &own.allocated_resources] {
-        most.merge(&Amounts::read(list.as_ref()), u64::max);
+    match all.find(|it| it.name == container.name) {
+        Some(own) => held(wanted, status, &own.resources, &own.allocated_resources),
+        None => wanted,
     }
+}
+
+/// During a resize either amount may be held, unless the kubelet has refused the new one.
+fn held(
+    wanted: Amounts,
+    status: &PodStatus,
+    actual: &Option<Requests>,
+    allocated: &Option<Quantities>,
+) -> Amounts {
+    if actual.is_none() {
+        return wanted;
+    }
+    let resize = status.condition("PodResizePending");
+    let is_refused = resize.is_some_and(|it| it.reason.as_deref() == Some("Infeasible"));
+    let mut most = if is_refused { Amounts::default() } else { wanted };
+    most.merge(&requested(actual), u64::max);
+    most.merge(&Amounts::read(allocated.as_ref()), u64::max);
     most
 }

@@ -2,14 +2,16 @@
 
 use std::fmt;
 
-use k8s_openapi::api::core::v1::{PodAffinityTerm, TopologySpreadConstraint};
+use k8s_openapi::api::core::v1::{
+    NodeSelector, NodeSelectorRequirement, PodAffinityTerm, TopologySpreadConstraint,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::{Labels, Pod};
 
 /// Sorted, so that selectors which say the same are equal.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Selector(Vec<Requirement>);
+pub(crate) struct Selector(Vec<Requirement>);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Requirement {
@@ -26,6 +28,16 @@ impl Requirement {
 }
 
 impl Selector {
+    pub(crate) fn of(selector: &LabelSelector) -> Self {
+        Self::new(selector, std::iter::empty())
+    }
+
+    /// A label of which whatever matches has one of these values.
+    pub(crate) fn anchor(&self) -> Option<(&str, &[String])> {
+        let positive = self.0.iter().filter(|it| !it.is_negated);
+        positive.filter_map(|it| Some((&*it.key, it.values.as_deref()?))).next()
+    }
+
     fn new(selector: &LabelSelector, more: impl Iterator<Item = Requirement>) -> Self {
         let pairs = selector
             .match_labels
@@ -48,7 +60,7 @@ impl Selector {
         Self(all)
     }
 
-    fn matches(&self, labels: &Labels) -> bool {
+    pub(crate) fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|Requirement { key, values, is_negated }| {
             let is_listed =
                 |value| values.as_ref().is_none_or(|all| all.iter().any(|it| it == value));
@@ -69,6 +81,32 @@ impl fmt::Display for Selector {
     }
 }
 
+/// Whether a node passes any term. An empty term takes no node.
+pub(crate) fn selects_node(selector: &NodeSelector, name: &str, labels: &Labels) -> bool {
+    selector.node_selector_terms.iter().any(|term| {
+        let by_label =
+            term.match_expressions.iter().flatten().map(|it| holds(it, labels.get(&it.key)));
+        let by_name = term.match_fields.iter().flatten().map(|it| holds(it, Some(name)));
+        let mut results = by_label.chain(by_name).peekable();
+        results.peek().is_some() && results.all(|has_held| has_held)
+    })
+}
+
+fn holds(requirement: &NodeSelectorRequirement, value: Option<&str>) -> bool {
+    let values = requirement.values.as_deref().unwrap_or_default();
+    let is_listed = value.is_some_and(|value| values.iter().any(|it| it == value));
+    let order = || Some(value?.parse::<i64>().ok()?.cmp(&values.first()?.parse().ok()?));
+    match requirement.operator.as_str() {
+        "In" => is_listed,
+        "NotIn" => !is_listed,
+        "Exists" => value.is_some(),
+        "DoesNotExist" => value.is_none(),
+        "Gt" => order().is_some_and(|it| it.is_gt()),
+        "Lt" => order().is_some_and(|it| it.is_lt()),
+        _ => false,
+    }
+}
+
 /// Some pods.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Filter {
@@ -82,9 +120,7 @@ pub(crate) struct Filter {
 impl Filter {
     /// The API server has already merged `matchLabelKeys` into the selector.
     pub(super) fn of_term(term: &PodAffinityTerm, namespace: &str) -> Self {
-        let read = |it: &Option<LabelSelector>| {
-            it.as_ref().map(|it| Selector::new(it, std::iter::empty()))
-        };
+        let read = |it: &Option<LabelSelector>| it.as_ref().map(Selector::of);
         let (mut namespaces, more_namespaces) =
             (term.namespaces.clone().unwrap_or_default(), read(&term.namespace_selector));
         if namespaces.is_empty() && more_namespaces.is_none() {

@@ -24,6 +24,12 @@ pub(crate) struct Source {
     line_starts: OnceLock<Vec<usize>>,
 }
 
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.path, &self.text) == (&other.path, &other.text)
+    }
+}
+
 impl Source {
     pub(crate) fn new(path: &Path, text: &str) -> Arc<Self> {
         let text = if text.contains('\r') {

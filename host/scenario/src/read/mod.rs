@@ -118,6 +118,7 @@ pub(crate) fn scenario(mut root: Value, is_live: bool) -> Result<Scenario> {
     }
     if !nodes.all.is_empty() {
         warnings.extend(queues::empty_guarantees(&root, &mut cluster));
+        warnings.extend(queues::idle_bounds(&root, &cluster));
     }
 
     let data = world::data(file.data.unwrap_or_default(), root.at("data"), &mut cluster)?;

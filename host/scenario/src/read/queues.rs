@@ -169,6 +169,16 @@ pub(super) fn empty_guarantees(root: &Value, cluster: &mut Scheduler) -> Vec<Dia
     warnings.collect()
 }
 
+/// Warns of each guarantee or limit on a resource that no node has.
+pub(super) fn idle_bounds(root: &Value, cluster: &Scheduler) -> Vec<Diagnostic> {
+    let warnings = cluster.idle_bounds().into_iter().filter_map(|(queue, resource)| {
+        let cause =
+            format!("no node has `{resource}`, so the bounds of `{queue}` on it have no effect");
+        Some(find(root, &queue)?.1.blame(&resource, cause))
+    });
+    warnings.collect()
+}
+
 /// Places an error whose culprit may be the path of a queue.
 pub(super) fn blame(root: &Value, error: &Error) -> Diagnostic {
     let Error::Invalid { culprit, .. } = error else { return root.error(error) };

@@ -76,12 +76,13 @@ impl Cluster {
                 cluster.scheduler.resume_whole_node_lender(lender);
             }
         }
+        cluster.recover(model, amnesty)?;
+        // After the runs, since these take any GPUs that are free.
         for (name, it) in &model.occupants {
             let node = cluster.scheduler.find_node(&it.node)?;
             let id = cluster.scheduler.occupy(node, &it.resources, &it.tags)?;
             cluster.occupants.insert(name.clone(), id);
         }
-        cluster.recover(model, amnesty)?;
         Ok(cluster)
     }
 

@@ -20,7 +20,9 @@ pub(super) async fn page(State(app): State<App>, Viewer(caller): Viewer) -> Resp
     )
 }
 
-fn render(Overview { partitions, loans, queues, tasks, jobs, nodes, alerts }: &Overview) -> Markup {
+fn render(
+    Overview { partitions, loans, queues, tasks, jobs, nodes, alerts, .. }: &Overview,
+) -> Markup {
     let nodes_that = |test: fn(&str, &str) -> bool| {
         nodes
             .iter()

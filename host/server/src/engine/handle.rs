@@ -49,6 +49,8 @@ pub(crate) struct Shared {
     pub(crate) agents: AtomicU32,
     /// By the hash of their secrets.
     pub(super) callers: RwLock<HashMap<String, Caller>>,
+    /// The same for those whose secrets a driver's cluster has given out.
+    guests: RwLock<HashMap<String, Caller>>,
     pub(crate) events: broadcast::Sender<Arc<[Logged]>>,
     /// Versions of sharing policies that keep faulting.
     pub(super) faulting: UnboundedSender<(SlotName, u32)>,
@@ -59,6 +61,8 @@ impl Shared {
     /// Whose secret has this hash, if it is good now.
     pub(crate) fn caller(&self, hash: &str) -> Result<Caller> {
         let caller = self.callers.read().expect("no holder panics").get(hash).cloned();
+        let caller =
+            caller.or_else(|| self.guests.read().expect("no holder panics").get(hash).cloned());
         let caller = caller.ok_or_else(|| {
             Error::unauthorized("the token is unknown, or has been revoked or rotated")
         })?;
@@ -69,6 +73,16 @@ impl Shared {
             ))),
             _ => Ok(caller),
         }
+    }
+
+    /// All the secrets of one guest share an allowance.
+    pub(crate) fn add_guest(&self, mut guest: Caller) {
+        let (mut guests, now) = (self.guests.write().expect("no holder panics"), self.clock.now());
+        if let Some(other) = guests.values().find(|other| other.name == guest.name) {
+            guest.allowance = other.allowance.clone();
+        }
+        guests.retain(|_, other| other.expires.is_some_and(|time| time > now));
+        guests.insert(guest.hash.clone(), guest);
     }
 
     /// For a policy's answers, whose number the engine bounds itself.
@@ -97,6 +111,7 @@ impl Handle {
             metrics: Metrics::default(),
             max_connections: AtomicU32::new(0),
             callers: RwLock::default(),
+            guests: RwLock::default(),
             events: broadcast::Sender::new(STREAM_SLACK),
             faulting,
             health: Health::default(),

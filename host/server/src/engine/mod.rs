@@ -42,7 +42,7 @@ use heddle_core::{RunId, Time};
 use rustc_hash::FxHashMap;
 
 use self::books::Attachment;
-pub use self::books::{Books, News};
+pub use self::books::{Books, News, Summary};
 pub(crate) use self::change::Change;
 pub(crate) use self::handle::{Handle, Shared};
 use self::handle::{Message, Reply};
@@ -88,6 +88,8 @@ pub(crate) struct Engine {
     activity: u64,
     /// Why the last change that nobody waited for was refused. The files' is under `None`.
     refusals: BTreeMap<Option<SlotName>, String>,
+    /// Each queue with each resource that it is bounded in and that no node has.
+    idle_bounds: Vec<(String, String)>,
 
     batch: Batch,
     /// The names of the tokens in `batch`, with what they were before.
@@ -145,6 +147,7 @@ impl Engine {
             shadows: BTreeMap::new(),
             activity: 0,
             refusals: BTreeMap::new(),
+            idle_bounds: Vec::new(),
             batch: Batch::default(),
             changed_tokens: Vec::new(),
             job_allowances: BTreeMap::new(),

@@ -7,6 +7,7 @@ use heddle_units::Quantity;
 use serde::de::DeserializeOwned;
 
 use super::Engine;
+use super::resources::describe_idle_bound;
 use crate::access::is_within;
 use crate::api::{self, Counts, Quantities};
 use crate::error::Result;
@@ -24,6 +25,8 @@ pub(crate) struct Overview {
     pub(crate) nodes: BTreeMap<(&'static str, &'static str), u64>,
     /// What an operator should attend to.
     pub(crate) alerts: Vec<String>,
+    /// Those of the alerts that are about a queue's bounds on a resource that no node has.
+    pub(crate) idle_bounds: Vec<(String, String)>,
 }
 
 fn sum<'a>(view: &View, rows: impl IntoIterator<Item = &'a Vec<u64>>) -> Quantities {
@@ -61,7 +64,9 @@ impl Engine {
                 .iter()
                 .map(|it| it.to_string())
                 .chain(self.refusals.values().cloned())
+                .chain(self.idle_bounds.iter().map(describe_idle_bound))
                 .collect(),
+            idle_bounds: self.idle_bounds.clone(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The resources that nodes bring: their units, and how much an agent may claim.
+//! The resources that nodes bring: their units, how much an agent may claim, and which are missing.
 
 use std::collections::BTreeSet;
 
@@ -21,6 +21,10 @@ const LEAST_SIZE: i64 = 1_000_000_000;
 
 fn units(amount: &str, scale: u32) -> Option<i64> {
     amount.parse::<Quantity>().ok()?.to_units(scale)
+}
+
+pub(super) fn describe_idle_bound((queue, resource): &(String, String)) -> String {
+    format!("no node has `{resource}`, so the bounds of the queue `{queue}` on it have no effect")
 }
 
 impl Engine {
@@ -51,6 +55,16 @@ impl Engine {
             }
         }
         outcome
+    }
+
+    /// A cluster that has no nodes yet lacks every resource, which is no news.
+    pub(super) fn watch_idle_bounds(&mut self) {
+        let has_nodes = !(self.files.nodes.is_empty() && self.model.nodes.is_empty());
+        let idle = if has_nodes { self.cluster.scheduler.idle_bounds() } else { Vec::new() };
+        for bound in idle.iter().filter(|bound| self.idle_bounds.binary_search(bound).is_err()) {
+            tracing::warn!("{}", describe_idle_bound(bound));
+        }
+        self.idle_bounds = idle;
     }
 
     pub(super) fn check_reported(&self, resources: &Quantities) -> Result<()> {

@@ -58,6 +58,7 @@ impl Engine {
                     .for_each(|run| self.reprieve(run));
             }
             self.prune();
+            self.watch_idle_bounds();
             self.drop_surplus_job_tokens();
             if self.label_churn > MAX_LABEL_CHURN {
                 self.rebuild().expect("the same files and model have built a scheduler before");

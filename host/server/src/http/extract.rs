@@ -43,7 +43,12 @@ impl FromRequestParts<App> for Caller {
             header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(
                 || Error::unauthorized("this needs the header `Authorization: Bearer TOKEN`"),
             )?;
-        admit(parts, app, &access::hash(secret.trim()))
+        let (secret, shared) = (secret.trim(), &app.engine.shared);
+        let hash = access::hash(secret);
+        if let Some(accounts) = app.accounts.as_ref().filter(|_| shared.caller(&hash).is_err()) {
+            accounts.introduce(secret, &hash, shared).await?;
+        }
+        admit(parts, app, &hash)
     }
 }
 

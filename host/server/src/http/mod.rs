@@ -1,5 +1,6 @@
 //! The routes. Each handler checks its caller's rights before it reads a body.
 
+mod accounts;
 mod backup;
 mod chores;
 mod cluster;
@@ -36,7 +37,7 @@ pub(crate) use self::listener::Listener;
 pub(crate) use self::nodes::filter as node_filter;
 use crate::access::Caller;
 use crate::dashboard::{self, Sessions};
-use crate::embed::Reserved;
+use crate::embed::{Accounts, Reserved};
 use crate::engine::Handle;
 use crate::error::{Error, Result};
 use crate::launch::Launched;
@@ -55,6 +56,7 @@ pub(crate) struct App {
     pub(crate) sessions: Arc<Sessions>,
     pub(crate) is_secure: bool,
     reserved: Arc<Reserved>,
+    accounts: Option<accounts::Lookup>,
     stopping: watch::Receiver<bool>,
     buffers: Arc<Semaphore>,
     chores: Chores,
@@ -65,6 +67,7 @@ impl App {
         launched: &Launched,
         folder: Folder,
         reserved: Reserved,
+        accounts: Option<Arc<dyn Accounts>>,
         stopping: watch::Receiver<bool>,
         is_secure: bool,
     ) -> Self {
@@ -75,6 +78,7 @@ impl App {
             sessions: Arc::default(),
             is_secure,
             reserved: reserved.into(),
+            accounts: accounts.map(accounts::Lookup::new),
             stopping,
             buffers: Semaphore::new(MAX_BUFFERED).into(),
             chores: Chores::new(),

@@ -92,7 +92,7 @@ async fn upload_component(
 
 impl From<Loading> for Manner {
     fn from(Loading { force, dry_run, reset_state }: Loading) -> Self {
-        Self { force, dry_run, reset_state, pull: false }
+        Self { force, dry_run, reset_state, ..Self::default() }
     }
 }
 
@@ -315,6 +315,6 @@ async fn reload(
     Params(Reload { force, dry_run, reset_state, pull }): Params<Reload>,
 ) -> Result<Json<Outcome>> {
     caller.require(Right::Administer)?;
-    let manner = Manner { force, dry_run, reset_state, pull };
+    let manner = Manner { force, dry_run, reset_state, pull, is_start: false };
     to_the_end(async move { app.loader.reload(&caller.name, manner).await.map(Json) }).await
 }

@@ -38,6 +38,8 @@ pub(crate) struct Manner {
     pub(crate) reset_state: bool,
     /// Resolves the files' tags again.
     pub(crate) pull: bool,
+    /// The engine has yet to decide anything.
+    pub(crate) is_start: bool,
 }
 
 impl Manner {

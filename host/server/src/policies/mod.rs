@@ -1,5 +1,6 @@
 //! Policies away from the engine's thread: compiling, trying, running and shadowing them.
 
+mod amendments;
 mod difference;
 mod entry;
 mod loader;

@@ -84,6 +84,10 @@ impl Loader {
                 Ok(())
             });
             noted.await?;
+            if let Some(amendments) = self.config.amendments().filter(|_| outcome.is_ok()) {
+                amendments.confirm();
+            }
+            self.amend(manner).await;
         }
         outcome
     }
@@ -103,7 +107,12 @@ impl Loader {
         }
     }
 
-    async fn apply_files(&self, by: &str, manner: Manner, files: Arc<Files>) -> Result<Outcome> {
+    pub(super) async fn apply_files(
+        &self,
+        by: &str,
+        manner: Manner,
+        files: Arc<Files>,
+    ) -> Result<Outcome> {
         let references = self.resolve(&files, files.policies.keys(), manner.pull).await?;
         let mut change = Change {
             by: by.into(),

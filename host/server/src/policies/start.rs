@@ -24,9 +24,11 @@ impl Loader {
                 self.start_stored_shadow(slot, shadow, &files).await?;
             }
         }
-        let Err(error) = self.reload(BY, Manner { force, ..Manner::default() }).await else {
+        let manner = Manner { force, is_start: true, ..Manner::default() };
+        let Err(error) = self.reload(BY, manner).await else { return Ok(()) };
+        if self.start_in_parts(manner).await {
             return Ok(());
-        };
+        }
         // The stored policies may go on in place of refused files, but not in place of a trust policy
         // that cannot be loaded, which may be the stricter one. Nor may a slot that needs one go without.
         if let Some(policy) = files.policies.get(&SlotName::Trust) {

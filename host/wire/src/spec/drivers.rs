@@ -70,6 +70,20 @@ pub struct Kubernetes {
     pub info_every: Option<Duration>,
     /// For nodes of level 0.
     pub untrusted_taint: Option<TaintEffect>,
+    /// The resources and device drivers that count as `gpu`.
+    pub gpu: Option<Vec<String>>,
+    /// When a victim that a budget protects, or that is slow to end, is deleted. It may be `never`.
+    pub force_after: Option<Text>,
+    /// How long room is held for a pod whose volumes or devices are not ready.
+    pub volume_timeout: Option<Duration>,
+    /// Whether a node on which room is held gets a taint that keeps other schedulers away.
+    pub hold_taint: Option<bool>,
+    /// Whether Volcano's PodGroups are moved to `Inqueue`, for a cluster without Volcano's scheduler.
+    pub admit_pod_groups: Option<bool>,
+    /// For each partition, the namespace whose Policy governs it.
+    pub owners: Option<IndexMap<String, String>>,
+    /// Where those namespaces' components may come from, such as `registry.example/teams`.
+    pub registries: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]

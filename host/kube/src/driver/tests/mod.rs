@@ -1,10 +1,16 @@
 //! The driver and the engine together, on a cluster in memory.
 
 mod cluster;
+mod devices;
+mod evictions;
+mod gangs;
+mod resources;
+mod volumes;
 
 use serde_json::{Value, json};
 
 use self::cluster::Cluster;
+use crate::object::Kind;
 
 const LENDING: &str = "
 kubernetes: {}
@@ -25,8 +31,9 @@ fn with_reclaim() -> Cluster {
     cluster
 }
 
-fn complaint<'a>(cluster: &'a Cluster, pod: &str) -> &'a str {
-    cluster.pod(pod)["status"]["conditions"][0]["message"].as_str().unwrap()
+#[track_caller]
+fn assert_complaint(cluster: &Cluster, pod: &str, words: &str) {
+    assert!(cluster.complaint(pod).contains(words), "{pod}: {}", cluster.complaint(pod));
 }
 
 fn count_events(cluster: &Cluster, kind: &str) -> usize {
@@ -40,8 +47,8 @@ fn a_pod_is_told_why_it_waits_and_is_bound_when_there_is_room() {
     cluster.create("second", 1, json!({}));
     cluster.create("odd", 1, json!({"heddle/queue": "nowhere"}));
     cluster.pass(2);
-    assert!(complaint(&cluster, "second").contains("cpu"), "{}", complaint(&cluster, "second"));
-    assert!(complaint(&cluster, "odd").contains("nowhere"), "{}", complaint(&cluster, "odd"));
+    assert_complaint(&cluster, "second", "cpu");
+    assert_complaint(&cluster, "odd", "nowhere");
 
     cluster.delete("first");
     assert_eq!(cluster.node_of("second"), Some("a"));
@@ -64,7 +71,7 @@ fn a_gang_is_bound_whole_or_not_at_all() {
 }
 
 #[test]
-fn a_victim_keeps_its_room_until_its_pod_is_gone_however_long_that_takes() {
+fn a_victim_keeps_its_room_until_its_pod_is_gone() {
     let mut cluster = with_reclaim();
     cluster.pass(10);
     assert!(!cluster.is_terminating("guest"));
@@ -134,4 +141,101 @@ fn the_evidence_in_records_of_format_1_makes_a_node_trusted() {
     cluster.create("careful", 1, json!({"heddle/require": "trust.level >= 1"}));
     cluster.pass(1);
     assert_eq!((cluster.node_of("careful"), cluster.trust["a"].as_str()), (Some("a"), "trusted"));
+}
+
+fn with_gpus(config: &str, resource: &str, nodes: &[(&str, &str, u32)]) -> Cluster {
+    let mut cluster = Cluster::prepare(config, nodes);
+    for (name, ..) in nodes {
+        cluster.patch(Kind::Node, name, json!({"status": {"allocatable": {resource: "4"}}}));
+    }
+    cluster.elect();
+    cluster
+}
+
+#[test]
+fn limits_and_loans_bind_under_either_name_of_a_gpu() {
+    for (settings, resource, name) in [
+        ("{}", "nvidia.com/gpu", "gpu"),
+        ("{}", "nvidia.com/gpu", "nvidia.com/gpu"),
+        ("{gpu: amd.com/gpu}", "amd.com/gpu", "gpu"),
+    ] {
+        let config = format!(
+            "kubernetes: {settings}\npartitions: {{pool: {{}}}}\nqueues: {{default: {{}}, few: {{limit: {{{name}: 3}}}}}}
+policies: {{sharing: {{module: 'builtin:tenants', config: {{loans: [{{from: pool, max: {{{name}: 2}}}}]}}}}}}"
+        );
+        let mut cluster = with_gpus(&config, resource, &[("a", "default", 8), ("p", "pool", 8)]);
+        for (queue, at) in
+            ["few", "default"].into_iter().flat_map(|it| (0..4).map(move |at| (it, at)))
+        {
+            let marks =
+                json!({"heddle/queue": queue, "heddle/borrow": (queue == "default").to_string()});
+            cluster.add_pod(&format!("{queue}{at}"), json!({resource: "1"}), marks, json!({}));
+            cluster.settle();
+        }
+        cluster.pass(10);
+        let layout = "default0@a default1@p default2@p default3@ few0@a few1@a few2@a few3@";
+        assert_eq!(cluster.layout(), layout, "{name}");
+        assert_complaint(&cluster, "few3", "Waiting; ");
+        assert_complaint(&cluster, "default3", "Unschedulable; ");
+
+        // A new leader, and a new scheduler, number the GPUs anew.
+        cluster.elect();
+        cluster.reconfigure(&format!("{config}\nscheduler: {{grace: 7s}}"));
+        cluster.pass(2);
+        assert_eq!(cluster.layout(), layout);
+    }
+}
+
+#[test]
+fn a_node_that_loses_a_gpu_which_is_in_use_takes_no_more_than_it_has() {
+    let mut cluster = with_gpus("kubernetes: {}", "nvidia.com/gpu", &[("a", "default", 8)]);
+    let add = |cluster: &mut Cluster, name, scheduler| {
+        let spec = json!({"spec": {"schedulerName": scheduler, "nodeName": (scheduler != "heddle").then_some("a")}});
+        cluster.add_pod(name, json!({"nvidia.com/gpu": "1"}), json!({}), spec);
+        cluster.settle();
+    };
+    for (name, scheduler) in [("g0", "heddle"), ("g1", "heddle"), ("g2", "other"), ("g3", "heddle")]
+    {
+        add(&mut cluster, name, scheduler);
+    }
+    cluster.delete("g0");
+    cluster.patch(Kind::Node, "a", json!({"status": {"allocatable": {"nvidia.com/gpu": "2"}}}));
+    add(&mut cluster, "next", "heddle");
+    cluster.reconfigure("kubernetes: {}\nscheduler: {grace: 7s}");
+    cluster.delete("g1");
+    assert_eq!(cluster.layout(), "g2@a g3@a next@");
+    cluster.delete("g3");
+    assert_eq!(cluster.layout(), "g2@a next@a");
+}
+
+#[test]
+fn a_cluster_may_have_more_kinds_of_resource_than_the_scheduler() {
+    let mut cluster =
+        Cluster::prepare("kubernetes: {}\nunits: {x.io/ssd: bytes}", &[("a", "default", 8)]);
+    let mut cameras = Value::from_iter((0..300).map(|at| (format!("cam.io/c{at:03}"), "1")));
+    cameras["x.io/ssd"] = "4Ti".into();
+    cluster.patch(Kind::Node, "a", json!({"status": {"allocatable": cameras}}));
+    cluster.elect();
+    cluster.create("plain", 1, json!({}));
+    for name in ["first", "second"] {
+        cluster.add_pod(name, json!({"cam.io/c299": "1", "x.io/ssd": "1Ti"}), json!({}), json!({}));
+    }
+    cluster.pass(2);
+    assert_eq!(cluster.layout(), "first@a plain@a second@");
+    assert_complaint(&cluster, "second", "cam.io/c299");
+}
+
+#[test]
+fn a_loan_that_is_entered_again_leaves_its_lender_open() {
+    let mut cluster = Cluster::new(LENDING, &[("p", "pool", 3)]);
+    cluster.create("first", 1, json!({}));
+    cluster.pass(2);
+    cluster.patch(
+        Kind::Pod,
+        "first",
+        json!({"metadata": {"labels": {"heddle/job": "j", "heddle/gang-size": "1"}}}),
+    );
+    cluster.create("second", 1, json!({}));
+    cluster.pass(2);
+    assert_eq!(cluster.layout(), "first@p second@p");
 }

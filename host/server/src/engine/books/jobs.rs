@@ -1,5 +1,7 @@
 //! A driver's jobs, whose tasks may be running already.
 
+use std::time::Duration;
+
 use heddle_core::{Decision, Explanation, JobSpec, Outcome, RunId, TaskId};
 
 use super::Books;
@@ -50,6 +52,24 @@ impl Books<'_> {
         }
     }
 
+    /// Says that a task whose eviction was refused can be evicted after all.
+    pub fn allow_eviction(&mut self, task: &TaskKey) {
+        if let Some(run) = self.run_of(task) {
+            self.0.cluster.scheduler.allow_eviction(run);
+        }
+    }
+
+    /// How long each run of a job may last.
+    pub fn time_limit(&self, job: &str) -> Option<Duration> {
+        self.0.model.jobs.get(job)?.spec.time_limit
+    }
+
+    /// The nodes on which room is held for some task.
+    pub fn held_nodes(&self) -> Vec<&str> {
+        let scheduler = &self.0.cluster.scheduler;
+        scheduler.held_nodes().into_iter().map(|node| scheduler.node_name(node)).collect()
+    }
+
     /// `None` unless the task runs.
     pub fn seat(&self, (job, group, index): &TaskKey) -> Option<Seat> {
         let run = self.0.model.jobs.get(job)?.task(*group, *index)?.run()?;
@@ -59,6 +79,7 @@ impl Books<'_> {
             grace: run.is_loan.then(|| run.grace.unwrap_or(self.0.files.config.settings.grace)),
             trust: run.trust.as_ref().map(crate::to_json),
             eviction: run.eviction.map(Into::into),
+            gpus: run.gpus.clone(),
         })
     }
 

@@ -1,5 +1,6 @@
 //! What an embedded [`Driver`] can do with the engine.
 
+mod gpus;
 mod jobs;
 mod nodes;
 mod put_job;
@@ -11,7 +12,8 @@ use heddle_core::trust::Trust;
 use heddle_core::{Config, Time};
 use rustc_hash::FxHashMap;
 
-use super::Engine;
+use super::{Engine, Overview};
+use crate::api;
 use crate::config::Section;
 use crate::embed::{Driver, Hindrance, TaskKey};
 use crate::error::Result;
@@ -56,6 +58,18 @@ pub struct News {
     pub trust: BTreeSet<String>,
 }
 
+/// What the API would say of the cluster.
+pub struct Summary {
+    /// Parents before their children.
+    pub queues: Vec<api::Queue>,
+    /// All of them.
+    pub partitions: Vec<api::Partition>,
+    /// All of them.
+    pub loans: Vec<api::Loan>,
+    /// One for each slot.
+    pub policies: Vec<api::Policy>,
+}
+
 /// The engine, as a driver sees it.
 pub struct Books<'a>(&'a mut Engine);
 
@@ -85,6 +99,17 @@ impl Books<'_> {
         let section =
             self.0.files.section.as_deref().and_then(|it| (it as &dyn Any).downcast_ref());
         section.expect("a driver reads the section that its own source gives")
+    }
+
+    /// It visits every job.
+    pub fn summary(&mut self) -> Summary {
+        let Overview { queues, partitions, loans, .. } = self.0.overview();
+        Summary { queues, partitions, loans, policies: self.0.describe_policies(|_| true, false) }
+    }
+
+    /// Why the last changes that nobody waited for were refused.
+    pub fn refusals(&self) -> impl Iterator<Item = &String> {
+        self.0.refusals.values()
     }
 
     /// `None` if there is no such node, or no trust policy.

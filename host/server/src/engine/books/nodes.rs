@@ -6,6 +6,7 @@ use heddle_core::{NodeId, NodeSpec, Resources};
 use heddle_units::Quantity;
 
 use super::Books;
+use super::gpus::GPU;
 use crate::error::Result;
 use crate::model::{Layer, Node, Occupant};
 
@@ -81,7 +82,15 @@ impl Books<'_> {
             let scale = scheduler.scale_of(resource);
             let units = |it: Option<Quantity>| it.and_then(|it| it.to_units(scale)).unwrap_or(0);
             let needed = [&used, more].map(|it| units(it.get(resource).copied()));
-            let needed = needed[0].saturating_add(needed[1]);
+            let mut needed = needed[0].saturating_add(needed[1]);
+            // A node that loses a GPU keeps the numbers of those that are in use.
+            if let Some(id) = scheduler.node(name).filter(|_| resource == GPU) {
+                needed = needed.max(
+                    scheduler
+                        .last_busy_gpu(id)
+                        .map_or(0, |last| (i64::from(last) + 1) * i64::from(scale)),
+                );
+            }
             if needed > units(node.reported.resources.get(resource).and_then(|it| it.parse().ok()))
             {
                 let needed = Quantity::from_units(needed, scale).to_string();

@@ -45,6 +45,7 @@ impl Books<'_> {
         for (node, more) in growth(&self.0.cluster.scheduler, self.live_job(&spec.name), &job) {
             self.make_room(&node, &more)?;
         }
+        self.number_gpus(&mut job, self.live_job(&spec.name))?;
 
         let reconciled = self.0.cluster.reconcile(&job, &run_ids)?;
         let consequences = self.forget_ended_runs();
@@ -94,7 +95,7 @@ impl Books<'_> {
             node: seat.node.clone(),
             partition: partition.into(),
             started: seat.started,
-            gpus: Vec::new(),
+            gpus: seat.gpus.clone(),
             is_loan,
             grace: seat.grace.map(|grace| grace.min(self.0.files.config.settings.max_grace)),
             // It was placed at home, so its node has changed partition since.
@@ -113,6 +114,7 @@ impl Books<'_> {
     fn carry_over(&self, id: RunId, run: &mut Run) {
         let old = self.0.stored_run(id);
         run.id = old.id;
+        run.gpus.clone_from(&old.gpus);
         run.has_moved |= old.has_moved && run.is_loan;
         run.eviction = run.eviction.filter(|eviction| eviction.is_final).or(old.eviction);
     }

@@ -1,20 +1,24 @@
-//! The files, as the engine is to read them on Kubernetes.
+//! The files and Heddle's own resources, as the engine is to read them on Kubernetes.
+
+mod merge;
+mod source;
 
 use std::any::Any;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_core::{DEFAULT, QueueConfig};
 use heddle_scenario::{Diagnostic, KubernetesSettings, Scenario};
-use heddle_server::embed::{Books, Config, ConfigSource, Reserved, ScenarioFiles, Section};
+use heddle_server::embed::{Books, Config, Reserved, Section};
+
+pub(crate) use self::source::{Source, Standing};
 
 /// What the cluster keeps, and so the API must not change.
 pub(crate) const RESERVED: Reserved = Reserved {
     jobs: Some("the jobs are Kubernetes' pods; change those"),
     nodes: Some("the nodes are Kubernetes'; change them there"),
     policies: Some(
-        "on Kubernetes the policies come from the files alone; change those, or use a shadow",
+        "on Kubernetes the policies come from the files and from Policy resources; change those, or use a shadow",
     ),
     admin_token: Some(
         "on Kubernetes this token is in a Secret; delete that, and restart the leader",
@@ -22,25 +26,7 @@ pub(crate) const RESERVED: Reserved = Reserved {
     backup: Some("on Kubernetes the data is in Heddle's Secrets; back those up with the cluster"),
 };
 
-pub(crate) struct Files(ScenarioFiles);
-
-impl Files {
-    pub(crate) fn new(paths: Vec<PathBuf>) -> Self {
-        Self(ScenarioFiles::new(paths))
-    }
-}
-
-impl ConfigSource for Files {
-    fn read(&self) -> Result<Config, Diagnostic> {
-        Ok(for_kubernetes(self.0.read()?.scenario))
-    }
-
-    fn stamp(&self) -> u64 {
-        self.0.stamp()
-    }
-}
-
-pub(crate) fn for_kubernetes(mut scenario: Scenario) -> Config {
+fn for_kubernetes(mut scenario: Scenario) -> Config {
     if !scenario.nodes.is_empty() {
         scenario.nodes.clear();
         let warning = "the files' `nodes` are left out, since the cluster has its own";

@@ -1,0 +1,61 @@
+//! Brings in the parts of a config that are taken or refused one by one.
+
+use std::sync::Arc;
+
+use super::reload::BY;
+use super::worker::in_background;
+use super::{Loader, Manner};
+use crate::error::Result;
+use crate::files::Files;
+
+impl Loader {
+    /// Tries all that is proposed at once, and halves each set that is refused. The caller holds `reloading`.
+    pub(super) async fn amend(&self, manner: Manner) {
+        let Some(amendments) = self.config.amendments() else { return };
+        if manner.force {
+            amendments.retry_refused();
+        }
+        loop {
+            let proposals = amendments.proposals(manner.is_start);
+            if proposals.is_empty() {
+                return;
+            }
+            let mut sets = vec![&proposals[..]];
+            while let Some(set) = sets.pop() {
+                match (self.apply_proposals(set, manner).await, set) {
+                    (Ok(()), _) => amendments.accept(set),
+                    (Err(error), [only]) => amendments.refuse(only, error.message),
+                    (Err(_), _) => {
+                        let (first, second) = set.split_at(set.len() / 2);
+                        sets.extend([second, first]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// For a start whose config is refused. Returns whether it can go on without some parts of that.
+    pub(super) async fn start_in_parts(&self, manner: Manner) -> bool {
+        let Some(amendments) = self.config.amendments() else { return false };
+        let _reloading = self.reloading.lock().await;
+        amendments.set_aside();
+        let can_go_on = self.apply_proposals(&[], manner).await.is_ok();
+        if can_go_on {
+            self.amend(manner).await;
+        }
+        can_go_on
+    }
+
+    async fn apply_proposals(&self, proposals: &[String], manner: Manner) -> Result<()> {
+        let by = match proposals {
+            [] => BY.to_owned(),
+            _ => format!("({:.200})", proposals.join(", ")),
+        };
+        let (source, proposals) = (self.config.clone(), proposals.to_vec());
+        let files = in_background(move || {
+            let amendments = source.amendments().expect("it has proposed them");
+            Files::new(amendments.read_with(&proposals)?).map(Arc::new)
+        });
+        self.apply_files(&by, Manner { pull: false, ..manner }, files.await?).await.map(drop)
+    }
+}
