@@ -1,13 +1,15 @@
 //! Heddle beside kube-scheduler: pods a second, CPU time for each pod, and memory.
 //!
 //! Both take turns on one control plane, with the same limit on their requests. A round ends when
-//! every pod has its node and its Event. It needs Linux, and etcd and Kubernetes on the `PATH`.
+//! every pod has its node and its Event. With the argument `start` it measures [starts](start) instead.
+//! It needs Linux, and etcd and Kubernetes on the `PATH`.
 
 #[path = "../../tests/support/kubernetes.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod kubernetes;
 #[path = "../support/spread.rs"]
 mod spread;
+mod start;
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -119,6 +121,9 @@ fn main() {
     let plane = ControlPlane::start();
     plane.write("cluster.yaml", "kubernetes:");
     plane.create_all((0..NODES).map(node));
+    if std::env::args().any(|argument| argument == "start") {
+        return start::run(&plane);
+    }
     for (name, has_affinity, target) in
         [("plain", false, "at least 1.3"), ("affinity", true, "at least 1.8")]
     {

@@ -61,7 +61,9 @@ fn from_the_chart_a_real_node_lends_reclaims_and_outlasts_its_leader_and_an_upgr
         Vec::from_iter(pods.iter().map(|it| it["metadata"]["annotations"].clone()))
     };
     assert_eq!(marks(&trainers(plane)), marks(&loans));
-    assert_eq!(plane.get(POLICY)["status"]["loans"], 2);
+    until("the status shows the loans", || {
+        text(&plane.get(POLICY)["status"]["lent"]).starts_with("gpu=2")
+    });
 
     reclaim_while_the_leader_is_killed(&node);
     fs::write("/run/shared/finish", "").unwrap();
@@ -140,7 +142,7 @@ fn load_a_teams_policy(plane: &ControlPlane, registry: &Registry) {
         run(plane, "kubectl -n team --as ada auth can-i create hp || true").trim() == "yes"
     });
     run(plane, "kubectl -n team --as ada create -f policy.json");
-    let condition = || plane.get(POLICY)["status"]["conditions"][0].take();
+    let condition = || plane.get(POLICY)["status"]["conditions"][0].clone();
     until("it is refused", || condition()["reason"] == "Refused");
     assert!(text(&condition()["message"]).contains("sign"), "{}", condition());
 

@@ -7,7 +7,10 @@ use crate::kubernetes::until;
 use crate::sharing::lending;
 
 const STORAGE: &str = "
-{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: disk.example.com}, spec: {storageCapacity: true}}
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata: {name: disk.example.com}
+spec: {storageCapacity: true}
 ---
 apiVersion: storage.k8s.io/v1
 kind: StorageClass

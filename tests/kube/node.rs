@@ -103,9 +103,8 @@ impl RealNode {
 impl Drop for RealNode {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            for what in ["pods", "events"] {
-                eprintln!("{}", self.plane.kubectl(&["get", what, "--all-namespaces"]));
-            }
+            eprintln!("{}", self.plane.kubectl(&["get", "pods", "--all-namespaces"]));
+            eprintln!("{}", self.plane.kubectl(&["get", "events", "--namespace=default"]));
             eprintln!("{}", self.logs(""));
         }
     }

@@ -24,13 +24,13 @@ pub(super) struct Resistance {
     /// When its eviction was last refused. `None` before this leader has seen that.
     last_refusal: Option<Time>,
     /// Whether others of its gang are being evicted, so that it is of no use to keep it.
-    goes_with_gang: bool,
+    pub(super) goes_with_gang: bool,
     /// When Heddle cut its time to end short.
     hurried_at: Option<Time>,
 }
 
 impl Driver {
-    fn eviction_of(&self, key: &Key) -> Option<Eviction> {
+    pub(super) fn eviction_of(&self, key: &Key) -> Option<Eviction> {
         self.tracked.get(key)?.placement.as_ref()?.seat.eviction
     }
 

@@ -30,6 +30,8 @@ pub(super) struct Gang {
     domain: Option<(String, String)>,
     /// When it is rolled back, unless it is whole by then.
     deadline: Option<Time>,
+    /// Whether that has been done at once, since it was last whole.
+    was_cut_down: bool,
 }
 
 /// A gang's live pods, each list with the oldest first.
@@ -175,7 +177,7 @@ impl Driver {
         if !members.is_elastic {
             spare = members.seated.split_off(members.sizes.1.min(members.seated.len()));
         }
-        let is_rolled_back = self.watch_deadline(books, job, &members.seated, lacking.total());
+        let is_rolled_back = self.watch_deadline(books, job, &members, lacking.total());
 
         // A job has one queue, so a pod that is relabelled into a gang must not take the gang's.
         let mut present = self.lower_each(books, [&members.seated[..], &members.leaving].concat());
@@ -297,13 +299,20 @@ impl Driver {
         &mut self,
         books: &Books<'_>,
         job: &Key,
-        seated: &[Key],
+        Members { seated, leaving, is_elastic, .. }: &Members,
         missing: usize,
     ) -> bool {
+        let has_lost_to_eviction = leaving.iter().any(|key| self.eviction_of(key).is_some());
         let (gang, now) = (self.gangs.get_mut(job).expect("it has members"), books.now());
+        gang.was_cut_down &= missing > 0;
         if seated.is_empty() || missing == 0 {
             gang.deadline = None;
             return false;
+        }
+        // The scheduler evicts a rigid gang whole by itself. Of an elastic one it would hear too late.
+        let is_cut_down = *is_elastic && has_lost_to_eviction && !gang.was_cut_down;
+        if is_cut_down {
+            (gang.deadline, gang.was_cut_down) = (Some(now), true);
         }
         let deadline = *gang.deadline.get_or_insert(now + settings(books).gang_timeout);
         if now < deadline {
@@ -317,6 +326,7 @@ impl Driver {
             let eviction = Eviction { reason: EvictionReason::Gang, due: now, is_final: true };
             tracked.placement.iter_mut().for_each(|it| it.seat.eviction = Some(eviction));
             tracked.entered = None;
+            tracked.resistance.goes_with_gang |= is_cut_down;
         }
         self.mirror.stale.jobs.insert(job.clone());
         true

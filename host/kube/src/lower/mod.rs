@@ -114,7 +114,7 @@ impl Lowering<'_> {
 
     /// What any pod takes of its node, and the tags by which others count it.
     pub(crate) fn task(&self, pod: &Pod, node: Option<&str>) -> TaskSpec {
-        let mut task = TaskSpec::new(pod.task(), 1);
+        let mut task = TaskSpec::new(pod.role(), 1);
         task.resources = self.requests(pod);
         self.add_gpus(&mut task.resources);
         task.resources.extend(self.attachments(pod));

@@ -92,15 +92,21 @@ impl PodGroup {
     }
 }
 
+fn is_object_name(text: &str) -> bool {
+    text.len() <= 253 && text.chars().all(|it| it.is_ascii_alphanumeric() || "-._".contains(it))
+}
+
 impl GangMarks {
     pub(super) fn read(meta: &Meta) -> Option<Box<Self>> {
         let mark = |key: &str| {
             meta.labels.get(key).or(meta.annotations.get(key)).filter(|value| !value.is_empty())
         };
-        let groups = MARKS.iter().filter_map(|(key, kind)| Some((*kind, mark(key)?.clone())));
+        // An annotation can hold any text, and the scheduler must take what a running pod is called.
+        let name = |key: &str| mark(key).filter(|text| is_object_name(text)).cloned();
+        let groups = MARKS.iter().filter_map(|(key, kind)| Some((*kind, name(key)?)));
         let marks = Self {
             groups: groups.collect(),
-            role: mark(ROLE).cloned(),
+            role: name(ROLE),
             unread: OTHER_MARKS.into_iter().find(|key| mark(key).is_some_and(|it| it != "false")),
         };
         (marks != Self::default()).then(|| marks.into())

@@ -149,8 +149,8 @@ impl Cluster {
         let object = self.objects.entry((kind, name.into())).or_insert_with(|| {
             self.created += 1;
             // In order, since age breaks ties.
-            let time =
-                Timestamp::now() - Duration::from_secs(3600) + Duration::from_millis(self.created);
+            let time = Timestamp::now() + self.passed + Duration::from_millis(self.created);
+            let time = time - Duration::from_secs(1);
             json!({"metadata": {
                 "name": name, "namespace": "team", "uid": format!("{name}-{}", self.created),
                 "creationTimestamp": time.to_string(), "generation": 0,
@@ -330,8 +330,11 @@ impl Cluster {
                 self.trust.insert(node.to_string(), shown.state.unwrap_or_default());
             }
             Write::Hold { node, is_held } => {
-                let taints =
-                    is_held.then(|| json!([{"key": "heddle/held", "effect": "NoSchedule"}]));
+                let old = self.get(Kind::Node, &node)["spec"]["taints"].as_array().cloned();
+                let mut taints = old.unwrap_or_default();
+                taints.retain(|taint| taint["key"] != "heddle/held");
+                taints
+                    .extend(is_held.then(|| json!({"key": "heddle/held", "effect": "NoSchedule"})));
                 self.patch(Kind::Node, &node, json!({"spec": {"taints": taints}}));
             }
             Write::Status { kind, target, status } => {

@@ -69,7 +69,8 @@ fn a_gang_with_one_protected_pod_stays_whole_and_then_goes_whole() {
 
 #[test]
 fn a_node_is_tainted_from_the_eviction_until_the_owner_is_bound() {
-    let is_tainted = |cluster: &Cluster| cluster.get(Kind::Node, "p")["spec"]["taints"].is_array();
+    let is_tainted =
+        |cluster: &Cluster| cluster.get(Kind::Node, "p")["spec"]["taints"][0].is_object();
     let mut cluster = with_reclaim();
     cluster.pass(10);
     assert!(!is_tainted(&cluster));
