@@ -1,4 +1,5 @@
-# Two pods that start together, find each other in /etc/heddle/app.json, and start again after a reclaim.
+# Two pods that start together on different nodes, find each other in /etc/heddle/app.json, and start
+# again after a reclaim.
 apiVersion: batch/v1
 kind: Job
 metadata: {name: train}
@@ -13,6 +14,7 @@ spec:
   template:
     metadata:
       labels: {heddle/job: train, heddle/gang-size: "2"}
+      annotations: {heddle/require: "count(main, node) == 0"}
     spec:
       schedulerName: heddle
       restartPolicy: Never

@@ -43,9 +43,7 @@ fn from_the_chart_a_real_node_lends_reclaims_and_outlasts_its_leader_and_an_upgr
 
     load_a_teams_policy(plane, &registry);
     start_the_shipped_job(plane);
-    until("both pods have found each other", || {
-        node.logs("train").matches("found its peer").count() == 2
-    });
+    until_trainers_meet(&node, &[]);
     let loans = trainers(plane);
     assert!(
         loans
@@ -66,8 +64,9 @@ fn from_the_chart_a_real_node_lends_reclaims_and_outlasts_its_leader_and_an_upgr
     });
 
     reclaim_while_the_leader_is_killed(&node);
-    fs::write("/run/shared/finish", "").unwrap();
     plane.kubectl(&["delete", "--namespace=default", "statefulset", "owner"]);
+    until_trainers_meet(&node, &loans);
+    fs::write("/run/shared/finish", "").unwrap();
     let job = || plane.get("/apis/batch/v1/namespaces/default/jobs/train")["status"].take();
     until("the Job has completed", || job()["succeeded"] == 2);
     assert!(job()["failed"].is_null(), "{}", job());
@@ -151,7 +150,7 @@ fn load_a_teams_policy(plane: &ControlPlane, registry: &Registry) {
     assert!(run(plane, "kubectl -n team --as ada get hp").contains("teams/lend"));
 }
 
-/// With a GPU for each pod, and a program of the test's.
+/// On the one node, with a GPU for each pod, and a program of the test's.
 fn start_the_shipped_job(plane: &ControlPlane) {
     let example = format!("{}/examples/kubernetes/gang.yaml", crate::ROOT);
     let job = plane.kubectl(&[
@@ -164,6 +163,7 @@ fn start_the_shipped_job(plane: &ControlPlane) {
         &example,
     ]);
     let mut job: Value = serde_json::from_str(&job).unwrap();
+    job["spec"]["template"]["metadata"]["annotations"] = Value::Null;
     let pod = &mut job["spec"]["template"]["spec"];
     pod["volumes"].as_array_mut().unwrap().push(
         json!({"name": "node", "hostPath": {"path": "/run/shared", "type": "DirectoryOrCreate"}}),
@@ -176,6 +176,17 @@ fn start_the_shipped_job(plane: &ControlPlane) {
     container["command"][2] = TRAINER.into();
     container["resources"] = json!({"limits": {"nvidia.com/gpu": 1}});
     plane.send("POST", "/apis/batch/v1/namespaces/default/jobs", &job);
+}
+
+/// Two that are not among `earlier`.
+fn until_trainers_meet(node: &RealNode, earlier: &[Value]) {
+    let has_met = |pod: &&Value| {
+        earlier.iter().all(|old| old["metadata"]["uid"] != pod["metadata"]["uid"])
+            && node.logs(text(&pod["metadata"]["name"])).contains("found its peer")
+    };
+    until("both pods have found each other", || {
+        trainers(&node.plane).iter().filter(has_met).count() == 2
+    });
 }
 
 fn trainers(plane: &ControlPlane) -> Vec<Value> {

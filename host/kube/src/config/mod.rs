@@ -18,7 +18,7 @@ pub(crate) const RESERVED: Reserved = Reserved {
     jobs: Some("the jobs are Kubernetes' pods; change those"),
     nodes: Some("the nodes are Kubernetes'; change them there"),
     policies: Some(
-        "on Kubernetes the policies come from the files and from Policy resources; change those, or use a shadow",
+        "on Kubernetes the policies come from the files alone unless a Policy resource gives one; change those, or use a shadow",
     ),
     admin_token: Some(
         "on Kubernetes this token is in a Secret; delete that, and restart the leader",

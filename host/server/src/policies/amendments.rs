@@ -15,15 +15,17 @@ impl Loader {
         if manner.force {
             amendments.retry_refused();
         }
-        loop {
+        // One that is accepted may be what another has lacked, as a parent queue is for its child.
+        let mut has_accepted = true;
+        while std::mem::take(&mut has_accepted) {
             let proposals = amendments.proposals(manner.is_start);
-            if proposals.is_empty() {
-                return;
-            }
-            let mut sets = vec![&proposals[..]];
+            let mut sets = if proposals.is_empty() { Vec::new() } else { vec![&proposals[..]] };
             while let Some(set) = sets.pop() {
                 match (self.apply_proposals(set, manner).await, set) {
-                    (Ok(()), _) => amendments.accept(set),
+                    (Ok(()), _) => {
+                        amendments.accept(set);
+                        has_accepted = true;
+                    }
                     (Err(error), [only]) => amendments.refuse(only, error.message),
                     (Err(_), _) => {
                         let (first, second) = set.split_at(set.len() / 2);

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::cluster::merge;
 use super::{Cluster, Kind};
+use crate::object::{Object, eviction_marks};
 
 const FILES: &str = "
 partitions: {pool: {}, other: {}}
@@ -119,4 +121,28 @@ fn one_partitions_bad_policy_in_the_files_stops_no_start_and_no_other_change() {
     cluster.reconfigure(&files.replace("loans: all", "loans: [{from: pool}]"));
     cluster.pass(4);
     assert_eq!(cluster.layout(), "g0@o g1@p");
+}
+
+#[test]
+fn annotations_of_format_2_and_statuses_of_format_1_are_read_whole() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/annotations-2.json");
+    let stored: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    let Ok((_, Object::Pod(pod))) = Kind::Pod.read(&stored["pod"].to_string(), "heddle") else {
+        panic!()
+    };
+    let placement = pod.own.unwrap().placement.unwrap();
+    let marks = &stored["pod"]["metadata"]["annotations"];
+    let mut written = placement.marks("pool");
+    merge(&mut written, &eviction_marks(None, placement.blocked_since));
+    let own = marks.as_object().unwrap().iter().filter(|(key, _)| key.starts_with("placed."));
+    assert_eq!(written, Value::from_iter(own.map(|(key, value)| (key.clone(), value.clone()))));
+
+    // The Policy's spec is one that was refused, so only its status can make it lend.
+    let mut cluster = Cluster::prepare(FILES, &[("p", "pool", 1)]);
+    cluster.patch(Kind::Queue, "lab", stored["queue"].clone());
+    cluster.patch(Kind::Policy, "own", stored["policy"].clone());
+    cluster.elect();
+    cluster.create("guest", 1, json!({"heddle/queue": "lab"}));
+    cluster.pass(2);
+    assert_eq!(cluster.pod("guest")["metadata"]["annotations"]["placed.heddle/grace"], "1s");
 }
