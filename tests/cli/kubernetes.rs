@@ -74,6 +74,57 @@ fn an_import_is_a_scenario_that_runs_without_a_warning() {
 }
 
 #[test]
+fn an_import_reads_yaml_and_several_files() {
+    let nodes = "
+kind: List
+items:
+- kind: Node
+  metadata: {name: a}
+  status: {allocatable: {cpu: '4', pods: '110'}}
+";
+    let pods = "
+kind: Pod
+metadata: {name: first, namespace: team}
+spec: {nodeName: a, containers: [{name: c}]}
+---
+kind: Pod
+metadata: {name: second, namespace: team}
+spec: {containers: [{name: c}]}
+";
+    let files = folder_with(&[("pods.yaml", pods), ("nodes.yaml", nodes)]);
+    let state = heddle_in(files, &["import", "kubernetes", "pods.yaml", "nodes.yaml"]).success();
+    simulate(&state, "[{job: team/first, nodes: [a]}, {job: team/second, nodes: [a]}]");
+}
+
+#[test]
+fn an_import_heeds_the_fields_of_later_versions() {
+    let node = json!({"kind": "Node", "metadata": {"name": "a"}, "status": {"allocatable": {"cpu": "8", "pods": "110"}}});
+    let requests = |cpu: &str| json!({"requests": {"cpu": cpu}});
+    let mut shrinking =
+        pod("shrinking", json!({}), json!({"nodeName": "a", "resources": requests("1")}));
+    shrinking["status"] = json!({"allocatedResources": {"cpu": "7"}, "resources": requests("7")});
+    let restarting = json!({"name": "c", "restartPolicyRules": [{"action": "RestartAllContainers"}]});
+    let items = [
+        node,
+        shrinking,
+        pod("large", json!({}), json!({"containers": [container("4")]})),
+        pod("restarting", json!({}), json!({"containers": [restarting]})),
+        pod("grouped", json!({}), json!({"schedulingGroup": {"podGroupName": "g"}})),
+    ];
+    let files = folder_with(&[("f", json!({"items": items}).to_string())]);
+    let output = heddle_in(files, &["import", "kubernetes", "f"]);
+    let warning = "`team/grouped` is left out: Heddle does not read `schedulingGroup`";
+    assert!(output.stderr.contains(warning), "{}", output.stderr);
+    simulate(&output.stdout, "[{job: team/shrinking, nodes: [a]}, {running: 1}]");
+}
+
+fn simulate(state: &str, expected: &str) {
+    let files = folder_with(&[("s.yaml", state), ("e.yaml", &format!("expect: {expected}"))]);
+    let run = heddle_in(files, &["simulate", "s.yaml", "e.yaml"]);
+    assert_eq!(run.status, 0, "{}{}", run.stdout, run.stderr);
+}
+
+#[test]
 fn bad_input_is_refused_with_its_place() {
     let import: &[&str] = &["import", "kubernetes", "f"];
     let cases = [

@@ -47,6 +47,10 @@ impl Driver {
     }
 
     pub(super) fn write_info(&mut self, books: &Books<'_>, job: &Key) {
+        // The alarm of a repeat that a later write has overtaken.
+        if self.infos.get(job).is_some_and(|info| books.now() < info.next_write) {
+            return;
+        }
         let mut pods = Vec::from_iter(
             self.mirror.pods_of_job(job).filter(|it| it.is_live() || it.phase == Phase::Succeeded),
         );
@@ -75,7 +79,7 @@ impl Driver {
                 pod.node.is_some() && pod.own.as_ref().is_some_and(|own| !own.has_started)
             };
             let pause = (now - revision).clamp(PAUSES.0, PAUSES.1);
-            info.repeat = pods.iter().any(is_starting).then_some(now + pause);
+            info.repeat = pods.iter().any(is_starting).then_some(info.next_write.max(now + pause));
             self.alarms.extend(info.repeat.map(|time| (time, Alarm::Info(job.clone()))));
             let json = json!({
                 "job": job.split_once('/').map(|(_, name)| name),
