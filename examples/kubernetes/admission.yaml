@@ -210,10 +210,8 @@ spec:
     - name: by-heddle
       expression: request.userInfo.username == 'system:serviceaccount:heddle:heddle'
   validations:
-    - message: Heddle cannot delete a pod that is not one of its own victims
-      expression: >-
-        oldObject.spec.schedulerName == 'heddle'
-        && 'placed.heddle/eviction' in oldObject.metadata.?annotations.orValue({})
+    - message: Heddle cannot delete another scheduler's pod
+      expression: oldObject.spec.schedulerName == 'heddle'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -125,22 +125,41 @@ fn check_caseless_classes(pairs: Pairs<'_, Rule>) -> Result<(), ParseError> {
         let text = unquote(&value);
         classes += caseless::wide_classes(&text);
         if classes > MAX_CASELESS_CLASSES {
-            let message = format!(
-                "the patterns that ignore case are over the limit of {MAX_CASELESS_CLASSES} wide classes"
-            );
-            return Err(ParseError::at(message, value.as_span()));
+            return Err(ParseError::at(too_many_classes(), value.as_span()));
         }
     }
     Ok(())
 }
 
 fn pattern(value: &Pair<'_, Rule>) -> Result<Pattern, ParseError> {
-    Pattern::new(&unquote(value)).map_err(|error| {
+    compile(&unquote(value)).map_err(|message| ParseError::at(message, value.as_span()))
+}
+
+fn compile(text: &str) -> Result<Pattern, String> {
+    Pattern::new(text).map_err(|error| {
         // The last line has the cause; the others draw the pattern, which the caller does too.
         let report = error.to_string();
         let cause = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        ParseError::at(format!("bad regular expression: {cause}"), value.as_span())
+        format!("bad regular expression: {cause}")
     })
+}
+
+/// A regular expression by itself, within the limits of one in a constraint.
+impl std::str::FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if caseless::wide_classes(text) > MAX_CASELESS_CLASSES {
+            return Err(too_many_classes());
+        }
+        compile(text)
+    }
+}
+
+fn too_many_classes() -> String {
+    format!(
+        "the patterns that ignore case are over the limit of {MAX_CASELESS_CLASSES} wide classes"
+    )
 }
 
 fn count(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {

@@ -103,7 +103,8 @@ fn an_import_heeds_the_fields_of_later_versions() {
     let mut shrinking =
         pod("shrinking", json!({}), json!({"nodeName": "a", "resources": requests("1")}));
     shrinking["status"] = json!({"allocatedResources": {"cpu": "7"}, "resources": requests("7")});
-    let restarting = json!({"name": "c", "restartPolicyRules": [{"action": "RestartAllContainers"}]});
+    let restarting =
+        json!({"name": "c", "restartPolicyRules": [{"action": "RestartAllContainers"}]});
     let items = [
         node,
         shrinking,

@@ -57,6 +57,13 @@ fn a_gang_under_a_budget_stays_whole_until_it_is_deleted_and_its_room_goes_to_th
         cluster.get(budget)["status"]["disruptionsAllowed"] == 1
     });
 
+    // A victim's author leaves no room for Heddle's marks.
+    let marks = cluster.pod("g1")["metadata"]["annotations"].take();
+    let used: usize =
+        marks.as_object().unwrap().iter().map(|(key, it)| key.len() + text(it).len()).sum();
+    let padding = json!({"metadata": {"annotations": {"x": "x".repeat((256 << 10) - used - 1)}}});
+    cluster.send("PATCH", "/api/v1/namespaces/default/pods/g1", &padding);
+
     cluster.create(merged(
         pod("stock", 1, ""),
         json!({"spec": {"schedulerName": "default-scheduler"}}),

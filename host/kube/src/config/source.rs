@@ -68,6 +68,8 @@ pub(crate) struct Standing {
     pub(crate) target: Target,
     pub(crate) generation: i64,
     pub(crate) in_force: Option<Version>,
+    /// Whether that is the object as it is now. One that is made anew counts its generations anew.
+    pub(crate) is_current: bool,
     /// Of its present generation.
     pub(crate) refusal: Option<String>,
 }
@@ -176,6 +178,7 @@ impl Source {
                 target: Target { key: key.clone(), uid: object.uid.clone() },
                 generation: object.generation,
                 in_force: state.in_force.versions.get(part).cloned(),
+                is_current: state.in_force.versions.get(part) == Some(&version(object)),
                 refusal: refusal.map(|refusal| refusal.message.clone()),
             })
         });

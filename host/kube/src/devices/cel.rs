@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use cel::common::traits::{Container, Indexer, Iterable, Sizer};
 use cel::common::types::{CelMap, CelMapKey, Type};
@@ -10,8 +11,10 @@ use cel::common::value::{CowVal, Val};
 use cel::extractors::This;
 use cel::objects::Opaque;
 use cel::{
-    Context, DeclarationError, Env, ExecutionError, Program, RuntimeOptions, Value, extensions,
+    Context, Deadline, DeclarationError, Env, ExecutionError, FunctionContext, Program,
+    RuntimeOptions, Value, extensions,
 };
+use heddle_grammar::Pattern;
 use heddle_units::Quantity;
 
 use crate::object::{Attribute, Device};
@@ -45,6 +48,7 @@ impl Language {
         env.add_extension(extensions::two_var_comprehensions)?;
         let env = Arc::new(env);
         let mut functions = Context::with_env(env.clone());
+        functions.add_function("matches", matches_pattern)?;
         add_quantities(&mut functions)?;
         add_versions(&mut functions)?;
         add_comparisons(&mut functions)?;
@@ -61,14 +65,35 @@ impl Language {
         })
     }
 
-    pub(super) fn matches(&self, program: &Program, device: &Device) -> Result<bool, String> {
+    /// It fails soon after `end`.
+    pub(super) fn matches(
+        &self,
+        program: &Program,
+        device: &Device,
+        end: Instant,
+    ) -> Result<bool, String> {
+        let deadline = Deadline::at(end);
         let mut scope = self.functions.new_inner_scope();
+        scope.set_interrupt(&deadline);
         scope.add_variable_as_val("device", describe(device).map_err(|error| error.to_string())?);
         match program.execute(&scope).map_err(|error| error.to_string())? {
             Value::Bool(has_matched) => Ok(has_matched),
             _ => Err("it gives neither true nor false".into()),
         }
     }
+}
+
+/// The crate's own has no limit on a pattern, and heeds no deadline.
+fn matches_pattern(
+    call: &FunctionContext<'_, '_>,
+    This(text): This<Arc<String>>,
+    pattern: Arc<String>,
+) -> Result<bool> {
+    if call.is_interrupted() {
+        return Err(ExecutionError::Interrupted);
+    }
+    let pattern: Pattern = pattern.parse().map_err(|cause| call.error(cause))?;
+    Ok(pattern.is_match(&text))
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -275,6 +300,8 @@ impl Indexer for Domains {
 
 #[cfg(test)]
 mod tests {
+    use std::time::{Duration, Instant};
+
     use super::Language;
     use crate::object::{Attribute, Device, DeviceId};
 
@@ -289,7 +316,8 @@ mod tests {
             capacity: vec![("memory".into(), "80Gi".into())],
         };
         let language = Language::default();
-        language.matches(&language.compile(text)?, &device)
+        let end = Instant::now() + Duration::from_secs(3600);
+        language.matches(&language.compile(text)?, &device, end)
     }
 
     #[test]
@@ -314,6 +342,7 @@ mod tests {
         for text in [
             "device.attributes['gpu.x'].colour == 'red'".to_owned(),
             "device.driver".to_owned(),
+            r"'a'.matches('\\pL{900}')".to_owned(),
             "quantity('1').isLessThan(semver('1.0.0'))".to_owned(),
             format!("{}true{}", "(".repeat(3000), ")".repeat(3000)),
             format!("{list}.all(a, {list}.all(b, a == b))"),

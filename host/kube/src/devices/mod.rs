@@ -3,6 +3,7 @@
 mod cel;
 mod offer;
 mod search;
+mod selectors;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -10,8 +11,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use self::cel::Language;
 pub(crate) use self::offer::{Cost, DeviceNeed, Offer};
+use self::selectors::Selectors;
 use crate::index::{Index, out_and_in, store};
 use crate::object::{
     Allocation, DeviceClaim, DeviceClass, DeviceId, Key, Labels, Reach, Slice, selects_node,
@@ -27,6 +28,7 @@ pub(crate) struct Devices {
     pub(crate) claims: BTreeMap<Key, Box<DeviceClaim>>,
     slices_by_node: Index,
     slices_by_pool: Index<Pool>,
+    pools: HashMap<Pool, PoolState>,
     /// The slices that several nodes can use.
     shared_slices: BTreeSet<Key>,
     claims_by_device: Index<DeviceId>,
@@ -53,25 +55,27 @@ pub(crate) struct Changes {
     pub(crate) is_everywhere: bool,
 }
 
-/// What has come of each expression, since evaluating one for every device takes long.
-#[derive(Default)]
-struct Selectors {
-    language: Option<Language>,
-    programs: HashMap<Arc<str>, Result<::cel::Program, String>>,
-    /// By slice and then by expression.
-    results: HashMap<Key, HashMap<Arc<str>, Arc<Matches>>>,
+/// What a pool's slices have in common.
+struct PoolState {
+    newest: i64,
+    /// How many slices are of the newest generation, and whether one of those is a single node's.
+    current: usize,
+    is_on_nodes: bool,
 }
 
-struct Matches {
-    /// For each device of a slice. One for which the expression fails does not match.
-    by_device: Vec<bool>,
-    failure: Option<String>,
+impl PoolState {
+    fn of(slices: &[&Slice]) -> Option<Self> {
+        let newest = slices.iter().map(|slice| slice.generation).max()?;
+        let current = || slices.iter().filter(|slice| slice.generation == newest);
+        let is_on_nodes = current().any(|slice| slice.node().is_some());
+        Some(Self { newest, current: current().count(), is_on_nodes })
+    }
 }
 
 impl Devices {
     pub(crate) fn set_slice(&mut self, name: &Key, new: Option<Slice>) {
         let Some(old) = store(&mut self.slices, name, new) else { return };
-        self.selectors.get_mut().results.remove(name);
+        self.selectors.get_mut().forget_slice(name);
         for (slice, is_present) in out_and_in(old.as_ref(), self.slices.get(name)) {
             let pool = (slice.driver.clone(), slice.pool.clone());
             self.slices_by_pool.set(pool.clone(), name, is_present);
@@ -82,7 +86,12 @@ impl Devices {
             }
             // A slice of a new generation puts its siblings out of date.
             let siblings = self.slices_by_pool.get(&pool).filter_map(|it| self.slices.get(it));
-            for slice in siblings.chain([slice]) {
+            let siblings = Vec::from_iter(siblings);
+            match PoolState::of(&siblings) {
+                Some(state) => self.pools.insert(pool, state),
+                None => self.pools.remove(&pool),
+            };
+            for slice in siblings.into_iter().chain([slice]) {
                 self.changes.is_everywhere |= slice.node().is_none();
                 self.changes.nodes.extend(slice.node().cloned());
                 self.changes.refitted_nodes.extend(slice.node().cloned());
@@ -155,24 +164,24 @@ impl Devices {
 
     /// `None` for a device that is no single node's.
     pub(crate) fn node_of(&self, device: &DeviceId) -> Option<&Key> {
-        let mut slices = self.current_slices(&(device.driver.clone(), device.pool.clone()));
-        slices.find(|slice| slice.devices.iter().any(|it| it.id == *device))?.node()
+        let pool = (device.driver.clone(), device.pool.clone());
+        let newest = self.pools.get(&pool).filter(|state| state.is_on_nodes)?.newest;
+        let slices = self.slices_by_pool.get(&pool).map(|name| &self.slices[name]);
+        let mut current = slices.filter(|slice| slice.generation == newest);
+        current.find(|slice| slice.devices.iter().any(|it| it.id == *device))?.node()
     }
 
-    fn current_slices<'a>(&'a self, pool: &Pool) -> impl Iterator<Item = &'a Slice> + use<'a> {
-        let all = Vec::from_iter(self.slices_by_pool.get(pool).map(|name| &self.slices[name]));
-        let newest = all.iter().map(|slice| slice.generation).max();
-        all.into_iter().filter(move |slice| Some(slice.generation) == newest)
+    fn pool_of(&self, slice: &Slice) -> &PoolState {
+        &self.pools[&(slice.driver.clone(), slice.pool.clone())]
     }
 
     fn is_current(&self, slice: &Slice) -> bool {
-        let mut current = self.current_slices(&(slice.driver.clone(), slice.pool.clone()));
-        current.next().is_some_and(|newest| newest.generation == slice.generation)
+        self.pool_of(slice).newest == slice.generation
     }
 
     /// Whether its driver has published all of its pool.
     fn is_complete(&self, slice: &Slice) -> bool {
-        self.current_slices(&(slice.driver.clone(), slice.pool.clone())).count() == slice.siblings
+        self.pool_of(slice).current == slice.siblings
     }
 
     /// The current slices that a node can use, with their names. Its own come first.
@@ -197,34 +206,8 @@ impl Devices {
         counts
     }
 
-    fn matches(&self, name: &Key, slice: &Slice, expression: &Arc<str>) -> Arc<Matches> {
-        let Selectors { language, programs, results } = &mut *self.selectors.borrow_mut();
-        let known = results.entry(name.clone()).or_default();
-        let matches = known.entry(expression.clone()).or_insert_with(|| {
-            let language = language.get_or_insert_default();
-            let program =
-                programs.entry(expression.clone()).or_insert_with(|| language.compile(expression));
-            let mut matches = Matches { by_device: Vec::new(), failure: None };
-            for device in &slice.devices {
-                let outcome = match program {
-                    Ok(program) => language.matches(program, device),
-                    Err(cause) => Err(cause.clone()),
-                };
-                matches.by_device.push(outcome == Ok(true));
-                matches.failure = matches.failure.or(outcome.err());
-            }
-            matches.into()
-        });
-        matches.clone()
-    }
-
     /// Forgets what has come of the expressions that are not `in_use`.
     pub(crate) fn forget_selectors(&mut self, in_use: &BTreeSet<&Arc<str>>) {
-        let Selectors { programs, results, .. } = self.selectors.get_mut();
-        programs.retain(|expression, _| in_use.contains(expression));
-        results.retain(|_, known| {
-            known.retain(|expression, _| in_use.contains(expression));
-            !known.is_empty()
-        });
+        self.selectors.get_mut().keep_only(in_use);
     }
 }

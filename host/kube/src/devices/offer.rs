@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::{NodeSelector, NodeSelectorRequirement, NodeSelectorTerm};
 use serde_json::{Value, json};
@@ -13,6 +14,12 @@ use crate::object::{Allocation, Device, DeviceId, Key, Labels, Reach, Slice};
 /// The most devices that the API server lets one claim have.
 const MAX_PER_CLAIM: usize = 32;
 
+/// How long a need's selectors may take for one node, and more for each of its devices. Only several
+/// overruns in a row count, since the whole process may have been held up.
+const TIME_FOR_NODE: Duration = Duration::from_millis(100);
+const TIME_FOR_DEVICE: Duration = Duration::from_millis(1);
+const MAX_OVERRUNS: usize = 3;
+
 /// The requests of a pod's claims that have no devices yet. Pods from one template have the same.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct DeviceNeed {
@@ -23,7 +30,7 @@ pub(crate) struct DeviceNeed {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Request {
     /// Its claim's position among those of the need.
-    claim: usize,
+    pub(crate) claim: usize,
     pub(crate) class: String,
     /// Its class's and its own.
     pub(crate) selectors: Vec<Arc<str>>,
@@ -80,12 +87,26 @@ impl Devices {
         Ok(need)
     }
 
+    /// `None` if its selectors take too long.
     pub(crate) fn offer<'a>(
         &'a self,
         need: &'a DeviceNeed,
         node: &str,
         labels: &Labels,
-    ) -> Offer<'a> {
+    ) -> Option<Offer<'a>> {
+        let slices = self.slices_for(node, labels);
+        let count: usize = slices.iter().map(|(_, slice)| slice.devices.len()).sum();
+        let time = TIME_FOR_NODE + TIME_FOR_DEVICE * count as u32;
+        (0..MAX_OVERRUNS).find_map(|_| self.offer_by(Instant::now() + time, need, &slices))
+    }
+
+    fn offer_by<'a>(
+        &'a self,
+        end: Instant,
+        need: &'a DeviceNeed,
+        slices: &[(&Key, &'a Slice)],
+    ) -> Option<Offer<'a>> {
+        let mut selectors = self.selectors.borrow_mut();
         let mut offer = Offer {
             need,
             devices: Vec::new(),
@@ -94,7 +115,7 @@ impl Devices {
             failure: None,
             is_complete: true,
         };
-        for (name, slice) in self.slices_for(node, labels) {
+        for &(name, slice) in slices {
             let first = offer.devices.len();
             offer.devices.extend(&slice.devices);
             offer.slices.resize(offer.devices.len(), slice);
@@ -106,14 +127,14 @@ impl Devices {
                     if left.is_empty() {
                         break;
                     }
-                    let matches = self.matches(name, slice, selector);
+                    let matches = selectors.matches(name, slice, selector, end)?;
                     left.retain(|at| matches.by_device[*at]);
                     offer.failure = offer.failure.take().or(matches.failure.clone());
                 }
                 matching.extend(left.into_iter().map(|at| first + at));
             }
         }
-        offer
+        Some(offer)
     }
 
     /// What each claim of the offer's need gets from `chosen`, which [`Offer::cheapest`] has given.

@@ -118,7 +118,7 @@ impl Driver {
         let Some(placement) = &mut tracked.placement else { return };
         // The scheduler may try another victim, with its own grace, between two tries of this one.
         let grace = placement.seat.grace.unwrap_or_default().max(books.config().settings.grace);
-        let last = tracked.resistance.last_refusal.replace(now);
+        let last = tracked.resistance.last_refusal.replace(now).or(placement.blocked_since);
         if last.is_some_and(|last| now > last + force_after + grace * 2 + RETRY_TIME) {
             placement.blocked_since = None;
         }

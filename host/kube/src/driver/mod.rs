@@ -11,6 +11,7 @@ mod jobs;
 mod nodes;
 mod pods;
 mod preparing;
+mod promises;
 mod quorum;
 mod reports;
 mod seats;
@@ -34,6 +35,7 @@ use self::info::Info;
 use self::jobs::Entry;
 use self::pods::Tracked;
 use self::preparing::Preparations;
+use self::promises::PromiseEnds;
 use self::reports::Reports;
 use self::statuses::Statuses;
 use crate::api::{Outbox, Outcome, Subject, Target};
@@ -107,6 +109,7 @@ pub(crate) struct Driver {
     infos: FxHashMap<Key, Info>,
     reports: Reports,
     preparations: Preparations,
+    promise_ends: PromiseEnds,
     /// The pods that must stop now, and whose evictions have yet to be sent.
     ordered_out: BTreeSet<Key>,
     /// The uids of the Jobs whose authors have been told what an eviction costs them.
@@ -138,6 +141,7 @@ impl Driver {
             infos: FxHashMap::default(),
             reports: Reports::default(),
             preparations: Preparations::default(),
+            promise_ends: PromiseEnds::new(),
             ordered_out: BTreeSet::new(),
             advised_jobs: BTreeSet::new(),
             held: HeldNodes::default(),
@@ -227,7 +231,7 @@ impl Driver {
                     self.will_forget_needs = false;
                     self.mirror.forget_unused_needs();
                 }
-                Alarm::Promise(claim) => self.end_promise(books.now(), &claim),
+                Alarm::Promise(claim) => self.end_promise(books, &claim),
                 Alarm::Force(pod) => self.force_if_due(books, &pod),
                 Alarm::Held => self.held.is_due = true,
                 Alarm::Statuses => self.write_statuses(books),

@@ -11,6 +11,7 @@ use heddle_core::Time;
 use heddle_grammar::Expr;
 use heddle_server::embed::{Books, Hindrance};
 
+use super::promises::Lasting;
 use super::{Alarm, Driver};
 use crate::api::{ClaimWrite, Target, Write};
 use crate::config::settings;
@@ -21,17 +22,11 @@ use crate::storage::Choice;
 /// After a failure. It doubles with each, up to the second.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(60));
 
-/// How long a promise outlasts the placement that it was made for. A write that is under way lands by
-/// then, and a gang that is placed again keeps what its members have been promised.
-const PROMISE_TIME: Duration = Duration::from_secs(30);
-
 #[derive(Default)]
 pub(super) struct Preparations {
     by_pod: HashMap<Key, Preparation>,
     parties: BTreeMap<u64, Party>,
     last_party: u64,
-    /// By claim, of either kind.
-    promise_ends: HashMap<Key, Time>,
 }
 
 struct Preparation {
@@ -121,7 +116,7 @@ impl Driver {
                     Ok(is_new) => has_promised |= is_new,
                     Err(hindrance) => failure = Some((key.clone(), hindrance)),
                 }
-                self.keep_promises(books.now(), key);
+                self.keep_promises(books.now(), key, Lasting::ForGang);
             }
             let unready = with_claims.into_iter().cloned().collect();
             match failure {
@@ -187,7 +182,8 @@ impl Driver {
             match step {
                 Step::Ready => {}
                 Step::Failed(cause) => {
-                    let hindrance = about(claim, cause);
+                    let (hindrance, claim) = (about(claim, cause), claim.clone());
+                    self.mirror.withdraw_promise(&claim);
                     return self.fail_preparation(books, key, hindrance);
                 }
                 Step::Waiting(cause, write) => {
@@ -212,16 +208,17 @@ impl Driver {
             None => {
                 own.unready.remove(key);
                 if own.unready.is_empty() {
-                    self.close_party(party).iter().for_each(|key| self.bind(key));
+                    self.close_party(books.now(), party).iter().for_each(|key| self.bind(key));
                 }
             }
         }
     }
 
-    fn close_party(&mut self, party: u64) -> Vec<Key> {
+    fn close_party(&mut self, now: Time, party: u64) -> Vec<Key> {
         let Party { pods, deadline, .. } =
             self.preparations.parties.remove(&party).expect("it is open");
         for key in &pods {
+            self.keep_promises(now, key, Lasting::ForWrite);
             self.preparations.by_pod.remove(key);
             self.alarms.remove(&(deadline, Alarm::Pod(key.clone())));
         }
@@ -246,7 +243,7 @@ impl Driver {
     /// Has all of a pod's party wait again.
     pub(super) fn call_off_preparation(&mut self, books: &mut Books<'_>, key: &Key) {
         if let Some(party) = self.preparations.by_pod.get(key).map(|it| it.party) {
-            self.close_party(party).iter().for_each(|key| self.unseat(books, key));
+            self.close_party(books.now(), party).iter().for_each(|key| self.unseat(books, key));
         }
     }
 
@@ -278,30 +275,6 @@ impl Driver {
             self.setbacks(key).is_releasing = true;
             self.mirror.stale.pods.insert(key.clone());
             self.outbox.send(Write::Claim { pod: self.target(key), write });
-        }
-    }
-
-    pub(super) fn keep_promises(&mut self, now: Time, pod: &Key) {
-        let pod = self.mirror.pods.get(pod);
-        for name in pod.iter().flat_map(|pod| pod.volume_claims.iter().chain(&pod.device_claims)) {
-            if self.preparations.promise_ends.insert(name.key.clone(), now + PROMISE_TIME).is_none()
-            {
-                self.alarms.insert((now + PROMISE_TIME, Alarm::Promise(name.key.clone())));
-            }
-        }
-    }
-
-    pub(super) fn end_promise(&mut self, now: Time, claim: &Key) {
-        let end = self.preparations.promise_ends.get_mut(claim).expect("it has had an alarm");
-        if self.mirror.is_awaited(claim) {
-            *end = now + PROMISE_TIME * 2;
-        }
-        if now < *end {
-            self.alarms
-                .insert((now + (*end - now).min(PROMISE_TIME), Alarm::Promise(claim.clone())));
-        } else {
-            self.preparations.promise_ends.remove(claim);
-            self.mirror.withdraw_promise(claim);
         }
     }
 }
@@ -369,9 +342,7 @@ fn device_step(mirror: &Mirror, key: &Key, pod: &Pod, node: &str) -> Step {
     if allocation.nodes.iter().any(|it| !selects_node(it, node, &mirror.nodes[node].labels)) {
         return Step::Failed("has got devices of another node");
     }
-    if claim.is_reserved_for(&pod.uid) {
-        return Step::Ready;
-    }
+    // A write for an earlier placement may have landed late, so this comes before the claim's own word.
     let others =
         allocation.devices.iter().flat_map(|it| devices.claims_on(it)).filter(|it| *it != key);
     match others.map(|other| mirror.is_releasing(other)).min() {
@@ -379,6 +350,7 @@ fn device_step(mirror: &Mirror, key: &Key, pod: &Pod, node: &str) -> Step {
         Some(true) => {
             return Step::Waiting("waits until Kubernetes has released its devices", None);
         }
+        None if claim.is_reserved_for(&pod.uid) => return Step::Ready,
         None => {}
     }
     let write = ClaimWrite::Reserve {

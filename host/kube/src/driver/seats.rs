@@ -81,7 +81,6 @@ impl Driver {
         }
         self.held.note_bound(key);
         self.mirror.set_seat(key, None);
-        self.keep_promises(books.now(), key);
         self.mirror.stale.pods.insert(key.clone());
     }
 

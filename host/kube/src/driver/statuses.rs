@@ -93,9 +93,8 @@ impl Driver {
 
 /// For a merge patch, so what no longer holds is null.
 fn status(standing: &Standing, summary: &Summary) -> Value {
-    let is_current = standing.in_force.as_ref().is_some_and(|(it, _)| *it == standing.generation);
     let (state, reason, message) = match &standing.refusal {
-        _ if is_current => ("True", "InForce", "It is in force."),
+        _ if standing.is_current => ("True", "InForce", "It is in force."),
         Some(message) => ("False", "Refused", &**message),
         None => ("Unknown", "Loading", "It has yet to be tried."),
     };

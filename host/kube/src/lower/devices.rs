@@ -7,9 +7,10 @@ use heddle_server::embed::Hindrance;
 use heddle_units::Quantity;
 
 use super::Lowering;
+use super::neighbours::beside;
 use crate::mirror::{Need, Survey};
-use crate::names::device_resource;
-use crate::object::{ClaimName, Kind, Pod, Wishes, split};
+use crate::names::{device_resource, tag};
+use crate::object::{ClaimName, Key, Kind, Pod, Wishes, split};
 
 const CODE: &str = "device";
 
@@ -19,31 +20,54 @@ const MAX_CONSUMERS: usize = 256;
 impl Lowering<'_> {
     /// Those that are no single node's are left out, and so are those that count against another pod.
     pub(super) fn device_requests(&self, pod: &Pod) -> impl Iterator<Item = (String, Quantity)> {
-        let mirror = self.mirror;
         let mut counts = BTreeMap::<&str, usize>::new();
         for ClaimName { key, .. } in &pod.device_claims {
-            if mirror.holder(key).is_some_and(|holder| holder.key != pod.key) {
-                continue;
-            }
-            for device in mirror.devices.allocation(key).iter().flat_map(|it| &it.devices) {
-                if mirror.devices.node_of(device).is_some() {
-                    *counts.entry(&device.driver).or_default() += 1;
-                }
-            }
-        }
-        if mirror.node_of(pod).is_none()
-            && let Ok(Some(need)) = mirror.device_need(pod)
-            && let (Need::Devices(devices), Some(survey)) = (&need, mirror.survey(&need))
-        {
-            for (request, supply) in devices.requests.iter().zip(&survey.supplies) {
-                if let Some(driver) = supply.drivers.first().filter(|_| !supply.has_shared) {
-                    *counts.entry(driver).or_default() +=
-                        request.count.or(supply.least).unwrap_or(0);
+            let payer = self.mirror.holder(key).or_else(|| self.bringer(pod, key));
+            if payer.is_none_or(|payer| payer.key == pod.key) {
+                for (driver, count) in self.counted_devices(pod, key) {
+                    *counts.entry(driver).or_default() += count;
                 }
             }
         }
         let quantity = |count| Quantity::from_unsigned_units(count as u64, 1);
         counts.into_iter().map(move |(driver, count)| (device_resource(driver), quantity(count)))
+    }
+
+    /// What one of a pod's claims has or will get of its node's own, by drivers.
+    fn counted_devices(&self, pod: &Pod, claim: &Key) -> Vec<(&str, usize)> {
+        let mirror = self.mirror;
+        if let Some(allocation) = mirror.devices.allocation(claim) {
+            let own = allocation.devices.iter().filter(|it| mirror.devices.node_of(it).is_some());
+            return own.map(|device| (&*device.driver, 1)).collect();
+        }
+        let need = mirror.device_need(pod).ok().flatten().filter(|_| mirror.node_of(pod).is_none());
+        let survey = need.as_ref().and_then(|need| mirror.survey(need));
+        let (Some(Need::Devices(need)), Some(survey)) = (&need, survey) else { return Vec::new() };
+        let position = mirror.open_device_claims(pod).iter().position(|key| *key == claim);
+        let requests = need.requests.iter().zip(&survey.supplies);
+        requests
+            .filter(|(request, supply)| Some(request.claim) == position && !supply.has_shared)
+            .filter_map(|(request, supply)| {
+                Some((&**supply.drivers.first()?, request.count.or(supply.least)?))
+            })
+            .collect()
+    }
+
+    /// Where several pods of a waiting gang share a claim, the first brings its devices, and the others follow it.
+    fn bringer(&self, pod: &Pod, claim: &Key) -> Option<&Pod> {
+        let is_in_gang = |pod| matches!(self.gang_terms(pod), Ok(Some(_)));
+        let job = pod.job().filter(|_| self.mirror.holder(claim).is_none() && is_in_gang(pod))?;
+        let mut members =
+            self.mirror.users(claim).filter(|it| it.job().as_ref() == Some(&job) && is_in_gang(it));
+        let first = members.next()?;
+        members.next().map(|_| first)
+    }
+
+    pub(super) fn device_tags(&self, pod: &Pod) -> Vec<String> {
+        let claims = pod.device_claims.iter().map(|name| &name.key);
+        let brought =
+            claims.filter(|key| self.bringer(pod, key).is_some_and(|it| it.key == pod.key));
+        brought.map(|key| bringer_tag(key)).collect()
     }
 
     pub(super) fn device_clauses(
@@ -64,6 +88,11 @@ impl Lowering<'_> {
         let mut clauses = Vec::new();
         for name in &pod.device_claims {
             clauses.extend(self.claim_clause(pod, name)?);
+            if self.bringer(pod, &name.key).is_some_and(|it| it.key != pod.key)
+                && !self.counted_devices(pod, &name.key).is_empty()
+            {
+                clauses.push(beside(bringer_tag(&name.key), "node".into()));
+            }
         }
         let need = self.mirror.device_need(pod);
         if let Some(need) =
@@ -108,7 +137,19 @@ impl Lowering<'_> {
     }
 }
 
+fn bringer_tag(claim: &str) -> String {
+    tag(format!("devices of {claim}"))
+}
+
 fn check_supply(survey: &Survey) -> Result<(), Hindrance> {
+    if survey.is_too_slow {
+        return Err(super::invalid("the selectors of its claims take too long"));
+    }
+    if survey.supplies.iter().any(|supply| supply.has_own && supply.has_shared) {
+        let message = "one request matches both nodes' own devices, which count against limits, and \
+            shared ones, which do not; add a selector for either";
+        return Err(Hindrance { code: "unsupported", message: message.into() });
+    }
     if let Some(supply) = survey.supplies.iter().find(|it| it.drivers.len() > 1 && !it.has_shared) {
         let drivers = Vec::from_iter(supply.drivers.iter().map(|it| &**it)).join(" and ");
         return Err(Hindrance {

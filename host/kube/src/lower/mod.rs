@@ -125,6 +125,7 @@ impl Lowering<'_> {
         }
         task.tags.extend(self.neighbour_tags(pod, node.map(|(_, it)| &it.labels)));
         task.tags.extend(self.volume_tags(pod).chain(annotation::tags(pod)));
+        task.tags.extend(self.device_tags(pod));
         task.tags.sort();
         task.tags.dedup();
         task

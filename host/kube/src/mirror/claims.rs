@@ -17,13 +17,17 @@ impl Mirror {
 
     /// The live pods on nodes that use a claim on devices.
     pub(super) fn seated_users(&self, claim: &str) -> impl Iterator<Item = &Pod> {
-        let users = self.by_device_claim.get(claim).map(|key| &*self.pods[key]);
-        users.filter(|pod| pod.is_live() && self.node_of(pod).is_some())
+        self.users(claim).filter(|pod| self.node_of(pod).is_some())
     }
 
     /// The one of a claim's pods against which its devices count.
     pub(crate) fn holder(&self, claim: &str) -> Option<&Pod> {
         self.seated_users(claim).min_by_key(|pod| (pod.created, &pod.key))
+    }
+
+    /// The live pods that use a claim on devices.
+    pub(crate) fn users(&self, claim: &str) -> impl Iterator<Item = &Pod> {
+        self.by_device_claim.get(claim).map(|key| &*self.pods[key]).filter(|pod| pod.is_live())
     }
 
     /// Whether all that it is reserved for are pods that have ended, so that Kubernetes is about to free it.
@@ -85,7 +89,7 @@ impl Mirror {
     }
 
     /// Those of a pod's claims for which no devices have been chosen.
-    pub(super) fn open_device_claims<'a>(&self, pod: &'a Pod) -> Vec<&'a Key> {
+    pub(crate) fn open_device_claims<'a>(&self, pod: &'a Pod) -> Vec<&'a Key> {
         let keys = pod.device_claims.iter().map(|name| &name.key);
         let known = keys.filter(|key| self.devices.claims.contains_key(*key));
         known.filter(|key| self.devices.allocation(key).is_none()).collect()
@@ -126,7 +130,7 @@ impl Mirror {
         let choices = self.storage.choose(&wishes, node, labels).ok_or_else(|| taken("volume"))?;
         let device_claims = self.open_device_claims(pod);
         let need = self.devices.need_of(&device_claims).map_err(|_| taken("device"))?;
-        let offer = self.devices.offer(&need, node, labels);
+        let offer = self.devices.offer(&need, node, labels).ok_or_else(|| taken("device"))?;
         let chosen = offer
             .cheapest(|it| self.cost_of(it), Cost::Releasing)
             .ok_or_else(|| taken("device"))?;
@@ -141,6 +145,13 @@ impl Mirror {
         }
         self.set_seat(key, Some(node));
         Ok(has_chosen)
+    }
+
+    /// The pods that use a claim of either kind with this key, if it has a promise.
+    pub(crate) fn promisees(&self, claim: &str) -> impl Iterator<Item = &Key> {
+        let of_volume = self.storage.promised(claim).map(|_| self.by_volume_claim.get(claim));
+        let of_devices = self.devices.promised(claim).map(|_| self.by_device_claim.get(claim));
+        of_volume.into_iter().flatten().chain(of_devices.into_iter().flatten())
     }
 
     /// Of the claims of either kind with this key.

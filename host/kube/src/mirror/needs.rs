@@ -17,6 +17,9 @@ use crate::object::{Key, Labels, Pod, VolumeWish};
 pub(crate) const MAX_NEEDS_OF_NAMESPACE: usize = 64;
 const MAX_NEEDS: usize = 256;
 
+/// A change to more nodes is looked at in steps.
+const MAX_NODES_AT_ONCE: usize = 64;
+
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Need {
     /// Sorted.
@@ -31,9 +34,13 @@ pub(crate) struct Survey {
     pub(crate) offers: HashMap<Key, BTreeSet<Key>>,
     /// The nodes that have yet to be looked at for the first time.
     unseen: Vec<Key>,
+    /// Those that are to be looked at again.
+    outdated: BTreeSet<Key>,
     /// For each request of devices.
     pub(crate) supplies: Vec<Supply>,
     pub(crate) failure: Option<String>,
+    /// Whether its selectors have taken too long, so that no more nodes are looked at.
+    pub(crate) is_too_slow: bool,
     /// That of the pod that first had the need.
     namespace: String,
     users: BTreeSet<Key>,
@@ -45,6 +52,7 @@ pub(crate) struct Supply {
     pub(crate) drivers: BTreeSet<Arc<str>>,
     /// The fewest that a node has of its own, of the nodes that have any within reach.
     pub(crate) least: Option<usize>,
+    pub(crate) has_own: bool,
     pub(crate) has_shared: bool,
 }
 
@@ -56,6 +64,8 @@ pub(super) struct Needs {
     turned_away: BTreeSet<Key>,
     /// Tells the tags of two needs apart.
     last_number: u64,
+    /// Gives each need its turn to go first.
+    steps: usize,
 }
 
 impl Need {
@@ -76,6 +86,14 @@ impl Need {
 impl Survey {
     pub(crate) fn is_complete(&self) -> bool {
         self.unseen.is_empty()
+    }
+
+    fn is_current(&self) -> bool {
+        self.is_complete() && self.outdated.is_empty()
+    }
+
+    fn next_node(&mut self) -> Option<Key> {
+        self.unseen.pop().or_else(|| self.outdated.pop_first())
     }
 }
 
@@ -150,6 +168,8 @@ impl Mirror {
                 blocker_tag: names::tag(format!("in the way of {name}")),
                 offers: HashMap::new(),
                 unseen: self.nodes.keys().cloned().collect(),
+                outdated: BTreeSet::new(),
+                is_too_slow: false,
                 supplies: vec![Supply::default(); requests],
                 failure: None,
                 namespace: namespace.into(),
@@ -184,23 +204,31 @@ impl Mirror {
     }
 
     pub(crate) fn has_unseen_nodes(&self) -> bool {
-        !self.needs.surveys.values().all(Survey::is_complete)
+        !self.needs.surveys.values().all(Survey::is_current)
     }
 
-    /// Looks at nodes for the new needs, which share `time` evenly.
+    /// Looks at nodes for the needs that are behind, which share `time` evenly.
     pub(crate) fn survey_for(&mut self, time: Duration) {
-        let surveys = self.needs.surveys.iter().filter(|(_, survey)| !survey.is_complete());
-        let new = Vec::from_iter(surveys.map(|(need, _)| need.clone()));
-        for need in &new {
-            let end = Instant::now() + time / new.len() as u32;
-            while let Some(node) = self.survey_mut(need).unseen.pop() {
+        let surveys = self.needs.surveys.iter().filter(|(_, survey)| !survey.is_current());
+        let behind = Vec::from_iter(surveys.map(|(need, _)| need.clone()));
+        let (start, count) = (Instant::now(), behind.len() as u32);
+        for _ in 0..count {
+            self.needs.steps += 1;
+            let need = &behind[self.needs.steps % behind.len()];
+            let (end, was_complete) =
+                (Instant::now() + time / count, self.needs.surveys[need].is_complete());
+            while let Some(node) = self.survey_mut(need).next_node() {
                 self.assess(need, &node);
                 if Instant::now() >= end {
                     break;
                 }
             }
-            if self.needs.surveys[need].is_complete() {
+            if !was_complete && self.needs.surveys[need].is_complete() {
                 self.touch_users(need);
+            }
+            // A single node may take far more than its share.
+            if start.elapsed() >= time * 2 {
+                break;
             }
         }
     }
@@ -210,7 +238,11 @@ impl Mirror {
         let all =
             self.needs.surveys.keys().filter(|it| matches!(***it, Need::Devices(_)) == of_devices);
         for need in Vec::from_iter(all.cloned()) {
-            nodes.iter().for_each(|node| self.assess(&need, node));
+            if nodes.len() <= MAX_NODES_AT_ONCE {
+                nodes.iter().for_each(|node| self.assess(&need, node));
+            } else {
+                self.survey_mut(&need).outdated.extend(nodes.iter().cloned());
+            }
         }
     }
 
@@ -223,10 +255,17 @@ impl Mirror {
     }
 
     fn assess(&mut self, need: &Need, node: &Key) {
+        if self.needs.surveys[need].is_too_slow {
+            return;
+        }
         let mut supplies = self.needs.surveys[need].supplies.clone();
-        let (new, failure) = match self.nodes.get(node) {
+        let seen = match self.nodes.get(node) {
             Some(own) => self.look_at(need, node, &own.labels, &mut supplies),
-            None => (None, None),
+            None => Some((None, None)),
+        };
+        let Some((new, failure)) = seen else {
+            self.survey_mut(need).is_too_slow = true;
+            return self.touch_users(need);
         };
         let survey = self.needs.surveys.get_mut(need).expect("only a known need is assessed");
         let had_offers = !survey.offers.is_empty();
@@ -248,29 +287,32 @@ impl Mirror {
     }
 
     /// The pods in the way, if the node can meet the need at all, and why a selector has failed.
+    /// `None` if the selectors take too long.
     fn look_at(
         &self,
         need: &Need,
         node: &Key,
         labels: &Labels,
         supplies: &mut [Supply],
-    ) -> (Option<BTreeSet<Key>>, Option<String>) {
+    ) -> Option<(Option<BTreeSet<Key>>, Option<String>)> {
         let need = match need {
             Need::Devices(need) => need,
             Need::Volumes(wishes) => {
-                return (self.storage.choose(wishes, node, labels).map(|_| BTreeSet::new()), None);
+                let choices = self.storage.choose(wishes, node, labels);
+                return Some((choices.map(|_| BTreeSet::new()), None));
             }
         };
-        let offer = self.devices.offer(need, node, labels);
+        let offer = self.devices.offer(need, node, labels)?;
         for (request, supply) in supplies.iter_mut().enumerate() {
             let matching = Vec::from_iter(offer.matching(request));
             supply.drivers.extend(matching.iter().map(|(device, _)| device.driver.clone()));
+            supply.has_own |= matching.iter().any(|(_, is_own)| *is_own);
             supply.has_shared |= matching.iter().any(|(_, is_own)| !is_own);
             if !matching.is_empty() {
                 supply.least = Some(supply.least.unwrap_or(usize::MAX).min(matching.len()));
             }
         }
-        (self.blockers(&offer, supplies), offer.failure)
+        Some((self.blockers(&offer, supplies), offer.failure))
     }
 
     fn blockers(&self, offer: &Offer<'_>, supplies: &[Supply]) -> Option<BTreeSet<Key>> {

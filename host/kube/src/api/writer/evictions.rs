@@ -128,8 +128,8 @@ impl Writer {
         let options = json!({"gracePeriodSeconds": seconds, "preconditions": {"uid": pod.uid}});
         let own = path(Kind::Pod, &pod.key);
         let deletion = async {
-            // The admission policies let Heddle delete only a pod that has this mark.
-            self.mark(pod, Some(eviction), None).await?;
+            // The pod's author can keep the mark off, by filling its annotations.
+            _ = self.mark(pod, Some(eviction), None).await;
             // Only a pod that will be deleted may get the condition, by which its Job does not count the failure.
             let mut trial = options.clone();
             trial["dryRun"] = json!(["All"]);

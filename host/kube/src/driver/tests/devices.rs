@@ -118,6 +118,94 @@ fn all_the_pods_of_a_shared_claim_are_evicted_for_its_devices() {
     assert_eq!(cluster.layout(), "g0@p! g1@p! owner@");
 }
 
+fn member(size: usize, home: &str) -> Value {
+    json!({"heddle/job": "g", "heddle/gang-size": size.to_string(), "heddle/partition": home})
+}
+
+#[test]
+fn a_gang_that_shares_a_claim_needs_its_devices_once_and_room_beside_them() {
+    let nodes = [("a", "default", "s"), ("b", "default", "s")];
+    let mut cluster = with_devices("kubernetes: {}\nqueues: {default: {limit: {gpu: 1}}}", &nodes);
+    cluster.create("filler", 14, json!({"heddle/require": "node == a"}));
+    add_claim(&mut cluster, "all", 1, None, false);
+    for name in ["g0", "g1", "g2"] {
+        add_user(&mut cluster, name, "all", member(3, "default"));
+    }
+    cluster.pass(2);
+    assert_eq!(cluster.layout(), "filler@a g0@b g1@b g2@b");
+}
+
+#[test]
+fn a_gang_that_can_never_start_keeps_no_device_from_others() {
+    let mut cluster = with_devices(LENDING, &[("p", "pool", "Lss")]);
+    for name in ["g0", "g1"] {
+        create(&mut cluster, name, 1, Some(LARGE), member(2, "default"));
+    }
+    create(&mut cluster, "owner", 1, Some(LARGE), json!({"heddle/partition": "pool"}));
+    cluster.pass(6);
+    assert_eq!(cluster.layout(), "g0@ g1@ owner@p");
+}
+
+#[test]
+fn an_owners_gang_reclaims_the_devices_of_all_its_pods() {
+    let mut cluster = with_devices(LENDING, &[("p", "pool", "LLLsss")]);
+    let guests = ["b0", "b1", "b2"];
+    for name in guests {
+        create(&mut cluster, name, 1, Some(LARGE), json!({}));
+    }
+    for name in ["g0", "g1", "g2"] {
+        create(&mut cluster, name, 1, Some(LARGE), member(3, "pool"));
+    }
+    for _ in 0..70 {
+        cluster.pass(1);
+        for name in guests {
+            if cluster.layout().contains(&format!("{name}@p!")) {
+                cluster.delete(name);
+                release(&mut cluster, name);
+            }
+        }
+    }
+    assert_eq!(cluster.layout(), "g0@p g1@p g2@p");
+}
+
+#[test]
+fn a_slow_selector_fails_only_its_own_pod() {
+    let mut cluster = with_devices("kubernetes: {}", &[("a", "default", "ssssssss")]);
+    let list = format!("[{}]", ["1"; 40].join(","));
+    let slow = format!(r"{list}.all(a, {list}.all(b, !'a'.matches('\\pL{{15}}')))");
+    create(&mut cluster, "slow", 1, Some(&slow), json!({}));
+    create(&mut cluster, "plain", 1, Some("device.driver.matches('^gpu')"), json!({}));
+    assert_complaint(&cluster, "slow", "take too long");
+    assert_eq!(cluster.bindings, ["plain"]);
+}
+
+#[test]
+fn a_shared_device_does_not_get_a_pod_past_a_limit() {
+    let config = "kubernetes: {}\nqueues: {default: {limit: {gpu: 1}}}";
+    let mut cluster = with_devices(config, &[("a", "default", "ss")]);
+    let pool = json!({"name": "net", "generation": 1, "resourceSliceCount": 1});
+    let spec =
+        json!({"driver": "link.x", "allNodes": true, "pool": pool, "devices": [{"name": "d"}]});
+    cluster.patch(Kind::Slice, "net", json!({"spec": spec}));
+    create(&mut cluster, "greedy", 2, None, json!({}));
+    assert_complaint(&cluster, "greedy", "unsupported: one request matches both");
+}
+
+#[test]
+fn a_device_that_comes_to_many_nodes_at_once_is_found() {
+    let names = Vec::from_iter((0..100).map(|at| format!("n{at}")));
+    let nodes = Vec::from_iter(names.iter().map(|name| (&**name, "default", "")));
+    let mut cluster = with_devices("kubernetes: {}", &nodes);
+    create(&mut cluster, "linked", 1, None, json!({}));
+    assert_complaint(&cluster, "linked", "too-large");
+    let pool = json!({"name": "net", "generation": 1, "resourceSliceCount": 1});
+    let spec =
+        json!({"driver": "link.x", "allNodes": true, "pool": pool, "devices": [{"name": "d"}]});
+    cluster.patch(Kind::Slice, "net", json!({"spec": spec}));
+    cluster.pass(2);
+    assert_eq!(cluster.bindings, ["linked"]);
+}
+
 #[test]
 fn what_cannot_be_met_says_why() {
     let mut cluster = with_devices("kubernetes: {}", &[("a", "default", "ss")]);

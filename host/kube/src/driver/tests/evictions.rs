@@ -23,6 +23,22 @@ fn a_protected_loan_is_deleted_after_its_time_under_any_leader() {
 }
 
 #[test]
+fn a_refusal_of_long_ago_does_not_count_under_a_new_leader() {
+    let mut cluster = with_reclaim();
+    cluster.reconfigure(&forcing_after("40s"));
+    cluster.protected.push("guest");
+    cluster.pass(25);
+    cluster.delete("owner");
+    cluster.pass(200);
+    cluster.elect();
+    cluster.create("next", 1, json!({"heddle/partition": "pool"}));
+    cluster.pass(50);
+    assert_eq!(cluster.deletions, []);
+    cluster.pass(50);
+    assert_eq!(cluster.deletions.len(), 1);
+}
+
+#[test]
 fn under_never_nothing_is_deleted() {
     let mut cluster = with_reclaim();
     cluster.reconfigure(&forcing_after("never"));

@@ -84,6 +84,20 @@ fn a_refused_change_leaves_the_last_policy_in_force_for_the_next_leader_too() {
 }
 
 #[test]
+fn a_resource_that_is_made_anew_and_refused_says_so() {
+    let mut cluster = Cluster::new(FILES, &[("a", "default", 4)]);
+    apply(&mut cluster, Kind::Queue, "lab", json!({"namespaces": ["team"]}));
+    cluster.create("pod", 1, json!({}));
+    let anew =
+        json!({"metadata": {"uid": "other", "generation": 0}, "spec": {"limt": 1}, "status": null});
+    cluster.patch(Kind::Queue, "lab", anew);
+    _ = cluster.engine().reload();
+    cluster.pass(4);
+    assert_eq!(cluster.get(Kind::Queue, "lab")["metadata"]["generation"], 1);
+    assert_condition(&cluster, Kind::Queue, "lab", "Refused", "limt");
+}
+
+#[test]
 fn a_team_can_say_only_what_the_files_let_it() {
     let mut cluster = Cluster::new(FILES, &[("p", "pool", 4)]);
     for (partition, module, words) in [
