@@ -14,7 +14,7 @@ pub(crate) enum Object {
     Pod(Box<Pod>),
     Node(Node),
     Namespace(Labels),
-    Claim(Claim),
+    Claim(Box<Claim>),
     Volume(Box<Volume>),
     /// The most volumes that each CSI driver attaches to the node of this name.
     AttachLimits(BTreeMap<String, u32>),
@@ -114,7 +114,7 @@ impl Kind {
             Self::Namespace => {
                 read!(|it: Sent<Nothing>| Object::Namespace(Labels::new(it.metadata.labels)))
             }
-            Self::Claim => read!(|it| Object::Claim(Claim::new(it))),
+            Self::Claim => read!(|it| Object::Claim(Claim::new(it).into())),
             Self::Volume => read!(|it| Object::Volume(Volume::new(it).into())),
             Self::AttachLimits => read!(|it| Object::AttachLimits(volume::attach_limits(it))),
             Self::Attachment => read!(|it| Object::Attachment(Attachment::new(it))),
