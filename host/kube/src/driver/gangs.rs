@@ -199,6 +199,8 @@ impl Driver {
         for (mut pods, quorum) in [(present, &members.quorum), (joining, &lacking)] {
             let essential =
                 members.is_elastic.then(|| self.essential(&mut pods, quorum, &mut spare));
+            // With no pod to spare it is rigid, so that all get their notice and are evicted together.
+            let essential = essential.filter(|essential| essential.len() < pods.len());
             // Those of a gang that has not started are all leaving, and keep to no domain.
             let waits = pods.first().is_some_and(|(key, _)| self.tracked[key].placement.is_none());
             let within = if waits { within.clone() } else { Vec::new() };

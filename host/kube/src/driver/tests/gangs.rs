@@ -104,6 +104,20 @@ fn a_pod_group_of_either_tool_makes_a_gang() {
 }
 
 #[test]
+fn a_pod_group_with_no_pod_to_spare_gets_its_notice_whole_and_stays_whole_under_a_budget() {
+    let config = LENDING.replace("kubernetes: {}", "kubernetes: {force-after: never}");
+    let mut cluster = Cluster::new(&config, &[("p", "pool", 3)]);
+    cluster.patch(Kind::PluginsGroup, "pg", json!({"spec": {"minMember": 3}}));
+    add_pods(&mut cluster, "w0 w1 w2", &json!({"scheduling.x-k8s.io/pod-group": "pg"}));
+    cluster.protected.push("w1");
+    cluster.create("owner", 1, json!({"heddle/partition": "pool"}));
+    cluster.pass(2);
+    assert!(["w0", "w1", "w2"].iter().all(|name| cluster.has_event(name, "Evicting")));
+    cluster.pass(60);
+    assert_eq!(cluster.layout(), "owner@ w0@p w1@p w2@p");
+}
+
+#[test]
 fn volcanos_roles_are_honoured_and_what_is_not_gets_an_event() {
     let mut cluster = Cluster::new("kubernetes: {admit-pod-groups: true}", &[("a", "default", 3)]);
     let spec =
