@@ -22,6 +22,12 @@ fn there_is_no_way_round_heddle_and_heddle_has_no_right_that_it_does_not_need() 
     cluster.create(pod("bound", 1, ""));
     cluster.create(pod("waits", 9, ""));
     cluster.expect("bound@a waits@");
+    let foreign = "/api/v1/namespaces/kube-system/pods";
+    cluster.send(
+        "POST",
+        foreign,
+        &merged(pod("x", 1, ""), json!({"spec": {"schedulerName": "other"}})),
+    );
 
     let (node, bound, secrets) =
         ("/api/v1/nodes/a", &format!("{PODS}/bound")[..], "/api/v1/namespaces/heddle/secrets");
@@ -111,7 +117,7 @@ fn there_is_no_way_round_heddle_and_heddle_has_no_right_that_it_does_not_need() 
         ),
         (heddle, "PATCH", bound, meta("labels", "heddle/leader", "heddle".into()), "only its own"),
         (heddle, "PATCH", volume, json!({"spec": {"storageClassName": "x"}}), "only chooses"),
-        (heddle, "DELETE", bound, Value::Null, "cannot delete"),
+        (heddle, "DELETE", &format!("{foreign}/x"), Value::Null, "another scheduler's pod"),
         (heddle, "GET", "/api/v1/namespaces/default/secrets", Value::Null, "cannot list"),
         (heddle, "GET", "/api/v1/namespaces/default/configmaps", Value::Null, "cannot list"),
     ];
