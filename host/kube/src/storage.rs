@@ -11,7 +11,7 @@ use crate::object::{
 
 #[derive(Default)]
 pub(crate) struct Storage {
-    pub(crate) claims: BTreeMap<Key, Claim>,
+    pub(crate) claims: BTreeMap<Key, Box<Claim>>,
     pub(crate) volumes: BTreeMap<Key, Box<Volume>>,
     pub(crate) classes: BTreeMap<Key, StorageClass>,
     /// Whether each CSI driver reports its capacity.
@@ -51,7 +51,7 @@ pub(crate) struct Changes {
 }
 
 impl Storage {
-    pub(crate) fn set_claim(&mut self, key: &Key, new: Option<Claim>) {
+    pub(crate) fn set_claim(&mut self, key: &Key, new: Option<Box<Claim>>) {
         let Some(old) = store(&mut self.claims, key, new) else { return };
         let new = self.claims.get(key);
         for (claim, is_present) in out_and_in(old.as_ref(), new) {

@@ -11,7 +11,7 @@ use heddle_core::Time;
 use heddle_grammar::Expr;
 use heddle_server::embed::{Books, Hindrance};
 
-use super::promises::Lasting;
+use super::promises::{TIME_FOR_GANG, TIME_FOR_WRITE};
 use super::{Alarm, Driver};
 use crate::api::{ClaimWrite, Target, Write};
 use crate::config::settings;
@@ -116,7 +116,7 @@ impl Driver {
                     Ok(is_new) => has_promised |= is_new,
                     Err(hindrance) => failure = Some((key.clone(), hindrance)),
                 }
-                self.keep_promises(books.now(), key, Lasting::ForGang);
+                self.keep_promises(books.now(), key, TIME_FOR_GANG);
             }
             let unready = with_claims.into_iter().cloned().collect();
             match failure {
@@ -218,7 +218,7 @@ impl Driver {
         let Party { pods, deadline, .. } =
             self.preparations.parties.remove(&party).expect("it is open");
         for key in &pods {
-            self.keep_promises(now, key, Lasting::ForWrite);
+            self.keep_promises(now, key, TIME_FOR_WRITE);
             self.preparations.by_pod.remove(key);
             self.alarms.remove(&(deadline, Alarm::Pod(key.clone())));
         }

@@ -12,26 +12,15 @@ use crate::object::Key;
 /// By claim, of either kind.
 pub(super) type PromiseEnds = HashMap<Key, Time>;
 
-#[derive(Clone, Copy)]
-pub(super) enum Lasting {
-    /// Until the scheduler has placed the pod's gang again, knowing what its members have got.
-    ForGang,
-    /// Until a write that is under way has landed.
-    ForWrite,
-}
+/// Until the scheduler has placed the pod's gang again, knowing what its members have got.
+pub(super) const TIME_FOR_GANG: Duration = Duration::from_secs(5);
 
-impl Lasting {
-    fn time(self) -> Duration {
-        Duration::from_secs(match self {
-            Self::ForGang => 5,
-            Self::ForWrite => 30,
-        })
-    }
-}
+/// Until a write that is under way has landed.
+pub(super) const TIME_FOR_WRITE: Duration = Duration::from_secs(30);
 
 impl Driver {
-    pub(super) fn keep_promises(&mut self, now: Time, pod: &Key, lasting: Lasting) {
-        let (pod, end) = (self.mirror.pods.get(pod), now + lasting.time());
+    pub(super) fn keep_promises(&mut self, now: Time, pod: &Key, time: Duration) {
+        let (pod, end) = (self.mirror.pods.get(pod), now + time);
         for name in pod.iter().flat_map(|pod| pod.volume_claims.iter().chain(&pod.device_claims)) {
             let own = self.promise_ends.entry(name.key.clone()).or_insert_with(|| {
                 self.alarms.insert((end, Alarm::Promise(name.key.clone())));
@@ -50,7 +39,7 @@ impl Driver {
             self.mirror.is_awaited(claim) || tasks.any(|it| books.held_node(it).is_some());
         let end = self.promise_ends.get_mut(claim).expect("it has had an alarm");
         if is_in_use {
-            *end = (*end).max(now + Lasting::ForGang.time());
+            *end = (*end).max(now + TIME_FOR_GANG);
         }
         if now < *end {
             self.alarms.insert((*end, Alarm::Promise(claim.clone())));

@@ -34,7 +34,7 @@ fn claim_tag(claim: &str) -> String {
 impl Lowering<'_> {
     fn claims<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = (&'a ClaimName, &'a Claim)> {
         let names = pod.volume_claims.iter();
-        names.filter_map(|name| Some((name, self.mirror.storage.claims.get(&name.key)?)))
+        names.filter_map(|name| Some((name, &**self.mirror.storage.claims.get(&name.key)?)))
     }
 
     pub(super) fn volume_tags<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = String> {

@@ -76,7 +76,7 @@ impl Mirror {
             Kind::Pod => self.set_pod(key, new!(Pod)),
             Kind::Node => self.set_node(key, new!(Node)),
             Kind::Namespace => self.set_namespace(key, new!(Namespace)),
-            Kind::Claim => self.storage.set_claim(key, new!(Claim).map(|claim| *claim)),
+            Kind::Claim => self.storage.set_claim(key, new!(Claim)),
             Kind::Volume => self.storage.set_volume(key, new!(Volume)),
             Kind::AttachLimits => self.set_attach_limits(key, new!(AttachLimits)),
             Kind::Attachment => self.storage.set_attachment(key, new!(Attachment)),
