@@ -16,6 +16,7 @@ mod schema;
 mod serve;
 mod simulate;
 mod summary;
+mod yarn;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -67,6 +68,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Schedule the pods of a Kubernetes cluster.
     Kube(kube::Arguments),
+    /// Schedule for a YARN ResourceManager, whose plug-in starts this.
+    Yarn(yarn::Arguments),
     /// Print the files of Hadoop YARN, or the state of Kubernetes, as a scenario.
     #[command(subcommand)]
     Import(import::Command),
@@ -147,10 +150,15 @@ fn main() -> ExitCode {
         Command::Policy(policy::Command::Test(_)) => {}
         Command::Serve(serve::Arguments { log, .. })
         | Command::Kube(kube::Arguments { log, .. })
+        | Command::Yarn(yarn::Arguments { log, .. })
         | Command::Remote(remote::Command::Agent(remote::agent::Arguments { log, .. })) => {
             log.start()
         }
         _ => output::start_log(),
+    }
+    // A thread of its own writes there, so the lock must stay free.
+    if let Command::Yarn(arguments) = command {
+        return conclude(yarn::run(arguments));
     }
     let out = &mut BufWriter::new(io::stdout().lock());
     let result = match command {
@@ -163,6 +171,7 @@ fn main() -> ExitCode {
         Command::Attest(command) => attest::run(&command, format, out),
         Command::Serve(arguments) => serve::run(arguments, format, out),
         Command::Kube(arguments) => kube::run(arguments, format, out),
+        Command::Yarn(_) => unreachable!("it has run above"),
         Command::Import(command) => import::run(&command, format, out),
         Command::Remote(command) => remote::run(command, format, is_yarn, out),
         Command::Schema => schema::run(out),

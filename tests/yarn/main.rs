@@ -1,4 +1,5 @@
-//! The importers for YARN, on our own files, on public ones, and beside the real CapacityScheduler.
+//! The importers for YARN, on our own files, on public ones, and beside the real CapacityScheduler; and
+//! the plug-in in a live cluster.
 
 #[path = "../support/yarn.rs"]
 mod case;
@@ -6,9 +7,13 @@ mod differences;
 mod differential;
 mod generate;
 mod importing;
+mod live;
 mod peer;
 mod public;
 mod refusals;
+#[path = "../support/swtpm.rs"]
+#[expect(dead_code, reason = "the tests of attestation use the rest")]
+mod swtpm;
 
 use std::path::Path;
 use std::process::Command;

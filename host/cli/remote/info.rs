@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use heddle_client::{Client, InfoSync};
+use heddle_scenario::Diagnostic;
 
 use crate::Failure;
 
@@ -10,7 +11,8 @@ use crate::Failure;
 pub(crate) enum Command {
     /// Keep DIR/app.json current until the job ends. With --format yarn it is a YARN service's.
     Sync {
-        job: String,
+        /// In a container of YARN, the default is its application.
+        job: Option<String>,
         /// The folder, which is made if need be.
         #[arg(long)]
         dir: PathBuf,
@@ -38,8 +40,21 @@ pub(super) fn run(
     is_yarn: bool,
     client: &Client,
 ) -> Result<(), Failure> {
+    let job = job.or_else(|| application_of(&std::env::var("CONTAINER_ID").ok()?));
+    let job =
+        job.ok_or_else(|| Diagnostic::new("name the job, since this is no container of YARN"))?;
     let mut sync = InfoSync::new(job, dir);
     (sync.waits, sync.is_once, sync.hostfile) = (wait, once, hostfile);
     (sync.tf_task, sync.first_port, sync.is_yarn) = (tf_config, port.unwrap_or(0), is_yarn);
     Ok(sync.run(client)?)
+}
+
+/// A container's id has an epoch after a restart of the ResourceManager: `container_e3_1800_0007_01_000002`.
+fn application_of(container: &str) -> Option<String> {
+    match Vec::from_iter(container.split('_'))[..] {
+        ["container", .., cluster, number, _attempt, _container] => {
+            Some(format!("application_{cluster}_{number}"))
+        }
+        _ => None,
+    }
 }

@@ -54,6 +54,17 @@ pub(crate) enum Command {
         #[arg(long = "rack", value_name = "RACK")]
         racks: Vec<String>,
     },
+    /// Give a job another queue or priority. What runs goes on.
+    #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
+    Move {
+        job: String,
+        /// A leaf that takes the job's user, and has room under its limits.
+        #[arg(long, group = "change")]
+        queue: Option<String>,
+        /// Higher goes first.
+        #[arg(long, group = "change", allow_negative_numbers = true)]
+        priority: Option<i32>,
+    },
     /// Say that a task is done.
     Finish(Task),
     /// Say that a task has stopped before it was done, so that it waits again.
@@ -104,8 +115,9 @@ fn standing(job: &Job) -> String {
 }
 
 pub(super) fn run(command: Command, client: &Client, out: &mut Printer<'_>) -> Result<(), Failure> {
+    let patch = |job: &str, update| client.request("PATCH", &["jobs", job]).body(&update).answer();
     let update = |job: &str, tasks: BTreeMap<String, TaskUpdate>| {
-        client.request("PATCH", &["jobs", job]).body(&JobUpdate { tasks }).answer()
+        patch(job, JobUpdate { tasks, ..JobUpdate::default() })
     };
     let job: Job = match command {
         Command::Submit { files } => return submit(&files, client, out),
@@ -126,6 +138,9 @@ pub(super) fn run(command: Command, client: &Client, out: &mut Printer<'_>) -> R
         Command::Avoid { job, task, nodes, racks } => {
             let avoid = Some(Places { nodes, racks });
             update(&job, [(task, TaskUpdate { count: None, avoid })].into())?
+        }
+        Command::Move { job, queue, priority } => {
+            patch(&job, JobUpdate { queue, priority, ..JobUpdate::default() })?
         }
         Command::Finish(task) => report(&task, "finish", client)?,
         Command::Release(task) => report(&task, "release", client)?,

@@ -79,4 +79,4 @@ pub use explain::{
     TaskReport, VerdictReport,
 };
 pub use ids::{JobId, NodeId, OccupantId, PartitionId, RequestId, RunId, TaskId};
-pub use scheduler::{Recovery, Scheduler};
+pub use scheduler::{OpenJob, Recovery, Requested, Scheduler};

@@ -256,12 +256,14 @@ async fn take_in(
     let has_accounts = !(accounts.agents.is_empty() && accounts.viewers.is_empty());
     Ok(Embedding {
         bell: inbox.bell.clone(),
-        records: Box::new(Records { stored: records, outbox: outbox.clone() }),
+        records: Some(embed::Records {
+            keeper: Box::new(Records { stored: records, outbox: outbox.clone() }),
+            admin_token,
+            components: options.components.clone(),
+        }),
         driver: Box::new(Driver::new(inbox, outbox, source.clone(), lease)),
         config: source,
         accounts: has_accounts.then(|| Arc::new(accounts) as _),
         reserved: config::RESERVED,
-        admin_token,
-        components: options.components.clone(),
     })
 }

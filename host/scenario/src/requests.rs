@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use heddle_claims::Claims;
-use heddle_core::NodeSpec;
 use heddle_core::policy::Budget;
+use heddle_core::{NodeSpec, TaskSpec};
 use heddle_wire::spec;
 
 use crate::format::{self, Source, json};
@@ -15,6 +15,10 @@ use crate::{Diagnostic, Job};
 
 /// What an error's place calls the text.
 const ORIGIN: &str = "body";
+
+/// What the compiled patterns of one new job may take.
+#[doc(hidden)]
+pub const MAX_PATTERN_BYTES: usize = read::constraints::MAX_PATTERN_BYTES;
 
 fn parse(json: &str) -> Result<Value> {
     json::parse_object(&Source::given(Path::new(ORIGIN), json)?)
@@ -29,6 +33,12 @@ pub fn job(json: &str) -> Result<Job> {
 #[doc(hidden)]
 pub fn new_job(json: &str) -> Result<Job> {
     jobs::read_new(&parse(json)?)
+}
+
+/// A group of tasks that an open job asks for. With `is_new` it is under the limits for a submission.
+#[doc(hidden)]
+pub fn tasks(json: &str, is_new: bool) -> Result<TaskSpec> {
+    jobs::read_request(&parse(json)?, is_new)
 }
 
 /// The jobs in some files, each as JSON. A file is a scenario with `jobs`, or one job.

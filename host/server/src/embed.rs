@@ -1,7 +1,7 @@
 //! Runs the server for a driver whose cluster keeps the nodes and the jobs.
 //!
-//! A driver brings a [`RecordKeeper`] for the rest of the engine's state and a [`ConfigSource`], and
-//! enters its cluster through [`Books`].
+//! A driver brings a [`ConfigSource`], may bring a [`RecordKeeper`] for the rest of the engine's state,
+//! and enters its cluster through [`Books`].
 //!
 //! Only Heddle's own crates use this module, and it may change in any release.
 
@@ -17,6 +17,7 @@ pub use crate::config::{Amendments, Config, ConfigSource, ScenarioFiles, Section
 use crate::engine::Shared;
 pub use crate::engine::{Books, News, Summary};
 pub use crate::headless::Headless;
+use crate::policies::{Loader, Manner};
 use crate::store::Components;
 
 /// Called on the engine's thread, so nothing is decided between the steps of one call.
@@ -79,14 +80,20 @@ pub struct Embedding {
     pub driver: Box<dyn Driver>,
     /// Rung when the driver has something to enter.
     pub bell: Bell,
-    /// Where the engine's state is kept.
-    pub records: Box<dyn RecordKeeper>,
+    /// Where the engine's state is kept. With `None` that is the data folder of the server's options.
+    pub records: Option<Records>,
     /// Where its config comes from.
     pub config: Arc<dyn ConfigSource>,
     /// Whose tokens the API takes besides its own.
     pub accounts: Option<Arc<dyn Accounts>>,
     /// What the API refuses.
     pub reserved: Reserved,
+}
+
+/// What stands in for a data folder.
+pub struct Records {
+    /// It has the engine's state.
+    pub keeper: Box<dyn RecordKeeper>,
     /// The secret of the token `admin`.
     pub admin_token: String,
     /// Where to keep components, so that the next start needs no registry.
@@ -113,7 +120,22 @@ impl Bell {
     }
 }
 
-/// A secret for [`Embedding::admin_token`].
+/// Reads a server's config again, from any thread that may block.
+#[derive(Clone)]
+pub struct Reloader {
+    pub(crate) loader: Arc<Loader>,
+    pub(crate) runtime: tokio::runtime::Handle,
+}
+
+impl Reloader {
+    /// Returns once it is in force. `by` is for the audit log.
+    pub fn reload(&self, by: &str) -> Result<(), heddle_scenario::Diagnostic> {
+        self.runtime.block_on(self.loader.reload(by, Manner::default()))?;
+        Ok(())
+    }
+}
+
+/// A secret for [`Records::admin_token`].
 pub fn new_token() -> Result<String, heddle_scenario::Diagnostic> {
     Ok(crate::access::new_secret()?)
 }

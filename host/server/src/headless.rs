@@ -31,7 +31,8 @@ pub struct Headless {
 impl Headless {
     /// Returns once the driver has entered its cluster. Its clock is `ahead` of the system's.
     pub fn start(embedding: Embedding, ahead: Duration) -> Result<Self, Diagnostic> {
-        let store = Box::new(RecordStore::new(embedding.records)?);
+        let records = embedding.records.ok_or_else(|| Diagnostic::new("it has no data folder"))?;
+        let store = Box::new(RecordStore::new(records.keeper)?);
         Self::with(store, embedding.config, Some((embedding.driver, embedding.bell)), ahead)
     }
 

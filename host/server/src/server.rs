@@ -1,7 +1,7 @@
 //! A server: an engine, its data folder and its port.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use heddle_sandbox::Sandbox;
@@ -12,12 +12,12 @@ use tokio::sync::watch;
 
 use crate::clock::Clock;
 use crate::config::{ConfigSource, ScenarioFiles};
-use crate::embed::{Accounts, Bell, Driver, Embedding, Reserved};
+use crate::embed::{Accounts, Bell, Driver, Embedding, Reloader, Reserved};
 use crate::error::{Error, Result};
 use crate::http::{self, App, Listener};
 use crate::launch::{Launched, Parts};
 use crate::signals::Signals;
-use crate::store::{Components, Folder, FolderStore, RecordStore};
+use crate::store::{Components, DriverFolderStore, Folder, FolderStore, RecordStore, Store};
 use crate::{access, demo};
 
 /// How to run a server.
@@ -117,30 +117,42 @@ impl Setup {
     }
 
     fn embedded(options: &Options, embedding: Embedding) -> Result<Self> {
-        let (folder, passing) = open_folder(None)?;
-        let lasting = embedding.components.and_then(|path| {
-            let warn = |error: &Error| {
-                tracing::warn!("pulled policies will not outlast this process: {error}")
-            };
-            Components::open(&path).inspect_err(warn).ok()
-        });
+        let config = embedding.config.read()?;
+        let data = options.data.clone().filter(|_| embedding.records.is_none());
+        let (folder, passing) = open_folder(data)?;
+        let mut components = None;
+        let mut admin_token = options.renews_admin_token.then(access::new_secret).transpose()?;
+        let store: Box<dyn Store> = match embedding.records {
+            Some(records) => {
+                components = records.components.and_then(|path| open_lasting_components(&path));
+                admin_token = Some(records.admin_token);
+                Box::new(RecordStore::new(records.keeper)?)
+            }
+            None => Box::new(DriverFolderStore(FolderStore::open(&folder)?)),
+        };
         let parts = Parts {
-            config: embedding.config.read()?,
+            config,
             source: embedding.config,
-            store: Box::new(RecordStore::new(embedding.records)?),
-            components: lasting.map_or_else(|| Components::open(&folder.components()), Ok)?,
+            store,
+            components: components.map_or_else(|| Components::open(&folder.components()), Ok)?,
             new_sandbox: options.new_sandbox,
         };
         Ok(Self {
             parts,
             folder,
             passing,
-            admin_token: Some(embedding.admin_token),
+            admin_token,
             driver: Some((embedding.driver, embedding.bell)),
             reserved: embedding.reserved,
             accounts: embedding.accounts,
         })
     }
+}
+
+fn open_lasting_components(path: &Path) -> Option<Components> {
+    let warn =
+        |error: &Error| tracing::warn!("pulled policies will not outlast this process: {error}");
+    Components::open(path).inspect_err(warn).ok()
 }
 
 /// Without a path it makes a folder that goes with the second result.
@@ -160,7 +172,7 @@ impl Server {
         Self::start_from(options, || Setup::standalone(options))
     }
 
-    /// The same, with a driver's store and config in place of the options' `data` and `files`.
+    /// The same, with a driver's config in place of the options' `files`.
     #[doc(hidden)]
     pub fn start_embedded(options: &Options, embedding: Embedding) -> Result<Self, Diagnostic> {
         Self::start_from(options, || Setup::embedded(options, embedding))
@@ -207,6 +219,12 @@ impl Server {
         self.app.folder.admin_token()
     }
 
+    /// For a driver whose operators ask their own cluster to read the files again.
+    #[doc(hidden)]
+    pub fn reloader(&self) -> Reloader {
+        Reloader { loader: self.launched.loader.clone(), runtime: self.runtime.handle().clone() }
+    }
+
     /// Serves until the process is told to end, and then answers the requests that are under way.
     pub fn run(self) -> Result<(), Diagnostic> {
         self.run_unless(std::future::pending())
@@ -215,13 +233,22 @@ impl Server {
     /// The same, unless a driver fails first.
     #[doc(hidden)]
     pub fn run_unless(self, failure: impl Future<Output = Diagnostic>) -> Result<(), Diagnostic> {
+        self.run_until(async { Err(failure.await) })
+    }
+
+    /// The same, but a driver can also end it as a signal does.
+    #[doc(hidden)]
+    pub fn run_until(
+        self,
+        end: impl Future<Output = Result<(), Diagnostic>>,
+    ) -> Result<(), Diagnostic> {
         let Self { app, mut launched, listener, stop, signal, runtime, .. } = self;
         let outcome = runtime.block_on(async {
             let (router, shared) = (http::router(app), launched.engine.shared.clone());
             let serving = tokio::spawn(listener.serve(router, shared, stop.subscribe()));
             tokio::select! {
                 () = signal.stopped() => tracing::info!("stopping"),
-                failure = failure => return Err(failure),
+                end = end => end?,
                 _ = &mut launched.end => {
                     return Err(Diagnostic::new("the scheduler has failed; all that it had answered is stored"));
                 }

@@ -8,10 +8,8 @@ use heddle_units::Quantity;
 use serde_json::{Map, Value, json};
 
 use crate::json::{Json, documents};
+use crate::names::{ADMINS, attribute_key};
 use crate::{File, Result, partition, rack, resource_name};
-
-/// Of the attributes that an administrator has set. A placement spec means it where it gives none.
-const ADMINS: &str = "rm.yarn.io";
 
 /// The nodes of `/ws/v1/cluster/nodes`, and the exclusivity in `/ws/v1/cluster/get-node-labels`.
 pub fn yarn_nodes(files: &[File<'_>]) -> Result<Import> {
@@ -95,8 +93,7 @@ fn read_node(node: &Json<'_>, id: &str) -> Result<Value> {
             attribute.text_at("prefix")?.unwrap_or(ADMINS.into()),
             attribute.required("name")?.text()?,
         );
-        let is_plain = prefix == ADMINS && !matches!(name.as_str(), "node" | "rack" | "partition");
-        let key = if is_plain { name } else { format!("{prefix}/{name}") };
+        let key = attribute_key(&prefix, &name);
         attributes.insert(key, attribute.text_at("value")?.unwrap_or_default().into());
     }
     Ok(Import::row(json!({

@@ -15,6 +15,8 @@ pub struct Config {
     pub partitions: Vec<PartitionConfig>,
     /// The top-level queues. If there are none, there is one queue, `default`.
     pub queues: Vec<QueueConfig>,
+    /// For top-level queues that are made on demand, as [`QueueConfig::template`] is for a queue's children.
+    pub queue_template: Option<Box<QueueConfig>>,
     /// Keys whose values are compared as a type, whatever the literal looks like.
     pub attribute_types: BTreeMap<String, AttributeType>,
     /// The units of resources, where the name would suggest another.
@@ -106,6 +108,9 @@ pub struct Settings {
     /// The time in which past use comes to count for half in the order of queues, and of the users of
     /// a `fair` queue. With `None` only the present counts.
     pub half_life: Option<Duration>,
+    /// The share of a partition that all masters together may use. It is also the
+    /// [`QueueConfig::master_limit`] of a leaf that has none.
+    pub master_limit: Share,
 }
 
 impl Default for Settings {
@@ -124,6 +129,7 @@ impl Default for Settings {
             rack_after: Duration::from_secs(3),
             any_after: Duration::from_secs(6),
             half_life: None,
+            master_limit: "50%".parse().expect("it is a share"),
         }
     }
 }
@@ -206,6 +212,9 @@ pub struct QueueConfig {
     pub limit: Allowance,
     /// The most that one user may use in a leaf. Shares are of the leaf's limit.
     pub user_limit: Option<Allowance>,
+    /// The most that the masters in a leaf may use, though one can always run. Shares are of the
+    /// leaf's limit.
+    pub master_limit: Option<Allowance>,
     /// Its part, among its siblings, of what is beyond their guarantees.
     pub weight: Quantity,
     /// The partitions that its tasks may call home.
@@ -224,12 +233,17 @@ pub struct QueueConfig {
     pub max_running_jobs: Option<u32>,
     /// Who may submit: users, and groups after `@`. A user must be on every list from the leaf up.
     pub users: Option<Vec<String>>,
+    /// Who may end and move others' jobs in the subtree, written as `users` is. It is for a driver whose
+    /// cluster asks this, and the scheduler only reports it.
+    pub admins: Vec<String>,
     /// Whether the subtree refuses new jobs.
     pub stopped: bool,
     /// The terms on which its tasks borrow.
     pub borrowing: Borrowing,
-    /// Its children. Only a queue with none takes jobs.
+    /// Its children. Only a queue with no children and no template takes jobs.
     pub queues: Vec<QueueConfig>,
+    /// The settings of a child that is made when a job first names it. The template's name is not used.
+    pub template: Option<Box<QueueConfig>>,
 }
 
 impl QueueConfig {
@@ -240,6 +254,7 @@ impl QueueConfig {
             guarantee: Allowance::default(),
             limit: Allowance::default(),
             user_limit: None,
+            master_limit: None,
             weight: 1.into(),
             partitions: None,
             default_partition: None,
@@ -249,10 +264,23 @@ impl QueueConfig {
             min_runtime: None,
             max_running_jobs: None,
             users: None,
+            admins: Vec::new(),
             stopped: false,
             borrowing: Borrowing::default(),
             queues: Vec::new(),
+            template: None,
         }
+    }
+
+    /// Its guarantee and its limits, each with its key in a file.
+    pub(crate) fn allowances(&self) -> impl Iterator<Item = (&'static str, &Allowance)> {
+        let all = [
+            ("guarantee", Some(&self.guarantee)),
+            ("limit", Some(&self.limit)),
+            ("user-limit", self.user_limit.as_ref()),
+            ("master-limit", self.master_limit.as_ref()),
+        ];
+        all.into_iter().filter_map(|(key, allowance)| Some((key, allowance?)))
     }
 }
 

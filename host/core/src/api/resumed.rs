@@ -61,7 +61,7 @@ pub enum TaskStatus {
     Pending(Time),
     /// It runs.
     Running(ResumedRun),
-    /// It is done.
+    /// It is done. In an open job: no task has this index.
     Finished,
 }
 

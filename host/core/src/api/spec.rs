@@ -48,6 +48,12 @@ pub struct JobSpec {
     pub queue: String,
     /// Who submits it. Jobs without one count as one user.
     pub user: Option<String>,
+    /// The user's groups, the primary one first, where the driver knows them. They stand before those
+    /// in [`Config::groups`](crate::Config::groups).
+    pub groups: Vec<String>,
+    /// Whether it lives until it is cancelled, with or without tasks, and asks for tasks as it goes.
+    /// See [`OpenJob`](crate::OpenJob).
+    pub is_open: bool,
     /// Higher goes first within the queue.
     pub priority: i32,
     /// If false, its priority evicts nothing even where its queue preempts.
@@ -82,6 +88,8 @@ impl JobSpec {
             name: name.into(),
             queue: DEFAULT.into(),
             user: None,
+            groups: Vec::new(),
+            is_open: false,
             priority: 0,
             preempts: true,
             created: Time::ZERO,
@@ -111,7 +119,7 @@ impl JobSpec {
 }
 
 /// A group of like tasks.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct TaskSpec {
     /// Its name within the job, which is also a tag.
@@ -120,6 +128,11 @@ pub struct TaskSpec {
     pub count: u32,
     /// In a gang: the fewest with which it starts and goes on. `None` is all.
     pub min_count: Option<u32>,
+    /// Higher goes first among the job's own groups.
+    pub priority: i32,
+    /// Whether it is its job's master, which asks for the other tasks. A master never borrows, is
+    /// evicted last, and counts against [`QueueConfig::master_limit`](crate::QueueConfig::master_limit).
+    pub is_master: bool,
     /// What each uses. `gpu` is part of one device, or whole devices.
     pub resources: Resources,
     /// Its home. `None` is the queue's default.
@@ -148,6 +161,8 @@ impl TaskSpec {
             name: name.into(),
             count,
             min_count: None,
+            priority: 0,
+            is_master: false,
             resources: Resources::new(),
             partition: None,
             borrow: true,

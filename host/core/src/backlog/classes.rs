@@ -25,6 +25,7 @@ pub(super) struct Rank {
     share: u64,
     created: Time,
     pub(super) job: JobId,
+    group_priority: Reverse<i32>,
     group: u32,
     pub(super) since: Time,
 }
@@ -155,6 +156,7 @@ impl Backlog {
             share: order.share,
             created: job.created,
             job: first.job,
+            group_priority: Reverse(job.groups[first.group as usize].priority),
             group: first.group,
             since,
         };
@@ -244,6 +246,37 @@ impl Backlog {
             self.remove_arrival(world, ledger, id, &mut changes);
         }
         (waiting, changes)
+    }
+
+    /// The same for up to `most` tasks of one group of a job that is no gang, the youngest first.
+    pub(crate) fn dequeue_group(
+        &mut self,
+        world: &World,
+        ledger: &mut Ledger,
+        (job, group): (JobId, u32),
+        most: usize,
+    ) -> (Vec<(TaskId, Time)>, Changes) {
+        let of_group = |id: &ArrivalId| self.arrivals[*id].rank.group == group;
+        let mut arrivals = Vec::from_iter(self.arrivals_of(job).iter().copied().filter(of_group));
+        arrivals.sort_by_key(|id| self.arrivals[*id].since());
+        let mut taken = Vec::new();
+        let mut changes = Changes::default();
+        while taken.len() < most
+            && let Some(id) = arrivals.pop()
+        {
+            let arrival = &mut self.arrivals[id];
+            let since = arrival.since();
+            let kept = arrival.tasks.len().saturating_sub(most - taken.len());
+            taken.extend(arrival.tasks.range(kept..).map(|task| (*task, since)));
+            if kept == 0 {
+                self.remove_arrival(world, ledger, id, &mut changes);
+            } else {
+                self.classes[arrival.class].waiting -= (arrival.tasks.len() - kept) as u64;
+                arrival.tasks.truncate(kept);
+                changes.push(Change::DemandChanged(arrival.class));
+            }
+        }
+        (taken, changes)
     }
 
     /// Makes `waiting` all of a job's tasks here. A class that the job stays in sleeps on, and the

@@ -9,7 +9,7 @@ use crate::api::{Reclaim, Time};
 use crate::change::{Change, Changes};
 use crate::effort::MILLISECOND;
 use crate::ids::{ArrivalId, ClassId, HoldId, JobId, QueueId};
-use crate::ledger::Ledger;
+use crate::ledger::{Cap, Ledger};
 use crate::plan::Waits;
 use crate::work::Shape;
 use crate::world::World;
@@ -192,22 +192,18 @@ impl Backlog {
         self.classes[class].first().0.job
     }
 
-    /// A queue whose `max-running-jobs` keeps the class from starting.
-    pub(crate) fn full_queue(
-        &self,
-        world: &World,
-        ledger: &Ledger,
-        class: ClassId,
-    ) -> Option<QueueId> {
+    /// The cap on running jobs or on masters that keeps the class from starting.
+    pub(crate) fn cap_on(&self, world: &World, ledger: &Ledger, class: ClassId) -> Option<Cap> {
         let class = &self.classes[class];
-        if class.key.needs_job_slot {
-            ledger.full_queue(world, class.shape().needs.queue)
-        } else {
-            None
+        if class.key.needs_job_slot
+            && let Some(queue) = ledger.full_queue(world, class.shape().needs.queue)
+        {
+            return Some(Cap::Jobs(queue));
         }
+        ledger.master_cap(world, class.shape())
     }
 
-    /// For a class that has no use for a reservation or for room until a job of `queue` ends.
+    /// For a class that has no use for a reservation or for room until a job or a master of `queue` ends.
     pub(crate) fn sleep_for_job_slot(
         &mut self,
         world: &World,

@@ -11,21 +11,26 @@ mod report;
 mod survey;
 mod wording;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 pub use self::queues::{QueueBounds, QueueReport};
-pub(crate) use self::queues::{Scrutiny, check_guarantees, idle_bounds, report_queues};
+pub(crate) use self::queues::{
+    Scrutiny, check_guarantees, idle_bounds, report_queue, report_queues,
+};
 pub use self::report::{
     EvictionReport, Explanation, PartitionReport, Reason, Remedy, Step, TaskReport, VerdictReport,
 };
 use self::survey::Survey;
 use self::wording::Wording;
 use crate::backlog::Backlog;
+use crate::bitmap::NodeSets;
 use crate::effort::MILLISECOND;
 use crate::evictions::Evictions;
 use crate::fit::{Contender, is_over_fixed_limit};
-use crate::ids::{ArrivalId, JobId, NodeId};
+use crate::ids::{ArrivalId, JobId, NodeId, PartitionId};
 use crate::ledger::{Job, Ledger, Txn};
+use crate::lending::Lending;
 use crate::plan::{FreeRoom, Pass, refused_victim};
 use crate::trust::TrustKeeper;
 use crate::work::{Shape, Unit};
@@ -62,8 +67,7 @@ impl Explainer<'_> {
         let world = txn.world();
         let job = txn.find_job(id)?;
         let running = job.running();
-        let finished =
-            job.groups.iter().map(|group| group.tasks.len()).sum::<usize>() - job.unfinished;
+        let finished = job.count_finished();
         let mut part =
             Explanation { running, finished, waiting: Vec::new(), evictions: Vec::new() };
         let mut by_group = BTreeMap::<usize, Vec<ArrivalId>>::new();
@@ -147,7 +151,7 @@ impl Explainer<'_> {
             trust: self.trust,
             member,
             contender: Contender::of(&unit),
-            full_queue: self.backlog.full_queue(world, &trial, self.backlog.arrival(arrival).class),
+            cap: self.backlog.cap_on(world, &trial, self.backlog.arrival(arrival).class),
             unplaced: &unplaced,
             domain: domain.as_ref(),
         };
@@ -160,8 +164,9 @@ impl Explainer<'_> {
             in_the_way = gangs::in_the_way(world, &trial, member, domain.as_ref());
         }
         drop(trial);
-        report.is_at_fixed_limit =
-            survey.full_queue.is_some() || is_over_fixed_limit(world, txn, &unit);
+        report.is_at_fixed_limit = survey.cap.is_some() || is_over_fixed_limit(world, txn, &unit);
+        report.never_fits =
+            !unit.is_gang() && never_fits(txn, self.free_room.lending, &member.shape);
 
         if unit.members.len() > placed.len() + 1 {
             // Room for one more task would not start the gang.
@@ -197,7 +202,7 @@ impl Explainer<'_> {
             report.remedies.retain(|remedy| !Wording::frees_room(remedy));
             return report;
         }
-        if survey.full_queue.is_none() {
+        if survey.cap.is_none() {
             self.report_protection(txn, &unit, &mut report);
         }
         self.report_refused_eviction(world, txn, &member.shape, &mut report);
@@ -217,7 +222,8 @@ impl Explainer<'_> {
         if report.ahead > 0 || rivals.in_other_queues {
             report.remedies.retain(|remedy| !Wording::frees_room(remedy));
         }
-        if txn.next_time_limit().is_none() || report.reason == Reason::JobLimit {
+        let is_capped = matches!(report.reason, Reason::JobLimit | Reason::MasterLimit);
+        if txn.next_time_limit().is_none() || is_capped {
             return;
         }
         let reservers = rivals.reservers.iter().map(|id| self.backlog.next_unit(txn, *id));
@@ -249,6 +255,26 @@ impl Explainer<'_> {
             report.summary
         );
     }
+}
+
+/// See [`TaskReport::never_fits`].
+fn never_fits(txn: &mut Txn<'_>, lending: &Lending, shape: &Shape) -> bool {
+    let world = txn.world();
+    let home = shape.needs.home;
+    if world.partition(home).capacity.iter().all(|(_, units)| units == 0) {
+        return false;
+    }
+    let has_lenders = !lending.grants_to(home).is_empty();
+    let may_use = |id: &PartitionId| {
+        *id == home
+            || (shape.needs.may_borrow && (has_lenders || !world.partition(*id).config.exclusive))
+    };
+    !world.partition_ids().filter(may_use).any(|partition| {
+        let nodes = NodeSets::from_iter([Cow::Borrowed(&world.partition(partition).nodes)]);
+        let account = txn.account_in(partition, shape);
+        !world.capacities().first(&nodes, shape.request(), 1).is_empty()
+            && txn.accounts().within_limits(account, shape.request()) == *shape.request()
+    })
 }
 
 fn report_broken_gang(world: &World, job: &Job) -> Option<TaskReport> {

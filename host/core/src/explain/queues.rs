@@ -35,6 +35,10 @@ pub struct QueueReport {
     pub max_running_jobs: Option<u32>,
     /// Its own list of who may submit.
     pub users: Option<Vec<String>>,
+    /// Its own list of who may end and move others' jobs.
+    pub admins: Vec<String>,
+    /// Whether it has been made from a template, and so is reported only while it has jobs.
+    pub is_made: bool,
     /// The partitions that it may call home. `None` is all.
     pub partitions: Option<Vec<String>>,
     /// The home of a task that names none.
@@ -60,29 +64,33 @@ pub struct QueueBounds {
 /// Every queue, parents before their children.
 pub(crate) fn report_queues(world: &World, ledger: &mut Ledger) -> Vec<QueueReport> {
     let queues = world.queues();
-    let mut reports = Vec::new();
-    for id in queues.ids().filter(|id| *id != ROOT) {
-        let queue = &queues[id];
-        reports.push(QueueReport {
-            path: queue.path.clone(),
-            is_leaf: queue.is_leaf(),
-            weight: queue.config.weight,
-            order: queue.config.order.unwrap_or_default(),
-            preempt: queue.preempts(),
-            preemptible: queue.is_preemptible(),
-            min_runtime: queue.min_runtime(),
-            stopped: queues.chain(id).any(|above| queues[above].config.stopped),
-            max_running_jobs: queue.config.max_running_jobs,
-            users: queue.config.users.clone(),
-            partitions: queue.config.partitions.clone(),
-            default_partition: queue.default_partition().to_owned(),
-            bounds: world
-                .partition_ids()
-                .filter_map(|partition| bounds(world, ledger, id, partition))
-                .collect(),
-        });
+    let in_use = queues.ids().filter(|id| *id != ROOT && !queues[*id].is_idle());
+    in_use.map(|id| report_queue(world, ledger, id)).collect()
+}
+
+pub(crate) fn report_queue(world: &World, ledger: &mut Ledger, id: QueueId) -> QueueReport {
+    let queues = world.queues();
+    let queue = &queues[id];
+    QueueReport {
+        path: queue.path.clone(),
+        is_leaf: queue.is_leaf(),
+        weight: queue.config.weight,
+        order: queue.config.order.unwrap_or_default(),
+        preempt: queue.preempts(),
+        preemptible: queue.is_preemptible(),
+        min_runtime: queue.min_runtime(),
+        stopped: queues.chain(id).any(|above| queues[above].config.stopped),
+        max_running_jobs: queue.config.max_running_jobs,
+        users: queue.config.users.clone(),
+        admins: queue.config.admins.clone(),
+        is_made: !queue.is_declared(),
+        partitions: queue.config.partitions.clone(),
+        default_partition: queue.default_partition().to_owned(),
+        bounds: world
+            .partition_ids()
+            .filter_map(|partition| bounds(world, ledger, id, partition))
+            .collect(),
     }
-    reports
 }
 
 /// The paths of queues, each with a resource that it is bounded in and that no node has.
@@ -90,9 +98,7 @@ pub(crate) fn idle_bounds(world: &World) -> Vec<(String, String)> {
     let mut found = BTreeSet::new();
     for id in world.queues().ids() {
         let queue = &world.queues()[id];
-        let config = &queue.config;
-        let allowances = [&config.guarantee, &config.limit].into_iter().chain(&config.user_limit);
-        for portion in allowances.flat_map(|allowance| allowance.portions()) {
+        for portion in queue.config.allowances().flat_map(|(_, allowance)| allowance.portions()) {
             let names = match portion {
                 Portion::Resources(resources) => Vec::from_iter(resources.keys()),
                 Portion::Parts(parts) => Vec::from_iter(parts.keys()),

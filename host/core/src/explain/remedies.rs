@@ -7,7 +7,8 @@ use super::{Reason, Remedy};
 use crate::amounts::{Amounts, DEVICE, GPU};
 use crate::fit::Obstacle;
 use crate::ids::{NodeId, ResourceId};
-use crate::ledger::When;
+use crate::ledger::{Cap, When};
+use crate::world::ROOT;
 
 const FREE: &str = "free";
 
@@ -56,7 +57,11 @@ impl Wording<'_> {
                 format!("raise the limit of {} in `{partition}` to {needed}", self.holder(account))
             }
             Obstacle::GuaranteedToOthers(_) => "let the task be preemptible".into(),
-            Obstacle::JobLimit(queue) => format!(
+            Obstacle::Capped(Cap::Masters(ROOT, _)) => "raise `scheduler.master-limit`".into(),
+            Obstacle::Capped(Cap::Masters(queue, _)) => {
+                format!("raise `master-limit` of the queue `{}`", self.world.queues()[queue].path)
+            }
+            Obstacle::Capped(Cap::Jobs(queue)) => format!(
                 "raise `max-running-jobs` of the queue `{}`",
                 self.world.queues()[queue].path
             ),

@@ -9,7 +9,7 @@ use crate::trust::Trust;
 pub struct Explanation {
     /// How many of its tasks run.
     pub running: usize,
-    /// How many are done.
+    /// How many are done. An open job keeps no count of those.
     pub finished: usize,
     /// One report for each group that has waiting tasks. A gang has one in all.
     pub waiting: Vec<TaskReport>,
@@ -67,6 +67,9 @@ pub struct TaskReport {
     pub estimated_start: Option<Time>,
     /// Whether a limit at home keeps it back that no further node would raise.
     pub is_at_fixed_limit: bool,
+    /// Whether a single task could not run even if nothing else did: it is larger than each node of its
+    /// home, or than a limit there, and no lender could hold it. It is false while the home has no nodes.
+    pub never_fits: bool,
 }
 
 /// What becomes of one partition's nodes.
@@ -215,6 +218,8 @@ reasons! {
     WholeNode = "whole-node",
     /// The node has work that the trust policy keeps apart from the task.
     Apart = "apart",
+    /// The task is a master, and masters use as much as they may.
+    MasterLimit = "master-limit",
 }
 
 impl TaskReport {
@@ -237,6 +242,7 @@ impl TaskReport {
             ahead: 0,
             estimated_start: None,
             is_at_fixed_limit: false,
+            never_fits: false,
         }
     }
 }

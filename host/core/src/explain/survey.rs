@@ -8,8 +8,8 @@ use crate::amounts::{Amounts, CPU};
 use crate::bitmap::NodeSet;
 use crate::effort;
 use crate::fit::{Contender, Destination, Obstacle, Probe, Tiers};
-use crate::ids::{NodeId, PartitionId, QueueId};
-use crate::ledger::{Txn, When};
+use crate::ids::{NodeId, PartitionId};
+use crate::ledger::{Cap, Txn, When};
 use crate::lending::{Lending, LoanRefusal};
 use crate::trust::TrustKeeper;
 use crate::work::{Member, Origin};
@@ -22,8 +22,7 @@ pub(super) struct Survey<'a> {
     pub(super) trust: &'a TrustKeeper,
     pub(super) member: &'a Member,
     pub(super) contender: Contender,
-    /// A queue whose `max-running-jobs` is in the way.
-    pub(super) full_queue: Option<QueueId>,
+    pub(super) cap: Option<Cap>,
     /// What the task requests, with the rest of its gang that has no place yet.
     pub(super) unplaced: &'a Amounts,
     /// The nodes to which its gang's `within` keeps it.
@@ -151,7 +150,7 @@ impl Survey<'_> {
             if self.domain.is_some_and(|domain| !domain.contains(*node)) {
                 obstacles.push(Obstacle::OtherDomain);
             }
-            obstacles.extend(self.full_queue.map(Obstacle::JobLimit));
+            obstacles.extend(self.cap.map(Obstacle::Capped));
             obstacles.sort_unstable();
             obstacles.dedup();
         }

@@ -11,11 +11,11 @@ use super::{Reason, Step, VerdictReport};
 use crate::api::one_line;
 use crate::fit::{Obstacle, Probe, binding_rooms};
 use crate::ids::{AccountId, JobId, NodeId, PartitionId, QueueId, ResourceId, TrustId};
-use crate::ledger::{Ledger, Limit, When};
+use crate::ledger::{Cap, Ledger, Limit, When};
 use crate::lending::Lending;
 use crate::trust::{AdmissionState, Trust, TrustKeeper};
 use crate::work::{Origin, Shape, is_among_the_rest};
-use crate::world::World;
+use crate::world::{ROOT, World};
 
 /// The most verdicts that one step lists.
 const MAX_VERDICTS: usize = 3;
@@ -129,7 +129,10 @@ impl Wording<'_> {
                     needs.resource_name(self.world, resource)
                 ),
             ),
-            Obstacle::JobLimit(queue) => (Reason::JobLimit, self.job_limit(queue)),
+            Obstacle::Capped(Cap::Jobs(queue)) => (Reason::JobLimit, self.job_limit(queue)),
+            Obstacle::Capped(Cap::Masters(queue, resource)) => {
+                (Reason::MasterLimit, self.master_limit(queue, resource))
+            }
             Obstacle::NoBorrow if needs.is_preemptible => {
                 (Reason::NoBorrow, "the task has `borrow: false`".into())
             }
@@ -239,6 +242,23 @@ impl Wording<'_> {
         format!(
             "the queue `{path}` is at its `max-running-jobs` of {}",
             self.ledger.running_jobs(queue)
+        )
+    }
+
+    fn master_limit(&self, queue: QueueId, resource: ResourceId) -> String {
+        let home = self.shape.needs.home;
+        let holder = match queue {
+            ROOT => format!("the partition `{}`", self.world.partition_name(home)),
+            _ => format!("the queue `{}`", self.world.queues()[queue].path),
+        };
+        let describe = |units| self.world.resources().describe(resource, units);
+        let used = self.ledger.used_by_masters(home, queue).map_or(0, |used| used.get(resource));
+        let limit = self.ledger.master_limit(self.world, self.shape, queue).get(resource);
+        format!(
+            "the masters in {holder} use {} of their `master-limit` of {}, and this one needs {}",
+            describe(used),
+            describe(limit),
+            self.requested(resource)
         )
     }
 

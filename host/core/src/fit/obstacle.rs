@@ -1,7 +1,7 @@
 //! What a check can find in a task's way.
 
-use crate::ids::{AccountId, QueueId, ResourceId, TrustId};
-use crate::ledger::GrantPart;
+use crate::ids::{AccountId, ResourceId, TrustId};
+use crate::ledger::{Cap, GrantPart};
 use crate::lending::LoanRefusal;
 
 /// In the order in which `explain` reports them.
@@ -41,8 +41,8 @@ pub(crate) enum Obstacle {
     Limit(AccountId, ResourceId),
     /// The task is pinned, and would keep room that other queues are guaranteed.
     GuaranteedToOthers(ResourceId),
-    /// The queue runs as many jobs as it may. That is checked for a whole unit, before any node is.
-    JobLimit(QueueId),
+    /// That is checked for a whole unit, before any node is.
+    Capped(Cap),
     NoBorrow,
     NoGrant,
     Loan(LoanRefusal),

@@ -14,7 +14,7 @@ use crate::ids::{
     ValueId,
 };
 use crate::work::JobSelector;
-use crate::world::World;
+use crate::world::{ROOT, World};
 
 const COLUMNS: [Column; 4] = [Column::Running, Column::Leaving, Column::Requested, Column::Held];
 
@@ -60,6 +60,7 @@ enum Figure {
     Unfinished(JobId),
     JobUse(JobId, ResourceId),
     RunningJobs(QueueId),
+    MastersUse(PartitionId, QueueId, ResourceId),
 }
 
 impl Figure {
@@ -240,6 +241,9 @@ impl Ledger {
         }
         for queue in world.queues().ids() {
             figures.add(Figure::RunningJobs(queue), self.running_jobs(queue).into());
+        }
+        for (&(home, queue), used) in &self.jobs.masters.0 {
+            figures.add_amounts(used, |resource| Figure::MastersUse(home, queue, resource));
         }
     }
 
@@ -457,6 +461,13 @@ impl Sums<'_> {
     fn add_active(&mut self, allocation: &Allocation) {
         let job = allocation.task.job;
         self.figures.add(Figure::Active(job), 1);
+        let needs = &allocation.shape.needs;
+        if needs.is_master {
+            for queue in [needs.queue, ROOT] {
+                self.figures
+                    .add_amounts(&needs.request, |it| Figure::MastersUse(needs.home, queue, it));
+            }
+        }
         if allocation.shape.needs.is_pinned && !allocation.is_loan() {
             let Allocation { account, partition, .. } = *allocation;
             let request = allocation.request();

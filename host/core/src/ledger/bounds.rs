@@ -12,6 +12,8 @@ use crate::world::{ROOT, ResourceNames, THOUSANDTHS, World};
 /// How the children of a queue divide its guarantee under [`Guarantees::Yarn`].
 pub(super) struct Division {
     whole: Amounts,
+    /// That of the queues.
+    revision: u64,
     parts: FxHashMap<QueueId, Amounts>,
 }
 
@@ -89,7 +91,7 @@ impl Accounts {
         allowed
     }
 
-    /// All siblings' parts are found at once, and kept until `whole` changes.
+    /// All siblings' parts are found at once, and kept until `whole` or the siblings change.
     fn division(
         &mut self,
         world: &World,
@@ -98,17 +100,18 @@ impl Accounts {
         whole: &Amounts,
     ) -> &Division {
         let account = &mut self.all[parent];
-        account.division.take_if(|division| division.whole != *whole);
+        let revision = world.queues().revision();
+        account.division.take_if(|it| it.whole != *whole || it.revision != revision);
         let queue = account.queue;
         account.division.get_or_insert_with(|| {
             let parts = divide_guarantee(world, queue, partition, whole);
-            Box::new(Division { whole: whole.clone(), parts })
+            Box::new(Division { whole: whole.clone(), revision, parts })
         })
     }
 }
 
 /// Shares are of `whole`, and multiples are of `guarantee`.
-fn resolve(
+pub(super) fn resolve(
     names: &ResourceNames,
     portion: &Portion,
     whole: &Amounts,
@@ -172,6 +175,7 @@ fn divide_guarantee(
     for &child in &world.queues()[parent].children {
         let queue = &world.queues()[child];
         if queue.may_call_home(partition)
+            && !queue.is_idle()
             && let Some(portion) = queue.config.guarantee.in_partition(partition)
         {
             portions.push((child, portion));

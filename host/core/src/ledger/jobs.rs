@@ -8,12 +8,14 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Beaten;
+use super::masters::Masters;
+use super::open::Open;
 use super::tally::Direction;
 use super::{Allocation, Ledger};
 use crate::amounts::Amounts;
-use crate::api::{JobSpec, Time};
+use crate::api::{JobSpec, TaskSpec, Time};
 use crate::change::{Change, Changes, JobOrder};
-use crate::ids::{HoldId, JobId, QueueId, RunId, TaskId};
+use crate::ids::{HoldId, JobId, QueueId, ResourceId, RunId, TaskId};
 use crate::work::{JobSelector, Shape};
 use crate::world::World;
 
@@ -43,6 +45,8 @@ pub(crate) struct Job {
     pub(super) is_capped: bool,
     /// The ways in which a `count` can select this job.
     pub(super) selectors: SmallVec<[JobSelector; 3]>,
+    /// Set for an open job.
+    pub(super) open: Option<Box<Open>>,
 }
 
 /// The tasks of one [`TaskSpec`](crate::TaskSpec).
@@ -51,9 +55,55 @@ pub(crate) struct Group {
     pub(crate) shape: Arc<Shape>,
     pub(crate) tasks: Vec<TaskState>,
     pub(crate) min_count: Option<u32>,
+    /// Among the job's groups.
+    pub(crate) priority: i32,
     /// How many of `tasks` run, and how many have finished.
     pub(super) running: u32,
     pub(super) finished: u32,
+}
+
+impl Group {
+    pub(super) fn new(spec: &TaskSpec, count: u32, shape: Arc<Shape>) -> Self {
+        Self {
+            name: spec.name.as_str().into(),
+            shape,
+            tasks: vec![TaskState::Waiting; count as usize],
+            min_count: spec.min_count,
+            priority: spec.priority,
+            running: 0,
+            finished: 0,
+        }
+    }
+
+    pub(crate) fn count_waiting(&self) -> u32 {
+        self.tasks.len() as u32 - self.running - self.finished
+    }
+
+    pub(crate) fn has_runs(&self) -> bool {
+        self.running > 0
+    }
+
+    /// Whether none of its tasks runs or waits.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.finished as usize == self.tasks.len()
+    }
+}
+
+/// What keeps a unit back before any node is looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Cap {
+    /// The queue's `max-running-jobs`.
+    Jobs(QueueId),
+    /// The `master-limit` of a leaf, or for the root, of the partition.
+    Masters(QueueId, ResourceId),
+}
+
+impl Cap {
+    pub(crate) fn queue(self) -> QueueId {
+        match self {
+            Self::Jobs(queue) | Self::Masters(queue, _) => queue,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +111,7 @@ pub(crate) enum TaskState {
     /// It is in the backlog, has room held, or waits for the rest of its gang to start or to be evicted.
     Waiting,
     Running(RunId),
+    /// In an open job its index is then free for another task.
     Finished,
 }
 
@@ -68,20 +119,14 @@ impl Job {
     /// A job of which every task waits. `shapes` has one entry for each group.
     pub(crate) fn new(world: &World, id: JobId, spec: &JobSpec, shapes: Vec<Arc<Shape>>) -> Self {
         let name = Arc::<str>::from(spec.name.as_str());
-        let queue = shapes[0].needs.queue;
+        let queue = world.queues().get(&spec.queue).expect("the job has been read");
         let mut selectors =
             smallvec![JobSelector::All, JobSelector::One(id), JobSelector::Named(name.clone())];
-        for tag in &shapes[0].needs.job_tags {
+        for tag in BTreeSet::from_iter(&spec.tags) {
             SmallVec::push(&mut selectors, JobSelector::Tagged(tag.as_str().into()));
         }
-        let groups = spec.tasks.iter().zip(shapes).map(|(task, shape)| Group {
-            name: task.name.as_str().into(),
-            shape,
-            tasks: vec![TaskState::Waiting; task.count as usize],
-            min_count: task.min_count,
-            running: 0,
-            finished: 0,
-        });
+        let groups =
+            spec.tasks.iter().zip(shapes).map(|(task, shape)| Group::new(task, task.count, shape));
         let unfinished = spec.tasks.iter().map(|task| task.count as usize).sum();
         Self {
             name,
@@ -100,7 +145,21 @@ impl Job {
             usage: Amounts::default(),
             is_capped: world.queues()[queue].is_capped && !spec.is_sequel,
             selectors,
+            open: spec.is_open.then(|| Box::new(Open::new(spec))),
         }
+    }
+
+    /// Whether its last task is done, and it can ask for no more.
+    pub(crate) fn is_over(&self) -> bool {
+        self.unfinished == 0 && self.open.is_none()
+    }
+
+    /// An open job keeps no count of them.
+    pub(crate) fn count_finished(&self) -> usize {
+        if self.open.is_some() {
+            return 0;
+        }
+        self.groups.iter().map(|group| group.finished as usize).sum()
     }
 
     pub(crate) fn runs(&self) -> impl Iterator<Item = RunId> {
@@ -137,6 +196,9 @@ impl Job {
             TaskState::Finished => {
                 group.finished += 1;
                 self.unfinished -= 1;
+                if let Some(open) = &mut self.open {
+                    open.vacate(task, group);
+                }
             }
         }
     }
@@ -156,7 +218,8 @@ pub(super) struct Jobs {
     by_name: FxHashMap<Arc<str>, JobId>,
     last_id: u64,
     /// By queue: the active jobs in its subtree that count against a cap.
-    pub(super) running: Vec<u32>,
+    pub(super) running: FxHashMap<QueueId, u32>,
+    pub(super) masters: Masters,
 }
 
 impl Index<JobId> for Jobs {
@@ -174,10 +237,6 @@ impl IndexMut<JobId> for Jobs {
 }
 
 impl Jobs {
-    pub(super) fn new(world: &World) -> Self {
-        Self { running: vec![0; world.queues().ids().len()], ..Self::default() }
-    }
-
     pub(super) fn get(&self, id: JobId) -> Option<&Job> {
         self.all.get(&id).map(Box::as_ref)
     }
@@ -194,6 +253,9 @@ impl Jobs {
         direction: Direction,
         changes: &mut Changes,
     ) {
+        if allocation.shape.needs.is_master {
+            self.masters.count(&allocation.shape.needs, direction, changes);
+        }
         let id = allocation.task.job;
         let job = self.all.get_mut(&id).expect("a job outlives its runs and holds");
         let was_active = job.active > 0;
@@ -205,8 +267,8 @@ impl Jobs {
         let changes_job_slot = job.is_capped && was_active != (job.active > 0);
         if changes_job_slot {
             for queue in world.queues().chain(job.queue) {
-                self.running[queue] =
-                    self.running[queue].strict_add_signed(direction.signed(1) as i32);
+                let running = self.running.entry(queue).or_default();
+                *running = running.strict_add_signed(direction.signed(1) as i32);
                 if direction == Direction::Out {
                     changes.push(Change::JobSlotFreed(queue));
                 }
@@ -244,7 +306,7 @@ impl Ledger {
     }
 
     pub(crate) fn running_jobs(&self, queue: QueueId) -> u32 {
-        self.jobs.running[queue]
+        self.jobs.running.get(&queue).copied().unwrap_or(0)
     }
 
     /// A queue at or above `queue` that runs as many jobs as it may.
@@ -283,7 +345,7 @@ impl Ledger {
         group: u32,
         shape: Arc<Shape>,
     ) -> Arc<Shape> {
-        debug_assert!(self.jobs[id].holds.is_empty(), "a hold would keep the old shape");
+        debug_assert!(self.holds_of_group(id, group).is_empty(), "a hold would keep the old shape");
         let group = group as usize;
         for index in 0..self.jobs[id].groups[group].tasks.len() {
             if let TaskState::Running(run) = self.jobs[id].groups[group].tasks[index] {
@@ -291,6 +353,12 @@ impl Ledger {
             }
         }
         std::mem::replace(&mut self.jobs[id].groups[group].shape, shape)
+    }
+
+    /// The oldest first. A gang's are under the group of its first task.
+    pub(crate) fn holds_of_group(&self, id: JobId, group: u32) -> Vec<HoldId> {
+        let holds = self.jobs[id].holds.iter().copied();
+        holds.filter(|hold| self.hold(*hold).first_task().group == group).collect()
     }
 
     /// Drops a group's last tasks, none of which may run, or adds some that wait.

@@ -14,13 +14,17 @@ mod counters;
 mod evictable;
 mod excess;
 mod gangs;
+mod headroom;
 mod holds;
 mod idle_users;
 mod indexes;
 mod jobs;
 mod lapses;
+mod masters;
+mod moves;
 mod nodes;
 mod occupants;
+mod open;
 mod past_use;
 mod priorities;
 mod promises;
@@ -54,7 +58,7 @@ use self::holds::Holds;
 use self::indexes::Indexes;
 pub(crate) use self::indexes::RECLAIM_DEPTHS;
 use self::jobs::Jobs;
-pub(crate) use self::jobs::{Job, TaskState};
+pub(crate) use self::jobs::{Cap, Job, TaskState};
 pub(crate) use self::lapses::Drain;
 use self::occupants::Occupants;
 use self::priorities::PriorityIndex;
@@ -100,7 +104,7 @@ pub(crate) struct Ledger {
 impl Ledger {
     /// For a world that has no nodes yet.
     pub(crate) fn new(world: &World) -> Self {
-        let mut ledger = Self { jobs: Jobs::new(world), ..Self::default() };
+        let mut ledger = Self::default();
         for _ in world.partition_ids() {
             ledger.add_partition();
         }

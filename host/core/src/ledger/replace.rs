@@ -26,11 +26,14 @@ pub(crate) struct KeptHold {
 }
 
 impl Job {
-    /// Whether `spec` gives this very job, whatever has become of its tasks.
+    /// Whether `spec` gives this very job, whatever has become of its tasks. It never says so of an open one.
     pub(crate) fn is_as_specified(&self, world: &World, spec: &JobSpec, needs: &JobNeeds) -> bool {
         let is_capped = world.queues()[needs.queue].is_capped && !spec.is_sequel;
         let mut groups = self.groups.iter().zip(&spec.tasks).zip(&needs.groups);
-        self.created == spec.created
+        self.queue == needs.queue
+            && self.open.is_none()
+            && !spec.is_open
+            && self.created == spec.created
             && self.user.as_deref() == spec.user.as_deref()
             && self.is_capped == is_capped
             && self.groups.len() == spec.tasks.len()
@@ -38,6 +41,7 @@ impl Job {
                 *group.name == task.name
                     && group.tasks.len() == task.count as usize
                     && group.min_count == task.min_count
+                    && group.priority == task.priority
                     && *group.shape.needs == *needs
             })
     }

@@ -13,7 +13,7 @@ use crate::bitmap::NodeSet;
 use crate::ids::{NodeId, QueueId, ResourceId, SelectionId};
 use crate::ledger::{GrantPart, Layer};
 use crate::work::Shape;
-use crate::world::World;
+use crate::world::{ROOT, World};
 
 /// Who may use a grant, and how.
 #[derive(PartialEq, Eq)]
@@ -62,12 +62,15 @@ impl ActiveGrant {
         for &(resource, units) in &grant.limit {
             limit.add(ResourceId(resource), units.min(MAX_UNITS as u64) as i64);
         }
+        // The root stands for a queue that cannot be made, and matches no leaf.
+        let queues =
+            grant.queues.iter().map(|path| world.make_queue(path).unwrap_or(ROOT)).collect();
         let mut active = Self {
             name: grant.name.as_str().into(),
             selection: tests.nodes.as_ref().map(|expr| world.select(expr)),
             terms: Terms {
                 borrowers: PartitionSet::new(&grant.borrowers),
-                queues: grant.queues.iter().filter_map(|path| world.queues().get(path)).collect(),
+                queues,
                 tests,
                 is_whole: grant.whole_nodes,
                 wait: grant.wait,

@@ -212,7 +212,7 @@ impl Lending {
         let scope = PlanScope {
             partitions: partitions.collect(),
             resources: world.resources().count(),
-            has_queue: &|path| world.queues().get(path).is_some(),
+            has_queue: &|path| world.queues().can_have(path),
             check_types: &|expr| check_types(world.attributes(), expr).map_err(|it| it.to_string()),
         };
         let (valid, invalid) = scope.check(plan)?;

@@ -61,7 +61,7 @@ impl Wait {
             }
             Obstacle::GuaranteedToOthers(_) => Some(Self::PinToEnd(partition)),
             Obstacle::BreaksHold => Some(Self::HoldToEnd),
-            Obstacle::JobLimit(queue) => Some(Self::JobSlot(queue)),
+            Obstacle::Capped(cap) => Some(Self::JobSlot(cap.queue())),
             Obstacle::Loan(LoanRefusal::NotBefore(time)) => Some(Self::Until(time)),
             Obstacle::Loan(LoanRefusal::Full(..)) | Obstacle::GrantReserved => {
                 Some(Self::GrantRoom(partition))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::Scheduler;
+use super::{OpenJob, Scheduler};
 use crate::api::{Error, JobSpec, Outcome, Time};
 use crate::change::Change;
 use crate::ids::{JobId, TaskId};
@@ -26,6 +26,11 @@ impl Scheduler {
         Ok(id)
     }
 
+    /// For changing what a job with [`JobSpec::is_open`] asks for. It fails for any other job.
+    pub fn open_job(&mut self, id: JobId) -> Result<OpenJob<'_>, Error> {
+        OpenJob::new(self, id)
+    }
+
     /// Checks a job as `submit` would, apart from what depends on the moment: a live job of the
     /// same name, and whether the queue takes it.
     pub fn check_job(&mut self, spec: &JobSpec) -> Result<(), Error> {
@@ -36,6 +41,15 @@ impl Scheduler {
     /// Succeeds if the job's queue takes it at this moment.
     pub fn check_admission(&self, spec: &JobSpec) -> Result<(), Error> {
         check_admission(&self.world, spec)
+    }
+
+    /// For a job that is to be [reconciled](Self::reconcile) as `spec`, in another queue. Succeeds if that
+    /// queue has room under its limits for what runs. [`Self::check_admission`] says whether it takes the user.
+    pub fn check_move(&mut self, id: JobId, spec: &JobSpec) -> Result<(), Error> {
+        self.sweep();
+        let needs = read_job(&mut self.world, spec)?;
+        self.follow_topology();
+        self.ledger.check_move(&self.world, id, needs.queue)
     }
 
     /// Stops or starts a queue. A stopped queue refuses new jobs, and those it has go on.
@@ -165,7 +179,7 @@ impl Scheduler {
         self.enqueue_all(id, waiting);
     }
 
-    fn reshape_group(&mut self, id: JobId, name: &str, group: u32, needs: Needs) {
+    pub(super) fn reshape_group(&mut self, id: JobId, name: &str, group: u32, needs: Needs) {
         let shape = self.acquire_shape(id, name, needs);
         self.ledger.fill_new_counters(&self.world);
         let old_shape = self.ledger.reshape_group(&self.world, id, group, shape);
@@ -189,18 +203,27 @@ impl Scheduler {
                 task.count.saturating_sub(known as u32),
             );
         }
-        Job::new(&self.world, id, spec, shapes)
+        let job = Job::new(&self.world, id, spec, shapes);
+        self.has_new_topology |= self.world.count_job(job.queue, 1);
+        job
     }
 
     /// For a job of which nothing runs, is held or is in the backlog.
     pub(super) fn forget_job(&mut self, id: JobId) {
         debug_assert!(self.backlog.arrivals_of(id).is_empty());
-        for group in self.ledger.remove_job(id).groups {
-            self.release_shape(&group.shape);
-        }
+        let job = self.ledger.remove_job(id);
+        self.release_job(&job);
     }
 
-    fn acquire_shape(&mut self, id: JobId, name: &str, needs: Needs) -> Arc<Shape> {
+    /// Undoes [`Self::compile_job`].
+    pub(super) fn release_job(&mut self, job: &Job) {
+        for group in &job.groups {
+            self.release_shape(&group.shape);
+        }
+        self.has_new_topology |= self.world.count_job(job.queue, -1);
+    }
+
+    pub(super) fn acquire_shape(&mut self, id: JobId, name: &str, needs: Needs) -> Arc<Shape> {
         self.shapes.acquire(&mut self.world, &mut self.ledger, &mut self.trust, id, name, needs)
     }
 
@@ -290,7 +313,7 @@ fn check_admission(world: &World, spec: &JobSpec) -> Result<(), Error> {
     if spec.is_sequel {
         return Ok(());
     }
-    world.queues().check_submitter(queue, spec.user.as_deref())
+    world.queues().check_submitter(queue, spec)
 }
 
 /// Returns whether any count changes.
@@ -303,6 +326,9 @@ fn check_update(
 ) -> Result<bool, Error> {
     let refuse = |cause| Error::invalid(&spec.name, format!("the job `{}` {cause}", spec.name));
     let job = ledger.find_job(id).ok_or_else(|| refuse("has ended"))?;
+    if spec.is_open || job.open_terms().is_some() {
+        return Err(refuse("is open, and so changes by requests"));
+    }
     let is_alike =
         |(old, new): (&Needs, &Needs)| Needs { avoid: old.avoid.clone(), ..new.clone() } == *old;
     let mut pairs = job.groups.iter().map(|group| &*group.shape.needs).zip(&needs.groups);
@@ -310,6 +336,11 @@ fn check_update(
     if *job.name != spec.name
         || job.user.as_deref() != spec.user.as_deref()
         || !job.groups.iter().map(|group| group.min_count).eq(min_counts)
+        || !job
+            .groups
+            .iter()
+            .map(|group| group.priority)
+            .eq(spec.tasks.iter().map(|it| it.priority))
         || !pairs.all(is_alike)
     {
         return Err(refuse("can change only its `count` and `avoid`"));
@@ -323,7 +354,7 @@ fn check_update(
         return Err(Error::InUse(format!("the gang `{}` has reached its time limit", spec.name)));
     }
     if counts().any(|(old, new)| old < new) {
-        world.queues().check_submitter(needs.queue, spec.user.as_deref())?;
+        world.queues().check_submitter(needs.queue, spec)?;
     }
     Ok(has_new_size)
 }

@@ -5,6 +5,7 @@
 mod holds;
 mod jobs;
 mod nodes;
+mod open_job;
 mod pacing;
 mod policies;
 mod queries;
@@ -16,6 +17,7 @@ mod slices;
 mod sweeper;
 mod turns;
 
+pub use self::open_job::{OpenJob, Requested};
 use self::pacing::Pacing;
 pub use self::recovery::Recovery;
 use self::slices::Slices;

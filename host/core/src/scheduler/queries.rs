@@ -1,12 +1,13 @@
 //! What a driver can ask without changing any decision.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use heddle_grammar::Expr;
 
 use super::Scheduler;
 use crate::amounts::DEVICE;
-use crate::api::{Error, JobSpec, PastUse, QueueMapping, Resources, TaskSpec};
+use crate::api::{DEFAULT, Error, JobSpec, PastUse, QueueMapping, Resources, TaskSpec};
 use crate::explain::{self, Explainer, Explanation, QueueReport, Scrutiny};
 use crate::ids::{JobId, NodeId, PartitionId, RunId, TaskId};
 use crate::ledger::When;
@@ -147,6 +148,13 @@ impl Scheduler {
         explain::report_queues(&self.world, &mut self.ledger)
     }
 
+    /// One queue, even if it has yet to be made from a template.
+    pub fn queue(&mut self, path: &str) -> Result<QueueReport, Error> {
+        let id = self.world.make_queue(path)?;
+        self.follow_topology();
+        Ok(explain::report_queue(&self.world, &mut self.ledger, id))
+    }
+
     /// Each queue with each resource that its guarantee or its limits name, and that no node has.
     pub fn idle_bounds(&self) -> Vec<(String, String)> {
         explain::idle_bounds(&self.world)
@@ -158,7 +166,7 @@ impl Scheduler {
         self.ledger.past_use(&self.world)
     }
 
-    /// Succeeds if a queue has this path, and otherwise proposes a similar one.
+    /// Succeeds if a queue has this path or can be made with it, and otherwise proposes a similar one.
     pub fn check_queue(&self, path: &str) -> Result<(), Error> {
         self.world.queues().find(path).map(drop)
     }
@@ -178,8 +186,22 @@ impl Scheduler {
 
     /// The queue to submit a job to: that of the first mapping that applies, or else its own. A
     /// mapping that leads to no leaf gives `default`.
+    pub fn choose_queue(&self, job: &JobSpec) -> String {
+        self.world.queues().queue_for(job).into_owned()
+    }
+
+    /// The same for a config without templates. It gives `default` for a queue that has yet to be made.
     pub fn queue_for<'a>(&'a self, job: &'a JobSpec) -> &'a str {
-        self.world.queues().queue_for(job)
+        match self.world.queues().queue_for(job) {
+            Cow::Borrowed(path) => path,
+            Cow::Owned(_) => DEFAULT,
+        }
+    }
+
+    /// How many queues have been made from templates, and have no job now. They count toward the limit
+    /// of 10,000 until a new scheduler [takes over](Self::recover).
+    pub fn idle_queues(&self) -> usize {
+        self.world.queues().count_idle()
     }
 
     /// The path of the leaf that has this path, or else of the only one whose path ends so.
@@ -209,6 +231,16 @@ impl Scheduler {
     /// The name of the home of `task`, if it were in a job in `queue`.
     pub fn home_of<'a>(&'a self, queue: &str, task: &'a TaskSpec) -> Result<&'a str, Error> {
         Ok(work::home_of(&self.world, self.world.queues().find(queue)?, task))
+    }
+
+    /// How much more a job could have at the homes of its tasks: what is free or lent there, within the
+    /// limits of its user and its queues. It is a sum over nodes, so no task need fit. `None` if the job
+    /// has ended.
+    pub fn headroom(&mut self, id: JobId) -> Option<Resources> {
+        self.ledger.find_job(id)?;
+        self.follow_topology();
+        let room = self.ledger.headroom(&self.world, id).without_zeros();
+        Some(self.world.resources().to_resources(&room))
     }
 
     /// The node on which room is held for a task while others are evicted.

@@ -29,7 +29,8 @@ impl Scheduler {
     ///   [`Outcome::Cancelled`].
     /// - Any other running task is entered as by [`Recovery::run`](crate::Recovery::run).
     /// - Room stays held for a task that is still pending with the same queue, home and request.
-    /// - The job keeps its id, and its reservation keeps its seniority.
+    /// - The job keeps its id, and its reservation keeps its seniority. So this is also how a job
+    ///   changes its queue or its priority.
     /// - A job that is as the scheduler knows it leads to no decision.
     ///
     /// Constraints and limits bind placements only, so they are not checked for the runs, and the job's
@@ -75,8 +76,8 @@ impl Scheduler {
         let changes = self.backlog.retire(&self.world, &mut self.ledger, id, old_arrivals);
         self.publish(changes);
         // Only now has the backlog let go of the old shapes.
-        for group in old_job.iter().flat_map(|job| &job.groups) {
-            self.release_shape(&group.shape);
+        if let Some(old_job) = old_job {
+            self.release_job(&old_job);
         }
         self.note_input();
         Ok(Reconciled { job: id, runs })

@@ -40,6 +40,12 @@ impl Scheduler {
         self.trust.put_off_expiry_evictions(until);
     }
 
+    /// For a driver that enters runs but has lost their nodes' evidence: until then, trust evicts nothing
+    /// from a node that has yet to give any. Such a node still takes no new work that needs trust.
+    pub fn await_evidence(&mut self, until: Time) {
+        self.trust.await_evidence(until);
+    }
+
     /// Enters a run of a waiting task that is not in the backlog. Its node must have room.
     pub(super) fn resume_run(&mut self, task: TaskId, run: &ResumedRun) -> RunId {
         let shape = self.ledger.job(task.job).shape(task).clone();
@@ -99,7 +105,7 @@ impl Scheduler {
     /// Makes `waiting` all that a job has in the backlog, once its runs are entered.
     pub(super) fn resume_waiting(&mut self, id: JobId, waiting: Vec<(TaskId, Time)>) {
         let job = self.ledger.job(id);
-        let has_ended = job.unfinished == 0;
+        let has_ended = job.is_over();
         let is_out_of_time =
             |run| self.ledger.run(run).evicted_for == Some(EvictionReason::TimeLimit);
         if job.is_out_of_time || (job.is_gang && job.runs().any(is_out_of_time)) {

@@ -83,7 +83,7 @@ impl Scheduler {
             self.time_out_gang(task.job);
         }
         let job = self.ledger.job(task.job);
-        if job.unfinished == 0 {
+        if job.is_over() {
             self.forget_job(task.job);
         } else if job.is_gang {
             self.follow_end_in_gang(task);

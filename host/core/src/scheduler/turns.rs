@@ -153,9 +153,9 @@ impl Scheduler {
         side: Side,
         attempt: impl Fn(&mut Self, ArrivalId, &Unit) -> Result<(), Waits>,
     ) -> bool {
-        if let Some(queue) = self.backlog.full_queue(&self.world, &self.ledger, class) {
+        if let Some(cap) = self.backlog.cap_on(&self.world, &self.ledger, class) {
             let changes =
-                self.backlog.sleep_for_job_slot(&self.world, &mut self.ledger, class, queue);
+                self.backlog.sleep_for_job_slot(&self.world, &mut self.ledger, class, cap.queue());
             self.publish(changes);
             return false;
         }

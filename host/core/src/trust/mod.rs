@@ -19,6 +19,7 @@ use self::admissions::Admissions;
 pub(crate) use self::apart::parse_classes;
 use self::classes::TrustClasses;
 use self::verdicts::Verdicts;
+use crate::api::Time;
 pub use crate::api::trust::{
     Admission, AdmissionRequest, AppraisalRequest, Candidate, Interests, State, Subject, Trust,
     Verdict, WorkClass, Workload,
@@ -37,6 +38,10 @@ pub(crate) struct TrustKeeper {
     admissions: Admissions,
     /// Nodes whose runs may have ceased to qualify, or have come to again.
     to_review: BTreeSet<NodeId>,
+    /// Until then the runs on a node that has had no evidence are not reviewed.
+    awaits_evidence_until: Time,
+    /// The nodes whose review has been put off for that.
+    awaited: BTreeSet<NodeId>,
 }
 
 impl TrustKeeper {

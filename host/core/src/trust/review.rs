@@ -23,13 +23,25 @@ impl TrustKeeper {
         self.to_review.insert(node);
     }
 
+    pub(crate) fn await_evidence(&mut self, until: Time) {
+        self.awaits_evidence_until = until;
+    }
+
     /// Gives or withdraws notice to the runs whose fitness has changed.
     pub(crate) fn review(&mut self, world: &World, ledger: &mut Ledger, evictions: &mut Evictions) {
+        let awaits_evidence = world.now() < self.awaits_evidence_until;
+        if !awaits_evidence {
+            self.to_review.append(&mut self.awaited);
+        }
         while self.has_policy
             && let Some(node) = self.to_review.pop_first()
         {
             let own = &self.verdicts.nodes[node];
             let shown = own.shown;
+            if awaits_evidence && !own.has_been_judged_by_evidence {
+                self.awaited.insert(node);
+                continue;
+            }
             if own.is_in_doubt() && shown != TrustId::EXPIRED {
                 // Running work keeps its last verdict while the policy has no new one to give.
                 continue;

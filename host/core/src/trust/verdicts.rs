@@ -30,6 +30,7 @@ pub(super) enum Doubt {
 
 pub(super) struct NodeTrust {
     evidence: Option<(Arc<Claims>, Time)>,
+    pub(super) has_been_judged_by_evidence: bool,
     /// Evidence from before then is stale.
     not_before: Time,
     asked: Option<RequestId>,
@@ -98,11 +99,13 @@ impl Verdicts {
 impl TrustKeeper {
     /// For a node that the world has just added. One with a reused id has lost its evidence already.
     pub(crate) fn add_node(&mut self, node: NodeId) {
-        if node.index() < self.verdicts.nodes.len() {
+        if let Some(reused) = self.verdicts.nodes.get_mut(node.index()) {
+            reused.has_been_judged_by_evidence = false;
             return;
         }
         self.verdicts.nodes.push(NodeTrust {
             evidence: None,
+            has_been_judged_by_evidence: false,
             not_before: Time::ZERO,
             asked: None,
             judgement: None,
@@ -114,9 +117,11 @@ impl TrustKeeper {
         self.classes.add_node(TrustId::UNKNOWN, node);
     }
 
-    /// When a verdict next expires, or the grace after that ends.
+    /// When a verdict next expires, the grace after that ends, or the wait for evidence does.
     pub(crate) fn next_time(&self) -> Option<Time> {
-        self.verdicts.timers.first().map(|(time, _)| *time).filter(|time| *time < Time::NEVER)
+        let of_verdict = self.verdicts.timers.first().map(|(time, _)| *time);
+        let of_wait = self.awaited.first().map(|_| self.awaits_evidence_until);
+        of_verdict.into_iter().chain(of_wait).min().filter(|time| *time < Time::NEVER)
     }
 
     pub(crate) fn put_off_expiry_evictions(&mut self, until: Time) {
@@ -279,6 +284,10 @@ impl TrustKeeper {
         answer: Result<Verdict, String>,
     ) -> Changes {
         self.verdicts.retract(node);
+        if self.verdicts.nodes[node].evidence.is_some() {
+            self.verdicts.nodes[node].has_been_judged_by_evidence = true;
+            self.to_review.extend(self.awaited.take(&node));
+        }
         let (trust, verdict) = match answer
             .and_then(|verdict| Ok((check_verdict(world, &verdict)?, verdict)))
         {

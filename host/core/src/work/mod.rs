@@ -7,6 +7,6 @@ mod shape;
 mod unit;
 
 pub(crate) use self::condition::{Condition, CountCondition, JobSelector, has_count};
-pub(crate) use self::needs::{JobNeeds, Needs, home_of, read_job};
+pub(crate) use self::needs::{JobNeeds, Needs, home_of, read_job, read_task};
 pub(crate) use self::shape::{Clause, Origin, Shape, is_among_the_rest};
 pub(crate) use self::unit::{Member, Unit};

@@ -35,6 +35,7 @@ pub(crate) struct Needs {
     /// The keys of its gang's `within`.
     pub(crate) within: Vec<KeyId>,
     pub(crate) time_limit: Option<Duration>,
+    pub(crate) is_master: bool,
     pub(crate) may_borrow: bool,
     pub(crate) is_preemptible: bool,
     /// Whether it is not preemptible on its own word, and not on its queue's.
@@ -73,6 +74,12 @@ impl Needs {
         }
     }
 
+    /// Whether the two differ at most in where they would rather be, which no run heeds.
+    pub(crate) fn binds_runs_like(&self, other: &Self) -> bool {
+        let (locality, avoid) = (self.locality.clone(), self.avoid.clone());
+        *self == Self { locality, avoid, prefer: self.prefer.clone(), ..other.clone() }
+    }
+
     /// Whether the same text means something else in another job.
     pub(crate) fn depends_on_job(&self) -> bool {
         let mut tests = self.require.iter().chain(&self.prefer).flat_map(|expr| expr.tests());
@@ -89,17 +96,17 @@ pub(crate) struct JobNeeds {
 
 /// Checks all of a job that does not depend on the moment.
 pub(crate) fn read_job(world: &mut World, spec: &JobSpec) -> Result<JobNeeds, Error> {
+    let queue = world.make_queue(&spec.queue)?;
     let queues = world.queues();
-    let queue = queues.find(&spec.queue)?;
-    if let Some(&child) = queues[queue].children.first() {
-        let cause = format!(
-            "the queue `{}` has children; submit to a leaf such as `{}`",
-            spec.queue, queues[child].path
-        );
-        return Err(Error::invalid(&spec.queue, cause));
+    if !queues[queue].is_leaf() {
+        let path = &spec.queue;
+        let child = queues[queue].children.first().map(|child| queues[*child].path.clone());
+        let leaf = child.unwrap_or_else(|| format!("{path}.NAME"));
+        let cause = format!("the queue `{path}` has children; submit to a leaf such as `{leaf}`");
+        return Err(Error::invalid(path, cause));
     }
     let count: u64 = spec.tasks.iter().map(|task| u64::from(task.count)).sum();
-    if count == 0 || count > MAX_TASKS as u64 {
+    if (count == 0 && !spec.is_open) || count > MAX_TASKS as u64 {
         let cause = format!(
             "the job `{}` has {count} tasks; it needs from 1 to the limit of {MAX_TASKS}",
             spec.name
@@ -134,6 +141,12 @@ fn check_gang(spec: &JobSpec) -> Result<(), Error> {
             return refuse(key, format!("has `{key}`, which needs `gang: true`"));
         }
     }
+    if spec.gang && spec.is_open {
+        return refuse("open", "cannot be both open and a gang".into());
+    }
+    if spec.gang && spec.tasks.iter().any(|task| task.is_master) {
+        return refuse("master", "is a gang, and so cannot have a master".into());
+    }
     if spec.within.len() > MAX_KEYS {
         return refuse("within", format!("is over the limit of {MAX_KEYS} keys in `within`"));
     }
@@ -159,7 +172,8 @@ pub(crate) fn home_of<'a>(world: &'a World, queue: QueueId, task: &'a TaskSpec) 
     task.partition.as_deref().unwrap_or_else(|| world.queues()[queue].default_partition())
 }
 
-fn read_task(
+/// Checks one group of a job whose other parts have been checked.
+pub(crate) fn read_task(
     world: &mut World,
     job: &JobSpec,
     queue_id: QueueId,
@@ -200,7 +214,8 @@ fn read_task(
         is_of_gang: job.gang,
         within,
         time_limit: job.time_limit,
-        may_borrow: task.borrow && is_preemptible,
+        is_master: task.is_master,
+        may_borrow: task.borrow && is_preemptible && !task.is_master,
         is_preemptible,
         is_pinned: queue.is_preemptible() && !is_preemptible,
         checkpoint: job.checkpoint,

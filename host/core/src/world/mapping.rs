@@ -1,40 +1,51 @@
 //! Picks a job's queue by its user and that user's groups.
 
+use std::borrow::Cow;
+
 use super::Queues;
 use crate::api::{DEFAULT, Error, JobSpec, QueueMapping};
 
 const VARIABLES: [&str; 3] = ["%user", "%primary_group", "%secondary_group"];
 
 impl Queues {
-    /// The queue of the first mapping that applies, or else the job's own.
-    pub(crate) fn queue_for<'a>(&'a self, job: &'a JobSpec) -> &'a str {
-        let Some(user) = &job.user else { return &job.queue };
-        let groups = self.groups_of(user);
+    /// The queue of the first mapping that applies, or else the job's own. It is owned if it has yet
+    /// to be made.
+    pub(crate) fn queue_for<'a>(&'a self, job: &'a JobSpec) -> Cow<'a, str> {
+        let Some(user) = &job.user else { return Cow::Borrowed(&job.queue) };
+        let groups = self.groups_of(job);
         let applies = |mapping: &&QueueMapping| {
             (mapping.overrides || job.queue == DEFAULT)
                 && mapping.user.as_ref().is_none_or(|wanted| wanted == user)
-                && mapping.group.as_ref().is_none_or(|wanted| groups.contains(wanted))
+                && mapping.group.as_ref().is_none_or(|it| groups.clone().any(|own| own == it))
         };
-        let Some(mapping) = self.mappings().iter().find(applies) else { return &job.queue };
-        let secondary_groups = groups.iter().skip(1).map(Some).chain([None]);
-        for secondary in secondary_groups {
-            if let Some(path) = fill_in(&mapping.queue, [Some(user), groups.first(), secondary])
-                && let Some(leaf) = self.leaf_named(&path)
-            {
-                return leaf;
-            }
+        let Some(mapping) = self.mappings().iter().find(applies) else {
+            return Cow::Borrowed(&job.queue);
+        };
+        let primary = groups.clone().next();
+        let secondary_groups = groups.skip(1).map(Some).chain([None]);
+        let paths = Vec::from_iter(
+            secondary_groups.filter_map(|it| fill_in(&mapping.queue, [Some(user), primary, it])),
+        );
+        if let Some(leaf) = paths.iter().find_map(|path| self.leaf_named(path)) {
+            return Cow::Borrowed(leaf);
         }
-        DEFAULT
+        let to_make = paths.into_iter().find(|path| self.can_make(path));
+        to_make.map_or(Cow::Borrowed(DEFAULT), Cow::Owned)
     }
 
-    /// The path of the leaf that has this path, or else of the only one whose path ends so.
+    /// Whether a template would give a leaf with this path.
+    fn can_make(&self, path: &str) -> bool {
+        matches!(self.template_for(path), Ok(Some(template)) if self[template].is_leaf())
+    }
+
+    /// The path of the leaf that has this path, or else of the only declared one whose path ends so.
     pub(crate) fn leaf_named(&self, name: &str) -> Option<&str> {
         if let Some(id) = self.get(name)
             && self[id].is_leaf()
         {
             return Some(&self[id].path);
         }
-        let leaves = self.ids().map(|id| &self[id]).filter(|queue| queue.is_leaf());
+        let leaves = self.ids().map(|id| &self[id]).filter(|it| it.is_leaf() && it.is_declared());
         let ends_so = |path: &&str| path.strip_suffix(name).is_some_and(|rest| rest.ends_with('.'));
         let mut matches = leaves.map(|leaf| leaf.path.as_str()).filter(ends_so);
         match (matches.next(), matches.next()) {
@@ -52,7 +63,7 @@ impl Queues {
                 return Err(Error::invalid(path, cause));
             }
         }
-        if path.contains('%') || self.leaf_named(path).is_some() {
+        if path.contains('%') || self.leaf_named(path).is_some() || self.can_make(path) {
             return Ok(());
         }
         self.find(path)?;

@@ -12,6 +12,7 @@ mod resources;
 mod selections;
 mod sorted_texts;
 mod sorted_values;
+mod templates;
 mod value;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -222,6 +223,16 @@ impl World {
 
     pub(crate) fn queues(&self) -> &Queues {
         &self.queues
+    }
+
+    /// The queue with this path, which is made from a template if need be.
+    pub(crate) fn make_queue(&mut self, path: &str) -> Result<QueueId, Error> {
+        self.queues.make(path)
+    }
+
+    /// Counts a job into a leaf, or with -1, out of it. Returns whether that changes any guarantee.
+    pub(crate) fn count_job(&mut self, leaf: QueueId, change: i32) -> bool {
+        self.queues.count_job(leaf, change)
     }
 
     /// Whether the users of a leaf take turns by what each has used.

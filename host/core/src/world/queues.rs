@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::ResourceNames;
 use crate::api::{
-    Config, DEFAULT, Error, Guarantees, Order, Part, Portion, QueueConfig, QueueMapping, Resources,
+    Config, DEFAULT, Error, Guarantees, JobSpec, Order, Part, Portion, QueueConfig, QueueMapping,
+    Resources,
 };
 use crate::ids::QueueId;
 
@@ -28,11 +29,25 @@ pub(crate) struct Queue {
     pub(crate) weight: i64,
     /// Whether it or a queue above it caps the running jobs.
     pub(crate) is_capped: bool,
+    /// What its children are made from. That is a queue too, but nobody's child, and has no jobs.
+    pub(super) template: Option<QueueId>,
+    /// For a template or a queue that was made from one: how many live jobs its subtree has.
+    pub(super) jobs: Option<u32>,
 }
 
 impl Queue {
     pub(crate) fn is_leaf(&self) -> bool {
-        self.children.is_empty()
+        self.children.is_empty() && self.template.is_none()
+    }
+
+    /// Whether the config has it, as against a template.
+    pub(crate) fn is_declared(&self) -> bool {
+        self.jobs.is_none()
+    }
+
+    /// A queue from a template has no guarantee while it has no job, and reports leave it out.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.jobs == Some(0)
     }
 
     pub(crate) fn may_call_home(&self, partition: &str) -> bool {
@@ -64,9 +79,13 @@ impl Queue {
 }
 
 pub(crate) struct Queues {
-    /// Depth first, so a parent stands before its children.
-    all: Vec<Queue>,
-    by_path: FxHashMap<String, QueueId>,
+    /// A parent stands before its children.
+    pub(super) all: Vec<Queue>,
+    pub(super) by_path: FxHashMap<String, QueueId>,
+    /// How many have been made from templates.
+    pub(super) made: usize,
+    /// Rises when one of those gains or loses its guarantee.
+    pub(super) revision: u64,
     can_preempt: bool,
     groups: BTreeMap<String, Vec<String>>,
     mappings: Vec<QueueMapping>,
@@ -84,12 +103,15 @@ impl Queues {
     pub(super) fn new(config: &Config, resources: &mut ResourceNames) -> Result<Self, Error> {
         let mut root = QueueConfig::new("");
         root.queues = config.queues.clone();
+        root.template = config.queue_template.clone();
         if root.queues.is_empty() {
             root.queues.push(QueueConfig::new(DEFAULT));
         }
         let mut queues = Self {
             all: Vec::new(),
             by_path: FxHashMap::default(),
+            made: 0,
+            revision: 0,
             can_preempt: false,
             groups: config.groups.clone(),
             mappings: config.mappings.clone(),
@@ -106,10 +128,7 @@ impl Queues {
         resources: &mut ResourceNames,
     ) -> Result<(), Error> {
         let id = QueueId::at(self.all.len());
-        let path = match parent {
-            None | Some(ROOT) => config.name.clone(),
-            Some(parent) => format!("{}.{}", self[parent].path, config.name),
-        };
+        let path = parent.map_or_else(String::new, |parent| self.path_below(parent, &config.name));
         let refuse = |cause: &str| Error::invalid(&path, format!("the queue `{path}` {cause}"));
         let weight = config.weight.to_units(THOUSANDTHS);
         let Some(weight) = weight.filter(|weight| (1..=1_000_000_000).contains(weight)) else {
@@ -131,8 +150,17 @@ impl Queues {
             config.preempt == Some(true) || config.guarantee.portions().next().is_some();
 
         let children = std::mem::take(&mut config.queues);
-        let queue =
-            Queue { path: path.clone(), parent, children: Vec::new(), config, weight, is_capped };
+        let template = config.template.take();
+        let queue = Queue {
+            path: path.clone(),
+            parent,
+            children: Vec::new(),
+            config,
+            weight,
+            is_capped,
+            template: None,
+            jobs: None,
+        };
         if let Some(name) = own_default
             && !queue.may_call_home(&name)
         {
@@ -143,7 +171,42 @@ impl Queues {
         for child in children {
             self.add(child, Some(id), rule, resources)?;
         }
+        if let Some(template) = template {
+            self.add_template(*template, id, rule, resources)?;
+        }
         Ok(())
+    }
+
+    /// It is checked, and inherits, as a child named `*` would.
+    fn add_template(
+        &mut self,
+        mut template: QueueConfig,
+        parent: QueueId,
+        rule: Guarantees,
+        resources: &mut ResourceNames,
+    ) -> Result<(), Error> {
+        template.name = "*".into();
+        let path = self.path_below(parent, &template.name);
+        let refuse = |cause| Err(Error::invalid(&path, format!("the template `{path}` {cause}")));
+        if !template.queues.is_empty() {
+            return refuse("cannot have `queues`, but it can have a `template` of its own");
+        }
+        if rule == Guarantees::Strict && template.guarantee.portions().next().is_some() {
+            return refuse(
+                "can have a `guarantee` only under `scheduler.guarantees: yarn`, since any number of them must add up",
+            );
+        }
+        let id = QueueId::at(self.all.len());
+        self.add(template, Some(parent), rule, resources)?;
+        self.by_path.remove(&path);
+        self.all[parent].children.pop();
+        self.all[parent].template = Some(id);
+        self.all[id].jobs = Some(0);
+        Ok(())
+    }
+
+    pub(super) fn path_below(&self, parent: QueueId, name: &str) -> String {
+        if parent == ROOT { name.to_owned() } else { format!("{}.{name}", self[parent].path) }
     }
 
     fn check_child(&self, config: &QueueConfig, path: &str, parent: QueueId) -> Result<(), String> {
@@ -173,9 +236,14 @@ impl Queues {
         self.by_path.get(path).copied()
     }
 
+    /// The queue, or else the template from which it would be made.
     pub(crate) fn find(&self, path: &str) -> Result<QueueId, Error> {
-        let paths = self.all[1..].iter().map(|queue| queue.path.as_str());
-        self.get(path).ok_or_else(|| Error::unknown("queue", path, paths))
+        if let Some(id) = self.get(path) {
+            return Ok(id);
+        }
+        let in_use = self.all[1..].iter().filter(|queue| !queue.is_idle());
+        let paths = in_use.map(|queue| queue.path.as_str());
+        self.template_for(path)?.ok_or_else(|| Error::unknown("queue", path, paths))
     }
 
     /// The queue, then those above it.
@@ -189,25 +257,29 @@ impl Queues {
     }
 
     pub(super) fn set_stopped(&mut self, path: &str, stopped: bool) -> Result<(), Error> {
-        let queue = self.find(path)?;
+        let queue = self.make(path)?;
         self.all[queue].config.stopped = stopped;
         Ok(())
     }
 
-    pub(super) fn groups_of(&self, user: &str) -> &[String] {
-        self.groups.get(user).map_or(&[], Vec::as_slice)
+    /// Those of the job's user, the primary one first.
+    pub(super) fn groups_of<'a>(
+        &'a self,
+        job: &'a JobSpec,
+    ) -> impl Iterator<Item = &'a String> + Clone {
+        let listed = job.user.as_ref().and_then(|user| self.groups.get(user));
+        job.groups.iter().chain(listed.into_iter().flatten())
     }
 
     pub(super) fn mappings(&self) -> &[QueueMapping] {
         &self.mappings
     }
 
-    /// Succeeds if the queue takes a new job from `user`.
-    pub(crate) fn check_submitter(&self, queue: QueueId, user: Option<&str>) -> Result<(), Error> {
-        let groups = user.map_or(&[][..], |user| self.groups_of(user));
+    /// Succeeds if the queue takes new work from the job's user.
+    pub(crate) fn check_submitter(&self, queue: QueueId, job: &JobSpec) -> Result<(), Error> {
         let covers_user = |entry: &String| match entry.strip_prefix('@') {
-            Some(group) => groups.iter().any(|own| own == group),
-            None => entry == "*" || Some(entry.as_str()) == user,
+            Some(group) => self.groups_of(job).any(|own| own == group),
+            None => entry == "*" || Some(entry) == job.user.as_ref(),
         };
         for id in self.chain(queue) {
             let queue = &self[id];
@@ -229,6 +301,7 @@ fn inherit(config: &mut QueueConfig, parent: &QueueConfig) {
         }
     }
     default_to(&mut config.user_limit, &parent.user_limit);
+    default_to(&mut config.master_limit, &parent.master_limit);
     default_to(&mut config.partitions, &parent.partitions);
     default_to(&mut config.default_partition, &parent.default_partition);
     default_to(&mut config.order, &parent.order);
@@ -244,8 +317,7 @@ fn check_allowances(
     rule: Guarantees,
     resources: &mut ResourceNames,
 ) -> Result<(), String> {
-    let allowances = [&config.guarantee, &config.limit].into_iter().chain(&config.user_limit);
-    for (key, allowance) in ["guarantee", "limit", "user-limit"].into_iter().zip(allowances) {
+    for (key, allowance) in config.allowances() {
         for portion in allowance.portions() {
             check_portion(portion, key, rule).map_err(|cause| format!("its `{key}` {cause}"))?;
             resources.intern(&named_resources(portion)).map_err(|error| error.to_string())?;
@@ -254,7 +326,7 @@ fn check_allowances(
     Ok(())
 }
 
-/// Says why a portion cannot be a `guarantee`, a `limit` or a `user-limit`, whichever `key` is.
+/// Says why a portion cannot be the guarantee or the limit that `key` names.
 fn check_portion(portion: &Portion, key: &str, rule: Guarantees) -> Result<(), &'static str> {
     let mut weights = Vec::new();
     match portion {

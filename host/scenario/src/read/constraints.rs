@@ -9,7 +9,7 @@ use heddle_wire::spec::{self, TextOr};
 use crate::value::{Result, Value};
 
 /// Of a job that is submitted to a server.
-pub(super) const MAX_PATTERN_BYTES: usize = 128 << 20;
+pub(crate) const MAX_PATTERN_BYTES: usize = 128 << 20;
 
 /// The task that has a constraint.
 pub(super) struct Owner<'a> {

@@ -40,6 +40,13 @@ pub(crate) fn read_new(value: &Value) -> Result<Job> {
     jobs.read(value)
 }
 
+/// Reads a group of tasks that an open job asks for. `is_new` is as for [`read_new`].
+pub(crate) fn read_request(value: &Value, is_new: bool) -> Result<TaskSpec> {
+    let mut jobs = Jobs::new(None);
+    jobs.constraints.room_for_patterns = is_new.then_some(super::constraints::MAX_PATTERN_BYTES);
+    jobs.task(value.read()?, value)
+}
+
 fn metadata(json: spec::Json, place: &Value) -> Result<String> {
     place.entries()?;
     if json.0.len() > MAX_METADATA {
@@ -131,6 +138,12 @@ impl<'a> Jobs<'a> {
         job.user = given.user;
         set(&mut job.priority, given.priority);
         set(&mut job.gang, given.gang);
+        set(&mut job.is_open, given.open);
+        if job.is_open && self.world.is_some() {
+            return Err(place
+                .at("open")
+                .error("only a server takes an open job, which would never end here"));
+        }
         for (key, place) in place.at("within").places_of(&given.within) {
             self.check_within(key, place)?;
         }
@@ -146,7 +159,7 @@ impl<'a> Jobs<'a> {
         }
 
         if let Some((cluster, _)) = &mut self.world {
-            job.queue = cluster.queue_for(&job).into();
+            job.queue = cluster.choose_queue(&job);
             if let Err(error) = cluster.check_queue(&job.queue) {
                 return Err(match place.get("queue") {
                     Some(queue) => queue.error(error),
@@ -179,6 +192,8 @@ impl<'a> Jobs<'a> {
                 .blame("count", format!("the scenario is over the limit of {MAX_TASKS} tasks")));
         }
         task.partition = given.partition;
+        set(&mut task.priority, given.priority);
+        set(&mut task.is_master, given.master);
         set(&mut task.borrow, given.borrow);
         set(&mut task.preemptible, given.preemptible);
         task.tags = given.tags;

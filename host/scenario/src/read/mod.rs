@@ -1,6 +1,6 @@
 //! From the merged tree to a checked [`Scenario`].
 
-mod constraints;
+pub(crate) mod constraints;
 mod events;
 pub(crate) mod evidence;
 mod expectations;
@@ -223,6 +223,8 @@ fn config(file: &mut spec::Scenario, root: &Value, names: &Names) -> Result<Conf
     let mut config = Config::default();
     config.partitions = partitions::read(take(&mut file.partitions), root.at("partitions"), names)?;
     config.queues = queues::read(file.queues.take(), root.at("queues"), names)?;
+    config.queue_template =
+        queues::template(file.queue_template.take(), root.at("queue-template"), names)?;
     config.groups.extend(file.groups.take().unwrap_or_default());
     for given in take(&mut file.queue_mappings) {
         let mut mapping = QueueMapping::new(given.queue);
@@ -237,6 +239,8 @@ fn config(file: &mut spec::Scenario, root: &Value, names: &Names) -> Result<Conf
     for (resource, declared) in file.units.take().unwrap_or_default() {
         config.units.insert(resource, settings::resource_unit(declared));
     }
-    set(&mut config.settings, file.scheduler.take().map(settings::read));
+    if let Some(given) = file.scheduler.take() {
+        config.settings = settings::read(given, root.at("scheduler"))?;
+    }
     Ok(config)
 }

@@ -25,12 +25,22 @@ pub(super) fn read(
     children.map(|(name, given)| queue(&name, given, place.at(&name), names)).collect()
 }
 
+/// Of the scenario or of a queue.
+pub(super) fn template(
+    given: Option<spec::Queue>,
+    place: &Value,
+    names: &Names,
+) -> Result<Option<Box<QueueConfig>>> {
+    given.map(|given| queue("*", given, place, names).map(Box::new)).transpose()
+}
+
 fn queue(name: &str, given: spec::Queue, place: &Value, names: &Names) -> Result<QueueConfig> {
     let mut queue = QueueConfig::new(name);
     let allowance_at = |key| place.get(key).map(|value| allowance(value, names)).transpose();
     set(&mut queue.guarantee, allowance_at("guarantee")?);
     set(&mut queue.limit, allowance_at("limit")?);
     queue.user_limit = allowance_at("user-limit")?;
+    queue.master_limit = allowance_at("master-limit")?;
     if let Some(weight) = given.weight {
         queue.weight = place.at("weight").parse(&weight.0)?;
     }
@@ -49,9 +59,11 @@ fn queue(name: &str, given: spec::Queue, place: &Value, names: &Names) -> Result
     queue.min_runtime = given.min_runtime.map(Into::into);
     queue.max_running_jobs = given.max_running_jobs;
     queue.users = given.users;
+    set(&mut queue.admins, given.admins);
     queue.stopped = matches!(given.state, Some(spec::QueueState::Stopped));
     queue.borrowing = borrowing(given.borrow_from, given.min_grace, place, names)?;
     queue.queues = read(given.queues, place.at("queues"), names)?;
+    queue.template = template(given.template.map(|it| *it), place.at("template"), names)?;
     Ok(queue)
 }
 
@@ -185,8 +197,17 @@ pub(super) fn blame(root: &Value, error: &Error) -> Diagnostic {
     find(root, culprit).map_or_else(|| root.blame_for(error), |(name, _)| name.error(error))
 }
 
-/// The key and the value of a queue below `parent`.
+/// The key and the value of a queue below `parent`. A `*` in the path is a template.
 fn find<'a>(parent: &'a Value, path: &str) -> Option<(&'a Value, &'a Value)> {
+    let key = ["template", "queue-template"].into_iter().find(|key| parent.has(key));
+    if let Some(key) = key {
+        if path == "*" {
+            return Some((parent.at_key(key), parent.at(key)));
+        }
+        if let Some(rest) = path.strip_prefix("*.") {
+            return find(parent.at(key), rest);
+        }
+    }
     let queues = parent.get("queues")?;
     if queues.has(path) {
         return Some((queues.at_key(path), queues.at(path)));

@@ -4,8 +4,9 @@ use heddle_core::{AttributeType, Guarantees, Placement, Reclaim, ResourceUnit, S
 use heddle_wire::spec;
 
 use super::set;
+use crate::value::{Result, Value};
 
-pub(super) fn read(given: spec::Scheduler) -> Settings {
+pub(super) fn read(given: spec::Scheduler, place: &Value) -> Result<Settings> {
     let mut settings = Settings::default();
     let placement = given.placement.map(|placement| match placement {
         spec::Placement::Pack => Placement::Pack,
@@ -30,7 +31,10 @@ pub(super) fn read(given: spec::Scheduler) -> Settings {
         set(&mut settings.rack_after, delays.rack_after);
         set(&mut settings.any_after, delays.any_after);
     }
-    settings
+    if let Some(share) = given.master_limit {
+        settings.master_limit = place.at("master-limit").parse(&share.0)?;
+    }
+    Ok(settings)
 }
 
 pub(super) fn reclaim(given: spec::Reclaim) -> Reclaim {

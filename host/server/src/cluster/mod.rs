@@ -77,6 +77,9 @@ impl Cluster {
             }
         }
         cluster.recover(model, amnesty)?;
+        if model.awaits_evidence {
+            cluster.scheduler.await_evidence(amnesty);
+        }
         // After the runs, since these take any GPUs that are free.
         for (name, it) in &model.occupants {
             let node = cluster.scheduler.find_node(&it.node)?;
@@ -137,7 +140,7 @@ impl Cluster {
                 match job.task(group, index)? {
                     Task::Pending(since) => Some(*since),
                     Task::Running(run) => Some(run.started),
-                    Task::Finished | Task::TimedOut => None,
+                    Task::Finished | Task::TimedOut | Task::Vacant => None,
                 }
             });
             let id = id.map_err(|it| {
@@ -175,14 +178,16 @@ impl Cluster {
                     resumed.id = run_ids.get(&(group, index)).copied();
                     TaskStatus::Running(resumed)
                 }
-                Task::Finished | Task::TimedOut => TaskStatus::Finished,
+                Task::Finished | Task::TimedOut | Task::Vacant => TaskStatus::Finished,
             };
             statuses.insert((group, index), status);
         }
-        Ok(self.scheduler.reconcile(&job.spec, |group, index| statuses[&(group, index)].clone())?)
+        let status =
+            |group, index| statuses.get(&(group, index)).cloned().unwrap_or(TaskStatus::Finished);
+        Ok(self.scheduler.reconcile(&job.spec_to_resume(), status)?)
     }
 
-    fn resumed(&self, job: &Job, run: &Run) -> Result<ResumedRun> {
+    pub(crate) fn resumed(&self, job: &Job, run: &Run) -> Result<ResumedRun> {
         let node = self.scheduler.node(&run.node).ok_or_else(|| {
             Error::conflict(format!(
                 "the job `{}` runs on the node `{}`, which would be gone; drain it first",

@@ -18,9 +18,10 @@ impl Engine {
     }
 
     pub(super) fn commit(&mut self) -> Result<()> {
-        let (batch, began, now) = (std::mem::take(&mut self.batch), Instant::now(), self.now());
-        match self.store.commit(&mut self.model, &batch, now) {
-            Ok(false) => return Ok(()),
+        let (mut batch, began, now) = (std::mem::take(&mut self.batch), Instant::now(), self.now());
+        match self.store.commit(&mut self.model, &mut batch, now) {
+            Ok(false) if batch.jobs.is_empty() => return Ok(()),
+            Ok(false) => {}
             Ok(true) => self.shared.metrics.observe_commit(began.elapsed()),
             Err(error) => return Err(self.begin_outage(error)),
         }

@@ -216,7 +216,8 @@ impl Engine {
     /// For a task that does not run. Its job ends if it was the last.
     fn settle_task(&mut self, task: TaskId, state: Task) {
         let name = self.job_of(task).0.clone();
-        self.set_task(&name, task.group, task.index, state);
+        let is_gone = self.model.jobs[&name].spec.is_open && !matches!(state, Task::Pending(_));
+        self.set_task(&name, task.group, task.index, if is_gone { Task::Vacant } else { state });
         if let Some(state) = self.model.jobs[&name].outcome() {
             self.end_job(task.job, state);
         }

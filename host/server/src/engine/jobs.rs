@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use heddle_core::{JobId, TaskId};
+use heddle_core::{JobId, JobSpec, TaskId};
 
 use super::Engine;
 use crate::access::{Caller, Right, is_within};
@@ -84,6 +84,19 @@ impl Engine {
         self.find_job(caller, name, |id, user| Right::ReadJob { id, user })
     }
 
+    /// The answer on one job, which for an open one has its headroom.
+    pub(crate) fn describe_job(&mut self, caller: &Caller, name: &str) -> Result<api::Job> {
+        let mut job = self.read_job(caller, name)?.summary;
+        let scheduler = &mut self.cluster.scheduler;
+        if job.open
+            && let Some(room) = scheduler.job(name).and_then(|id| scheduler.headroom(id))
+        {
+            job.headroom =
+                Some(room.into_iter().map(|(name, it)| (name, it.to_string())).collect());
+        }
+        Ok(job)
+    }
+
     pub(super) fn own_job(&self, caller: &Caller, name: &str) -> Result<Found> {
         self.find_job(caller, name, |_, user| Right::ChangeJobOf(user))
     }
@@ -112,8 +125,7 @@ impl Engine {
         mut read: heddle_scenario::Job,
     ) -> Result<bool> {
         let spec = &mut read.spec;
-        let queue =
-            Some(self.cluster.scheduler.queue_for(spec).to_owned()).filter(|it| *it != spec.queue);
+        let queue = Some(self.cluster.scheduler.choose_queue(spec)).filter(|it| *it != spec.queue);
         queue.iter().for_each(|it| spec.queue.clone_from(it));
         caller.map_or(Ok(()), |it| it.require(Right::SubmitTo(&spec.queue)))?;
         if let Some(found) = self.look_up(&spec.name)? {
@@ -126,20 +138,8 @@ impl Engine {
                 .ok_or_else(taken);
         }
 
-        let homes = spec
-            .tasks
-            .iter()
-            .map(|task| self.cluster.scheduler.home_of(&spec.queue, task).map(String::from));
-        let (homes, user) = (homes.collect::<Result<_, _>>()?, spec.user.clone());
-        let record = JobRecord {
-            json,
-            user,
-            submitted: self.now(),
-            homes,
-            updates: Default::default(),
-            queue,
-            grown: None,
-        };
+        let record =
+            JobRecord { queue, ..JobRecord::new(json, spec, self.now(), self.homes_of(spec)?) };
         self.check_limits(&record, spec, None)?;
         self.cluster.scheduler.check_job_effort(spec)?;
         let job = Job::new(self.last_event + 1, record, read.spec, read.metadata);
@@ -152,8 +152,19 @@ impl Engine {
         self.cluster.job_names.insert(id, name.clone());
         self.batch.jobs.insert(name.clone());
         self.batch.records.insert(name.clone());
+        if job.spec.is_open {
+            // Only its rows say which tasks it has.
+            let tasks = job.each_task().map(|(group, index, _)| (name.clone(), group, index));
+            self.batch.tasks.extend(tasks);
+        }
         self.model.jobs.insert(name, job);
         Ok(true)
+    }
+
+    /// By group.
+    pub(super) fn homes_of(&self, spec: &JobSpec) -> Result<Vec<String>> {
+        let homes = spec.tasks.iter().map(|task| self.cluster.scheduler.home_of(&spec.queue, task));
+        Ok(homes.map(|home| home.map(String::from)).collect::<Result<_, _>>()?)
     }
 
     /// With `forget`, the job's name is free afterwards. `shed` counts the tasks that have been taken
@@ -214,12 +225,22 @@ impl Engine {
         };
         let job = &self.model.jobs[name.as_str()];
         let group = job.spec.tasks.iter().position(|it| it.name == *task).map(|it| it as u32);
-        let (group, state) =
-            group.and_then(|group| Some((group, job.task(group, *index)?))).ok_or_else(|| {
-                Error::not_found(format!(
-                    "the job `{name}` has no task `{task}` with the index {index}"
-                ))
+        let found = group.and_then(|group| Some((group, job.task(group, *index)?)));
+        if job.spec.is_open {
+            let run = run.ok_or_else(|| {
+                Error::invalid(
+                    "an open job gives an index to one task after another, so name the `run`",
+                )
             })?;
+            if found.and_then(|(_, task)| task.run()).is_none_or(|own| own.id != run) {
+                return Ok(());
+            }
+        }
+        let (group, state) = found.ok_or_else(|| {
+            Error::not_found(format!(
+                "the job `{name}` has no task `{task}` with the index {index}"
+            ))
+        })?;
         if state.run().is_none_or(|own| run.is_some_and(|run| run != own.id)) {
             let cause =
                 if state.run().is_some() { "has another run by now" } else { "does not run" };

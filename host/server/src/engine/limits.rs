@@ -25,13 +25,30 @@ fn tasks(spec: &JobSpec) -> u64 {
     spec.tasks.iter().map(|task| u64::from(task.count)).sum()
 }
 
+/// What a job counts for among the live ones.
+#[derive(Clone, Copy)]
+pub(super) struct Size {
+    tasks: u64,
+    bytes: u64,
+}
+
+impl Size {
+    pub(super) fn of(job: &Job) -> Self {
+        let mut tasks = tasks(&job.spec);
+        if job.spec.is_open {
+            tasks = (job.counts.pending + job.counts.running) as u64;
+        }
+        Self { tasks, bytes: job.size() as u64 }
+    }
+}
+
 impl Engine {
-    /// For a new job, or one that is to replace `before`.
+    /// For a new job, or one that has had the size `before`.
     pub(super) fn check_limits(
         &self,
         record: &JobRecord,
         spec: &JobSpec,
-        before: Option<&Job>,
+        before: Option<Size>,
     ) -> Result<()> {
         let (totals, max_pending, bytes) =
             (self.totals, self.files.server.max_pending, record.size(spec) as u64);
@@ -56,9 +73,9 @@ impl Engine {
             return Err(Error::invalid(format!("the job is over the limit of {limit} {what}")));
         }
 
-        let more_tasks = tasks(spec).saturating_sub(before.map_or(0, |job| tasks(&job.spec)));
-        let more_bytes =
-            (bytes + pattern_bytes(spec) as u64).saturating_sub(before.map_or(0, Job::size) as u64);
+        let more_tasks = tasks(spec).saturating_sub(before.map_or(0, |size| size.tasks));
+        let more_bytes = (bytes + pattern_bytes(spec) as u64)
+            .saturating_sub(before.map_or(0, |size| size.bytes));
         let shared = [
             (totals.pending as u64, more_tasks, max_pending, "pending tasks"),
             (

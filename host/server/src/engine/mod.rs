@@ -16,12 +16,14 @@ mod info;
 mod inquiries;
 mod jobs;
 mod limits;
+mod moves;
 mod node_reports;
 mod nodes;
 mod pace;
 mod past_use;
 mod policy_reports;
 mod reports;
+mod requests;
 mod resources;
 mod running;
 mod shadows;
@@ -51,6 +53,7 @@ pub(crate) use self::jobs::{JobFilter, Report};
 pub(crate) use self::pace::Pace;
 use self::past_use::UseCopy;
 pub(crate) use self::reports::Overview;
+pub(crate) use self::requests::Request;
 pub(crate) use self::running::Exchange;
 use self::running::Running;
 use self::shadows::Shadowing;
@@ -217,6 +220,10 @@ impl Engine {
         self.keep_past_use(last.is_some());
         self.batch.is_last = matches!(last, Some(Message::Stop));
         let outcome = self.commit();
+        if outcome.is_err() && self.has_driver() {
+            // Its nodes and jobs are gone with the model, and only a new start enters them again.
+            return ControlFlow::Break(());
+        }
         self.let_driver_carry_out();
         for reply in replies {
             reply(self, outcome.clone());

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use heddle_core::JobSpec;
 
 use super::jobs::job_event;
+use super::limits::Size;
 use super::{Engine, Handle};
 use crate::access::{Caller, Right};
 use crate::api::{self, Counts, JobUpdate, TaskUpdate};
@@ -25,7 +26,7 @@ enum Progress {
 }
 
 impl Handle {
-    pub(crate) async fn update_job(
+    pub(crate) async fn resize_job(
         &self,
         caller: &Caller,
         name: &str,
@@ -107,7 +108,7 @@ fn first_step(job: &Job, targets: &[usize]) -> Option<(JobUpdate, Counts)> {
             tasks.insert(spec.name.clone(), TaskUpdate { count: Some(count as u32), avoid: None });
         }
     }
-    has_more.then_some((JobUpdate { tasks }, shed))
+    has_more.then_some((JobUpdate { tasks, ..JobUpdate::default() }, shed))
 }
 
 impl Engine {
@@ -119,7 +120,11 @@ impl Engine {
         targets: impl FnOnce(&Job) -> Option<Vec<usize>>,
     ) -> Option<Counts> {
         let job = self.model.jobs.get(name)?;
-        if job.ended.is_some() || job.spec.gang || job.counts.running as usize <= STEP {
+        if job.ended.is_some()
+            || job.spec.gang
+            || job.spec.is_open
+            || job.counts.running as usize <= STEP
+        {
             return None;
         }
         let (update, shed) = first_step(job, &targets(job)?)?;
@@ -132,6 +137,11 @@ impl Engine {
         let id = self.live_id(&self.own_job(caller, name)?)?;
         let name = self.cluster.job_names[&id].clone();
         let before = &self.model.jobs[&name];
+        if before.spec.is_open {
+            return Err(Error::invalid(format!(
+                "the job `{name}` is open; send `requests` for it"
+            )));
+        }
         let (mut record, mut spec) =
             (JobRecord::clone(&before.record), JobSpec::clone(&before.spec));
         for (task, update) in update.tasks {
@@ -150,7 +160,7 @@ impl Engine {
                 record.grown = Some(self.now().as_millis());
             }
         }
-        self.check_limits(&record, &spec, Some(before))?;
+        self.check_limits(&record, &spec, Some(Size::of(before)))?;
         self.cluster.scheduler.update_job(id, &spec)?;
         self.job_bytes = self.job_bytes - before.record.size(&before.spec) + record.size(&spec);
         self.take_consequences();

@@ -16,6 +16,9 @@ const HURRIED: Duration = Duration::from_millis(50);
 /// After so many bytes of labels have changed, a new scheduler is built to be rid of the old ones.
 const MAX_LABEL_CHURN: usize = 32 << 20;
 
+/// The same for queues that have been made from templates, and have no jobs.
+const MAX_IDLE_QUEUES: usize = 2000;
+
 /// A shorter stall is not noticed, whatever the nodes' timeout.
 const LEAST_STALL: Duration = Duration::from_secs(2);
 
@@ -60,7 +63,9 @@ impl Engine {
             self.prune();
             self.watch_idle_bounds();
             self.drop_surplus_job_tokens();
-            if self.label_churn > MAX_LABEL_CHURN {
+            if self.label_churn > MAX_LABEL_CHURN
+                || self.cluster.scheduler.idle_queues() > MAX_IDLE_QUEUES
+            {
                 self.rebuild().expect("the same files and model have built a scheduler before");
             }
         }

@@ -198,13 +198,7 @@ impl Payload {
         self,
         limit: usize,
     ) -> Result<T> {
-        self.parse_within(limit, |text| {
-            let mut json = serde_json::Deserializer::from_str(text);
-            let value = serde_path_to_error::deserialize(&mut json)
-                .map_err(|it| Error::invalid(it).about("body"))?;
-            json.end().map(|()| value).map_err(|it| Error::invalid(it).about("body"))
-        })
-        .await
+        self.parse_within(limit, from_json).await
     }
 
     pub(super) async fn parse<T: Send + 'static>(
@@ -228,4 +222,12 @@ impl Payload {
         let is_slow = read.bytes.len() > MAX_QUICK_BODY || may_have_pattern;
         chores.run(&allowance, is_slow, move || parse(&read.text()?)).await?
     }
+}
+
+/// For a whole body. An error has the path to the value that is wrong.
+pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
+    let mut json = serde_json::Deserializer::from_str(text);
+    let value = serde_path_to_error::deserialize(&mut json)
+        .map_err(|it| Error::invalid(it).about("body"))?;
+    json.end().map(|()| value).map_err(|it| Error::invalid(it).about("body"))
 }

@@ -12,19 +12,20 @@ use tokio::time::Instant;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::extract::{Named, Payload};
+use super::extract::{Named, Payload, from_json};
 use super::{App, Params};
 use crate::access::{Caller, Right};
 use crate::api::query::{Cancelling, Fence, Focus, JobListing, Polling};
 use crate::api::{Counts, Explanation, Info, Job, JobState, JobUpdate, Page};
 use crate::clock::seconds;
 use crate::embed::Hindrance;
-use crate::engine::{JobFilter, Report};
+use crate::engine::{Engine, JobFilter, Report, Request};
 use crate::error::{Error, Result};
 use crate::paging::Paging;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 const MAX_WAIT: Duration = Duration::from_secs(300);
+const MAX_REQUESTS: usize = 1000;
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -55,7 +56,7 @@ async fn submit_job(
         &caller,
         move |it| Ok((it.submit(Some(&own), json, job)?, own, name)),
         |it, (is_new, own, name)| {
-            Ok((is_new, it.read_job(&own, &name)?.summary, it.begin_review(&name)))
+            Ok((is_new, it.describe_job(&own, &name)?, it.begin_review(&name)))
         },
     );
     let (is_new, mut job, review) = submitted.await?;
@@ -87,10 +88,10 @@ async fn list_jobs(
 /// A job's state.
 #[utoipa::path(get, path = "/v1/jobs/{name}", params(("name" = String, Path)), responses((status = 200, body = Job)))]
 async fn get_job(State(app): State<App>, caller: Caller, Named(name): Named) -> Result<Json<Job>> {
-    app.engine.read(move |it| Ok(it.read_job(&caller, &name)?.summary)).await.map(Json)
+    app.engine.read(move |it| it.describe_job(&caller, &name)).await.map(Json)
 }
 
-/// Resizes a job, or changes the nodes that it avoids.
+/// Resizes a job, moves it, or changes what an open job asks for.
 #[utoipa::path(patch, path = "/v1/jobs/{name}", params(("name" = String, Path)), request_body = JobUpdate, responses((status = 200, body = Job)))]
 async fn update_job(
     State(app): State<App>,
@@ -99,8 +100,52 @@ async fn update_job(
     body: Payload,
 ) -> Result<Json<Job>> {
     caller.require(Right::HaveJobs)?;
-    let update = body.json().await?;
-    app.engine.update_job(&caller, &name, update).await.map(Json)
+    let (update, requests) = body.parse(read_update).await?;
+    let is_move = update.queue.is_some() || update.priority.is_some();
+    let is_for_open_job = !(update.finish.is_empty() && requests.is_empty());
+    let kinds = [!update.tasks.is_empty(), is_move, is_for_open_job];
+    if kinds.into_iter().filter(|is_given| *is_given).count() > 1 {
+        return Err(Error::invalid(
+            "give either `tasks`, or `queue` and `priority`, or `finish` and `requests`",
+        ));
+    }
+    if !is_move && !is_for_open_job {
+        return app.engine.resize_job(&caller, &name, update).await.map(Json);
+    }
+    let own = caller.clone();
+    let change = move |engine: &mut Engine| {
+        if is_move {
+            engine.move_own_job(&own, &name, update.queue, update.priority)?;
+        } else {
+            engine.change_open_job(&own, &name, update.finish, requests)?;
+        }
+        Ok((own, name))
+    };
+    let answer =
+        |engine: &mut Engine, (own, name): (Caller, String)| engine.describe_job(&own, &name);
+    app.engine.write_paced(&caller, change, answer).await.map(Json)
+}
+
+fn read_update(json: &str) -> Result<(JobUpdate, Vec<Request>)> {
+    let mut update: JobUpdate = from_json(json)?;
+    if update.requests.len() > MAX_REQUESTS || update.finish.len() > MAX_REQUESTS {
+        let cause = format!("`requests` and `finish` each have a limit of {MAX_REQUESTS} items");
+        return Err(Error::invalid(cause));
+    }
+    let mut all = Vec::new();
+    let mut pattern_bytes = 0;
+    for (position, request) in std::mem::take(&mut update.requests).into_iter().enumerate() {
+        let json = request.to_string();
+        let refuse = |cause| Error::invalid(cause).about(format!("requests[{position}]"));
+        let tasks = requests::tasks(&json, true).map_err(|error| refuse(error.message))?;
+        pattern_bytes +=
+            tasks.require.iter().chain(&tasks.prefer).map(|it| it.pattern_bytes()).sum::<usize>();
+        if pattern_bytes > requests::MAX_PATTERN_BYTES {
+            return Err(refuse("the requests' patterns are over the limit of one job's".into()));
+        }
+        all.push(Request { tasks, json });
+    }
+    Ok((update, all))
 }
 
 /// Cancels a job. Its room is free at once.
@@ -184,6 +229,7 @@ async fn explain_job(
         JobState::Finished => "it has finished".into(),
         JobState::TimedOut => "it has reached its time limit".into(),
         JobState::Cancelled => "it was cancelled".into(),
+        _ if job.open => format!("{pending} pending, {running} running"),
         _ => format!("{pending} pending, {running} running, {finished} finished"),
     };
     Ok(Json(Explanation {

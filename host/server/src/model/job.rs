@@ -46,6 +46,12 @@ pub(crate) struct JobRecord {
     /// In milliseconds: when tasks were last added to it while it ran as a gang.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) grown: Option<u64>,
+    /// Set once it has been given another than the body's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) priority: Option<i32>,
+    /// For an open job: the JSON of each group that is not the body's, by its number.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) requests: BTreeMap<u32, String>,
 }
 
 pub(crate) fn size_of_names(names: &[String]) -> usize {
@@ -60,10 +66,26 @@ pub(crate) fn pattern_bytes(spec: &JobSpec) -> usize {
 }
 
 impl JobRecord {
+    /// For a job as it is submitted.
+    pub(crate) fn new(json: String, spec: &JobSpec, submitted: Time, homes: Vec<String>) -> Self {
+        Self {
+            json,
+            user: spec.user.clone(),
+            submitted,
+            homes,
+            updates: BTreeMap::new(),
+            queue: None,
+            grown: None,
+            priority: None,
+            requests: BTreeMap::new(),
+        }
+    }
+
     /// Turns the spec that `json` gives into the job's present one.
     pub(crate) fn amend(&self, spec: &mut JobSpec) {
         spec.user.clone_from(&self.user);
         self.queue.iter().for_each(|it| spec.queue.clone_from(it));
+        spec.priority = self.priority.unwrap_or(spec.priority);
         for (task, home) in spec.tasks.iter_mut().zip(&self.homes) {
             task.partition = Some(home.clone());
             let Some(TaskUpdate { count, avoid }) = self.updates.get(&task.name) else { continue };
@@ -79,7 +101,8 @@ impl JobRecord {
         let places = self.updates.values().filter_map(|it| it.avoid.as_ref());
         let avoided: usize =
             places.map(|it| size_of_names(&it.nodes) + size_of_names(&it.racks)).sum();
-        self.json.len() + avoided + spec.tasks.len() * size_of_names(&spec.tags)
+        let requested: usize = self.requests.values().map(String::len).sum();
+        self.json.len() + avoided + requested + spec.tasks.len() * size_of_names(&spec.tags)
     }
 
     /// Whether a body is this job's, apart from blanks and the order of keys.
@@ -98,6 +121,9 @@ pub(crate) enum Task {
     Finished,
     #[serde(rename = "timed-out")]
     TimedOut,
+    /// In an open job: an index below the group's last that no task has. It has no stored form.
+    #[serde(skip)]
+    Vacant,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -182,6 +208,7 @@ impl Task {
             Self::Running(_) => "running",
             Self::Finished => "finished",
             Self::TimedOut => "timed-out",
+            Self::Vacant => unreachable!("it is no task"),
         }
     }
 }
@@ -210,8 +237,35 @@ impl Job {
         }
     }
 
+    /// An open job has no tasks until they are set.
     pub(crate) fn restore(id: i64, record: JobRecord) -> Result<Self, Diagnostic> {
-        requests::job(&record.json).map(|read| Self::new(id, record, read.spec, read.metadata))
+        let heddle_scenario::Job { mut spec, metadata, .. } = requests::job(&record.json)?;
+        for (group, json) in &record.requests {
+            let tasks = requests::tasks(json, false)?;
+            match spec.tasks.get_mut(*group as usize) {
+                Some(old) => *old = tasks,
+                None => spec.tasks.push(tasks),
+            }
+        }
+        if spec.is_open {
+            spec.tasks.iter_mut().for_each(|tasks| tasks.count = 0);
+        }
+        Ok(Self::new(id, record, spec, metadata))
+    }
+
+    /// Makes a group of an open job as `tasks` says, or adds it. `json` is its stored form.
+    pub(crate) fn set_group(&mut self, group: u32, tasks: TaskSpec, json: Option<String>) {
+        let (spec, record) = (Arc::make_mut(&mut self.spec), Arc::make_mut(&mut self.record));
+        let home = tasks.partition.clone().expect("a request has its home by now");
+        record.requests.extend(json.map(|json| (group, json)));
+        if group as usize == spec.tasks.len() {
+            spec.tasks.push(tasks);
+            record.homes.push(home);
+            self.tasks.push(Vec::new());
+        } else {
+            spec.tasks[group as usize] = tasks;
+            record.homes[group as usize] = home;
+        }
     }
 
     /// After `tasks` has been set.
@@ -225,13 +279,24 @@ impl Job {
     }
 
     pub(crate) fn task(&self, group: u32, index: u32) -> Option<&Task> {
-        self.tasks.get(group as usize)?.get(index as usize)
+        let task = self.tasks.get(group as usize)?.get(index as usize)?;
+        (!matches!(task, Task::Vacant)).then_some(task)
     }
 
-    /// Returns the task as it was.
+    /// Returns the task as it was. The groups of an open job grow and shrink with their last tasks.
     pub(crate) fn set_task(&mut self, group: u32, index: u32, task: Task) -> Task {
         self.counts.add(task.counts(), 1);
-        let old = std::mem::replace(&mut self.tasks[group as usize][index as usize], task);
+        let tasks = &mut self.tasks[group as usize];
+        if tasks.len() <= index as usize {
+            tasks.resize(index as usize + 1, Task::Vacant);
+        }
+        let old = std::mem::replace(&mut tasks[index as usize], task);
+        while matches!(tasks.last(), Some(Task::Vacant)) {
+            tasks.pop();
+        }
+        if tasks.is_empty() {
+            tasks.shrink_to_fit();
+        }
         self.counts.add(old.counts(), -1);
         old
     }
@@ -239,14 +304,18 @@ impl Job {
     /// With their groups and indexes.
     pub(crate) fn each_task(&self) -> impl Iterator<Item = (u32, u32, &Task)> {
         let groups = self.tasks.iter().zip(0..);
-        groups.flat_map(|(tasks, group)| {
+        let indexes = groups.flat_map(|(tasks, group)| {
             tasks.iter().zip(0..).map(move |(it, index)| (group, index, it))
-        })
+        });
+        indexes.filter(|(_, _, task)| !matches!(task, Task::Vacant))
     }
 
     /// Its spec for a scheduler that takes its runs over. A gang that lacks tasks is broken, unless
     /// none that it needs has begun to wait since it was resized.
     pub(crate) fn spec_to_resume(&self) -> Arc<JobSpec> {
+        if self.spec.is_open {
+            return self.open_spec().into();
+        }
         let Some(grown) = self.record.grown.map(Time::from_millis) else {
             return self.spec.clone();
         };
@@ -260,6 +329,19 @@ impl Job {
         spec.into()
     }
 
+    /// Each group has a `count` of its indexes. An empty one asks for nothing, so that no change of the
+    /// queues can make it wrong.
+    fn open_spec(&self) -> JobSpec {
+        let mut spec = JobSpec::clone(&self.spec);
+        for (group, tasks) in spec.tasks.iter_mut().zip(&self.tasks) {
+            group.count = tasks.len() as u32;
+            if tasks.is_empty() {
+                *group = TaskSpec::new(&group.name, 0);
+            }
+        }
+        spec
+    }
+
     /// Whether it is a gang of which some task runs, and has not been told to stop.
     pub(crate) fn is_running_gang(&self) -> bool {
         let goes_on = |run: &Run| run.eviction.is_none_or(|eviction| !eviction.is_final);
@@ -269,6 +351,7 @@ impl Job {
     /// The state in which it ends, once none of its tasks runs or waits.
     pub(crate) fn outcome(&self) -> Option<JobState> {
         match self.counts {
+            _ if self.spec.is_open => None,
             Counts { pending: 0, running: 0, timed_out: 0, .. } => Some(JobState::Finished),
             Counts { pending: 0, running: 0, .. } => Some(JobState::TimedOut),
             _ => None,
@@ -296,6 +379,8 @@ impl Job {
             submitted: seconds(self.record.submitted),
             ended: self.ended.map(|(_, at)| seconds(at)),
             revision: self.revision,
+            open: self.spec.is_open,
+            headroom: None,
             warnings: Vec::new(),
         }
     }

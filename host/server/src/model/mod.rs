@@ -43,6 +43,8 @@ pub(crate) struct Model {
     pub(crate) nodes: Table<Node>,
     /// Only an embedded driver has any, and it enters them anew at each start.
     pub(crate) occupants: BTreeMap<Arc<str>, Arc<Occupant>>,
+    /// Whether nodes may join with runs on them whose evidence is lost. It is not stored.
+    pub(crate) awaits_evidence: bool,
     /// Apart from `standings`, since claims are large and most quotes only repeat them.
     pub(crate) claims: Table<StoredClaims>,
     pub(crate) standings: Table<Standing>,

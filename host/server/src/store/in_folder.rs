@@ -62,7 +62,7 @@ impl Store for FolderStore {
         self.database.load()
     }
 
-    fn commit(&mut self, model: &mut Model, batch: &Batch, now: Time) -> Result<bool> {
+    fn commit(&mut self, model: &mut Model, batch: &mut Batch, now: Time) -> Result<bool> {
         let has_written = self.database.commit(model, batch, now)?;
         let entries = batch.events.len() + batch.audit.len();
         if entries > 0 {

@@ -93,7 +93,7 @@ impl Store for RecordStore {
         Ok(stored)
     }
 
-    fn commit(&mut self, model: &mut Model, batch: &Batch, now: Time) -> Result<bool> {
+    fn commit(&mut self, model: &mut Model, batch: &mut Batch, now: Time) -> Result<bool> {
         for name in self.names_to_save(model, batch, now) {
             let json = record::write(&name, model);
             self.keeper.save(name, json);

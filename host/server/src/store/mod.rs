@@ -1,9 +1,11 @@
 //! Where the engine's state is kept.
 //!
-//! The engine knows only [`Store`]. [`FolderStore`] keeps everything in a data folder, and
-//! [`RecordStore`] hands named records to a driver whose cluster keeps the nodes and the jobs.
+//! The engine knows only [`Store`]. [`FolderStore`] keeps everything in a data folder. For a driver
+//! whose cluster keeps the nodes and the jobs, [`RecordStore`] hands the rest over as named records, and
+//! [`DriverFolderStore`] keeps it in a folder.
 
 mod backup;
+mod beside_driver;
 mod components;
 mod database;
 mod folder;
@@ -17,6 +19,7 @@ use std::sync::Arc;
 use heddle_core::Time;
 
 pub(crate) use self::backup::Backup;
+pub(crate) use self::beside_driver::DriverFolderStore;
 pub(crate) use self::components::Components;
 pub(crate) use self::database::{Database, Log};
 pub(crate) use self::folder::Folder;
@@ -32,7 +35,7 @@ pub(crate) trait Store: Send {
     fn load(&mut self, now: Time) -> Result<Stored>;
 
     /// Keeps a batch and the changes in the model's tables, all or nothing. Returns whether there were any.
-    fn commit(&mut self, model: &mut Model, batch: &Batch, now: Time) -> Result<bool>;
+    fn commit(&mut self, model: &mut Model, batch: &mut Batch, now: Time) -> Result<bool>;
 
     /// What has been committed of the past: events, the audit log and ended jobs.
     fn history(&self) -> &Database;

@@ -1,10 +1,13 @@
 //! Jobs and their tasks.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::spec::Places;
+use super::Quantities;
+use crate::spec::{Places, TaskSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -70,6 +73,12 @@ pub struct Job {
     pub submitted: f64,
     pub ended: Option<f64>,
     pub revision: i64,
+    /// Whether it lives until it is cancelled. It then keeps no count of its finished tasks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub open: bool,
+    /// In an answer on one open job: how much more it could have at its homes, within its limits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub headroom: Option<Quantities>,
     /// In the answer to a submission: what is allowed, but probably not meant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -126,11 +135,35 @@ pub struct Eviction {
     pub due: f64,
 }
 
-/// Changes to a live job, by the name of its tasks.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+/// Changes to a live job, of one of three kinds: `tasks`; `queue` and `priority`; or for an open job,
+/// `finish` and `requests`. All of them are made, or none.
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct JobUpdate {
-    pub tasks: std::collections::BTreeMap<String, TaskUpdate>,
+    /// By the name of the tasks.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tasks: BTreeMap<String, TaskUpdate>,
+    /// The leaf to move it to, with all that it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
+    /// Runs that are over, and whose tasks are not to wait again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub finish: Vec<TaskRun>,
+    /// In each, `count` is how many tasks of that name are to wait, however many run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<TaskSpec>)]
+    pub requests: Vec<Value>,
+}
+
+/// As a job's info names it.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TaskRun {
+    pub name: String,
+    pub index: u32,
+    pub run: i64,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{Allowance, Duration, Policy, Quantity, Wait};
+use super::{Allowance, Duration, Policy, Quantity, Text, Wait};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -30,6 +30,8 @@ pub struct Queue {
     pub limit: Option<Allowance>,
     /// The most for one user.
     pub user_limit: Option<Allowance>,
+    /// The most for the masters in a leaf.
+    pub master_limit: Option<Allowance>,
     /// Its part among its siblings, beyond their guarantees.
     pub weight: Option<Quantity>,
     /// Those that its tasks may call home.
@@ -48,6 +50,8 @@ pub struct Queue {
     pub max_running_jobs: Option<u32>,
     /// Who may submit. A group begins with `@`.
     pub users: Option<Vec<String>>,
+    /// On YARN: who may kill and move others' applications in it and below it.
+    pub admins: Option<Vec<String>>,
     /// A stopped queue takes no new jobs.
     pub state: Option<QueueState>,
     /// The lenders that its work accepts.
@@ -57,6 +61,9 @@ pub struct Queue {
     /// Its children.
     #[schema(no_recursion)]
     pub queues: Option<IndexMap<String, Queue>>,
+    /// For children that are made when a job first names them.
+    #[schema(no_recursion)]
+    pub template: Option<Box<Queue>>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -97,6 +104,8 @@ pub struct Scheduler {
     pub reserve_for: Option<Duration>,
     /// With one, past use counts in the order of queues and users.
     pub half_life: Option<Duration>,
+    /// The share of a partition, and by default of a leaf's limit, that masters may use.
+    pub master_limit: Option<Text>,
     /// How long a task waits for the nodes that it prefers.
     pub locality: Option<Delays>,
 }

@@ -24,6 +24,9 @@ pub struct JobSpec {
     /// Higher goes first, within the queue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<i32>,
+    /// On a server: whether it lives until it is cancelled, and asks for tasks as it goes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub open: Option<bool>,
     /// Whether it starts whole and is evicted whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gang: Option<bool>,
@@ -39,7 +42,7 @@ pub struct JobSpec {
     /// For `job-tag/` in constraints.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<String>,
-    /// Its groups of like tasks.
+    /// Its groups of like tasks. For an open job the list may be empty.
     pub tasks: Vec<TaskSpec>,
     /// Up to 64 KiB, which a server hands back in the job's info.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,6 +63,12 @@ pub struct TaskSpec {
     /// The fewest with which a gang starts and goes on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_count: Option<u32>,
+    /// Higher goes first, among the job's own tasks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
+    /// Whether it runs the job. It never borrows, is evicted last, and counts against `master-limit`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub master: Option<bool>,
     /// Of each, such as `{cpu: 8, memory: 4Gi}`.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub resources: IndexMap<String, Amount>,

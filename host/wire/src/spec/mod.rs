@@ -47,6 +47,8 @@ pub struct Scenario {
     pub nodes: Option<IgnoredAny>,
     /// The default is one queue, `default`.
     pub queues: Option<IndexMap<String, Queue>>,
+    /// For top-level queues that are made when a job first names them.
+    pub queue_template: Option<Queue>,
     /// Pick a job's queue by its user.
     #[serde(default)]
     pub queue_mappings: Vec<Mapping>,

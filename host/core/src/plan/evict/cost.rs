@@ -15,9 +15,11 @@ pub(super) enum Harm {
     Priority,
 }
 
-/// The work that evictions lose, and then how many runs they end.
+/// How many masters evictions end, then the work that they lose, and then how many runs they end.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Loss {
+    /// A job loses all its work with its master.
+    masters: usize,
     /// Each run's size, times the milliseconds since its start or its last checkpoint.
     work: u128,
     runs: usize,
@@ -38,7 +40,8 @@ impl Loss {
 
     pub(super) fn of_run(world: &World, run: &Run) -> Self {
         let size = world.size_of(|resource| run.allocation.request().get(resource));
-        Self { work: size * run.unsaved_at(world.now()).as_millis(), runs: 1 }
+        let masters = run.allocation.shape.needs.is_master.into();
+        Self { masters, work: size * run.unsaved_at(world.now()).as_millis(), runs: 1 }
     }
 }
 
@@ -46,7 +49,11 @@ impl Add for Loss {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { work: self.work.saturating_add(other.work), runs: self.runs + other.runs }
+        Self {
+            masters: self.masters + other.masters,
+            work: self.work.saturating_add(other.work),
+            runs: self.runs + other.runs,
+        }
     }
 }
 

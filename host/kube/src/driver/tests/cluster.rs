@@ -111,13 +111,15 @@ impl Cluster {
         let lease = Subject { api_version: "coordination.k8s.io/v1", kind: "Lease", target };
         let embedding = Embedding {
             bell: inbox.bell.clone(),
-            records: Box::new(Records { stored: self.records.clone(), outbox: outbox.clone() }),
+            records: Some(heddle_server::embed::Records {
+                keeper: Box::new(Records { stored: self.records.clone(), outbox: outbox.clone() }),
+                admin_token: String::new(),
+                components: None,
+            }),
             driver: Box::new(Driver::new(inbox.clone(), outbox, source.clone(), lease)),
             config: source.clone(),
             accounts: None,
             reserved: config::RESERVED,
-            admin_token: String::new(),
-            components: None,
         };
         let engine = Headless::start(embedding, self.passed).unwrap();
         self.leader = Some(Leader { engine, inbox, source, writes });

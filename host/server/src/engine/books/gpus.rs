@@ -10,7 +10,7 @@ use crate::model::{Job, Run, Task};
 
 pub(super) const GPU: &str = "gpu";
 
-fn count(resources: &Resources) -> usize {
+pub(super) fn count(resources: &Resources) -> usize {
     resources.get(GPU).and_then(|it| it.to_units(1)?.try_into().ok()).unwrap_or(0)
 }
 

@@ -3,13 +3,15 @@
 mod gpus;
 mod jobs;
 mod nodes;
+mod open_jobs;
 mod put_job;
 
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use heddle_core::trust::Trust;
-use heddle_core::{Config, Time};
+use heddle_core::{Config, QueueReport, Scheduler, Time};
 use rustc_hash::FxHashMap;
 
 use super::{Engine, Overview};
@@ -101,6 +103,26 @@ impl Books<'_> {
         section.expect("a driver reads the section that its own source gives")
     }
 
+    /// For what a driver can ask without changing anything.
+    pub fn scheduler(&self) -> &Scheduler {
+        &self.0.cluster.scheduler
+    }
+
+    /// Every queue, parents before their children.
+    pub fn queues(&mut self) -> Vec<QueueReport> {
+        self.0.cluster.scheduler.queues()
+    }
+
+    /// One queue, even if it has yet to be made from a template.
+    pub fn queue(&mut self, path: &str) -> Result<QueueReport, heddle_core::Error> {
+        self.0.cluster.scheduler.queue(path)
+    }
+
+    /// How long nodes have to come back after a start.
+    pub fn restart_window(&self) -> Duration {
+        self.0.files.server.restart_window
+    }
+
     /// It visits every job.
     pub fn summary(&mut self) -> Summary {
         let Overview { queues, partitions, loans, .. } = self.0.overview();
@@ -150,6 +172,10 @@ impl Engine {
         self.attachment.driver = Some(driver);
         self.attachment.news = Some(News::default());
         self.let_driver_enter();
+    }
+
+    pub(super) fn has_driver(&self) -> bool {
+        self.attachment.driver.is_some()
     }
 
     fn with_driver(&mut self, call: impl FnOnce(&mut dyn Driver, &mut Books<'_>)) {

@@ -7,18 +7,37 @@ use heddle_units::Quantity;
 
 use super::Books;
 use super::gpus::GPU;
+use crate::embed::TaskKey;
 use crate::error::Result;
 use crate::model::{Layer, Node, Occupant};
 
 impl Books<'_> {
     /// The trust policy sees only the attributes that are `vetted`, since a node may set the others itself.
     pub fn put_node(&mut self, spec: NodeSpec, vetted: fn(&str) -> bool) -> Result<(), String> {
+        self.put_node_as(spec, vetted, false)
+    }
+
+    /// The same for a node that may be draining, and then takes no new work.
+    pub fn put_node_as(
+        &mut self,
+        spec: NodeSpec,
+        vetted: fn(&str) -> bool,
+        is_draining: bool,
+    ) -> Result<(), String> {
         let name = spec.name.clone();
         let mut reported = Layer::new(spec, true);
         let labels = reported.labels.extract_if(.., |key, _| key == "partition" || vetted(key));
         let operator = Layer { labels: labels.collect(), ..Layer::default() };
-        let node = Node { is_registered: true, operator, reported, ..Node::default() };
+        let node = Node { is_registered: true, is_draining, operator, reported, ..Node::default() };
         self.fit_node(&name, node, &Resources::new()).map_err(|it| it.message)
+    }
+
+    /// The tasks that run on a node.
+    pub fn tasks_on(&self, node: &str) -> Vec<TaskKey> {
+        let cluster = &self.0.cluster;
+        let runs = cluster.scheduler.node(node).map_or(&[][..], |id| cluster.scheduler.runs_on(id));
+        let tasks = runs.iter().map(|run| cluster.tasks[run]);
+        tasks.map(|task| (cluster.job_names[&task.job].clone(), task.group, task.index)).collect()
     }
 
     /// Its tasks and occupants must have left. Its enrolment stays.

@@ -7,7 +7,7 @@ use heddle_core::{JobSpec, Reconciled, Resources, ResumedRun, RunId, Scheduler};
 use heddle_units::Quantity;
 
 use super::Books;
-use crate::embed::RunningTask;
+use crate::embed::{RunningTask, Seat};
 use crate::engine::jobs::job_event;
 use crate::error::Result;
 use crate::model::{Job, JobRecord, Run, Task};
@@ -15,6 +15,7 @@ use crate::model::{Job, JobRecord, Run, Task};
 impl Books<'_> {
     /// Makes the job of that name what `spec` says. The tasks that are not `running` have waited since
     /// `spec.created`. If that is refused, the job's earlier version is taken off the books too.
+    /// An open job's queue is not asked, since its runs are entered later.
     pub fn put_job(&mut self, spec: &JobSpec, running: &[RunningTask]) -> Result<(), String> {
         self.0.take_consequences();
         let outcome = self.reconcile(spec, running);
@@ -27,13 +28,13 @@ impl Books<'_> {
     fn reconcile(&mut self, spec: &JobSpec, running: &[RunningTask]) -> Result<()> {
         self.0.cluster.scheduler.check_job(spec)?;
         let is_new = self.live_job(&spec.name).is_none_or(|old| old.spec.queue != spec.queue);
-        if is_new && running.is_empty() {
+        if is_new && running.is_empty() && !spec.is_open {
             self.0.cluster.scheduler.check_admission(spec)?;
         }
         let mut job = self.pending_job(spec)?;
         let mut run_ids = BTreeMap::new();
         for task in running {
-            let mut run = self.run_from_seat(&job, task)?;
+            let mut run = self.run_from_seat(&task.seat, &job.record.homes[task.group as usize])?;
             if let Some(id) = self.run_that_goes_on(&spec.name, task) {
                 run_ids.insert((task.group, task.index), id);
                 self.carry_over(id, &mut run);
@@ -67,18 +68,8 @@ impl Books<'_> {
 
     /// The job with every task pending. It keeps the id, and so the age, of the one that it replaces.
     fn pending_job(&self, spec: &JobSpec) -> Result<Job> {
-        let scheduler = &self.0.cluster.scheduler;
-        let homes =
-            spec.tasks.iter().map(|task| scheduler.home_of(&spec.queue, task).map(String::from));
-        let record = JobRecord {
-            grown: None,
-            json: String::new(),
-            user: spec.user.clone(),
-            submitted: spec.created.min(self.now()),
-            homes: homes.collect::<Result<_, _>>()?,
-            updates: BTreeMap::new(),
-            queue: None,
-        };
+        let submitted = spec.created.min(self.now());
+        let record = JobRecord::new(String::new(), spec, submitted, self.0.homes_of(spec)?);
         let mut job = Job::new(self.0.last_event + 1, record, spec.clone(), None);
         if let Some(old) = self.live_job(&spec.name) {
             job.id = old.id;
@@ -86,10 +77,9 @@ impl Books<'_> {
         Ok(job)
     }
 
-    fn run_from_seat(&self, job: &Job, task: &RunningTask) -> Result<Run> {
-        let seat = &task.seat;
+    pub(super) fn run_from_seat(&self, seat: &Seat, home: &str) -> Result<Run> {
         let partition = self.0.cluster.partition_of(self.0.node_id(&seat.node)?);
-        let is_loan = partition != job.record.homes[task.group as usize];
+        let is_loan = partition != home;
         Ok(Run {
             id: self.0.last_event + 1,
             node: seat.node.clone(),
@@ -151,7 +141,7 @@ impl Books<'_> {
     }
 
     /// A notice that the scheduler has not given lapses unless the scheduler soon gives it again.
-    fn follow_notice(&mut self, run: RunId, has_gone_on: bool) {
+    pub(super) fn follow_notice(&mut self, run: RunId, has_gone_on: bool) {
         let engine = &mut *self.0;
         if engine.stored_run(run).eviction.is_none_or(|eviction| eviction.is_final) {
             engine.unconfirmed.0.remove(&run);

@@ -242,7 +242,7 @@ fn a_large_job_shrinks_and_is_cancelled_in_steps_that_add_up() {
     let (handle, caller) = (rig.handle(), admin());
     let update = |tasks: Value| {
         let update = serde_json::from_value(json!({"tasks": tasks})).unwrap();
-        rig.wait_for(handle.update_job(&caller, "big", update)).map(|job| job.counts.running)
+        rig.wait_for(handle.resize_job(&caller, "big", update)).map(|job| job.counts.running)
     };
 
     assert!(update(json!({"b": {"count": 1}, "c": {"count": 0}})).is_err());

@@ -46,7 +46,7 @@ impl Store for InMemory {
         self.database.load()
     }
 
-    fn commit(&mut self, model: &mut Model, batch: &Batch, now: Time) -> Result<bool> {
+    fn commit(&mut self, model: &mut Model, batch: &mut Batch, now: Time) -> Result<bool> {
         if !batch.events.is_empty() && self.fails.swap(false, Ordering::Relaxed) {
             return Err(Error::storage("the disk is full"));
         }

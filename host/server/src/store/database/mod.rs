@@ -20,7 +20,8 @@ use crate::error::{Error, Result};
 /// the role `feed`, a version's description, interests and last fault, and events' partitions.
 /// Version 5 has the record `resolutions`, and a version's provenance and signers.
 /// Version 6 has the records `clock` and `size`, and a token's expiry, former secret and maker.
-const VERSION: i32 = 6;
+/// Version 7 has open jobs, a job's `requests` and `priority`, and tasks' `priority` and `master`.
+const VERSION: i32 = 7;
 
 /// `Hddl`, which tells our file from another program's.
 const APPLICATION: i32 = 0x4864_646c;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use heddle_core::MAX_TASKS;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::de::DeserializeOwned;
 
@@ -72,8 +73,12 @@ impl Database {
         for row in
             query.query_map([], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, json(row, 3)?)))?
         {
-            let (id, group, index, task): (i64, _, _, _) = row?;
-            let job = jobs.get_mut(&id).filter(|job| job.task(group, index).is_some());
+            let (id, group, index, task): (i64, u32, u32, _) = row?;
+            let has_place = |job: &&mut Job| match job.spec.is_open {
+                true => (group as usize) < job.tasks.len() && (index as usize) < MAX_TASKS,
+                false => job.task(group, index).is_some(),
+            };
+            let job = jobs.get_mut(&id).filter(has_place);
             job.ok_or_else(|| damaged(format!("job {id}"), "a task has no place in it"))?
                 .set_task(group, index, task);
         }

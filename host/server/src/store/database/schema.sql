@@ -17,7 +17,8 @@ CREATE TABLE jobs (
 ) STRICT;
 CREATE INDEX jobs_by_end ON jobs (ended);
 
--- Of live jobs. A task without a row has been pending since its job's submission.
+-- Of live jobs. A task without a row has been pending since its job's submission,
+-- except that an open job has a row for each of its tasks.
 CREATE TABLE tasks (
   job INTEGER NOT NULL,
   "group" INTEGER NOT NULL,

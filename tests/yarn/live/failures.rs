@@ -1,0 +1,126 @@
+//! Kills, a failover, and what can never work.
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use super::cluster::{Cluster, HEDDLE};
+use crate::case::{items, text};
+
+pub(super) fn activate(cluster: &mut Cluster, manager: &str) {
+    let transition = format!("rmadmin -transitionToActive --forceactive {manager}");
+    cluster.until(&format!("{manager} is active"), |it| it.try_yarn(&transition).is_ok());
+}
+
+pub(super) fn a_bad_config_stops_the_start(cluster: &mut Cluster) {
+    cluster.announce("a bad config");
+    cluster.write("heddle.yaml", "queues: {default: {limit: lots}}");
+    cluster.start_manager("refused");
+    assert!(!cluster.await_end("refused"));
+    let log = cluster.read("refused.log");
+    assert!(
+        log.contains("expected a share such as 25%") && log.contains("heddle.yaml:1:"),
+        "{log}"
+    );
+}
+
+/// Returns the application's id. It fails only once nodes have had their time to come back.
+pub(super) fn ask_for_too_much(cluster: &mut Cluster) -> String {
+    cluster.announce("requests that can never be met");
+    for (name, ask, words) in [
+        ("huge", json!({"tag": "w", "memory": 9000}), "is more than the maximum allocation"),
+        (
+            "odd",
+            json!({"tag": "w", "constraint": "CARDINALITY,NODE,w,3,1"}),
+            "at least 3 and at most 1",
+        ),
+    ] {
+        cluster.submit(name, "default");
+        cluster.ask(name, ask);
+        let state = cluster.expect_state(name, "failed", |state| state["state"] == "FAILED");
+        assert!(text(&state["diagnostics"]).contains(words), "{state}");
+    }
+    let id = cluster.submit("hopeless", "small");
+    cluster.ask("hopeless", json!({"memory": 2048}));
+    cluster.expect_wait("hopeless", "", "(queue-limit)");
+    id
+}
+
+pub(super) fn a_hopeless_request_has_failed_its_application(cluster: &mut Cluster, id: &str) {
+    let state = cluster.expect_state("hopeless", "failed", |state| state["state"] == "FAILED");
+    let diagnostics = text(&state["diagnostics"]);
+    assert!(
+        diagnostics.contains("can never be met") && diagnostics.contains("limit of 1Gi"),
+        "{state}"
+    );
+    cluster.await_job_end(id);
+}
+
+/// What must be the same after a failure: the masters' containers, their processes, and Heddle's books.
+fn all_that_runs(cluster: &mut Cluster) -> Value {
+    let containers = ["borrower", "secret"].map(|name| cluster.look(name)["containers"].take());
+    let jobs = cluster.heddle_json("job list");
+    let jobs = items(&jobs)
+        .iter()
+        .map(|job| json!([job["name"], job["queue"], job["running"], job["borrowed"]]));
+    json!({
+        "containers": containers,
+        "processes": cluster.processes_with("sleep 3600"),
+        "jobs": Vec::from_iter(jobs),
+        "loans": cluster.heddle_json("loans"),
+        "trust": cluster.heddle_json("node show nm2")["trust"]["level"],
+    })
+}
+
+fn expect_all_that_runs(cluster: &mut Cluster, before: &Value) {
+    cluster.until("all is as it was", |cluster| {
+        let now = all_that_runs(cluster);
+        cluster.write("last-state.json", &json!([before, now]).to_string());
+        now == *before
+    });
+}
+
+fn all_five_that_run(cluster: &mut Cluster) -> Value {
+    cluster
+        .until("the five are launched", |cluster| cluster.processes_with("sleep 3600").len() == 5);
+    all_that_runs(cluster)
+}
+
+/// A new application gets one container, and no more.
+fn still_schedules(cluster: &mut Cluster, name: &str) {
+    cluster.submit(name, "default");
+    cluster.ask(name, json!({"command": "true"}));
+    cluster.expect_state(name, "run", |state| state["containers"][0]["exit"] == 0);
+    assert_eq!(items(&cluster.look(name)["containers"]).len(), 1);
+    cluster.finish(name);
+}
+
+pub(super) fn containers_outlive_the_binary(cluster: &mut Cluster) {
+    cluster.announce("kill -9 of the binary");
+    let before = all_five_that_run(cluster);
+    let [binary] = cluster.processes_with(&format!("{HEDDLE} yarn"))[..] else { panic!() };
+    kill_process(Pid::from_raw(binary).unwrap(), Signal::KILL).unwrap();
+    // The submission waits for the next binary.
+    still_schedules(cluster, "after-the-binary");
+    expect_all_that_runs(cluster, &before);
+}
+
+pub(super) fn containers_outlive_the_resource_manager(cluster: &mut Cluster) {
+    cluster.announce("kill -9 of the ResourceManager, and a failover");
+    let before = all_five_that_run(cluster);
+    cluster.start_manager("rm2");
+    cluster.kill("rm1");
+    cluster.until("its binary ends", |it| it.processes_with(&format!("{HEDDLE} yarn")).is_empty());
+    activate(cluster, "rm2");
+    expect_all_that_runs(cluster, &before);
+    still_schedules(cluster, "after-the-failover");
+    expect_all_that_runs(cluster, &before);
+}
+
+pub(super) fn a_silent_node_takes_nothing(cluster: &mut Cluster) {
+    cluster.announce("a dead NodeManager");
+    cluster.kill("nm1");
+    cluster.submit("wary", "default");
+    cluster.until("it is set aside", |it| it.heddle_json("node show nm1")["state"] == "draining");
+    cluster.ask("wary", json!({"count": 2, "memory": 2048}));
+    cluster.expect_wait("wary", "nm2", "1 container waits");
+}

@@ -1,0 +1,120 @@
+//! Heddle as the scheduler of a real cluster. A cluster is slow to start, so each has one test with stages.
+
+mod applications;
+mod cluster;
+mod failures;
+mod habits;
+mod placing;
+mod settings;
+mod sharing;
+mod trust;
+
+use serde_json::json;
+
+use self::cluster::{Cluster, is_sealed};
+use self::trust::Machine;
+
+const QUEUES: &str = "
+scheduler: {grace: 1s, locality: {rack-after: 1s, any-after: 2s}}
+queues:
+  default: {}
+  closed: {users: [alice, '@ops'], admins: [carol]}
+  secure: {}
+  small: {limit: {memory: 1Gi}}
+  home: {template: {limit: 50%}}
+queue-mappings: [{group: students, queue: 'home.%user'}]
+";
+
+/// Two ResourceManagers, of which an operator makes one active.
+const FAILOVER: &str = "yarn.resourcemanager.ha.enabled=true; yarn.resourcemanager.ha.rm-ids=rm1,rm2; \
+    yarn.resourcemanager.ha.id=${rm}; yarn.resourcemanager.cluster-id=test; \
+    yarn.resourcemanager.ha.automatic-failover.enabled=false; \
+    yarn.resourcemanager.hostname.rm1=127.0.0.1; yarn.resourcemanager.hostname.rm2=127.0.0.2; \
+    yarn.resourcemanager.webapp.address.rm1=127.0.0.1:8088; yarn.resourcemanager.webapp.address.rm2=127.0.0.2:8088; \
+    yarn.client.failover-sleep-base-ms=200; yarn.client.failover-sleep-max-ms=500; \
+    yarn.client.failover-max-attempts=10000";
+
+#[test]
+#[ignore = "needs Java 17, Maven, swtpm, tpm2-tools and the right to make namespaces"]
+fn hadoop_3_5_runs_on_heddles_policies() {
+    if !is_sealed("live::hadoop_3_5_runs_on_heddles_policies", "3.5.0") {
+        return;
+    }
+    let more = format!(
+        "{FAILOVER}; yarn.acl.enable=true; yarn.admin.acl=root; yarn.cluster.max-application-priority=10; \
+         yarn.nodemanager.node-attributes.provider=config; \
+         yarn.nodemanager.node-attributes.provider.configured-node-attributes=disk,STRING,${{disk}}"
+    );
+    let cluster = &mut Cluster::prepare("3.5.0", &more);
+    let machine = Machine::boot();
+    cluster.write("heddle.yaml", &format!("{QUEUES}{}", machine.config()));
+    cluster.start_manager("rm1");
+    cluster.start_node("nm1", 0, 0, "hdd");
+    cluster.start_node("nm2", 0, 100, "ssd");
+    cluster.start_node("nm3", 2, 0, "hdd");
+    failures::activate(cluster, "rm1");
+    cluster.await_nodes(3);
+
+    let hopeless = failures::ask_for_too_much(cluster);
+    placing::locality_and_blacklists_hold(cluster);
+    placing::attributes_constraints_and_resources_hold(cluster);
+    habits::users_are_refused_and_mapped(cluster);
+    habits::commands_and_pages_work(cluster);
+    cluster.announce("MapReduce");
+    cluster.run_map_reduce();
+    placing::a_shells_containers_keep_apart_and_find_each_other(cluster);
+    failures::a_hopeless_request_has_failed_its_application(cluster, &hopeless);
+
+    sharing::labelled_work_borrows_under_a_loaded_policy(cluster);
+    machine.a_queue_waits_for_an_attested_node(cluster);
+    failures::containers_outlive_the_binary(cluster);
+    failures::containers_outlive_the_resource_manager(cluster);
+    sharing::the_owner_reclaims(cluster);
+    machine.lost_trust_evicts(cluster);
+    failures::a_silent_node_takes_nothing(cluster);
+}
+
+#[test]
+#[ignore = "needs Java 17, Maven and the right to make namespaces"]
+fn the_same_jar_serves_hadoop_3_4() {
+    if !is_sealed("live::the_same_jar_serves_hadoop_3_4", "3.4.2") {
+        return;
+    }
+    let reported_labels = "yarn.node-labels.configuration-type=distributed; \
+        yarn.nodemanager.node-labels.provider=config; yarn.nodemanager.node-labels.resync-interval-ms=500; \
+        yarn.nodemanager.node-labels.provider.configured-node-partition=lab";
+    let cluster = &mut Cluster::prepare("3.4.2", reported_labels);
+    failures::a_bad_config_stops_the_start(cluster);
+
+    cluster
+        .write("heddle.yaml", "partitions: {lab: {}}\nqueues: {default: {default-partition: lab}}");
+    cluster.start_manager("rm");
+    cluster.start_node("nm1", 0, 0, "hdd");
+    cluster.await_nodes(1);
+    cluster.announce("a label that a node reports");
+    cluster.submit("first", "default");
+    cluster.yarn("rmadmin -addToClusterNodeLabels lab");
+    cluster.ask("first", json!({"tag": "w", "count": 2, "constraint": "NOTIN,NODE,w"}));
+    cluster.expect_wait("first", "nm1", "count(w, node) == 0");
+    assert!(cluster.fetch(8088, "cluster/scheduler").contains("lab: 128Mi memory, 1 vcores"));
+
+    cluster.announce("a restart, under a master that the ResourceManager has launched");
+    let wait = format!(
+        "touch {0}/begun; until test -e {0}/go; do sleep 0.2; done",
+        cluster.folder.display()
+    );
+    cluster.start_shell("shell", &["-num_containers", "2", "-shell_command", &wait]);
+    let running = |cluster: &Cluster| cluster.heddle_json("queues")[0]["running"].clone();
+    cluster.until("the shell runs", |it| running(it) == 4 && it.folder.join("begun").exists());
+    cluster.until("both are launched", |it| {
+        it.read("nm1.log").matches("SCHEDULED to RUNNING").count() == 4
+    });
+    cluster.kill("rm");
+    cluster.until("the binary ends", |it| running(it).is_null());
+    cluster.start_manager("rm");
+    cluster.until("all are entered again", |it| running(it) == 4);
+    assert!(cluster.heddle("job list").lines().count() == 3);
+    cluster.write("go", "");
+    assert!(cluster.await_end("shell"));
+    assert_eq!(cluster.read("rm.log").matches("AM Allocated Container").count(), 4);
+}

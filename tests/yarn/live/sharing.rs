@@ -1,0 +1,45 @@
+//! Loans between labels. The borrower stays over the stages with failures.
+
+use serde_json::json;
+
+use super::cluster::Cluster;
+use crate::case::{items, text};
+
+/// What YARN cannot do: the nodes without a label lend to labelled work.
+const LENDING: &str = "loans: [{from: default, to: gpu, grace: 3s, nodes: node == nm1}]";
+
+pub(super) fn labelled_work_borrows_under_a_loaded_policy(cluster: &mut Cluster) {
+    cluster.announce("a label, and a policy swap");
+    cluster.yarn("rmadmin -addToClusterNodeLabels gpu(exclusive=false)");
+    cluster.yarn("rmadmin -replaceLabelsOnNode nm3=gpu");
+    cluster.until("the partition is as YARN has it", |cluster| {
+        let partitions = cluster.heddle_json("partitions");
+        items(&partitions).iter().any(|it| it["name"] == "gpu" && it["exclusive"] == false)
+    });
+    let id = cluster.submit("borrower", "default");
+    cluster.ask("borrower", json!({"count": 4, "memory": 1024, "label": "gpu"}));
+    cluster.expect_wait("borrower", "nm3 nm3", "2 containers wait");
+    assert!(cluster.heddle(&format!("explain {id}")).contains("2 pending, 2 running"));
+
+    cluster.write("lending.yaml", LENDING);
+    cluster.heddle("policy load builtin:tenants --config lending.yaml");
+    cluster.expect("borrower", "nm1 nm1 nm3 nm3");
+    assert_eq!(cluster.heddle_json("loans")[0]["tasks"], 2);
+    cluster
+        .expect_state("borrower", "no diagnostics", |state| text(&state["diagnostics"]).is_empty());
+}
+
+pub(super) fn the_owner_reclaims(cluster: &mut Cluster) {
+    cluster.announce("a reclaim");
+    cluster.submit("owner", "default");
+    cluster.ask("owner", json!({"memory": 1024, "hosts": [["nm1"]], "relax": false}));
+    cluster.expect("owner", "nm1");
+    let borrower = cluster.expect("borrower", "nm1 nm3 nm3");
+    let ended =
+        Vec::from_iter(items(&borrower["containers"]).iter().filter(|it| !it["exit"].is_null()));
+    let [victim] = ended[..] else { panic!("{borrower}") };
+    assert_eq!((&victim["warned"], &victim["exit"]), (&json!(true), &json!(-102)));
+    assert!(text(&victim["diagnostics"]).contains("for the reason `reclaim`"), "{victim}");
+    cluster.finish("owner");
+    cluster.finish("borrower");
+}
