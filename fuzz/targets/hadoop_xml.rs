@@ -1,4 +1,4 @@
-//! The input is a `capacity-scheduler.xml`.
+//! The input is a `capacity-scheduler.xml` or a `fair-scheduler.xml`.
 //!
 //! Few changes to XML leave it sound, so an input that has no `<` is taken as lines of `KEY=VALUE`
 //! and put into XML here. A key that begins with a dot is one of the CapacityScheduler's.
@@ -21,4 +21,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(input);
     let xml = if text.contains('<') { text.into_owned() } else { to_xml(&text) };
     imports::check(heddle_yarn::capacity_scheduler(&[("input.xml", &xml)]));
+    imports::check(heddle_yarn::fair_scheduler(&[("input.xml", &xml)]));
 });

@@ -15,7 +15,13 @@ const MAX_INPUT: u64 = 2 << 30;
 pub(crate) enum Command {
     /// YARN's queues. Each setting that has no equivalent is listed on standard error.
     CapacityScheduler {
-        /// capacity-scheduler.xml, after any of core-site.xml and yarn-site.xml. - is standard input.
+        /// capacity-scheduler.xml or the reply of /ws/v1/cluster/scheduler-conf, after any of core-site.xml and yarn-site.xml. - is standard input.
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// The same for FairScheduler.
+    FairScheduler {
+        /// fair-scheduler.xml, and any of core-site.xml and yarn-site.xml. - is standard input.
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
@@ -50,6 +56,7 @@ pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Re
         |config: &[PathBuf]| (!config.is_empty()).then(|| Scenario::load_live(config)).transpose();
     let import = match command {
         Command::CapacityScheduler { files } => with_texts(files, heddle_yarn::capacity_scheduler),
+        Command::FairScheduler { files } => with_texts(files, heddle_yarn::fair_scheduler),
         Command::YarnNodes { files } => with_texts(files, heddle_yarn::yarn_nodes),
         Command::Sls { files, config } => {
             with_texts(files, |it| heddle_yarn::sls(it, load(config)?.as_ref()))

@@ -60,6 +60,83 @@ fn each_setting_is_carried_over_or_listed() {
 }
 
 #[test]
+fn queues_that_hadoop_creates_become_templates() {
+    let queues = xml(
+        ".root.queues=default,legacy,flexible; .root.default.capacity=20; .root.legacy.capacity=40; .root.flexible.capacity=40; \
+         .maximum-am-resource-percent=0.6; .root.legacy.auto-create-child-queue.enabled=true; \
+         .root.legacy.leaf-queue-template.capacity=10; .root.legacy.leaf-queue-template.maximum-capacity=50; \
+         .root.flexible.auto-queue-creation-v2.enabled=true; .root.flexible.auto-queue-creation-v2.max-queues=50; \
+         .root.flexible.auto-queue-creation-v2.parent-template.capacity=2w; \
+         .root.flexible.*.auto-queue-creation-v2.leaf-template.ordering-policy=fair; \
+         .queue-mappings=u:ann:legacy.%user,u:%user:root.flexible.%primary_group.%user",
+    );
+    assert_snapshot!(imported("capacity-scheduler", &[&queues]));
+}
+
+#[test]
+fn the_reply_of_scheduler_conf_gives_what_the_file_gives() {
+    let settings = [
+        ("yarn.scheduler.capacity.root.queues", "a,b"),
+        ("yarn.scheduler.capacity.root.a.capacity", "30"),
+        ("yarn.scheduler.capacity.root.b.capacity", "70"),
+        ("yarn.scheduler.capacity.root.b.priority", "1"),
+        ("yarn.nodemanager.log-dirs", "${yarn.log.dir}/userlogs"),
+        ("io.file.buffer.size", "4096"),
+    ];
+    let file = xml(&settings.map(|(key, value)| format!("{key}={value}")).join("; "));
+    let reply =
+        json!({"property": settings.map(|(key, value)| json!({"name": key, "value": value}))});
+    let from_reply = imported("capacity-scheduler", &[&reply.to_string()]);
+    assert_eq!(from_reply, imported("capacity-scheduler", &[&file]));
+    let listed = Vec::from_iter(from_reply.lines().filter(|it| it.contains("is left out")));
+    assert!(matches!(listed[..], [only] if only.contains("root.b.priority")), "{listed:?}");
+}
+
+#[test]
+fn a_queue_in_which_nothing_could_run_is_named() {
+    let queues = xml(
+        ".legacy-queue-mode.enabled=false; .root.queues=fine,shut,tiny,mute,idle,stingy; .root.acl_submit_applications= ; \
+         .root.acl_administer_queue= ; yarn.scheduler.minimum-allocation-mb=2048; \
+         .root.fine.acl_submit_applications=*; .root.fine.capacity=1w; \
+         .root.shut.acl_submit_applications=*; .root.shut.maximum-capacity=0; \
+         .root.tiny.acl_submit_applications=*; .root.tiny.maximum-capacity=[memory=1024,vcores=4]; \
+         .root.idle.acl_submit_applications=*; .root.idle.max-parallel-apps=0; \
+         .root.stingy.acl_submit_applications=*; .root.stingy.capacity=[memory=4096,vcores=4]; \
+         .root.stingy.user-limit-factor=0.25",
+    );
+    let all = imported("capacity-scheduler", &[&queues]);
+    assert_snapshot!(Vec::from_iter(all.lines().filter(|it| it.contains("could ever"))).join("\n"));
+}
+
+#[test]
+fn each_of_fair_schedulers_settings_is_carried_over_or_listed() {
+    let site = xml(
+        "yarn.scheduler.fair.preemption=true; yarn.scheduler.fair.waitTimeBeforeKill=30000; yarn.acl.enable=true; \
+         yarn.scheduler.fair.assignmultiple=true; yarn.resourcemanager.hostname=rm",
+    );
+    let allocations = std::fs::read_to_string(format!("{ROOT}/examples/yarn/fair-scheduler.xml"));
+    assert_snapshot!(imported("fair-scheduler", &[&site, &allocations.unwrap()]));
+}
+
+#[test]
+fn by_default_fair_scheduler_gives_each_user_a_queue() {
+    let folder = Folder::new();
+    folder.write(
+        "fair.xml",
+        "<allocations><queue name='etl'><weight>3</weight></queue></allocations>",
+    );
+    folder.import("queues.yaml", &["fair-scheduler", "fair.xml"]);
+    let job = |name, queue| json!({"name": name, "user": name, "queue": queue, "tasks": [{"count": 10, "resources": {"cpu": 1}}]});
+    let scenario = json!({
+        "nodes": [{"name": "n", "resources": {"cpu": 10}}],
+        "jobs": [job("ann", None), job("bob", None), job("cy", Some("etl"))],
+        "expect": [{"job": "ann", "running": 2}, {"job": "bob", "running": 2}, {"job": "cy", "running": 6}],
+    });
+    folder.write("jobs.json", scenario.to_string());
+    folder.heddle(&["simulate", "queues.yaml", "jobs.json"]).unwrap();
+}
+
+#[test]
 fn xml_is_read_as_hadoop_reads_it() {
     let text = r#"<?xml version="1.0" encoding="ISO-8859-1"?>
 <?xml-stylesheet type="text/xsl" href="configuration.xsl"?>
@@ -81,7 +158,7 @@ fn xml_is_read_as_hadoop_reads_it() {
     folder
         .write("latin.xml", Vec::from_iter(text.replace('\n', "\r\n").chars().map(|it| it as u8)));
     let import = folder.json(&["import", "capacity-scheduler", "latin.xml"]);
-    let half = json!({"guarantee": {"default": "50%"}, "user-limit": "1x"});
+    let half = json!({"guarantee": {"default": "50%"}, "master-limit": "10%", "user-limit": "1x"});
     assert_eq!(import["queues"], json!({"r&d": half, "café": half}));
     assert!(
         folder

@@ -122,3 +122,18 @@ fn every_sls_file_imports_and_its_jobs_finish_alone_and_under_the_sample_queues(
         }
     }
 }
+
+#[test]
+#[ignore = "needs ../shared"]
+fn hadoops_own_sample_for_fair_scheduler_imports_and_runs_a_job() {
+    let (folder, path) = (Folder::new(), shared("fair/hadoop-conversion.xml"));
+    folder.import("queues.yaml", &["fair-scheduler", path.to_str().unwrap()]);
+    let task = json!({"resources": {"cpu": 1, "memory": "1Gi"}, "duration": "1m"});
+    let scenario = json!({
+        "nodes": [{"name": "n", "resources": {"cpu": 64, "memory": "256Gi"}}],
+        "jobs": [{"name": "j", "user": "john", "queue": "users.john", "tasks": [task]}],
+        "expect": [{"finished": 1}],
+    });
+    folder.write("job.json", scenario.to_string());
+    folder.heddle(&["simulate", "queues.yaml", "job.json"]).unwrap();
+}

@@ -2,7 +2,12 @@
 //!
 //! Each file is read as Hadoop 3.5 reads it, and what that would refuse is refused here.
 
+mod acl;
 mod capacity;
+mod configuration;
+mod fair;
+mod groups;
+mod hopeless;
 mod json;
 #[doc(hidden)]
 pub mod names;
@@ -13,6 +18,7 @@ mod xml;
 use heddle_scenario::Diagnostic;
 
 pub use crate::capacity::capacity_scheduler;
+pub use crate::fair::fair_scheduler;
 use crate::names::{partition, rack, resource_name};
 pub use crate::nodes::yarn_nodes;
 pub use crate::sls::sls;

@@ -43,12 +43,23 @@ pub struct QueueMapping {
     pub queue: String,
     /// Whether it applies to a job that names another queue than `default`, too.
     pub overrides: bool,
+    /// Whether it may lead to a queue that is made from a template.
+    pub creates: bool,
+    /// Whether the next mapping is tried if it leads to no leaf. Otherwise the job goes to `default`.
+    pub falls_through: bool,
 }
 
 impl QueueMapping {
     /// For every user's jobs in `default`.
     pub fn new(queue: impl Into<String>) -> Self {
-        Self { user: None, group: None, queue: queue.into(), overrides: false }
+        Self {
+            user: None,
+            group: None,
+            queue: queue.into(),
+            overrides: false,
+            creates: true,
+            falls_through: false,
+        }
     }
 }
 

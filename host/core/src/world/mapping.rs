@@ -18,19 +18,37 @@ impl Queues {
                 && mapping.user.as_ref().is_none_or(|wanted| wanted == user)
                 && mapping.group.as_ref().is_none_or(|it| groups.clone().any(|own| own == it))
         };
-        let Some(mapping) = self.mappings().iter().find(applies) else {
-            return Cow::Borrowed(&job.queue);
-        };
-        let primary = groups.clone().next();
-        let secondary_groups = groups.skip(1).map(Some).chain([None]);
-        let paths = Vec::from_iter(
-            secondary_groups.filter_map(|it| fill_in(&mapping.queue, [Some(user), primary, it])),
-        );
-        if let Some(leaf) = paths.iter().find_map(|path| self.leaf_named(path)) {
-            return Cow::Borrowed(leaf);
+        for mapping in self.mappings().iter().filter(applies) {
+            let primary = groups.clone().next();
+            let secondary_groups = groups.clone().skip(1).map(Some).chain([None]);
+            let paths = secondary_groups
+                .filter_map(|it| fill_in(&mapping.queue, [Some(user), primary, it]));
+            if let Some(leaf) = self.first_leaf(paths.collect(), mapping.creates) {
+                return leaf;
+            }
+            if !mapping.falls_through {
+                return Cow::Borrowed(DEFAULT);
+            }
         }
-        let to_make = paths.into_iter().find(|path| self.can_make(path));
-        to_make.map_or(Cow::Borrowed(DEFAULT), Cow::Owned)
+        Cow::Borrowed(&job.queue)
+    }
+
+    /// A declared one goes before any from a template, whether or not that has been made yet.
+    fn first_leaf(&self, paths: Vec<String>, may_create: bool) -> Option<Cow<'_, str>> {
+        let is_declared = |leaf: &&str| self.get(leaf).is_some_and(|id| self[id].is_declared());
+        if let Some(leaf) = paths.iter().find_map(|path| self.leaf_named(path).filter(is_declared))
+        {
+            return Some(Cow::Borrowed(leaf));
+        }
+        for path in paths.into_iter().filter(|_| may_create) {
+            if let Some(made) = self.leaf_named(&path) {
+                return Some(Cow::Borrowed(made));
+            }
+            if self.can_make(&path) {
+                return Some(Cow::Owned(path));
+            }
+        }
+        None
     }
 
     /// Whether a template would give a leaf with this path.

@@ -231,6 +231,8 @@ fn config(file: &mut spec::Scenario, root: &Value, names: &Names) -> Result<Conf
         mapping.user = given.user;
         mapping.group = given.group;
         set(&mut mapping.overrides, given.r#override);
+        set(&mut mapping.creates, given.create);
+        set(&mut mapping.falls_through, given.fall_through);
         config.mappings.push(mapping);
     }
     for (key, declared) in file.attributes.take().unwrap_or_default() {

@@ -77,6 +77,10 @@ pub struct Mapping {
     pub queue: String,
     /// Whether it applies to a job that names a queue, too.
     pub r#override: Option<bool>,
+    /// If false, it leads only to a queue that the files declare.
+    pub create: Option<bool>,
+    /// Whether the next mapping is tried if it leads to no leaf.
+    pub fall_through: Option<bool>,
 }
 
 #[derive(Deserialize, ToSchema)]

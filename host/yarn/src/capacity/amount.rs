@@ -4,7 +4,7 @@ use heddle_units::Quantity;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::xml::{Setting, float};
+use crate::configuration::{Setting, float};
 use crate::{Result, resource_name};
 
 const MAX_WEIGHT: f64 = 10_000.0;
@@ -61,7 +61,7 @@ impl Amount {
     }
 }
 
-pub(super) fn decimal(number: f64) -> String {
+pub(crate) fn decimal(number: f64) -> String {
     format!("{:.6}", number.abs()).trim_end_matches('0').trim_end_matches('.').into()
 }
 

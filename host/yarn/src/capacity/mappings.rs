@@ -1,52 +1,59 @@
-//! `queue-mappings`, and the groups that they and the ACLs name.
+//! `queue-mappings`.
 
 use std::collections::BTreeSet;
 
-use heddle_scenario::{Diagnostic, Import};
-use serde_json::{Map, Value, json};
+use heddle_scenario::Import;
+use serde_json::{Value, json};
 
 use super::PREFIX;
-use super::queue::Queue;
+use super::queue::{Creation, Queue};
 use crate::Result;
-use crate::xml::Configuration;
+use crate::configuration::Configuration;
 
-const STATIC_GROUPS: &str = "hadoop.user.group.static.mapping.overrides";
 const VARIABLES: [&str; 3] = ["%user", "%primary_group", "%secondary_group"];
 
-pub(super) fn read<'a>(
-    conf: &'a Configuration<'a>,
-    root: &Queue<'_>,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<Value> {
+#[derive(Default)]
+pub(super) struct Mappings {
+    pub(super) rows: Vec<Value>,
+    /// The paths of the queues below which some rule has Hadoop create a parent and its child.
+    pub(super) nested: BTreeSet<String>,
+}
+
+pub(super) fn read<'a>(conf: &'a Configuration<'a>, root: &Queue<'_>) -> Result<Mappings> {
+    let mut mappings = Mappings::default();
     // The rules in JSON then stand in for these, and both are listed as left out.
     if conf
         .get(&format!("{PREFIX}mapping-rule-format"))?
         .is_some_and(|it| it.value.trim() != "legacy")
     {
-        return Ok(Value::Null);
+        return Ok(mappings);
     }
     let overrides = conf.flag(&format!("{PREFIX}queue-mappings-override.enable"))? == Some(true);
-    let Some(setting) = conf.get(&format!("{PREFIX}queue-mappings"))? else {
-        return Ok(Value::Null);
-    };
-    let each = setting.list().into_iter().map(|rule| {
+    let Some(setting) = conf.get(&format!("{PREFIX}queue-mappings"))? else { return Ok(mappings) };
+    for rule in setting.list() {
         let refuse = |cause: &str| setting.error(format!("`{rule}` {cause}"));
         let (user, group, target) = match Vec::from_iter(rule.split(':').map(str::trim))[..] {
-            ["u", user, target] if !user.is_empty() && !target.is_empty() => (Some(user).filter(|it| *it != "%user"), None, target),
-            ["g", group, target] if !group.is_empty() && !target.is_empty() => (None, Some(group), target),
+            ["u", user, target] if !user.is_empty() && !target.is_empty() => {
+                (Some(user).filter(|it| *it != "%user"), None, target)
+            }
+            ["g", group, target] if !group.is_empty() && !target.is_empty() => {
+                (None, Some(group), target)
+            }
             _ => return Err(refuse("is neither u:USER:QUEUE nor g:GROUP:QUEUE")),
         };
-        let (queue, is_dynamic) = destination(root, target).map_err(refuse)?;
-        if is_dynamic {
-            warnings.push(Diagnostic::new(format!("{}: no queue is created on demand, so `{rule}` leads to `{queue}`", setting.key)));
-        }
-        Ok(Import::row(json!({"user": user, "group": group, "queue": queue, "override": overrides.then_some(true)})))
-    });
-    each.collect()
+        let queue = destination(root, target, &mut mappings.nested).map_err(refuse)?;
+        let row = json!({"user": user, "group": group, "queue": queue, "override": overrides.then_some(true)});
+        mappings.rows.push(Import::row(row));
+    }
+    Ok(mappings)
 }
 
-/// The path in Heddle, and whether that stands for the queues that Hadoop would create below it.
-fn destination(root: &Queue<'_>, target: &str) -> Result<(String, bool), &'static str> {
+/// The path in Heddle.
+fn destination(
+    root: &Queue<'_>,
+    target: &str,
+    nested: &mut BTreeSet<String>,
+) -> Result<String, &'static str> {
     let parts = Vec::from_iter(target.split('.'));
     if parts.iter().any(|it| it.is_empty() || (it.contains('%') && !VARIABLES.contains(it))) {
         return Err(
@@ -69,53 +76,16 @@ fn destination(root: &Queue<'_>, target: &str) -> Result<(String, bool), &'stati
     let path =
         Vec::from_iter([queue.own_path()].iter().filter(|it| !it.is_empty()).chain(rest).copied())
             .join(".");
-    match (queue.children.is_empty(), rest.first()) {
-        (true, None) if !queue.is_dynamic => Ok((path, false)),
-        (true, Some(_)) if queue.is_dynamic => Ok((queue.own_path().into(), true)),
-        (false, Some(part)) if part.contains('%') => Ok((path, false)),
-        (false, Some(_)) if queue.is_dynamic => Ok((heddle_core::DEFAULT.into(), true)),
-        (_, None) => Err("names a queue that is no leaf"),
-        _ => Err("names a queue that is not declared"),
-    }
-}
-
-/// Hadoop asks the system for all but these.
-pub(super) fn groups<'a>(conf: &'a Configuration<'a>) -> Result<Map<String, Value>> {
-    let Some(setting) = conf.get(STATIC_GROUPS)? else { return Ok(Map::new()) };
-    let each = setting.value.split(';').map(str::trim).filter(|it| !it.is_empty()).map(|entry| {
-        let (user, groups) = entry.split_once('=').unwrap_or((entry, ""));
-        (user.to_owned(), groups.split(',').map(str::trim).filter(|it| !it.is_empty()).collect())
-    });
-    Ok(each.filter(|(user, _)| !user.is_empty()).collect())
-}
-
-pub(super) fn warn_of_empty_groups(
-    parts: &[&Value],
-    groups: &Map<String, Value>,
-    warnings: &mut Vec<Diagnostic>,
-) {
-    fn gather<'a>(key: &str, value: &'a Value, named: &mut BTreeSet<&'a str>) {
-        match value {
-            Value::Object(map) => map.iter().for_each(|(key, it)| gather(key, it, named)),
-            Value::Array(items) => items.iter().for_each(|it| gather(key, it, named)),
-            Value::String(text) if key == "group" => _ = named.insert(text),
-            Value::String(text) if key == "users" => named.extend(text.strip_prefix('@')),
-            Value::String(text) if key == "queue" => {
-                named.extend(text.split('.').filter(|it| VARIABLES[1..].contains(it)))
-            }
-            _ => {}
+    let is_leaf = queue.children.is_empty() && queue.creation.is_none();
+    match rest {
+        [] if is_leaf => Ok(path),
+        [] => Err("names a queue that is no leaf"),
+        [_] if queue.creation.is_some() => Ok(path),
+        [_, _] if queue.creation == Some(Creation::Flexible) => {
+            nested.insert(queue.path.clone());
+            Ok(path)
         }
-    }
-    let mut named = BTreeSet::new();
-    parts.iter().for_each(|it| gather("", it, &mut named));
-    let known = BTreeSet::from_iter(
-        groups.values().filter_map(Value::as_array).flatten().filter_map(Value::as_str),
-    );
-    named.retain(|it| !known.contains(it) && (known.is_empty() || !VARIABLES.contains(it)));
-    if !named.is_empty() {
-        let names = Vec::from_iter(named).join(", ");
-        warnings.push(Diagnostic::new(format!(
-            "nobody is known to be in {names}; list each user's groups under `groups`"
-        )));
+        [first, ..] if !queue.children.is_empty() && first.contains('%') => Ok(path),
+        _ => Err("names a queue that is not declared"),
     }
 }

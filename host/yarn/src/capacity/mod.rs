@@ -15,31 +15,42 @@ use heddle_scenario::{Diagnostic, Import};
 use heddle_units::format_duration;
 use serde_json::{Value, json};
 
-use self::queue::Queue;
+pub(crate) use self::amount::decimal;
+use self::queue::{Context, Queue};
 use self::translate::Translation;
-use crate::xml::Configuration;
-use crate::{File, Result};
+use crate::configuration::Configuration;
+use crate::{File, Result, groups, hopeless};
 
 const PREFIX: &str = "yarn.scheduler.capacity.";
 const PREEMPTION: &str = "yarn.resourcemanager.monitor.capacity.preemption.";
 const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor.enable";
 
-/// The queues and settings in a `capacity-scheduler.xml`, and in any of Hadoop's other files.
+/// The queues and settings in a `capacity-scheduler.xml` or a reply of `scheduler-conf`, and in any of
+/// Hadoop's other files.
 pub fn capacity_scheduler(files: &[File<'_>]) -> Result<Import> {
     let configuration = Configuration::read(files)?;
     let conf = &configuration;
     let is_legacy = conf.flag(&format!("{PREFIX}legacy-queue-mode.enabled"))?.unwrap_or(true);
-    let root = Queue::root(conf, is_legacy)?;
+    let context = Context::new(conf, is_legacy);
+    let mut root = Queue::root(&context)?;
     if is_legacy {
         check::legacy_rules(&root)?;
     }
+    let mappings = mappings::read(conf, &root)?;
+    root.add_templates(&mappings.nested, &context)?;
     let mut warnings = conf.warnings.clone();
     let mut translation = Translation::new(conf, &mut warnings)?;
-    let queues = translation.children(&root)?;
-    let (mappings, groups) = (mappings::read(conf, &root, &mut warnings)?, mappings::groups(conf)?);
-    let scheduler = scheduler(conf, &mut warnings)?;
-    mappings::warn_of_empty_groups(&[&queues, &mappings], &groups, &mut warnings);
-    warnings.extend(conf.left_out(|key| unused::reason(key, &root)));
+    let (queues, template) = translation.children(&root)?;
+    let master_share = translation.largest_master_share;
+    let mappings = Value::from(mappings.rows);
+    let groups = groups::read(conf)?;
+    let mut scheduler = scheduler(conf, &mut warnings)?;
+    if master_share > 0.5 {
+        scheduler["master-limit"] = format!("{}%", decimal(100.0 * master_share)).into();
+    }
+    groups::warn_of_empty_groups(&[&queues, &template, &mappings], &groups, &mut warnings);
+    warnings.extend(hopeless::warn(conf, &queues, &template)?);
+    warnings.extend(conf.left_out(PREFIX, |key| unused::reason(key, &root)));
 
     let labels =
         BTreeSet::from_iter(root.all().flat_map(Queue::partitions).filter(|it| *it != DEFAULT));
@@ -48,11 +59,12 @@ pub fn capacity_scheduler(files: &[File<'_>]) -> Result<Import> {
         "scheduler": scheduler, "partitions": partitions, "queues": queues,
         "queue-mappings": mappings, "groups": groups, "nodes": [],
     });
-    Ok(Import::new(
-        "From YARN's CapacityScheduler. Merge it with the output of `heddle import yarn-nodes`.",
-        tree,
-        warnings,
-    ))
+    let comment = "From YARN's CapacityScheduler. To simulate, merge it with the output of `heddle import yarn-nodes`.";
+    let mut import = Import::new(comment, tree, warnings);
+    if !template.is_null() {
+        import.tree["queue-template"] = template;
+    }
+    Ok(import)
 }
 
 fn scheduler<'a>(conf: &'a Configuration<'a>, warnings: &mut Vec<Diagnostic>) -> Result<Value> {

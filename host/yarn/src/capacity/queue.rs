@@ -7,7 +7,7 @@ use heddle_scenario::Diagnostic;
 
 use super::PREFIX;
 use super::amount::Amount;
-use crate::xml::{Configuration, Setting};
+use crate::configuration::{Configuration, Setting};
 use crate::{Result, partition};
 
 const LABELS: &str = "accessible-node-labels";
@@ -24,9 +24,22 @@ pub(super) struct Queue<'a> {
     pub(super) labels: Option<BTreeSet<String>>,
     pub(super) default_partition: String,
     pub(super) is_stopped: bool,
-    /// Whether Hadoop makes its children on demand, which makes it a parent even while it has none.
-    pub(super) is_dynamic: bool,
+    /// Set if Hadoop creates its children on demand, which makes it a parent even while it has none.
+    pub(super) creation: Option<Creation>,
+    /// What those get. Its name is `*`.
+    pub(super) template: Option<Box<Queue<'a>>>,
+    /// Its keys come after the first of these that has them. Only a template has several.
+    key_paths: Vec<String>,
     conf: &'a Configuration<'a>,
+}
+
+/// Hadoop's two ways to create queues.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Creation {
+    /// `auto-create-child-queue`, for leaves.
+    Legacy,
+    /// `auto-queue-creation-v2`, for up to two levels.
+    Flexible,
 }
 
 #[derive(Default)]
@@ -36,15 +49,15 @@ pub(super) struct Shares<'a> {
 }
 
 /// What the reading of each queue needs.
-struct Context<'a> {
+pub(super) struct Context<'a> {
     conf: &'a Configuration<'a>,
     is_legacy: bool,
     /// By queue.
     named_labels: BTreeMap<&'a str, BTreeSet<&'a str>>,
 }
 
-impl<'a> Queue<'a> {
-    pub(super) fn root(conf: &'a Configuration<'a>, is_legacy: bool) -> Result<Self> {
+impl<'a> Context<'a> {
+    pub(super) fn new(conf: &'a Configuration<'a>, is_legacy: bool) -> Self {
         let (mut named_labels, infix) = (BTreeMap::<_, BTreeSet<_>>::new(), format!(".{LABELS}."));
         for (queue, rest) in
             conf.keys().filter_map(|key| key.strip_prefix(PREFIX)?.split_once(&infix))
@@ -56,8 +69,15 @@ impl<'a> Queue<'a> {
                     .extend(rest.split_once('.').map(|(label, _)| label));
             }
         }
-        let root = Self::read("root".into(), None, &Context { conf, is_legacy, named_labels })?;
-        match root.children.is_empty() {
+        Self { conf, is_legacy, named_labels }
+    }
+}
+
+impl<'a> Queue<'a> {
+    /// It has no templates yet.
+    pub(super) fn root(context: &Context<'a>) -> Result<Self> {
+        let root = Self::read("root".into(), None, context)?;
+        match root.is_leaf() {
             true => Err(Diagnostic::new(format!(
                 "{PREFIX}root.queues is missing, so there is no queue"
             ))),
@@ -65,26 +85,68 @@ impl<'a> Queue<'a> {
         }
     }
 
-    fn read(path: String, parent: Option<&Self>, context: &Context<'a>) -> Result<Self> {
-        let (children, shares, labels, is_stopped, is_dynamic) = Default::default();
-        let default_partition = DEFAULT.into();
+    /// Without its children.
+    fn read_own(
+        path: String,
+        key_paths: Vec<String>,
+        parent: Option<&Self>,
+        context: &Context<'a>,
+    ) -> Result<Self> {
         let mut queue = Self {
             path,
-            children,
-            shares,
-            labels,
-            default_partition,
-            is_stopped,
-            is_dynamic,
+            children: Vec::new(),
+            shares: BTreeMap::new(),
+            labels: None,
+            default_partition: DEFAULT.into(),
+            is_stopped: false,
+            creation: None,
+            template: None,
+            key_paths,
             conf: context.conf,
         };
         queue.read_shares(context)?;
         queue.read_labels(parent)?;
         queue.read_state(parent)?;
-        for key in ["auto-create-child-queue.enabled", "auto-queue-creation-v2.enabled"] {
-            if let Some(setting) = queue.get(key)? {
-                queue.is_dynamic |= setting.value.trim().eq_ignore_ascii_case("true");
-                setting.leave_out();
+        Ok(queue)
+    }
+
+    /// Gives each queue that creates its children their template. Those in `nested` create parents.
+    pub(super) fn add_templates(
+        &mut self,
+        nested: &BTreeSet<String>,
+        context: &Context<'a>,
+    ) -> Result<()> {
+        for child in &mut self.children {
+            child.add_templates(nested, context)?;
+        }
+        let path = format!("{}.*", self.path);
+        let key_paths = match self.creation {
+            None => return Ok(()),
+            Some(Creation::Legacy) => vec![format!("{}.leaf-queue-template", self.path)],
+            Some(Creation::Flexible) if nested.contains(&self.path) => {
+                template_paths(&self.path, "parent-template")
+            }
+            Some(Creation::Flexible) => template_paths(&self.path, "leaf-template"),
+        };
+        let mut template = Self::read_own(path, key_paths, Some(self), context)?;
+        if nested.contains(&self.path) {
+            template.creation = Some(Creation::Flexible);
+            template.add_templates(nested, context)?;
+        }
+        template.check_default_label()?;
+        self.template = Some(Box::new(template));
+        Ok(())
+    }
+
+    fn read(path: String, parent: Option<&Self>, context: &Context<'a>) -> Result<Self> {
+        let mut queue = Self::read_own(path.clone(), vec![path], parent, context)?;
+        let switches = [
+            ("auto-create-child-queue.enabled", Creation::Legacy),
+            ("auto-queue-creation-v2.enabled", Creation::Flexible),
+        ];
+        for (key, creation) in switches {
+            if queue.get(key)?.is_some_and(|it| it.value.trim().eq_ignore_ascii_case("true")) {
+                queue.creation = Some(creation);
             }
         }
         if let Some(list) = queue.get("queues")? {
@@ -107,7 +169,9 @@ impl<'a> Queue<'a> {
     }
 
     fn read_shares(&mut self, context: &Context<'a>) -> Result<()> {
-        let labels = context.named_labels.get(self.path.as_str()).into_iter().flatten().copied();
+        let named =
+            self.key_paths.iter().filter_map(|path| context.named_labels.get(path.as_str()));
+        let labels = BTreeSet::from_iter(named.flatten().copied());
         for label in [""].into_iter().chain(labels) {
             let key = |name: &str| {
                 if label.is_empty() { name.into() } else { format!("{LABELS}.{label}.{name}") }
@@ -176,7 +240,7 @@ impl<'a> Queue<'a> {
     fn check_default_label(&self) -> Result<()> {
         let own = &self.default_partition;
         let cause = match own.contains("&&") {
-            _ if !self.children.is_empty() => return Ok(()),
+            _ if !self.is_leaf() => return Ok(()),
             true => format!("`{own}` is more than one label"),
             false if self.may_use(own) => return Ok(()),
             false => format!("the queue has no access to the label `{own}`"),
@@ -203,12 +267,22 @@ impl<'a> Queue<'a> {
     }
 
     pub(super) fn get(&self, key: &str) -> Result<Option<Setting<'a>>> {
-        self.conf.get(&format!("{PREFIX}{}.{key}", self.path))
+        let mut first = None;
+        // Each is asked for, so that none that is overruled is listed as left out.
+        for path in &self.key_paths {
+            first = first.or(self.conf.get(&format!("{PREFIX}{path}.{key}"))?);
+        }
+        Ok(first)
+    }
+
+    /// The one for all queues.
+    pub(super) fn global(&self, key: &str) -> Result<Option<Setting<'a>>> {
+        self.conf.get(&format!("{PREFIX}{key}"))
     }
 
     /// Its own, or else the one for all queues.
     pub(super) fn get_or_global(&self, key: &str) -> Result<Option<Setting<'a>>> {
-        let global = self.conf.get(&format!("{PREFIX}{key}"))?;
+        let global = self.global(key)?;
         Ok(self.get(key)?.or(global))
     }
 
@@ -222,6 +296,14 @@ impl<'a> Queue<'a> {
 
     pub(super) fn is_root(&self) -> bool {
         self.path == "root"
+    }
+
+    pub(super) fn is_leaf(&self) -> bool {
+        self.children.is_empty() && self.creation.is_none()
+    }
+
+    pub(super) fn is_template(&self) -> bool {
+        self.path.ends_with(".*")
     }
 
     pub(super) fn name(&self) -> &str {
@@ -243,12 +325,29 @@ impl<'a> Queue<'a> {
 
     /// Those that it names in any way.
     pub(super) fn partitions(&self) -> impl Iterator<Item = &str> {
-        let default = self.children.is_empty().then_some(&self.default_partition);
+        let default = self.is_leaf().then_some(&self.default_partition);
         self.shares.keys().chain(self.labels.iter().flatten()).chain(default).map(String::as_str)
     }
 
     /// It and all below it, parents first.
     pub(super) fn all(&self) -> Box<dyn Iterator<Item = &Self> + '_> {
-        Box::new([self].into_iter().chain(self.children.iter().flat_map(Self::all)))
+        let below = self.children.iter().chain(self.template.as_deref());
+        Box::new([self].into_iter().chain(below.flat_map(Self::all)))
     }
+}
+
+/// Where the keys for the children of `parent` may be, the first to count first. Its last two names may
+/// be wildcards.
+fn template_paths(parent: &str, kind: &str) -> Vec<String> {
+    let mut names = Vec::from_iter(parent.split('.'));
+    let mut owners = vec![parent.to_owned()];
+    for position in (1..names.len()).rev().take(2) {
+        names[position] = "*";
+        owners.push(names.join("."));
+    }
+    let mut paths = Vec::new();
+    for kind in [kind, "template"] {
+        paths.extend(owners.iter().map(|owner| format!("{owner}.auto-queue-creation-v2.{kind}")));
+    }
+    paths
 }

@@ -1,28 +1,30 @@
 //! Each queue's settings in Heddle's terms.
 
-use std::collections::BTreeSet;
-
 use heddle_core::DEFAULT;
 use heddle_scenario::{Diagnostic, Import};
 use serde_json::{Map, Value, json};
 
 use super::PREEMPTION;
 use super::amount::{Amount, decimal};
-use super::queue::{Queue, Shares};
+use super::queue::{Creation, Queue, Shares};
 use crate::Result;
-use crate::xml::{Configuration, Setting};
+use crate::acl::Access;
+use crate::configuration::{Configuration, Setting};
 
 pub(super) struct Translation<'a> {
     warnings: &'a mut Vec<Diagnostic>,
-    has_acls: bool,
+    has_acls: Option<bool>,
+    /// The largest share that masters have of any queue.
+    pub(super) largest_master_share: f64,
     has_priority_preemption: bool,
 }
 
 /// What a queue hands down.
 #[derive(Clone)]
 struct Heritage {
-    /// Users, and groups after `@`. `None` is anyone.
-    submitters: Option<BTreeSet<String>>,
+    access: Access,
+    /// The `master-limit` that it has been given, or has inherited.
+    master_limit: Value,
     is_preemptible: bool,
     preempts: bool,
 }
@@ -34,27 +36,77 @@ impl<'a> Translation<'a> {
     ) -> Result<Self> {
         Ok(Self {
             warnings,
-            // It is off by default, but set in a file that may not have been given.
-            has_acls: conf.flag("yarn.acl.enable")? != Some(false),
+            has_acls: conf.flag("yarn.acl.enable")?,
+            largest_master_share: 0.0,
             has_priority_preemption: conf
                 .flag(&format!("{PREEMPTION}intra-queue-preemption.enabled"))?
                 == Some(true),
         })
     }
 
-    pub(super) fn children(&mut self, root: &Queue<'_>) -> Result<Value> {
+    /// The values of `queues` and of `queue-template`.
+    pub(super) fn children(&mut self, root: &Queue<'_>) -> Result<(Value, Value)> {
         // Heddle has no root, so its settings can only be handed down.
         let own = root.shares.values().flat_map(|it| it.capacity.iter().chain(&it.maximum));
         own.filter(|(it, _)| *it != Amount::Percent(100.0))
             .for_each(|(_, setting)| setting.leave_out());
         self.order(root)?;
+        let [submitters, admins] = self.acls(root)?;
         let start = Heritage {
-            submitters: Some(BTreeSet::new()),
+            access: Access::of_root(self.has_acls, submitters.as_deref(), admins.as_deref()),
+            master_limit: Value::Null,
             is_preemptible: true,
             preempts: self.has_priority_preemption,
         };
         let heritage = self.inherit(root, start)?;
-        self.below(root, &heritage)
+        Ok((self.below(root, &heritage)?, self.template(root, &heritage)?))
+    }
+
+    fn template(&mut self, parent: &Queue<'_>, heritage: &Heritage) -> Result<Value> {
+        let Some(template) = &parent.template else { return Ok(Value::Null) };
+        let mut own = self.queue(template, parent, heritage.clone())?;
+        if parent.creation == Some(Creation::Flexible) && template.capacity(DEFAULT).is_none() {
+            own["guarantee"][DEFAULT] = "1w".into();
+        }
+        Ok(own)
+    }
+
+    fn acls(&self, queue: &Queue<'_>) -> Result<[Option<String>; 2]> {
+        let read = |key| {
+            let setting = queue.get(key)?;
+            setting.iter().filter(|_| self.has_acls == Some(false)).for_each(Setting::leave_out);
+            Ok::<_, Diagnostic>(setting.map(|it| it.value))
+        };
+        Ok([read("acl_submit_applications")?, read("acl_administer_queue")?])
+    }
+
+    /// A parent's own is of no effect in Hadoop, so it gets the one that most leaves will have.
+    fn master_limit(&mut self, queue: &Queue<'_>) -> Result<Value> {
+        const KEY: &str = "maximum-am-resource-percent";
+        let mut share = |setting: Option<Setting<'_>>, default: f64| {
+            let fraction = setting.map_or(Ok(default), |it| it.float())?.clamp(0.0, 1.0);
+            self.largest_master_share = self.largest_master_share.max(fraction);
+            Ok::<_, Diagnostic>(fraction)
+        };
+        let percent = |fraction: f64| Value::from(format!("{}%", decimal(100.0 * fraction)));
+        if !queue.is_leaf() {
+            return Ok(percent(share(queue.global(KEY)?, 0.1)?));
+        }
+        let own = if queue.is_template() {
+            share(queue.get(KEY)?, 1.0)?
+        } else {
+            share(queue.get_or_global(KEY)?, 0.1)?
+        };
+        let mut by_partition = Map::new();
+        for partition in queue.partitions().filter(|it| *it != DEFAULT && queue.may_use(it)) {
+            let setting = queue.get(&format!("accessible-node-labels.{partition}.{KEY}"))?;
+            by_partition.insert(partition.into(), percent(share(setting, own)?));
+        }
+        if by_partition.values().all(|share| *share == percent(own)) {
+            return Ok(percent(own));
+        }
+        by_partition.insert(DEFAULT.into(), percent(own));
+        Ok(by_partition.into())
     }
 
     fn below(&mut self, parent: &Queue<'_>, heritage: &Heritage) -> Result<Value> {
@@ -71,7 +123,11 @@ impl<'a> Translation<'a> {
         parent: &Queue<'_>,
         heritage: Heritage,
     ) -> Result<Value> {
-        let (heritage, is_leaf) = (self.inherit(queue, heritage)?, queue.children.is_empty());
+        let mut heritage = self.inherit(queue, heritage)?;
+        let [submitters, admins] = self.acls(queue)?;
+        heritage.access = heritage.access.below(submitters.as_deref(), admins.as_deref());
+        let master_limit = self.master_limit(queue)?;
+        let inherited_limit = std::mem::replace(&mut heritage.master_limit, master_limit.clone());
         let labels = queue.labels.as_ref().filter(|_| queue.labels != parent.labels);
         let cap = queue.get_or_global("max-parallel-apps")?.map(|it| it.integer()).transpose()?;
         let mut own = json!({
@@ -81,9 +137,9 @@ impl<'a> Translation<'a> {
             "max-running-jobs": cap.filter(|it| *it < i32::MAX.into()).map(|it| it.max(0)),
             "state": (queue.is_stopped && (parent.is_root() || !parent.is_stopped)).then_some("stopped"),
             "order": self.order(queue)?,
-            "queues": self.below(queue, &heritage)?,
+            "master-limit": (master_limit != inherited_limit).then_some(master_limit),
         });
-        if is_leaf {
+        if queue.is_leaf() {
             own["default-partition"] =
                 Some(&*queue.default_partition).filter(|it| *it != DEFAULT).into();
             own["user-limit"] = user_limit(queue)?.into();
@@ -91,24 +147,17 @@ impl<'a> Translation<'a> {
             own["preempt"] = heritage.preempts.then_some(true).into();
         }
         let mut own = Import::row(own);
-        // Heddle needs a user on every list from the leaf up, where YARN needs one on any.
-        if let Some(users) = heritage.submitters.filter(|_| is_leaf) {
-            own["users"] = json!(users);
+        heritage.access.write(&mut own, queue.is_leaf());
+        if !queue.children.is_empty() {
+            own["queues"] = self.below(queue, &heritage)?;
+        }
+        if queue.template.is_some() {
+            own["template"] = self.template(queue, &heritage)?;
         }
         Ok(own)
     }
 
     fn inherit(&self, queue: &Queue<'_>, mut heritage: Heritage) -> Result<Heritage> {
-        for key in ["acl_submit_applications", "acl_administer_queue"] {
-            let setting = queue.get(key)?;
-            // The root is open unless it says otherwise.
-            let text =
-                setting.as_ref().map_or(if queue.is_root() { "*" } else { " " }, |it| &it.value);
-            let granted = acl(text).filter(|_| self.has_acls);
-            heritage.submitters =
-                heritage.submitters.zip(granted).map(|(above, own)| &above | &own);
-            setting.filter(|_| !self.has_acls).inspect(Setting::leave_out);
-        }
         let is_disabled = |key| {
             Ok::<_, Diagnostic>(
                 queue.get(key)?.map(|it| it.value.trim().eq_ignore_ascii_case("true")),
@@ -124,7 +173,7 @@ impl<'a> Translation<'a> {
 
     fn order(&mut self, queue: &Queue<'_>) -> Result<Option<&'static str>> {
         let Some(setting) = queue.get("ordering-policy")? else { return Ok(None) };
-        let is_parent = queue.is_dynamic || !queue.children.is_empty();
+        let is_parent = !queue.is_leaf();
         match (is_parent, setting.value.trim()) {
             (false, "fair") => return Ok(Some("fair")),
             (false, "fifo" | "fifo-for-pending-apps" | "fifo-with-partitions")
@@ -180,25 +229,13 @@ fn user_limit(queue: &Queue<'_>) -> Result<Option<String>> {
     {
         floor.leave_out();
     }
-    let Some(setting) = queue.get_or_global("user-limit-factor")? else {
-        return Ok(Some("1x".into()));
-    };
+    // Hadoop lifts the limit in a queue that it creates.
+    let key = "user-limit-factor";
+    let factor = if queue.is_template() { queue.get(key)? } else { queue.get_or_global(key)? };
+    let Some(setting) = factor else { return Ok((!queue.is_template()).then(|| "1x".into())) };
     match setting.float()? {
         -1.0 => Ok(None),
         factor if factor >= 0.0 => Ok(Some(format!("{}x", decimal(factor.clamp(0.001, 1e9))))),
         _ => Err(setting.error("a factor is -1, or not negative")),
     }
-}
-
-/// `USERS GROUPS`, each with commas between. `None` is anyone.
-fn acl(text: &str) -> Option<BTreeSet<String>> {
-    let (users, groups) = text.split_once(' ').unwrap_or((text, ""));
-    let lists = [("", users), ("@", groups)].into_iter();
-    let names = lists.flat_map(|(sign, list)| {
-        list.split(',')
-            .map(str::trim)
-            .filter(|it| !it.is_empty() && *it != "*")
-            .map(move |it| format!("{sign}{it}"))
-    });
-    (text.trim() != "*").then(|| names.collect())
 }

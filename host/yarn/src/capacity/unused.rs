@@ -5,7 +5,7 @@ use super::queue::Queue;
 
 /// By a part of the key. The first that matches counts.
 const REASONS: &[(&str, &str)] = &[
-    ("maximum-am-resource-percent", "a job has no application master"),
+    ("maximum-am-resource-percent", "Hadoop reads it only of a leaf, in the labels that it has"),
     ("locality", "YARN's delays count heartbeats; set times under `scheduler.locality`"),
     ("per-node-heartbeat", "Heddle does not allocate by heartbeats"),
     (
@@ -18,13 +18,16 @@ const REASONS: &[(&str, &str)] = &[
         "only running jobs have a cap; a server has `max-pending` for all queues",
     ),
     ("max-parallel-apps", "only a queue below the root has a cap on its running jobs"),
-    ("maximum-allocation", "a task may be as large as a node"),
-    ("minimum-allocation", "a request is not rounded up"),
+    ("maximum-allocation", "the largest container is the same in all queues"),
     ("priority", "each job gives its own priority, and queues have none"),
     ("lifetime", "no job is ended for its age"),
-    ("auto-create", "no queue is created on demand"),
-    ("auto-queue-creation", "no queue is created on demand"),
-    ("template", "no queue is created on demand"),
+    ("max-queues", "up to 10,000 queues are made from templates in all"),
+    ("queue-auto-removal", "a queue from a template counts only while it has applications"),
+    ("queue-expiration-time", "a queue from a template counts only while it has applications"),
+    (
+        "parent-template",
+        "no mapping has a parent created there; a `template` can have a `template`",
+    ),
     ("mapping", "only the legacy form of `queue-mappings` is read"),
     ("ordering-policy", "the orders are fifo and fair, and have no settings"),
     (".preemption.", "Heddle evicts exactly what a waiting task needs, at once"),
@@ -44,6 +47,10 @@ pub(super) fn reason(key: &str, root: &Queue<'_>) -> &'static str {
         .and_then(|(name, own)| Some((queue.children.iter().find(|it| it.name() == name)?, own)))
     {
         (queue, rest) = (child, own);
+    }
+    if rest.contains("template.") {
+        let unknown = "no queue is created from that template, or Heddle has no equivalent";
+        return known(rest).unwrap_or(unknown);
     }
     let (first, is_dotted) = rest.split_once('.').map_or((rest, false), |(first, _)| (first, true));
     match first {
