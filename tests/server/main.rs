@@ -15,6 +15,7 @@ mod durability;
 mod gangs;
 mod info;
 mod jobs;
+mod open_jobs;
 mod owners;
 mod past_use;
 mod policies;

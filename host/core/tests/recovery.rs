@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_core::sharing::{Grant, Plan, Slot};
-use heddle_core::trust::{State, Verdict};
+use heddle_core::trust::{Admission, State, Verdict};
 use heddle_core::{
     Config, Decision, JobSpec, NodeId, NodeSpec, ResumedRun, Scheduler, TaskId, TaskSpec, Time,
 };
@@ -91,4 +91,36 @@ fn a_run_on_a_removed_node_is_refused() {
     let id = recovery.job(&job("late"), |_, _| Some(Time::ZERO)).unwrap();
     let refusal = recovery.run(TaskId::new(id, 0, 0), &ResumedRun::new(node, Time::ZERO));
     assert_eq!(refusal.unwrap_err().to_string(), "a task runs on a node that has been removed");
+}
+
+#[test]
+fn a_run_whose_nodes_evidence_is_awaited_is_evicted_only_when_the_wait_is_over() {
+    let (mut scheduler, node) = one_node();
+    scheduler.install_trust_policy();
+    let mut spec = job("secret");
+    spec.tasks[0].partition = Some("pool".into());
+    let mut recovery = scheduler.recover(Time::ZERO);
+    let id = recovery.job(&spec, |_, _| Some(Time::ZERO)).unwrap();
+    recovery.run(TaskId::new(id, 0, 0), &ResumedRun::new(node, Time::ZERO)).unwrap();
+    recovery.finish();
+    scheduler.await_evidence(Time::from_millis(60_000));
+
+    let mut is_evicted_at = |millis| {
+        scheduler.advance(Time::from_millis(millis));
+        let mut is_evicted = false;
+        for _ in 0..5 {
+            for decision in scheduler.decide() {
+                match decision {
+                    Decision::Admit(request) => {
+                        scheduler
+                            .answer_admission(request.id, Ok(Admission::Deny("unproved".into())));
+                    }
+                    Decision::Evict { .. } => is_evicted = true,
+                    _ => {}
+                }
+            }
+        }
+        is_evicted
+    };
+    assert_eq!([0, 59_000, 60_000].map(&mut is_evicted_at), [false, false, true]);
 }

@@ -25,6 +25,7 @@ mod loans;
 mod matching;
 mod model;
 mod occupants;
+mod open_jobs;
 mod packing;
 mod plain;
 mod rebuild;

@@ -1,0 +1,156 @@
+//! What a live cluster shows only by chance or after minutes: messages that cross, and long waits.
+
+mod manager;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use self::manager::Manager;
+
+const PLAIN: &Value = &Value::Null;
+const APPLICATIONS: [&str; 2] = ["one", "two"];
+
+/// With `only_rises`, no ask's count is ever lowered.
+fn race(seed: u64, only_rises: bool) -> Manager {
+    let rng = &mut Rng::with_seed(seed);
+    let mut manager = Manager::start("{}", &[("a:1", "", 6), ("b:1", "", 6)]);
+    for id in APPLICATIONS {
+        manager.submit(id, "default");
+    }
+    for _ in 0..150 {
+        match rng.u32(0..100) {
+            0..30 => {
+                // Two of the asks differ only in their ids.
+                let (application, id) = (APPLICATIONS[rng.usize(0..2)], rng.u32(1..=3));
+                let least = if only_rises { manager.count(application, id) } else { 0 };
+                manager.ask(application, id, least + rng.u64(0..3), id.min(2), PLAIN);
+            }
+            30..55 => manager.write_reports(),
+            55..70 => _ = manager.read_line(),
+            70..99 => {
+                let ended = rng.choice(manager.containers.keys()).copied();
+                ended.into_iter().for_each(|id| manager.end(id));
+            }
+            _ => manager.restart_unchanged(),
+        }
+    }
+    manager
+}
+
+/// Each ask is met in the end, and no room has been lost.
+fn run_out(manager: &mut Manager, seed: u64) {
+    loop {
+        manager.exchange();
+        let running = Vec::from_iter(manager.containers.keys().copied());
+        if running.is_empty() {
+            break;
+        }
+        running.into_iter().for_each(|id| manager.end(id));
+    }
+    assert!(manager.asks.values().all(|ask| ask["count"] == 0), "seed {seed}");
+    manager.ask("one", 9, 3, 6, PLAIN);
+    manager.exchange();
+    assert_eq!(manager.layout("one"), "a:1 b:1", "seed {seed}");
+}
+
+#[test]
+fn a_count_that_crosses_grants_leads_to_no_container_too_many_or_too_few() {
+    for seed in 0..15 {
+        let mut manager = race(seed, true);
+        run_out(&mut manager, seed);
+        assert_eq!(manager.needless_grants, 0, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_grant_that_crosses_a_withdrawal_gives_its_room_back() {
+    let mut needless_grants = 0;
+    for seed in 0..15 {
+        let mut manager = race(seed, false);
+        run_out(&mut manager, seed);
+        needless_grants += manager.needless_grants;
+    }
+    assert!(needless_grants > 0);
+}
+
+#[test]
+fn a_loan_keeps_its_notice_over_a_restart_and_its_room_until_it_has_left() {
+    let config = "policies: {sharing: {module: 'builtin:yarn', config: {wait: 0s, grace: 20s}}}";
+    let mut manager = Manager::start(config, &[("lent:1", "gpu", 2)]);
+    manager.submit("guest", "default");
+    manager.ask("guest", 1, 1, 2, PLAIN);
+    manager.pass(2);
+    manager.submit("owner", "default");
+    manager.ask("owner", 1, 1, 1, &json!({"label": "gpu"}));
+    manager.pass(10);
+    let eviction =
+        |manager: &Manager| manager.containers.values().next().unwrap()["eviction"].clone();
+    let notice = eviction(&manager);
+    assert_eq!(json!([notice["reason"], notice["now"]]), json!(["reclaim", false]));
+
+    manager.restart_unchanged();
+    manager.pass(5);
+    assert_eq!(eviction(&manager), notice);
+    manager.pass(120);
+    assert_eq!(
+        (&eviction(&manager)["now"], manager.layout("owner")),
+        (&json!(true), String::new())
+    );
+    manager.end(*manager.containers.keys().next().unwrap());
+    manager.exchange();
+    assert_eq!(manager.layout("owner"), "lent:1");
+}
+
+#[test]
+fn the_containers_of_a_queue_that_has_left_the_files_keep_their_room() {
+    let mut manager = Manager::start("queues: {default: {}, old: {}}", &[("a:1", "", 3)]);
+    manager.submit("stranded", "root.old");
+    manager.ask("stranded", 1, 2, 1, PLAIN);
+    manager.exchange();
+    manager.restart("{}");
+    manager.submit("new", "default");
+    manager.ask("new", 1, 3, 1, PLAIN);
+    manager.exchange();
+    assert!(manager.cause("hindered", "stranded").contains("put the queue back"));
+    assert_eq!([manager.layout("stranded"), manager.layout("new")], ["a:1 a:1", "a:1"]);
+}
+
+#[test]
+fn only_a_request_that_no_node_could_ever_meet_fails_and_only_once_nodes_have_had_time_to_return() {
+    let mut manager = Manager::start("server: {restart-window: 30s}", &[("a:1", "", 4)]);
+    for (id, count, cores) in [("filler", 1, 4), ("patient", 1, 4), ("giant", 1, 5)] {
+        manager.submit(id, "default");
+        manager.ask(id, 1, count, cores, PLAIN);
+        manager.exchange();
+    }
+    manager.pass(20);
+    assert!(manager.cause("waiting", "giant").contains("too-large"));
+    assert_eq!(manager.cause("fail", "giant"), "");
+    manager.pass(40);
+    assert!(manager.cause("fail", "giant").contains("no node or limit is large enough"));
+    assert_eq!(manager.cause("fail", "patient"), "");
+}
+
+#[test]
+fn a_request_for_a_host_is_one_for_any_of_its_node_managers() {
+    let mut manager = Manager::start("{}", &[("other:1", "", 9), ("h:1", "", 1), ("h:2", "", 1)]);
+    manager.submit("local", "default");
+    manager.ask(
+        "local",
+        1,
+        3,
+        1,
+        &json!({"relaxed": false, "places": {"h": 3, "/r": 3}, "closed": ["/r"]}),
+    );
+    manager.pass(10);
+    assert_eq!(manager.layout("local"), "h:1 h:2");
+}
+
+#[test]
+fn an_ask_for_two_billion_containers_gets_what_there_is() {
+    let mut manager = Manager::start("{}", &[("a:1", "", 2)]);
+    manager.submit("greedy", "default");
+    manager.ask("greedy", 1, 2_000_000_000, 1, PLAIN);
+    manager.pass(3);
+    assert_eq!(manager.layout("greedy"), "a:1 a:1");
+}
