@@ -75,9 +75,11 @@ pub(super) fn a_shells_containers_keep_apart_and_find_each_other(cluster: &mut C
          until test $(ls {folder}/peers/*/app.json | wc -l) = 3; do sleep 0.2; done"
     );
     cluster.write("peers.sh", &script);
+    // With `-shell_script`, its master's threads would race to rename the file.
+    let command = format!("sh {folder}/peers.sh");
     cluster.start_shell(
         "shell",
-        &["-placement_spec", "zk(3),NOTIN,NODE,zk", "-shell_script", "peers.sh"],
+        &["-placement_spec", "zk(3),NOTIN,NODE,zk", "-shell_command", &command],
     );
     assert!(cluster.await_end("shell"));
     for node in ["nm1", "nm2", "nm3"] {

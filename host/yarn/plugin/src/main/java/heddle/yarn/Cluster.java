@@ -101,7 +101,7 @@ final class Cluster {
     }
   }
 
-  void add(AppAttemptAddedSchedulerEvent event) {
+  void addAttempt(AppAttemptAddedSchedulerEvent event) {
     ApplicationAttemptId id = event.getApplicationAttemptId();
     Application application = application(id.getApplicationId().toString());
     if (application == null) {
@@ -122,7 +122,7 @@ final class Cluster {
     }
   }
 
-  void remove(AppAttemptRemovedSchedulerEvent event) {
+  void removeAttempt(AppAttemptRemovedSchedulerEvent event) {
     Attempt attempt = scheduler.getApplicationAttempt(event.getApplicationAttemptID());
     if (attempt == null
         || attempt.isStopped()

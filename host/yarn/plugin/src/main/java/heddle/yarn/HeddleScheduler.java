@@ -172,10 +172,10 @@ public class HeddleScheduler extends AbstractYarnScheduler<Attempt, Node> {
         cluster.remove((AppRemovedSchedulerEvent) event);
         break;
       case APP_ATTEMPT_ADDED:
-        cluster.add((AppAttemptAddedSchedulerEvent) event);
+        cluster.addAttempt((AppAttemptAddedSchedulerEvent) event);
         break;
       case APP_ATTEMPT_REMOVED:
-        cluster.remove((AppAttemptRemovedSchedulerEvent) event);
+        cluster.removeAttempt((AppAttemptRemovedSchedulerEvent) event);
         break;
       case CONTAINER_EXPIRED:
         RMContainer expired =

@@ -141,7 +141,7 @@ final class Nodes {
     if (node == null) {
       return;
     }
-    boolean wasPaused = node.isPaused();
+    final boolean wasPaused = node.isPaused();
     node.isHeard = true;
     node.isSilent = false;
     node.isDecommissioning = heard.getState() == NodeState.DECOMMISSIONING;

@@ -74,7 +74,7 @@ final class Queues {
   }
 
   void replace(JsonNode descriptions) {
-    Set<HeddleQueue> before = listed;
+    final Set<HeddleQueue> before = listed;
     listed = new HashSet<>();
     Map<HeddleQueue, List<HeddleQueue>> children = new HashMap<>();
     Map<String, HeddleQueue> named = new HashMap<>();

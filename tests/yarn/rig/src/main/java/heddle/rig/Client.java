@@ -71,7 +71,9 @@ public final class Client {
       case "blacklist" ->
           masters.get(name).blacklist(texts(command.get("add")), texts(command.get("remove")));
       case "finish" -> masters.get(name).finish();
-      case "look" -> {}
+      case "look" -> {
+        // Each answer describes it.
+      }
       default -> throw new IllegalArgumentException(command.toString());
     }
     return masters.get(name).describe();
