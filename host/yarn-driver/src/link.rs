@@ -1,30 +1,35 @@
 //! The process's side of the pipes: a thread that reads, a thread that writes, and the server between.
 
 use std::io::{self, BufRead, Write};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use heddle_scenario::Diagnostic;
 use heddle_server::embed::{Bell, ConfigSource, Embedding, Reloader};
 use heddle_server::{Options, Server};
-use tokio::sync::oneshot;
 
 use crate::config::{RESERVED, Source};
 use crate::driver::Driver;
 use crate::protocol::{Order, Question, Report, VERSION};
+
+/// In seconds. The plug-in writes a line in each.
+const MAX_SILENCE: u32 = 20;
 
 /// Reads the files as [`run`] would.
 pub fn check(options: &Options) -> Result<(), Diagnostic> {
     Source::new(options.files.clone()).read().map(drop)
 }
 
-/// Schedules until the plug-in closes standard input, or the process is told to end.
+/// Schedules until the plug-in closes standard input or falls silent, or the process is told to end.
 pub fn run(options: &Options) -> Result<(), Diagnostic> {
     let (orders, to_write) = mpsc::channel();
     spawn("orders", move || write_orders(&to_write))?;
     let (reports, inbox) = mpsc::channel();
     let source = Arc::new(Source::new(options.files.clone()));
-    let intake = Intake { source: source.clone(), reports, bell: Bell::default() };
+    let intake =
+        Intake { source: source.clone(), reports, bell: Bell::default(), silence: Arc::default() };
 
     // The first line is the whole cluster, which the engine must have before it decides.
     let Some(cluster) = read_reports()? else { return Ok(()) };
@@ -46,11 +51,20 @@ pub fn run(options: &Options) -> Result<(), Diagnostic> {
     _ = orders.send(vec![Order::Ready { dashboard: server.url() }]);
 
     let reloader = server.reloader();
-    let (end, ended) = oneshot::channel();
+    let (end, mut ended) = tokio::sync::mpsc::unbounded_channel();
+    let (silence, early_end) = (intake.silence.clone(), end.clone());
+    spawn("silence", move || _ = early_end.send(Err(await_silence(&silence))))?;
     spawn("reports", move || _ = end.send(intake.follow(early_reloads, &reloader)))?;
-    server.run_until(async {
-        ended.await.unwrap_or_else(|_| Err(Diagnostic::new("the link to the plug-in has failed")))
-    })
+    server.run_until(async { ended.recv().await.expect("the thread for silence always sends") })
+}
+
+/// A ResourceManager that hangs loses its place to a standby, which needs the data folder. Seconds are
+/// counted, so that a pause of this process is not held against the plug-in.
+fn await_silence(silence: &AtomicU32) -> Diagnostic {
+    while silence.fetch_add(1, Ordering::Relaxed) < MAX_SILENCE {
+        thread::sleep(Duration::from_secs(1));
+    }
+    Diagnostic::new(format!("the ResourceManager has been silent for {MAX_SILENCE} s"))
 }
 
 /// Refuses a plug-in of another release.
@@ -97,6 +111,8 @@ struct Intake {
     source: Arc<Source>,
     reports: mpsc::Sender<Vec<Report>>,
     bell: Bell,
+    /// The seconds since the last line.
+    silence: Arc<AtomicU32>,
 }
 
 impl Intake {
@@ -113,6 +129,7 @@ impl Intake {
                 })?;
             }
             let Some(reports) = read_reports()? else { return Ok(()) };
+            self.silence.store(0, Ordering::Relaxed);
             reloads = self.take(reports);
         }
     }

@@ -11,6 +11,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::settings;
@@ -156,6 +157,10 @@ impl Cluster {
         let mut child = self.processes.remove(name).unwrap();
         child.kill().unwrap();
         child.wait().unwrap();
+    }
+
+    pub(super) fn signal(&self, name: &str, signal: Signal) {
+        kill_process(Pid::from_child(&self.processes[name]), signal).unwrap();
     }
 
     /// Returns whether it has succeeded.

@@ -28,6 +28,7 @@ pub(super) fn ask_for_too_much(cluster: &mut Cluster) -> String {
     cluster.announce("requests that can never be met");
     for (name, ask, words) in [
         ("huge", json!({"tag": "w", "memory": 9000}), "is more than the maximum allocation"),
+        ("careless", json!({"tag": "w", "priority": null}), "it has no priority"),
         (
             "odd",
             json!({"tag": "w", "constraint": "CARDINALITY,NODE,w,3,1"}),

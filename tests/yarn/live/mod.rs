@@ -7,6 +7,7 @@ mod habits;
 mod placing;
 mod settings;
 mod sharing;
+mod switching;
 mod trust;
 
 use serde_json::json;
@@ -98,23 +99,6 @@ fn the_same_jar_serves_hadoop_3_4() {
     cluster.expect_wait("first", "nm1", "count(w, node) == 0");
     assert!(cluster.fetch(8088, "cluster/scheduler").contains("lab: 128Mi memory, 1 vcores"));
 
-    cluster.announce("a restart, under a master that the ResourceManager has launched");
-    let wait = format!(
-        "touch {0}/begun; until test -e {0}/go; do sleep 0.2; done",
-        cluster.folder.display()
-    );
-    cluster.start_shell("shell", &["-num_containers", "2", "-shell_command", &wait]);
-    let running = |cluster: &Cluster| cluster.heddle_json("queues")[0]["running"].clone();
-    cluster.until("the shell runs", |it| running(it) == 4 && it.folder.join("begun").exists());
-    cluster.until("both are launched", |it| {
-        it.read("nm1.log").matches("SCHEDULED to RUNNING").count() == 4
-    });
-    cluster.kill("rm");
-    cluster.until("the binary ends", |it| running(it).is_null());
-    cluster.start_manager("rm");
-    cluster.until("all are entered again", |it| running(it) == 4);
-    assert!(cluster.heddle("job list").lines().count() == 3);
-    cluster.write("go", "");
-    assert!(cluster.await_end("shell"));
-    assert_eq!(cluster.read("rm.log").matches("AM Allocated Container").count(), 4);
+    cluster.finish("first");
+    switching::an_application_outlives_a_switch_each_way(cluster);
 }

@@ -16,6 +16,11 @@ pub(super) fn labelled_work_borrows_under_a_loaded_policy(cluster: &mut Cluster)
         let partitions = cluster.heddle_json("partitions");
         items(&partitions).iter().any(|it| it["name"] == "gpu" && it["exclusive"] == false)
     });
+    // Hadoop's own books of nodes must have followed the label.
+    cluster.yarn("rmadmin -updateNodeResource nm3:8041 2048 20");
+    cluster.until("the node has grown", |it| {
+        it.heddle_json("node show nm3")["resources"]["cpu"] == "20"
+    });
     let id = cluster.submit("borrower", "default");
     cluster.ask("borrower", json!({"count": 4, "memory": 1024, "label": "gpu"}));
     cluster.expect_wait("borrower", "nm3 nm3", "2 containers wait");

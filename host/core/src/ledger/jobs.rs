@@ -346,6 +346,7 @@ impl Ledger {
         shape: Arc<Shape>,
     ) -> Arc<Shape> {
         debug_assert!(self.holds_of_group(id, group).is_empty(), "a hold would keep the old shape");
+        self.books.counters.forget_lookup();
         let group = group as usize;
         for index in 0..self.jobs[id].groups[group].tasks.len() {
             if let TaskState::Running(run) = self.jobs[id].groups[group].tasks[index] {

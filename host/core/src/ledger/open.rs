@@ -84,6 +84,7 @@ impl Ledger {
             open.idle.insert(number);
         }
         open.by_name.insert(spec.name.as_str().into(), number);
+        self.books.counters.forget_lookup();
         (number, old_shape)
     }
 

@@ -232,3 +232,34 @@ fn open_jobs_get_what_they_ask_for_and_no_more() {
         }
     }
 }
+
+#[test]
+fn a_group_that_takes_over_a_number_or_a_name_is_counted_by_its_own_tags() {
+    for later_name in ["first", "later"] {
+        let mut scheduler = Trial::new(0).scheduler;
+        let mut start = |job: &str, name: &str, count, tag: &str| {
+            let mut spec = JobSpec::new(job, Vec::new());
+            (spec.is_open, spec.queue) = (true, "sure".into());
+            let id = scheduler.job(job).unwrap_or_else(|| scheduler.submit(&spec).unwrap());
+            let mut tasks = TaskSpec::new(name, count);
+            tasks.borrow = false;
+            tasks.tags = vec![tag.into()];
+            tasks.require = constraint("count(all/zk, node) == 0").filter(|_| tag == "zk");
+            let now = scheduler.now();
+            scheduler.open_job(id).unwrap().request(&tasks, now).unwrap();
+            let mut started = 0;
+            for decision in scheduler.decide() {
+                if let Decision::Placed(placed) = decision {
+                    started += 1;
+                    if tag != "zk" {
+                        scheduler.finish(placed.run);
+                    }
+                }
+            }
+            started
+        };
+        assert_eq!(start("other", "first", 1, "zk"), 1);
+        assert_eq!(start("app", "first", 1, "plain"), 1);
+        assert_eq!(start("app", later_name, 3, "zk"), 1);
+    }
+}

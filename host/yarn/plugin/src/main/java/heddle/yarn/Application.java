@@ -24,6 +24,12 @@ final class Application extends SchedulerApplication<Attempt> {
   /** Whether the binary has had no place for it. */
   boolean isHindered;
 
+  /**
+   * For one that is recovered, YARN may have only its leaf's own name. It is then in the root until
+   * the binary has listed the queues. Null otherwise.
+   */
+  String unclearQueue;
+
   /** It passes from one attempt to the next. */
   Resource headroom = Resources.none();
 
@@ -90,7 +96,8 @@ final class Application extends SchedulerApplication<Attempt> {
 
   ObjectNode describe() {
     ObjectNode application = Json.object().put("id", id).put("user", getUser());
-    application.put("queue", getQueue().getQueueName()).put("submitted", record.getSubmitTime());
+    application.put("queue", unclearQueue == null ? getQueue().getQueueName() : unclearQueue);
+    application.put("submitted", record.getSubmitTime());
     application.put("priority", getPriority() == null ? 0 : getPriority().getPriority());
     return application.set("tags", Json.list(record.getApplicationTags()));
   }

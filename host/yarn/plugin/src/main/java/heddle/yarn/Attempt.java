@@ -3,6 +3,7 @@ package heddle.yarn;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -42,6 +43,8 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.constraint.Placem
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.placement.AppPlacementAllocator;
 import org.apache.hadoop.yarn.server.scheduler.SchedulerRequestKey;
 import org.apache.hadoop.yarn.util.resource.Resources;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * One attempt of an application. Hadoop's own tables hold what it asks for.
@@ -50,6 +53,8 @@ import org.apache.hadoop.yarn.util.resource.Resources;
  * the scheduler's lock for all but {@link #pullAllocation}.
  */
 final class Attempt extends SchedulerApplicationAttempt {
+  private static final Logger LOG = LoggerFactory.getLogger(Attempt.class);
+
   /** The binary takes so many containers of one key at a time: see the driver's {@code asks.rs}. */
   private static final int MAX_WAITING = 10_000;
 
@@ -91,9 +96,15 @@ final class Attempt extends SchedulerApplicationAttempt {
   }
 
   void ask(List<ResourceRequest> requests, List<SchedulingRequest> constrained) {
+    List<SchedulerRequestKey> keys = new ArrayList<>();
+    requests.forEach(request -> keys.add(SchedulerRequestKey.create(request)));
+    constrained.forEach(request -> keys.add(SchedulerRequestKey.create(request)));
+    if (keys.stream().anyMatch(key -> key.getPriority() == null)) {
+      fail("it has no priority");
+      return;
+    }
     // Before the changes, since Hadoop may refuse one of them after it has made others.
-    requests.forEach(request -> noteChange(SchedulerRequestKey.create(request)));
-    constrained.forEach(request -> noteChange(SchedulerRequestKey.create(request)));
+    keys.forEach(this::noteChange);
     updateResourceRequests(requests);
     updateSchedulingRequests(constrained);
   }
@@ -159,12 +170,28 @@ final class Attempt extends SchedulerApplicationAttempt {
   void reportInFull() {
     asksByKey.clear();
     asksById.clear();
+    reportAgain();
+  }
+
+  /** The asks keep their ids. */
+  void reportAgain() {
     hasNewBlacklist = true;
     getSchedulerKeys().forEach(this::noteChange);
   }
 
-  /** What has changed since the last call. */
-  ObjectNode describeAsks() {
+  /** Adds what has changed since the last call. */
+  void reportAsks(ArrayNode reports) {
+    try {
+      reports.add(Json.message("asks", describeAsks()));
+    } catch (RuntimeException failure) {
+      // One master's request must not keep every other from being reported.
+      LOG.error("The requests of {} cannot be read", getApplicationAttemptId(), failure);
+      fail("it cannot be read: " + failure);
+    }
+    changedKeys.clear();
+  }
+
+  private ObjectNode describeAsks() {
     ObjectNode report = Json.object().put("application", application.id);
     boolean isForMaster = isWaitingForAMContainer();
     if (!isStopped() && (hasNewBlacklist || isForMaster != isBlacklistForMaster)) {
@@ -195,7 +222,6 @@ final class Attempt extends SchedulerApplicationAttempt {
       }
       asks.add(ask.describe(table));
     }
-    changedKeys.clear();
     return report;
   }
 

@@ -81,8 +81,11 @@ final class Cluster {
 
   /** Its queue has taken it already, in {@link QueueRule}. */
   void add(AppAddedSchedulerEvent event) {
+    String named = event.getQueue();
+    boolean isUnclear = queues.find(named) == null && !Queues.isWholePath(named);
     Application application =
-        new Application(event, queues.findOrAssume(event.getQueue()), context);
+        new Application(event, isUnclear ? queues.root : queues.findOrAssume(named), context);
+    application.unclearQueue = isUnclear ? named : null;
     scheduler.getSchedulerApplications().put(event.getApplicationId(), application);
     applications.put(application.id, application);
     application.getQueue().getMetrics().submitApp(event.getUser(), event.isUnmanagedAM());
@@ -150,7 +153,19 @@ final class Cluster {
       containers.forEach(it -> attempt.rebook(it, it.getNodeLabelExpression(), nodes.labelOf(it)));
     }
     application.setQueue(queue);
+    application.unclearQueue = null;
     changes.note(application);
+  }
+
+  /** For when the binary has listed its queues. */
+  void clearUpQueues() {
+    for (Application application : applications.values()) {
+      HeddleQueue queue =
+          application.unclearQueue == null ? null : queues.find(application.unclearQueue);
+      if (queue != null && !application.hasEnded()) {
+        move(application, queue);
+      }
+    }
   }
 
   void setWarned(RMContainer container, boolean isWarned) {
@@ -217,6 +232,14 @@ final class Cluster {
     }
   }
 
+  void reportAsksAgain() {
+    for (Application application : applications.values()) {
+      if (application.getCurrentAppAttempt() != null) {
+        application.getCurrentAppAttempt().reportAgain();
+      }
+    }
+  }
+
   void noteOutage() {
     for (Application application : applications.values()) {
       Attempt attempt = application.getCurrentAppAttempt();
@@ -272,7 +295,7 @@ final class Cluster {
     changes.clearReported();
     // After a recovery, the room that seems free may be that of nodes which have yet to report.
     if (context.isSchedulerReadyForAllocatingContainers()) {
-      changes.asking.forEach(attempt -> reports.add(Json.message("asks", attempt.describeAsks())));
+      changes.asking.forEach(attempt -> attempt.reportAsks(reports));
       changes.asking.clear();
     }
     changes.questions.report(reports);

@@ -73,6 +73,9 @@ public class HeddleScheduler extends AbstractYarnScheduler<Attempt, Node> {
   private Cluster cluster;
   private Link link;
 
+  /** The base class's maximum shrinks to the largest node that is up. */
+  private volatile Resource configuredMaximum;
+
   /** The ResourceManager makes it by its class's name. */
   public HeddleScheduler() {
     super(HeddleScheduler.class.getName());
@@ -92,7 +95,8 @@ public class HeddleScheduler extends AbstractYarnScheduler<Attempt, Node> {
         YarnConfiguration.YARN_HTTP_WEBAPP_SCHEDULER_PAGE, SchedulerPage.class.getName());
     applications = new ConcurrentHashMap<>();
     minimumAllocation = getMinimumAllocation();
-    initMaximumResourceCapability(getMaximumAllocation());
+    configuredMaximum = getMaximumAllocation();
+    initMaximumResourceCapability(configuredMaximum);
     queues = new Queues(conf);
     cluster = new Cluster(this, rmContext, queues, conf);
     link = new Link(command, writeLock, cluster, new Orders(this, cluster, queues));
@@ -121,7 +125,8 @@ public class HeddleScheduler extends AbstractYarnScheduler<Attempt, Node> {
   @Override
   public void reinitialize(Configuration conf, RMContext context) throws IOException {
     link.reload();
-    refreshMaximumAllocation(ResourceUtils.fetchMaximumAllocationFromConfig(conf));
+    configuredMaximum = ResourceUtils.fetchMaximumAllocationFromConfig(conf);
+    refreshMaximumAllocation(configuredMaximum);
   }
 
   /** Applications and containers come back as events. */
@@ -225,6 +230,11 @@ public class HeddleScheduler extends AbstractYarnScheduler<Attempt, Node> {
     } finally {
       writeLock.unlock();
     }
+    if (!asks.isEmpty() && attempt.isWaitingForAMContainer()) {
+      // The ResourceManager ignores this answer, so a container that is granted at once would be
+      // lost.
+      return EMPTY_ALLOCATION;
+    }
     // This signs tokens, which takes too long to do under the lock.
     return attempt.pullAllocation();
   }
@@ -234,7 +244,7 @@ public class HeddleScheduler extends AbstractYarnScheduler<Attempt, Node> {
     if (requests == null) {
       return Collections.emptyList();
     }
-    Resource most = getMaximumResourceCapability();
+    Resource most = configuredMaximum;
     for (SchedulingRequest request : requests) {
       ResourceSizing sizing = request.getResourceSizing();
       if (sizing == null || sizing.getResources() == null) {

@@ -83,6 +83,10 @@ final class Nodes {
         cluster.context.getNodeAttributesManager().getAttributesForNode(id.getHost()).keySet());
     scheduler.getNodeTracker().addNode(node);
     byId.put(id.toString(), node);
+    if (byHost.containsKey(id.getHost())) {
+      // The host stands for one more node now, in requests and in blacklists.
+      cluster.reportAsksAgain();
+    }
     byHost.computeIfAbsent(id.getHost(), host -> new ArrayList<>()).add(node);
     cluster.context.getNodeLabelManager().activateNode(id, node.getTotalResource());
     cluster.changes.note(id);
@@ -119,7 +123,11 @@ final class Nodes {
       return;
     }
     String before = node.getPartition();
+    // The tracker lists nodes by label, and throws when it must remove one that has changed its
+    // own.
+    scheduler.getNodeTracker().removeNode(id);
     node.updateLabels(labels);
+    scheduler.getNodeTracker().addNode(node);
     for (RMContainer container : node.getCopiedListOfRunningContainers()) {
       Attempt attempt = scheduler.getCurrentAttemptForContainer(container.getContainerId());
       if (attempt != null) {

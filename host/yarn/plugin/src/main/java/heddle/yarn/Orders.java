@@ -27,6 +27,7 @@ final class Orders {
         break;
       case "queues":
         queues.replace(body);
+        cluster.clearUpQueues();
         cluster.refreshQueues();
         break;
       case "answer":

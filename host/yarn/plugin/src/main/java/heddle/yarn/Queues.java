@@ -111,8 +111,12 @@ final class Queues {
                     && queue.unusedSeconds > MAX_UNUSED_SECONDS);
   }
 
+  static boolean isWholePath(String name) {
+    return name.equals(ROOT) || name.startsWith(ROOT + ".");
+  }
+
   private static String pathOf(String name) {
-    return name.equals(ROOT) || name.startsWith(ROOT + ".") ? name : ROOT + "." + name;
+    return isWholePath(name) ? name : ROOT + "." + name;
   }
 
   private static String parentOf(String path) {

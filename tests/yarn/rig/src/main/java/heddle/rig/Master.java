@@ -98,7 +98,7 @@ final class Master {
       var request =
           SchedulingRequest.newBuilder()
               .allocationRequestId(requestId)
-              .priority(priority)
+              .priority(ask.path("priority").isNull() ? null : priority)
               .executionType(ExecutionTypeRequest.newInstance())
               .allocationTags(Set.of(ask.get("tag").asText()))
               .resourceSizing(ResourceSizing.newInstance(count, size));
