@@ -18,6 +18,9 @@ use crate::ledger::{Devices, Ledger, When};
 use crate::plan::Reach;
 use crate::world::World;
 
+/// Each placement looks at every open offer. So many looks cost about as much as one class's turn.
+const LOOKS_FOR_A_TURN: usize = 64;
+
 /// A node on which room has been freed.
 #[derive(Clone, Copy)]
 struct Offer {
@@ -36,7 +39,7 @@ impl Offers {
     pub(super) fn offer(&mut self, node: NodeId, partition: PartitionId, classes: usize) -> bool {
         // The borrowers are offered every node, and are served last.
         let open = self.by_tree.get(&Tree::Away).map_or(0, Vec::len);
-        if open * open > classes {
+        if open * open > classes * LOOKS_FOR_A_TURN {
             return false;
         }
         self.last_number += 1;

@@ -15,6 +15,10 @@ use crate::ledger::Ledger;
 use crate::plan::{Census, Reach};
 use crate::world::World;
 
+/// A class that more nodes could help is woken outright. It then watches nothing, so a burst of freed
+/// nodes does not cost each of them the whole backlog.
+const MAX_NUDGES: usize = 16;
+
 /// Holds come first, since their room is already paid for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Sleeper {
@@ -168,7 +172,11 @@ impl Sleepers {
 
     /// Wakes a class for the room on one node. If others have taken that by its turn, it sleeps on.
     pub(super) fn nudge(&mut self, class: ClassId, node: NodeId, reach: Reach) {
-        self.nudged.entry(Sleeper::Class(class)).or_default().push((node, reach));
+        let nudges = self.nudged.entry(Sleeper::Class(class)).or_default();
+        if nudges.len() == MAX_NUDGES {
+            return self.wake(Sleeper::Class(class));
+        }
+        nudges.push((node, reach));
         self.woken.insert(Sleeper::Class(class));
     }
 
