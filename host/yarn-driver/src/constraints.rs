@@ -15,7 +15,8 @@ const PARTITION_KEY: &str = "yarn_node_partition/";
 pub(crate) fn task_of(terms: &Terms) -> Result<TaskSpec, String> {
     let home = partition(&terms.label)?;
     let mut task = TaskSpec::new("", 0);
-    task.priority = terms.priority.saturating_neg();
+    // This leaves room for the containers behind an ask's window.
+    task.priority = terms.priority.saturating_mul(-2);
     task.is_master = terms.master;
     task.resources = terms.resources.read()?;
     task.partition = Some(home.to_owned());
@@ -29,6 +30,10 @@ pub(crate) fn task_of(terms: &Terms) -> Result<TaskSpec, String> {
         task.require = (!clauses.is_empty()).then(|| Arc::new(Expr::all(clauses)));
     }
     Ok(task)
+}
+
+pub(crate) fn yarn_priority(task: &TaskSpec) -> i32 {
+    task.priority.saturating_neg().div_euclid(2)
 }
 
 fn lower(constraint: &Constraint) -> Result<Expr, String> {

@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use super::Driver;
 use super::applications::Application;
 use super::nodes::Nodes;
+use super::window::width_after;
 use crate::constraints::task_of;
 use crate::locality::{Shares, divide};
 use crate::protocol::{self, AskId, Asks, ContainerId, Order};
@@ -32,7 +33,11 @@ pub(super) struct Ask {
     /// Since when it has asked for any.
     pub(super) since: Time,
     /// The group for each set of its places.
-    shares: Vec<(Vec<String>, Arc<str>)>,
+    pub(super) shares: Vec<(Vec<String>, Arc<str>)>,
+    /// How many have been granted since it was last reported.
+    pub(super) granted: usize,
+    /// The width to which it has yet to be narrowed. `None` too where its places are no mere preference.
+    pub(super) window: Option<usize>,
 }
 
 /// A grant that the plug-in may not have read.
@@ -69,6 +74,7 @@ impl Driver {
                 self.orders.push(Order::Fail { application: id.clone(), ask: ask_id, cause });
             }
         }
+        application.narrow_old_asks(books);
         self.request_stale_groups(books, &id);
         self.touched.insert(id);
     }
@@ -138,6 +144,8 @@ impl Application {
             before.insert(places.clone(), self.groups.waiting(name, given.id));
         }
         let is_new = old.is_none();
+        let window = (given.relaxed && given.closed.is_empty())
+            .then(|| width_after(old.map_or(0, |ask| ask.granted)));
         self.withdraw(given.id);
 
         let count = given.count.min(MAX_WAITING);
@@ -150,7 +158,7 @@ impl Application {
         if is_new && kind.require.is_some() {
             books.check_effort(&kind)?;
         }
-        let mut ask = Ask { left: 0, since, shares: Vec::new() };
+        let mut ask = Ask { left: 0, since, shares: Vec::new(), granted: 0, window };
         for (own, count) in divide(count, usable_places(nodes, &given), before) {
             if own.is_empty() && !given.relaxed {
                 continue;

@@ -56,6 +56,7 @@ impl Driver {
         let ask = application.groups.start(books.group_name(task).expect("the task runs"));
         let own = application.asks.get_mut(&ask).expect("a group waits only for live asks");
         own.left -= 1;
+        own.granted += 1;
         if own.left == 0 {
             application.asks.remove(&ask);
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use heddle_core::{Places, TaskSpec, Time};
 use rustc_hash::FxHashMap;
 
+use crate::constraints::yarn_priority;
 use crate::protocol::AskId;
 
 struct Group {
@@ -47,7 +48,7 @@ impl Groups {
         let mut name = match kind.tags.first() {
             _ if kind.is_master => "yarn:master".to_owned(),
             Some(tag) => tag.clone(),
-            None => format!("priority:{}", kind.priority.saturating_neg()),
+            None => format!("priority:{}", yarn_priority(&kind)),
         };
         while self.by_name.contains_key(name.as_str()) {
             self.last_suffix += 1;
@@ -77,6 +78,15 @@ impl Groups {
         spec.count = group.wanted;
         spec.avoid = self.avoid.clone();
         spec
+    }
+
+    pub(super) fn kind(&self, name: &str) -> &TaskSpec {
+        &self.by_name[name].kind
+    }
+
+    /// Whether the engine has waiting tasks of it.
+    pub(super) fn is_requested(&self, name: &str) -> bool {
+        self.by_name[name].requested > 0
     }
 
     /// How many tasks wait in all.

@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | `nodes` | names the NodeManagers |
 //! | `applications` | an application as an open job, and the questions on queues |
-//! | `asks`, `groups` | an application's request keys as groups of tasks |
+//! | `asks`, `groups`, `window` | an application's request keys as groups of tasks |
 //! | `containers` | grants, evictions, and containers that run already |
 //! | `status` | headroom, why an application waits, and the queues |
 
@@ -16,6 +16,7 @@ mod nodes;
 mod status;
 #[cfg(test)]
 mod tests;
+mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, mpsc};

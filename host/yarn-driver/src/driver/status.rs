@@ -2,6 +2,7 @@
 //!
 //! Any placement can change these for every application. So a survey goes round them, a few at a time.
 
+use std::cmp::Reverse;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -63,11 +64,13 @@ impl Driver {
         }
         loop {
             let start = self.survey.after.take().map_or(Unbounded, Excluded);
-            let Some((id, application)) = self.applications.range((start, Unbounded)).next() else {
+            let Some((id, application)) = self.applications.range_mut((start, Unbounded)).next()
+            else {
                 self.survey.due = books.now() + ROUND.max(began.elapsed() * 9);
                 return true;
             };
             let id = id.clone();
+            application.narrow_old_asks(books);
             if application.groups.has_stale() {
                 self.request_stale_groups(books, &id);
             }
@@ -135,8 +138,12 @@ impl Driver {
 }
 
 fn describe_wait(reports: &[TaskReport]) -> String {
+    let mut largest_first = Vec::from_iter(reports);
+    largest_first.sort_by_key(|report| Reverse(report.count));
     let mut sentences = Vec::new();
-    for TaskReport { task, count, reason, summary, .. } in reports.iter().take(MAX_REASONS) {
+    for TaskReport { task, count, reason, summary, .. } in
+        largest_first.into_iter().take(MAX_REASONS)
+    {
         let subject = if *count == 1 { "container waits" } else { "containers wait" };
         sentences.push(format!("{count} {subject} as `{task}` ({}): {summary}.", reason.code()));
     }

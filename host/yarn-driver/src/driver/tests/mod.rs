@@ -154,3 +154,29 @@ fn an_ask_for_two_billion_containers_gets_what_there_is() {
     manager.pass(3);
     assert_eq!(manager.layout("greedy"), "a:1 a:1");
 }
+
+#[test]
+fn an_old_ask_with_many_places_is_met_in_full_and_its_next_containers_stay_local() {
+    let hosts = Vec::from_iter((10..40).map(|host| format!("h{host}")));
+    let ids = Vec::from_iter(hosts.iter().map(|host| format!("{host}:1")));
+    let nodes = Vec::from_iter(ids.iter().map(|id| (id.as_str(), "", 8)));
+    let mut manager = Manager::start("queues: {default: {limit: {cpu: 4}}}", &nodes);
+    for id in APPLICATIONS {
+        manager.submit(id, "default");
+    }
+    manager.ask("one", 1, 1, 4, PLAIN);
+    let places = Value::from_iter(hosts.iter().map(|host| (host.clone(), 1)));
+    manager.ask("two", 1, 30, 1, &json!({"places": places}));
+    manager.pass(10);
+    assert!(manager.cause("waiting", "two").contains("22 containers wait as `priority:1"));
+
+    // Left to itself Heddle would pack them on one node.
+    manager.end(1);
+    manager.exchange();
+    assert_eq!(manager.layout("two"), "h10:1 h11:1 h12:1 h13:1");
+    while let Some(&id) = manager.containers.keys().next() {
+        manager.end(id);
+        manager.exchange();
+    }
+    assert_eq!((manager.count("two", 1), manager.needless_grants), (0, 0));
+}
