@@ -1,6 +1,7 @@
 //! Heddle beside Hadoop's CapacityScheduler: allocations for each second of CPU time.
 //!
-//! Both get the same case and must place all of it. It needs Java 17 and Maven.
+//! Heddle runs alone, and as the ResourceManager's scheduler. All get the same case and must place all of
+//! it. It needs Java 17 and Maven. With the argument `alone` or `plug-in`, only that part runs.
 
 #[path = "../../tests/support/yarn.rs"]
 mod case;
@@ -8,6 +9,8 @@ mod case;
 mod spread;
 
 use std::fs;
+use std::path::Path;
+use std::process::Command;
 use std::time::Instant;
 
 use heddle_scenario::Scenario;
@@ -96,6 +99,16 @@ fn heddle_rate(scenario: &Scenario, policies: &Policies, tasks: u64) -> f64 {
     tasks as f64 / began.elapsed().as_secs_f64()
 }
 
+/// Hadoop's is the same case, but for the queues, which come from the importer.
+fn with_plug_in(case: &Value, folder: &Path) -> Value {
+    let queues = heddle_yarn::capacity_scheduler(&[("queues.xml", text(&case["config"]))]).unwrap();
+    let file = folder.join("queues.json");
+    fs::write(&file, queues.tree.to_string()).unwrap();
+    let mut case = case.clone();
+    case["heddle"] = json!({"command": env!("CARGO_BIN_EXE_heddle"), "file": file});
+    case
+}
+
 fn yarn_rate(peer: &mut Peer, case: &Value, tasks: u64) -> f64 {
     let answer = peer.ask(case);
     let jobs = items(&case["jobs"]).iter().map(|job| &answer["jobs"][text(&job["name"])]["nodes"]);
@@ -104,23 +117,58 @@ fn yarn_rate(peer: &mut Peer, case: &Value, tasks: u64) -> f64 {
     1000.0 * tasks as f64 / answer["cpuMillis"].as_f64().unwrap()
 }
 
+/// Runs the two in turn, and prints their rates and the ratios of the rounds after the warming.
+fn compare(
+    title: &str,
+    [warming, rounds]: [usize; 2],
+    target: u32,
+    mut round: impl FnMut() -> [f64; 2],
+) {
+    let rates = Vec::from_iter((0..warming + rounds).map(|_| round())).split_off(warming);
+    let [yarn, heddle] = [0, 1].map(|side| Spread::of(rates.iter().map(|it| it[side])));
+    let ratio = Spread::of(rates.iter().map(|[yarn, heddle]| heddle / yarn));
+    println!(
+        "{title}: CapacityScheduler {yarn}, Heddle {heddle}; ratio {ratio:.1} (target: at least {target})"
+    );
+}
+
+fn compare_alone(peer: &mut Peer, name: &str, is_constrained: bool) {
+    // The JVM warms up on the small case.
+    for (nodes, rounds) in [(1_000, [6, 5]), (10_000, [0, 3])] {
+        let (case, tasks) = (generate(nodes, is_constrained), (nodes * TASKS_PER_NODE) as u64);
+        let scenario = import(&case);
+        let policies =
+            Policies::load(&scenario, &mut heddle_sandbox::Sandbox::new().unwrap()).unwrap();
+        compare(&format!("{name}, {nodes} nodes"), rounds, 20, || {
+            [yarn_rate(peer, &case, tasks), heddle_rate(&scenario, &policies, tasks)]
+        });
+    }
+}
+
+fn compare_plug_in(peer: &mut Peer, name: &str, is_constrained: bool) {
+    let (nodes, folder) = (1_000, tempfile::tempdir().unwrap());
+    let (case, tasks) = (generate(nodes, is_constrained), (nodes * TASKS_PER_NODE) as u64);
+    let ours = with_plug_in(&case, folder.path());
+    let target = if is_constrained { 2 } else { 1 };
+    compare(&format!("{name}, {nodes} nodes, in the ResourceManager"), [6, 9], target, || {
+        [yarn_rate(peer, &case, tasks), yarn_rate(peer, &ours, tasks)]
+    });
+}
+
 fn main() {
+    let only = std::env::args().skip(1).find(|it| !it.starts_with('-'));
+    let is_chosen = |part| only.as_deref().is_none_or(|it| it == part);
+    let plug_in = concat!(env!("CARGO_MANIFEST_DIR"), "/host/yarn/plugin");
+    let built = Command::new("mvn").args(["-B", "-q", "-f", plug_in, "package"]).status();
+    assert!(built.unwrap().success());
+
     let peer = &mut Peer::start();
     for (name, is_constrained) in [("plain", false), ("partitions and constraints", true)] {
-        // The JVM warms up on the small case.
-        for (nodes, warming, rounds) in [(1_000, 6, 5), (10_000, 0, 3)] {
-            let (case, tasks) = (generate(nodes, is_constrained), (nodes * TASKS_PER_NODE) as u64);
-            let scenario = import(&case);
-            let policies =
-                Policies::load(&scenario, &mut heddle_sandbox::Sandbox::new().unwrap()).unwrap();
-            let all = (0..warming + rounds)
-                .map(|_| [yarn_rate(peer, &case, tasks), heddle_rate(&scenario, &policies, tasks)]);
-            let rates = Vec::from_iter(all).split_off(warming);
-            let [yarn, heddle] = [0, 1].map(|side| Spread::of(rates.iter().map(|it| it[side])));
-            let ratio = Spread::of(rates.iter().map(|[yarn, heddle]| heddle / yarn));
-            println!(
-                "{name}, {nodes} nodes: CapacityScheduler {yarn}, Heddle {heddle}; ratio {ratio} (target: at least 20)"
-            );
+        if is_chosen("alone") {
+            compare_alone(peer, name, is_constrained);
+        }
+        if is_chosen("plug-in") {
+            compare_plug_in(peer, name, is_constrained);
         }
     }
 }

@@ -9,13 +9,18 @@ import java.util.Objects;
  *
  * @param config the text of a capacity-scheduler.xml, which may hold yarn-site.xml's keys too
  * @param labels whether each is exclusive
+ * @param heddle if it is given, Heddle's plug-in is the scheduler
  */
-record Case(String config, Map<String, Boolean> labels, List<Node> nodes, List<Job> jobs) {
+record Case(
+    String config, Map<String, Boolean> labels, List<Node> nodes, List<Job> jobs, Heddle heddle) {
   Case {
     labels = Objects.requireNonNullElse(labels, Map.of());
     nodes = orNone(nodes);
     jobs = orNone(jobs);
   }
+
+  /** The paths of the binary and of its one file. */
+  record Heddle(String command, String file) {}
 
   /** Memory is in MiB. */
   record Node(

@@ -2,7 +2,6 @@ package heddle;
 
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
-import java.lang.management.ManagementFactory;
 import java.lang.reflect.UndeclaredThrowableException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -34,16 +33,16 @@ import org.apache.hadoop.yarn.server.resourcemanager.MockRM;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMAppState;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.AbstractYarnScheduler;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.QueueMetrics;
-import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.AbstractCSQueue;
-import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler;
-import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeUpdateSchedulerEvent;
 
 /** A ResourceManager that opens no port, and whose nodes heartbeat as fast as it can answer. */
 final class Cluster implements AutoCloseable {
   /**
-   * @param millis of the heartbeats, up to the last round that has allocated anything
-   * @param cpuMillis the same, in the CPU time of the whole process
+   * One line of output.
+   *
+   * @param millis what the scheduler has taken, as its {@link Contender} counts it
+   * @param cpuMillis the same, in CPU time
    */
   record Outcome(Map<String, Placed> jobs, double millis, double cpuMillis) {}
 
@@ -52,15 +51,14 @@ final class Cluster implements AutoCloseable {
 
   private final Case question;
   private final Path folder = Files.createTempDirectory("yarn-peer");
-  private final List<RMNode> unlabelled = new ArrayList<>();
-  private final List<RMNode> all = new ArrayList<>();
+  private final List<RMNode> nodes = new ArrayList<>();
+  private final Contender contender;
   private MockRM manager;
-  private CapacityScheduler scheduler;
-  private double millis;
-  private double cpuMillis;
 
   Cluster(Case question) throws IOException {
     this.question = question;
+    contender =
+        question.heddle() == null ? new Capacity(question) : new PlugIn(question.heddle(), folder);
   }
 
   Outcome run() throws Exception {
@@ -78,21 +76,16 @@ final class Cluster implements AutoCloseable {
           jobs.put(job.name(), new Placed(null, Map.of(), Peer.rootCause(refusal)));
         }
       }
-      if (lends()) {
-        // Otherwise the order of heartbeats would decide who borrows while there is room at home.
-        settle(unlabelled);
-      }
-      settle(all);
+      contender.allocate(manager, nodes);
     }
     running.forEach((name, app) -> jobs.put(name, placed(app)));
-    return new Outcome(jobs, millis, cpuMillis);
+    return new Outcome(jobs, contender.millis, contender.cpuMillis);
   }
 
   private void start() throws IOException {
     var conf = new YarnConfiguration();
     conf.addResource(new ByteArrayInputStream(question.config().getBytes(StandardCharsets.UTF_8)));
-    conf.set(YarnConfiguration.RM_SCHEDULER, CapacityScheduler.class.getName());
-    conf.set("yarn.scheduler.capacity.schedule-asynchronously.enable", "false");
+    contender.configure(conf);
     conf.set(YarnConfiguration.NODE_LABELS_ENABLED, "true");
     conf.set(YarnConfiguration.RM_PLACEMENT_CONSTRAINTS_HANDLER, "scheduler");
     conf.set(YarnConfiguration.FS_NODE_ATTRIBUTE_STORE_ROOT_DIR, folder.toUri().toString());
@@ -106,9 +99,10 @@ final class Cluster implements AutoCloseable {
     QueueMetrics.clearQueueMetrics();
     manager = new MockRM(conf);
     manager.start();
-    scheduler = (CapacityScheduler) manager.getResourceScheduler();
     List<NodeLabel> labels = new ArrayList<>();
-    question.labels().forEach((name, isExclusive) -> labels.add(NodeLabel.newInstance(name, isExclusive)));
+    question
+        .labels()
+        .forEach((name, isExclusive) -> labels.add(NodeLabel.newInstance(name, isExclusive)));
     manager.getRMContext().getNodeLabelManager().addToCluserNodeLabels(labels);
   }
 
@@ -116,19 +110,24 @@ final class Cluster implements AutoCloseable {
     Racks.BY_HOST.put(node.name(), node.rack());
     var context = manager.getRMContext();
     if (node.label() != null) {
-      context.getNodeLabelManager().addLabelsToNode(Map.of(NodeId.newInstance(node.name(), 0), Set.of(node.label())));
+      context
+          .getNodeLabelManager()
+          .addLabelsToNode(Map.of(NodeId.newInstance(node.name(), 0), Set.of(node.label())));
     }
-    NodeId id = manager.registerNode(node.name() + ":8041", Resource.newInstance(node.memory(), node.vcores())).getNodeId();
+    final NodeId id =
+        manager
+            .registerNode(node.name() + ":8041", Resource.newInstance(node.memory(), node.vcores()))
+            .getNodeId();
     Set<NodeAttribute> attributes = new HashSet<>();
-    node.attributes().forEach((key, value) -> attributes.add(NodeAttribute.newInstance(key, NodeAttributeType.STRING, value)));
+    node.attributes()
+        .forEach(
+            (key, value) ->
+                attributes.add(NodeAttribute.newInstance(key, NodeAttributeType.STRING, value)));
     if (!attributes.isEmpty()) {
       context.getNodeAttributesManager().addNodeAttributes(Map.of(node.name(), attributes));
     }
     manager.drainEvents();
-    all.add(context.getRMNodes().get(id));
-    if (node.label() == null) {
-      unlabelled.add(context.getRMNodes().get(id));
-    }
+    nodes.add(context.getRMNodes().get(id));
   }
 
   private RMApp submit(Case.Job job) throws Exception {
@@ -136,49 +135,29 @@ final class Cluster implements AutoCloseable {
     var submission = SubmitApplicationRequest.newInstance(Requests.application(id, job));
     // MockRM's own way to submit would replace the user's groups.
     UserGroupInformation.createRemoteUser(job.user())
-        .doAs((PrivilegedExceptionAction<?>) () -> manager.getClientRMService().submitApplication(submission));
+        .doAs(
+            (PrivilegedExceptionAction<?>)
+                () -> manager.getClientRMService().submitApplication(submission));
     RMApp app = manager.getRMContext().getRMApps().get(id);
     manager.drainEvents();
     if (app.getState() != RMAppState.ACCEPTED) {
       throw new YarnException(app.getDiagnostics().toString());
     }
-    var master = new MockAM(manager.getRMContext(), manager.getApplicationMasterService(), attempt(app));
+    var master =
+        new MockAM(manager.getRMContext(), manager.getApplicationMasterService(), attempt(app));
     master.registerAppAttempt();
-    master.allocate(Requests.of(job));
+    contender.ask(master, Requests.of(job));
     return app;
   }
 
-  private boolean lends() {
-    return question.labels().containsValue(false);
-  }
-
-  private void settle(List<RMNode> nodes) {
-    var system = ManagementFactory.getPlatformMXBean(com.sun.management.OperatingSystemMXBean.class);
-    long began = System.nanoTime();
-    long cpuBegan = system.getProcessCpuTime();
-    // A request borrows once it has missed as many offers as there are nodes.
-    int patience = lends() ? all.size() + 1 : 1;
-    // The root's metrics would count the default partition alone.
-    var root = (AbstractCSQueue) scheduler.getRootQueue();
-    for (int quiet = 0; quiet <= patience && root.getQueueResourceUsage().getAllPending().getMemorySize() > 0; quiet++) {
-      int before = root.getNumContainers();
-      nodes.forEach(node -> scheduler.handle(new NodeUpdateSchedulerEvent(node)));
-      if (root.getNumContainers() != before) {
-        millis += (System.nanoTime() - began) / 1e6;
-        cpuMillis += (system.getProcessCpuTime() - cpuBegan) / 1e6;
-        began = System.nanoTime();
-        cpuBegan = system.getProcessCpuTime();
-        quiet = 0;
-      }
-    }
-    manager.drainEvents();
-  }
-
   private Placed placed(RMApp app) {
+    var scheduler = (AbstractYarnScheduler<?, ?>) manager.getResourceScheduler();
     var attempt = scheduler.getApplicationAttempt(attempt(app));
-    Map<String, Integer> nodes = new TreeMap<>();
-    attempt.getLiveContainers().forEach(it -> nodes.merge(it.getAllocatedNode().getHost(), 1, Integer::sum));
-    return new Placed(attempt.getCSLeafQueue().getQueuePath(), nodes, null);
+    Map<String, Integer> counts = new TreeMap<>();
+    attempt
+        .getLiveContainers()
+        .forEach(it -> counts.merge(it.getAllocatedNode().getHost(), 1, Integer::sum));
+    return new Placed(contender.queueOf(attempt), counts, null);
   }
 
   private static ApplicationAttemptId attempt(RMApp app) {

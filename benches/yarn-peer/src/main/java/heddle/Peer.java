@@ -9,7 +9,9 @@ import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
 
-/** Runs Hadoop's CapacityScheduler on each {@link Case} of standard input, and prints one line for it. */
+/**
+ * Runs Hadoop's ResourceManager on each {@link Case} of standard input, and prints one line for it.
+ */
 public final class Peer {
   private Peer() {}
 

@@ -5,7 +5,10 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.hadoop.net.CachedDNSToSwitchMapping;
 
-/** Gives each host its rack. Hadoop wraps any other kind of mapping in one that looks names up in DNS. */
+/**
+ * Gives each host its rack. Hadoop wraps any other kind of mapping in one that looks names up in
+ * DNS.
+ */
 public final class Racks extends CachedDNSToSwitchMapping {
   static final Map<String, String> BY_HOST = new ConcurrentHashMap<>();
 

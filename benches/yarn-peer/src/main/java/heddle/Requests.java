@@ -37,8 +37,11 @@ final class Requests {
   static AllocateRequest of(Case.Job job) throws PlacementConstraintParseException {
     var request =
         AllocateRequest.newBuilder()
-            .resourceBlacklistRequest(ResourceBlacklistRequest.newInstance(job.blacklist(), List.of()));
-    return (job.tag() == null ? request.askList(table(job)) : request.schedulingRequests(List.of(tagged(job))))
+            .resourceBlacklistRequest(
+                ResourceBlacklistRequest.newInstance(job.blacklist(), List.of()));
+    return (job.tag() == null
+            ? request.askList(table(job))
+            : request.schedulingRequests(List.of(tagged(job))))
         .build();
   }
 
@@ -69,7 +72,8 @@ final class Requests {
             .allocationTags(Set.of(job.tag()))
             .resourceSizing(ResourceSizing.newInstance(job.count(), size(job)));
     if (job.constraint() != null) {
-      request.placementConstraintExpression(PlacementConstraintParser.parseExpression(job.constraint()).build());
+      request.placementConstraintExpression(
+          PlacementConstraintParser.parseExpression(job.constraint()).build());
     }
     return request.build();
   }
