@@ -346,6 +346,17 @@ fn data_of_format_6_opens_whole() {
     server.send("PUT", "nodes/b/report", json!({"resources": {"ssd": "30Ti"}}));
 }
 
+#[test]
+fn data_of_format_7_opens_whole() {
+    let (server, _) = open_whole(7);
+    // Only its stored `master` keeps the second master from the free CPU.
+    assert_eq!(server.get("jobs/app/explain")["waiting"][0]["reason"], "master-limit");
+    // The index of the worker that had finished is free.
+    let more = json!({"requests": [{"name": "worker", "count": 1, "resources": {"cpu": 1}}]});
+    assert_eq!(server.send("PATCH", "jobs/app", more)["running"], 4);
+    assert_eq!(server.tasks("app", "index"), "0 1 0 1 2");
+}
+
 /// Later versions may add keys, and the start adds to the ends of lists.
 fn contains(found: &Value, expected: &Value) -> bool {
     match expected {
