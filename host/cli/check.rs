@@ -153,6 +153,9 @@ fn settings(queue: &QueueReport, rule: Guarantees) -> String {
         queue.partitions.as_ref().map(|names| format!("partitions [{}]", names.join(", "))),
     );
     settings.extend(queue.users.as_ref().map(|names| format!("users [{}]", names.join(", "))));
+    if !queue.admins.is_empty() {
+        settings.push(format!("admins [{}]", queue.admins.join(", ")));
+    }
     settings.extend(queue.max_running_jobs.map(|max| format!("max-running-jobs {max}")));
     if !queue.min_runtime.is_zero() {
         settings.push(format!("min-runtime {}", heddle_units::format_duration(queue.min_runtime)));
@@ -161,6 +164,7 @@ fn settings(queue: &QueueReport, rule: Guarantees) -> String {
         (queue.preempt, "preempt"),
         (!queue.preemptible, "not preemptible"),
         (queue.stopped, "stopped"),
+        (queue.has_template, "children on demand"),
     ];
     settings
         .extend(flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, word)| word.to_owned()));

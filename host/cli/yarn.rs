@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use heddle_scenario::Diagnostic;
+
 use crate::Failure;
 use crate::output::Log;
 use crate::remote::DEFAULT_DATA;
@@ -16,7 +18,7 @@ pub(crate) struct Arguments {
     #[arg(long)]
     check: bool,
     /// The version of the messages on standard input and output. The plug-in gives it.
-    #[arg(long, value_name = "N", required_unless_present = "check")]
+    #[arg(long, value_name = "N")]
     protocol: Option<u32>,
     /// The folder for tokens, policies and their state, enrolments and the logs.
     #[arg(long, value_name = "DIR", default_value = DEFAULT_DATA)]
@@ -41,6 +43,9 @@ pub(crate) fn run(arguments: Arguments) -> Result<(), Failure> {
     options.renews_admin_token = arguments.new_admin_token;
     if let Some(protocol) = arguments.protocol {
         heddle_yarn_driver::check_protocol(protocol)?;
+    } else if !arguments.check {
+        let advice = "the ResourceManager's plug-in starts this; to try its files, add --check";
+        return Err(Diagnostic::new(advice).into());
     }
     if arguments.check {
         return Ok(heddle_yarn_driver::check(&options)?);

@@ -37,6 +37,8 @@ pub struct QueueReport {
     pub users: Option<Vec<String>>,
     /// Its own list of who may end and move others' jobs.
     pub admins: Vec<String>,
+    /// Whether children are made for it from a template.
+    pub has_template: bool,
     /// Whether it has been made from a template, and so is reported only while it has jobs.
     pub is_made: bool,
     /// The partitions that it may call home. `None` is all.
@@ -83,6 +85,7 @@ pub(crate) fn report_queue(world: &World, ledger: &mut Ledger, id: QueueId) -> Q
         max_running_jobs: queue.config.max_running_jobs,
         users: queue.config.users.clone(),
         admins: queue.config.admins.clone(),
+        has_template: queue.has_template(),
         is_made: !queue.is_declared(),
         partitions: queue.config.partitions.clone(),
         default_partition: queue.default_partition().to_owned(),

@@ -40,6 +40,10 @@ impl Queue {
         self.children.is_empty() && self.template.is_none()
     }
 
+    pub(crate) fn has_template(&self) -> bool {
+        self.template.is_some()
+    }
+
     /// Whether the config has it, as against a template.
     pub(crate) fn is_declared(&self) -> bool {
         self.jobs.is_none()
