@@ -221,14 +221,15 @@ impl Cluster {
     pub(super) fn try_yarn(&mut self, words: &str) -> Result<String, String> {
         let mut words = words.split(' ').peekable();
         let user = words.next_if(|word| word.ends_with(':')).map(|word| word.trim_end_matches(':'));
-        let class = match words.next().unwrap() {
+        let command = words.next().unwrap();
+        let class = match command {
             "rmadmin" => "RMAdminCLI",
             "nodeattributes" => "NodeAttributesCLI",
             "queue" => "QueueCLI",
-            "application" => "ApplicationCLI",
+            "application" | "container" => "ApplicationCLI",
             other => panic!("{other}"),
         };
-        let first = (class == "ApplicationCLI").then_some("application");
+        let first = (class == "ApplicationCLI").then_some(command);
         let arguments = Vec::from_iter(first.into_iter().chain(words));
         let name = format!("org.apache.hadoop.yarn.client.cli.{class}");
         let answer =

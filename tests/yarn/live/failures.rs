@@ -56,6 +56,40 @@ pub(super) fn a_hopeless_request_has_failed_its_application(cluster: &mut Cluste
     cluster.await_job_end(id);
 }
 
+/// The workers start again, unless the application has asked to keep them.
+pub(super) fn a_second_master_finishes_the_work(cluster: &mut Cluster) {
+    cluster.announce("kill -9 of a master");
+    let keep = ["-keep_containers_across_application_attempts"];
+    for (name, flags, starts) in [("keeping", &keep[..], 2), ("restarting", &[], 4)] {
+        let path = cluster.folder.join(name).display().to_string();
+        let work = format!("echo >> {path}.starts; until test -e {path}.go; do sleep 0.2; done");
+        cluster.write(&format!("{name}.sh"), &work);
+        let command = format!("sh {path}.sh");
+        let arguments = [flags, &["-num_containers", "2", "-shell_command", &command]].concat();
+        cluster.start_shell(name, &arguments);
+        let started = |it: &Cluster| it.read(&format!("{name}.starts")).lines().count();
+        cluster.until("the workers run", |it| started(it) == 2);
+
+        let log = cluster.read(&format!("{name}.log"));
+        let id = log.split_whitespace().find(|word| word.starts_with("application_")).unwrap();
+        let master = format!("{}_01_000001", id.replace("application", "container"));
+        cluster.yarn(&format!("container -signal {master} FORCEFUL_SHUTDOWN"));
+        let attempt = id.replace("application", "appattempt");
+        let has_registered = format!("{attempt}_000002 State change from LAUNCHED to RUNNING");
+        cluster.until("a second master runs", |it| it.read("rm1.log").contains(&has_registered));
+        cluster.until("it has its workers", |it| {
+            let jobs = it.heddle_json("job list");
+            let job = items(&jobs).iter().find(|job| job["name"] == id).unwrap();
+            started(it) == starts && job["running"] == 3 && job["pending"] == 0
+        });
+
+        cluster.write(&format!("{name}.go"), "");
+        assert!(cluster.await_end(name));
+        assert_eq!(started(cluster), starts);
+        cluster.await_job_end(id);
+    }
+}
+
 /// What must be the same after a failure: the masters' containers, their processes, and Heddle's books.
 fn all_that_runs(cluster: &mut Cluster) -> Value {
     let containers = ["borrower", "secret"].map(|name| cluster.look(name)["containers"].take());

@@ -64,6 +64,7 @@ fn hadoop_3_5_runs_on_heddles_policies() {
     cluster.announce("MapReduce");
     cluster.run_map_reduce();
     placing::a_shells_containers_keep_apart_and_find_each_other(cluster);
+    failures::a_second_master_finishes_the_work(cluster);
     failures::a_hopeless_request_has_failed_its_application(cluster, &hopeless);
 
     sharing::labelled_work_borrows_under_a_loaded_policy(cluster);
