@@ -19,6 +19,7 @@ use crate::ROOT;
 use crate::case::{items, text};
 
 pub(super) const HEDDLE: &str = env!("CARGO_BIN_EXE_heddle");
+pub(super) const ADMIN_TOKEN: &str = "tmp/yarn/heddle/admin.token";
 const SEALED: &str = "HEDDLE_SEALED";
 const RM: &str = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager";
 const NM: &str = "org.apache.hadoop.yarn.server.nodemanager.NodeManager";
@@ -62,6 +63,12 @@ fn build(hadoop: &str) {
             maven.current_dir(ROOT).args(["-B", "-q", "-f"]).args(arguments).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
     }
+}
+
+fn curl(arguments: &[&str]) -> String {
+    let output =
+        Command::new("curl").args(["-sf", "-m", "30", "--noproxy", "*"]).args(arguments).output();
+    String::from_utf8(output.unwrap().stdout).unwrap()
 }
 
 pub(super) struct Cluster {
@@ -244,16 +251,18 @@ impl Cluster {
 
     /// A page or a route of the ResourceManager at that port. It is empty if there is none.
     pub(super) fn fetch(&self, port: u16, path: &str) -> String {
-        let url = format!("http://127.0.0.1:{port}/{path}");
-        let output =
-            Command::new("curl").args(["-sf", "-m", "30", "--noproxy", "*", &url]).output();
-        String::from_utf8(output.unwrap().stdout).unwrap()
+        curl(&[&format!("http://127.0.0.1:{port}/{path}")])
+    }
+
+    /// A page or a route of the binary. It is empty if the token may not read it.
+    pub(super) fn fetch_from_heddle(&self, token: &str, path: &str) -> String {
+        curl(&["--oauth2-bearer", token.trim(), &format!("http://127.0.0.1:7340/{path}")])
     }
 
     pub(super) fn heddle_command(&self, words: &str) -> Command {
         let mut command = Command::new(HEDDLE);
         command.current_dir(&self.folder).args(words.split(' '));
-        command.env("HEDDLE_TOKEN_FILE", "tmp/yarn/heddle/admin.token");
+        command.env("HEDDLE_TOKEN_FILE", ADMIN_TOKEN);
         command
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::cluster::Cluster;
+use super::cluster::{ADMIN_TOKEN, Cluster};
 use crate::case::{items, text};
 
 /// What YARN cannot do: the nodes without a label lend to labelled work.
@@ -25,6 +25,7 @@ pub(super) fn labelled_work_borrows_under_a_loaded_policy(cluster: &mut Cluster)
     cluster.ask("borrower", json!({"count": 4, "memory": 1024, "label": "gpu"}));
     cluster.expect_wait("borrower", "nm3 nm3", "2 containers wait");
     assert!(cluster.heddle(&format!("explain {id}")).contains("2 pending, 2 running"));
+    heddles_pages_and_tokens_know(cluster, &id);
 
     cluster.write("lending.yaml", LENDING);
     cluster.heddle("policy load builtin:tenants --config lending.yaml");
@@ -32,6 +33,20 @@ pub(super) fn labelled_work_borrows_under_a_loaded_policy(cluster: &mut Cluster)
     assert_eq!(cluster.heddle_json("loans")[0]["tasks"], 2);
     cluster
         .expect_state("borrower", "no diagnostics", |state| text(&state["diagnostics"]).is_empty());
+}
+
+/// The application must have containers that wait.
+fn heddles_pages_and_tokens_know(cluster: &Cluster, id: &str) {
+    let admin = cluster.read(ADMIN_TOKEN);
+    for (page, words) in [("", "gpu"), ("nodes", "nm3"), ("waiting", id)] {
+        let html = cluster.fetch_from_heddle(&admin, page);
+        assert!(html.contains(words), "`{words}` is not on /{page}: {html}");
+    }
+    let refusal = cluster.try_heddle(&format!("job token {id}")).unwrap_err();
+    assert!(refusal.contains("no tokens of their own"), "{refusal}");
+    let token = cluster.heddle("token create alice --role submitter --queue default");
+    assert!(cluster.fetch_from_heddle(&token, &format!("v1/jobs/{id}/info")).contains("nm3"));
+    assert_eq!(cluster.fetch_from_heddle(&token, "v1/nodes"), "");
 }
 
 pub(super) fn the_owner_reclaims(cluster: &mut Cluster) {

@@ -139,6 +139,10 @@ async fn refuse_reserved(State(app): State<App>, request: Request, next: Next) -
         }
         "/v1/policies/{slot}" | "/v1/policies/{slot}/rollback" => app.reserved.policies,
         "/v1/backup" => app.reserved.backup,
+        // Such a token names its job by an id, which under a driver does not outlast a restart.
+        "/v1/jobs/{name}/tokens" => app.reserved.jobs.and(Some(
+            "jobs have no tokens of their own on this cluster; read them with one from `heddle token create`",
+        )),
         _ if route.starts_with("/v1/jobs") => app.reserved.jobs,
         _ => None,
     };
