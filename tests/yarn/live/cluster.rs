@@ -249,9 +249,9 @@ impl Cluster {
         self.try_yarn(words).unwrap()
     }
 
-    /// A page or a route of the ResourceManager at that port. It is empty if there is none.
-    pub(super) fn fetch(&self, port: u16, path: &str) -> String {
-        curl(&[&format!("http://127.0.0.1:{port}/{path}")])
+    /// A page or a route of the first ResourceManager. It is empty if there is none.
+    pub(super) fn fetch(&self, path: &str) -> String {
+        curl(&[&format!("http://127.0.0.1:8088/{path}")])
     }
 
     /// A page or a route of the binary. It is empty if the token may not read it.

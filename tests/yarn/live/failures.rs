@@ -3,6 +3,7 @@
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+use super::assert_has;
 use super::cluster::{Cluster, HEDDLE};
 use crate::case::{items, text};
 
@@ -38,7 +39,7 @@ pub(super) fn ask_for_too_much(cluster: &mut Cluster) -> String {
         cluster.submit(name, "default");
         cluster.ask(name, ask);
         let state = cluster.expect_state(name, "failed", |state| state["state"] == "FAILED");
-        assert!(text(&state["diagnostics"]).contains(words), "{state}");
+        assert_has(text(&state["diagnostics"]), words);
     }
     let id = cluster.submit("hopeless", "small");
     cluster.ask("hopeless", json!({"memory": 2048}));

@@ -2,13 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::assert_has;
 use super::cluster::Cluster;
 use crate::case::{items, text};
-
-#[track_caller]
-fn assert_has(text: &str, words: &str) {
-    assert!(text.contains(words), "`{words}` is not in {text}");
-}
 
 pub(super) fn users_are_refused_and_mapped(cluster: &mut Cluster) {
     cluster.announce("ACLs and mappings");
@@ -52,10 +48,9 @@ pub(super) fn commands_and_pages_work(cluster: &mut Cluster) {
         assert_has(&status, words);
     }
     assert_has(&cluster.yarn("queue -list all"), "root.closed");
-    assert_has(&cluster.fetch(8088, "cluster/scheduler"), "768Mi memory, 2 vcores");
+    assert_has(&cluster.fetch("cluster/scheduler"), "768Mi memory, 2 vcores");
     cluster.until("the metrics add up", |cluster| {
-        let metrics: Value =
-            serde_json::from_str(&cluster.fetch(8088, "ws/v1/cluster/metrics")).unwrap();
+        let metrics: Value = serde_json::from_str(&cluster.fetch("ws/v1/cluster/metrics")).unwrap();
         let metrics = &metrics["clusterMetrics"];
         ["totalMB", "allocatedMB", "containersAllocated"].map(|key| &metrics[key]) == [6144, 768, 2]
     });

@@ -35,6 +35,11 @@ const FAILOVER: &str = "yarn.resourcemanager.ha.enabled=true; yarn.resourcemanag
     yarn.client.failover-sleep-base-ms=200; yarn.client.failover-sleep-max-ms=500; \
     yarn.client.failover-max-attempts=10000";
 
+#[track_caller]
+fn assert_has(text: &str, words: &str) {
+    assert!(text.contains(words), "`{words}` is not in {text}");
+}
+
 #[test]
 #[ignore = "needs Java 17, Maven, swtpm, tpm2-tools and the right to make namespaces"]
 fn hadoop_3_5_runs_on_heddles_policies() {
@@ -98,7 +103,7 @@ fn the_same_jar_serves_hadoop_3_4() {
     cluster.yarn("rmadmin -addToClusterNodeLabels lab");
     cluster.ask("first", json!({"tag": "w", "count": 2, "constraint": "NOTIN,NODE,w"}));
     cluster.expect_wait("first", "nm1", "count(w, node) == 0");
-    assert!(cluster.fetch(8088, "cluster/scheduler").contains("lab: 128Mi memory, 1 vcores"));
+    assert_has(&cluster.fetch("cluster/scheduler"), "lab: 128Mi memory, 1 vcores");
 
     cluster.finish("first");
     switching::an_application_outlives_a_switch_each_way(cluster);

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::assert_has;
 use super::cluster::{ADMIN_TOKEN, Cluster};
 use crate::case::{items, text};
 
@@ -24,7 +25,7 @@ pub(super) fn labelled_work_borrows_under_a_loaded_policy(cluster: &mut Cluster)
     let id = cluster.submit("borrower", "default");
     cluster.ask("borrower", json!({"count": 4, "memory": 1024, "label": "gpu"}));
     cluster.expect_wait("borrower", "nm3 nm3", "2 containers wait");
-    assert!(cluster.heddle(&format!("explain {id}")).contains("2 pending, 2 running"));
+    assert_has(&cluster.heddle(&format!("explain {id}")), "2 pending, 2 running");
     heddles_pages_and_tokens_know(cluster, &id);
 
     cluster.write("lending.yaml", LENDING);
@@ -39,13 +40,12 @@ pub(super) fn labelled_work_borrows_under_a_loaded_policy(cluster: &mut Cluster)
 fn heddles_pages_and_tokens_know(cluster: &Cluster, id: &str) {
     let admin = cluster.read(ADMIN_TOKEN);
     for (page, words) in [("", "gpu"), ("nodes", "nm3"), ("waiting", id)] {
-        let html = cluster.fetch_from_heddle(&admin, page);
-        assert!(html.contains(words), "`{words}` is not on /{page}: {html}");
+        assert_has(&cluster.fetch_from_heddle(&admin, page), words);
     }
     let refusal = cluster.try_heddle(&format!("job token {id}")).unwrap_err();
-    assert!(refusal.contains("no tokens of their own"), "{refusal}");
+    assert_has(&refusal, "no tokens of their own");
     let token = cluster.heddle("token create alice --role submitter --queue default");
-    assert!(cluster.fetch_from_heddle(&token, &format!("v1/jobs/{id}/info")).contains("nm3"));
+    assert_has(&cluster.fetch_from_heddle(&token, &format!("v1/jobs/{id}/info")), "nm3");
     assert_eq!(cluster.fetch_from_heddle(&token, "v1/nodes"), "");
 }
 
@@ -59,7 +59,7 @@ pub(super) fn the_owner_reclaims(cluster: &mut Cluster) {
         Vec::from_iter(items(&borrower["containers"]).iter().filter(|it| !it["exit"].is_null()));
     let [victim] = ended[..] else { panic!("{borrower}") };
     assert_eq!((&victim["warned"], &victim["exit"]), (&json!(true), &json!(-102)));
-    assert!(text(&victim["diagnostics"]).contains("for the reason `reclaim`"), "{victim}");
+    assert_has(text(&victim["diagnostics"]), "for the reason `reclaim`");
     cluster.finish("owner");
     cluster.finish("borrower");
 }

@@ -41,7 +41,7 @@ pub(super) fn an_application_outlives_a_switch_each_way(cluster: &mut Cluster) {
         let jobs = cluster.heddle_json("job list");
         matches!(items(&jobs), [job] if job["queue"] == "team.etl" && job["running"] == 3)
     });
-    let page = cluster.fetch(8088, "cluster/scheduler");
+    let page = cluster.fetch("cluster/scheduler");
     assert_eq!(page.matches("lab: 512Mi memory, 3 vcores").count(), 2, "{page}");
 
     cluster.announce("a ResourceManager that hangs, and the switch back");
