@@ -77,6 +77,7 @@ fn hadoop_3_5_runs_on_heddles_policies() {
     failures::containers_outlive_the_binary(cluster);
     failures::containers_outlive_the_resource_manager(cluster);
     sharing::the_owner_reclaims(cluster);
+    sharing::a_rollback_recalls_the_last_loan(cluster);
     machine.lost_trust_evicts(cluster);
     failures::a_silent_node_takes_nothing(cluster);
 }

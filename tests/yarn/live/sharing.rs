@@ -28,7 +28,14 @@ pub(super) fn labelled_work_borrows_under_a_loaded_policy(cluster: &mut Cluster)
     assert_has(&cluster.heddle(&format!("explain {id}")), "2 pending, 2 running");
     heddles_pages_and_tokens_know(cluster, &id);
 
+    cluster.write("no-lending.yaml", "loans: []");
+    cluster.heddle("policy load builtin:tenants --config no-lending.yaml");
     cluster.write("lending.yaml", LENDING);
+    cluster.heddle("policy load builtin:tenants --config lending.yaml --shadow");
+    cluster.until("the shadow would lend", |it| {
+        it.heddle_json("policy status")[0]["shadow"]["differing"].as_u64() > Some(0)
+    });
+    assert_eq!(cluster.heddle_json("loans"), json!([]));
     cluster.heddle("policy load builtin:tenants --config lending.yaml");
     cluster.expect("borrower", "nm1 nm1 nm3 nm3");
     assert_eq!(cluster.heddle_json("loans")[0]["tasks"], 2);
@@ -61,5 +68,13 @@ pub(super) fn the_owner_reclaims(cluster: &mut Cluster) {
     assert_eq!((&victim["warned"], &victim["exit"]), (&json!(true), &json!(-102)));
     assert_has(text(&victim["diagnostics"]), "for the reason `reclaim`");
     cluster.finish("owner");
+}
+
+/// To a version from before the failover.
+pub(super) fn a_rollback_recalls_the_last_loan(cluster: &mut Cluster) {
+    cluster.announce("a rollback");
+    cluster.heddle("policy rollback");
+    cluster.expect("borrower", "nm3 nm3");
+    assert_eq!(cluster.heddle_json("loans"), json!([]));
     cluster.finish("borrower");
 }
