@@ -1,17 +1,14 @@
 //! `TPM2_MakeCredential` without a TPM: see "Credential Protection" in part 1 of the TPM 2.0 library.
 
-use cfb_mode::Encryptor;
-use cfb_mode::cipher::KeyIvInit;
-use getrandom::SysRng;
+use aws_lc_rs::agreement::{self, ECDH_P256, ECDH_P384, PrivateKey, UnparsedPublicKey};
+use aws_lc_rs::cipher::{AES_128, AES_256, EncryptingKey, EncryptionContext, UnboundCipherKey};
+use aws_lc_rs::error::Unspecified;
+use aws_lc_rs::{hmac, rsa};
 use heddle_claims::Bank;
-use hmac::{Hmac, KeyInit, Mac};
-use p256::elliptic_curve::Generate;
-use p256::elliptic_curve::sec1::ToSec1Point;
-use rsa::Oaep;
 
 use crate::Error;
-use crate::hash::{hash, random, with_digest};
-use crate::key::Kind;
+use crate::hash::{hash, random};
+use crate::key::{Curve, KeyKind};
 use crate::public::EndorsementKey;
 
 const IDENTITY: &[u8] = b"IDENTITY\0";
@@ -28,48 +25,66 @@ pub struct Credential {
 
 impl Credential {
     pub(crate) fn new(ek: &EndorsementKey, name: &[u8], secret: &[u8]) -> Result<Self, Error> {
-        let (seed, encrypted_seed) = share_seed(ek)?;
-        let key = derive(ek.hash, &seed, b"STORAGE\0", name, usize::from(ek.aes_bits / 8));
-        let (mut identity, iv) = (sized(secret), [0; 16]);
-        let encrypted = match ek.aes_bits {
-            128 => Encryptor::<aes::Aes128>::new_from_slices(&key, &iv)
-                .map(|it| it.encrypt(&mut identity)),
-            _ => Encryptor::<aes::Aes256>::new_from_slices(&key, &iv)
-                .map(|it| it.encrypt(&mut identity)),
+        let shared = match ek.key.kind {
+            KeyKind::Rsa => encrypt_seed(ek, random(ek.hash.size())?),
+            KeyKind::Ecc(curve) => agree_on_seed(ek, curve),
         };
-        encrypted.expect("the key is derived at its cipher's size");
+        let refuse = |_| Error::malformed("endorsement key", "cannot protect a credential");
+        let Seed { plain: seed, encrypted } = shared.map_err(refuse)?;
+        let key = derive(ek.hash, &seed, b"STORAGE\0", name, usize::from(ek.aes_bits / 8));
+        let identity = aes_cfb(&key, sized(secret)).map_err(refuse)?;
         let key = derive(ek.hash, &seed, b"INTEGRITY\0", &[], ek.hash.size());
         let integrity = hmac(ek.hash, &key, &[&identity, name]);
-        Ok(Self { blob: [sized(&integrity), identity].concat(), seed: encrypted_seed })
+        Ok(Self { blob: [sized(&integrity), identity].concat(), seed: encrypted })
     }
 }
 
-/// A fresh seed, and the form of it that only the endorsement key can open.
-fn share_seed(ek: &EndorsementKey) -> Result<(Vec<u8>, Vec<u8>), Error> {
-    macro_rules! ecdh {
-        ($curve:ident, $key:expr, $size:literal) => {{
-            let own = $curve::ecdh::EphemeralSecret::try_generate()
-                .map_err(|error| Error::Random(error.to_string()))?;
-            let (ours, theirs) = (own.public_key().to_sec1_point(false), $key.to_sec1_point(false));
-            let (x, y) = ours.as_bytes()[1..].split_at($size);
-            let (shared, their_x) = (own.diffie_hellman($key), &theirs.as_bytes()[1..=$size]);
-            // KDFe, for one digest's worth.
-            let parts = [&1_u32.to_be_bytes()[..], shared.raw_secret_bytes(), IDENTITY, x, their_x];
-            Ok((hash(ek.hash, &parts), [sized(x), sized(y)].concat()))
-        }};
-    }
-    match &ek.key.0 {
-        Kind::Rsa(key) => {
-            let seed = random(ek.hash.size())?;
-            let encrypted = with_digest!(ek.hash, D => {
-                key.encrypt(&mut SysRng, Oaep::<D>::new_with_label(IDENTITY), &seed)
-            });
-            let cause = |error| format!("cannot protect a credential: {error}");
-            Ok((seed, encrypted.map_err(|it| Error::malformed("endorsement key", cause(it)))?))
-        }
-        Kind::P256(key) => ecdh!(p256, key, 32),
-        Kind::P384(key) => ecdh!(p384, key, 48),
-    }
+struct Seed {
+    plain: Vec<u8>,
+    /// The form that only the endorsement key can open.
+    encrypted: Vec<u8>,
+}
+
+fn encrypt_seed(ek: &EndorsementKey, plain: Vec<u8>) -> Result<Seed, Unspecified> {
+    let padding = match ek.hash {
+        Bank::Sha1 => &rsa::OAEP_SHA1_MGF1SHA1,
+        Bank::Sha256 => &rsa::OAEP_SHA256_MGF1SHA256,
+        Bank::Sha384 => &rsa::OAEP_SHA384_MGF1SHA384,
+        Bank::Sha512 => &rsa::OAEP_SHA512_MGF1SHA512,
+    };
+    let key = rsa::OaepPublicEncryptingKey::new(rsa::PublicEncryptingKey::from_der(&ek.key.der)?)?;
+    let mut room = vec![0; key.ciphertext_size()];
+    let encrypted = key.encrypt(padding, &plain, &mut room, Some(IDENTITY))?.to_vec();
+    Ok(Seed { plain, encrypted })
+}
+
+fn agree_on_seed(ek: &EndorsementKey, curve: Curve) -> Result<Seed, Unspecified> {
+    let algorithm = match curve {
+        Curve::P256 => &ECDH_P256,
+        Curve::P384 => &ECDH_P384,
+    };
+    let own = PrivateKey::generate(algorithm)?;
+    let own_point = own.compute_public_key()?;
+    let (x, y) = coordinates(own_point.as_ref(), curve);
+    let (their_x, _) = coordinates(&ek.key.der, curve);
+    agreement::agree(&own, UnparsedPublicKey::new(algorithm, &ek.key.der), Unspecified, |shared| {
+        // KDFe, for one digest's worth.
+        let plain = hash(ek.hash, &[&1_u32.to_be_bytes(), shared, IDENTITY, x, their_x]);
+        Ok(Seed { plain, encrypted: [sized(x), sized(y)].concat() })
+    })
+}
+
+/// An uncompressed point, alone or in DER, ends with its two coordinates.
+fn coordinates(point: &[u8], curve: Curve) -> (&[u8], &[u8]) {
+    point[point.len() - 2 * curve.size()..].split_at(curve.size())
+}
+
+/// Each key is used once, so the TPM's scheme has an IV of zeros.
+fn aes_cfb(key: &[u8], mut text: Vec<u8>) -> Result<Vec<u8>, Unspecified> {
+    let algorithm = if key.len() == 16 { &AES_128 } else { &AES_256 };
+    let key = EncryptingKey::cfb128(UnboundCipherKey::new(algorithm, key)?)?;
+    key.less_safe_encrypt(&mut text, EncryptionContext::Iv128([0; 16].into()))?;
+    Ok(text)
 }
 
 /// KDFa, for no more than one digest's worth.
@@ -81,10 +96,13 @@ fn derive(bank: Bank, seed: &[u8], label: &[u8], context: &[u8], size: usize) ->
 }
 
 fn hmac(bank: Bank, key: &[u8], parts: &[&[u8]]) -> Vec<u8> {
-    with_digest!(bank, D => {
-        let mac = Hmac::<D>::new_from_slice(key).expect("HMAC takes a key of any size");
-        parts.iter().fold(mac, Mac::chain_update).finalize().into_bytes().to_vec()
-    })
+    let algorithm = match bank {
+        Bank::Sha1 => hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY,
+        Bank::Sha256 => hmac::HMAC_SHA256,
+        Bank::Sha384 => hmac::HMAC_SHA384,
+        Bank::Sha512 => hmac::HMAC_SHA512,
+    };
+    hmac::sign(&hmac::Key::new(algorithm, key), &parts.concat()).as_ref().to_vec()
 }
 
 /// A `TPM2B`.

@@ -58,7 +58,10 @@ impl Evidence {
             return Err(Error::OtherNonce(hex::encode(quote.nonce)));
         }
         let (claims, log_errors) = self.claims(quote)?;
-        log_errors.into_iter().next().map_or(Ok(claims), Err)
+        match log_errors.into_iter().next() {
+            Some(error) => Err(error),
+            None => Ok(claims),
+        }
     }
 
     pub(crate) fn signed_quote(&self, key: &PublicKey) -> Result<Quote, Error> {
@@ -94,11 +97,16 @@ impl Evidence {
             return Err(Error::PcrDigest);
         }
         let (mut claims, mut log_errors) = (quote.claims, Vec::new());
-        let histories =
-            self.histories(&quote.selection).map_err(|it| log_errors.push(it)).unwrap_or_default();
+        let histories = self.histories(&quote.selection).unwrap_or_else(|error| {
+            log_errors.push(error);
+            BTreeMap::new()
+        });
         for (id, value) in quote.selection.into_iter().zip(values) {
-            let events = account_for(id, value, &histories).map_err(|it| log_errors.push(it));
-            claims.pcrs.insert(id, Pcr::new(value.to_vec(), events.unwrap_or_default()));
+            let events = account_for(id, value, &histories).unwrap_or_else(|error| {
+                log_errors.push(error);
+                None
+            });
+            claims.pcrs.insert(id, Pcr::new(value.to_vec(), events));
         }
         claims.secure_boot = secure_boot::state(&claims);
         Ok((claims, log_errors))
@@ -118,9 +126,10 @@ impl Evidence {
                 return Err(Error::UnrelatedLog);
             }
             for (id, history) in histories {
-                match all.get_mut(&id) {
-                    Some(earlier) => earlier.events.extend(history.events),
-                    None => drop(all.insert(id, history)),
+                if let Some(earlier) = all.get_mut(&id) {
+                    earlier.events.extend(history.events);
+                } else {
+                    all.insert(id, history);
                 }
             }
         }

@@ -1,136 +1,115 @@
-//! Public keys, and the signatures that they check.
+//! Public keys and their fingerprints.
 
 use std::fmt;
 use std::str::FromStr;
 
+use aws_lc_rs::encoding::AsDer;
+use aws_lc_rs::rsa;
+use aws_lc_rs::signature::{self, EcdsaVerificationAlgorithm, ParsedPublicKey};
 use heddle_claims::Bank;
-use p256::ecdsa::signature::hazmat::PrehashVerifier;
-use rsa::pkcs8::{DecodePublicKey, EncodePublicKey};
-use rsa::traits::PublicKeyParts;
-use rsa::{Pkcs1v15Sign, Pss};
 use rustls_pki_types::SubjectPublicKeyInfoDer;
 use rustls_pki_types::pem::PemObject;
-use tpm2_protocol::data::{TpmtSignature, TpmuSignature};
 
 use crate::Error;
-use crate::hash::{hash, with_digest};
-use crate::wire::{self, padded};
+use crate::hash::hash;
+use crate::wire::{padded, without_leading_zeros};
 
-const MIN_RSA_BITS: u32 = 2048;
+/// The first byte of a point that is given by both of its coordinates.
+const UNCOMPRESSED: u8 = 4;
 
 /// An RSA key of at least 2,048 bits, or a key on P-256 or P-384.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PublicKey(pub(crate) Kind);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Rsa(rsa::PublicKey),
-    P256(p256::PublicKey),
-    P384(p384::PublicKey),
+pub struct PublicKey {
+    pub(crate) kind: KeyKind,
+    /// Its `SubjectPublicKeyInfo`, as the library writes it.
+    pub(crate) der: Vec<u8>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Signature<'a> {
-    RsaSsa(&'a [u8]),
-    RsaPss(&'a [u8]),
-    /// `r` and `s`.
-    Ecdsa(&'a [u8], &'a [u8]),
-    EcdsaDer(&'a [u8]),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum KeyKind {
+    Rsa,
+    Ecc(Curve),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Curve {
+    P256,
+    P384,
+}
+
+impl Curve {
+    /// The hash whose digests are as long as one coordinate.
+    pub(crate) fn bank(self) -> Bank {
+        match self {
+            Self::P256 => Bank::Sha256,
+            Self::P384 => Bank::Sha384,
+        }
+    }
+
+    /// The bytes in one coordinate.
+    pub(crate) fn size(self) -> usize {
+        self.bank().size()
+    }
+
+    pub(crate) fn ecdsa(self) -> &'static EcdsaVerificationAlgorithm {
+        match self {
+            Self::P256 => &signature::ECDSA_P256_SHA256_FIXED,
+            Self::P384 => &signature::ECDSA_P384_SHA384_FIXED,
+        }
+    }
 }
 
 impl PublicKey {
     /// Reads a `PUBLIC KEY` in PEM or DER.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
         let der = SubjectPublicKeyInfoDer::from_pem_slice(bytes).unwrap_or_else(|_| bytes.into());
-        let kind = rsa::PublicKey::from_public_key_der(&der)
-            .map(Kind::Rsa)
-            .or_else(|_| p256::PublicKey::from_public_key_der(&der).map(Kind::P256))
-            .or_else(|_| p384::PublicKey::from_public_key_der(&der).map(Kind::P384));
-        Self::new(
-            "key",
-            kind.map_err(|_| {
-                Error::malformed("key", "is not an RSA, P-256 or P-384 `PUBLIC KEY` in PEM or DER")
-            })?,
-        )
+        let key = Self::rsa_from_der(&der)
+            .or_else(|| Self::on_curve(Curve::P256, &der))
+            .or_else(|| Self::on_curve(Curve::P384, &der));
+        let cause = "is not an RSA, P-256 or P-384 `PUBLIC KEY` in PEM or DER";
+        key.ok_or_else(|| Error::malformed("key", cause))?.unless_weak("key")
     }
 
-    pub(crate) fn new(part: &'static str, kind: Kind) -> Result<Self, Error> {
-        match &kind {
-            Kind::Rsa(key) if key.n().bit_width() < MIN_RSA_BITS => {
-                Err(Error::malformed(part, format!("has fewer than {MIN_RSA_BITS} bits")))
-            }
-            _ => Ok(Self(kind)),
+    pub(crate) fn from_modulus(modulus: &[u8], exponent: u32) -> Option<Self> {
+        let exponent = exponent.to_be_bytes();
+        let components = rsa::PublicKeyComponents {
+            n: without_leading_zeros(modulus),
+            e: without_leading_zeros(&exponent),
+        };
+        Self::rsa_from_der(components.as_der().ok()?.as_ref())
+    }
+
+    pub(crate) fn from_point(curve: Curve, x: &[u8], y: &[u8]) -> Option<Self> {
+        let point = [vec![UNCOMPRESSED], padded(x, curve.size())?, padded(y, curve.size())?];
+        Self::on_curve(curve, &point.concat())
+    }
+
+    fn rsa_from_der(der: &[u8]) -> Option<Self> {
+        let der = rsa::PublicKey::from_der(der).ok()?.as_der().ok()?;
+        Some(Self { kind: KeyKind::Rsa, der: der.as_ref().to_vec() })
+    }
+
+    fn on_curve(curve: Curve, point_or_der: &[u8]) -> Option<Self> {
+        let der = ParsedPublicKey::new(curve.ecdsa(), point_or_der).ok()?.as_der().ok()?;
+        Some(Self { kind: KeyKind::Ecc(curve), der: der.as_ref().to_vec() })
+    }
+
+    pub(crate) fn unless_weak(self, part: &'static str) -> Result<Self, Error> {
+        // `PublicEncryptingKey` is the type that checks a key's size.
+        if self.kind == KeyKind::Rsa && rsa::PublicEncryptingKey::from_der(&self.der).is_err() {
+            return Err(Error::malformed(part, "has fewer than 2048 bits, or more than 8192"));
         }
+        Ok(self)
     }
 
     /// The name by which an operator lists this key.
     pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint(hash(Bank::Sha256, &[&self.to_der()]))
+        Fingerprint(hash(Bank::Sha256, &[&self.der]))
     }
 
     /// The form that [`Self::parse`] reads back.
     pub fn to_der(&self) -> Vec<u8> {
-        let der = match &self.0 {
-            Kind::Rsa(key) => key.to_public_key_der(),
-            Kind::P256(key) => key.to_public_key_der(),
-            Kind::P384(key) => key.to_public_key_der(),
-        };
-        der.expect("a valid key has a DER form").into_vec()
-    }
-
-    /// Checks a `TPMT_SIGNATURE`, and returns the hash that it uses.
-    pub(crate) fn check_signature(&self, message: &[u8], signature: &[u8]) -> Result<Bank, Error> {
-        let TpmtSignature { sig_alg, signature } = wire::parse("signature", signature)?;
-        let (algorithm, signature) = match &signature {
-            TpmuSignature::Rsassa(it) => (it.hash, Signature::RsaSsa(&it.sig)),
-            TpmuSignature::Rsapss(it) => (it.hash, Signature::RsaPss(&it.sig)),
-            TpmuSignature::Ecdsa(it) => {
-                (it.hash, Signature::Ecdsa(&it.signature_r, &it.signature_s))
-            }
-            _ => {
-                return Err(Error::malformed(
-                    "signature",
-                    format!("uses the unsupported scheme {sig_alg}"),
-                ));
-            }
-        };
-        let bank = wire::bank("signature", algorithm)?;
-        self.verify(bank, message, signature).map(|()| bank).ok_or(Error::Signature)
-    }
-
-    pub(crate) fn verify(
-        &self,
-        bank: Bank,
-        message: &[u8],
-        signature: Signature<'_>,
-    ) -> Option<()> {
-        let digest = hash(bank, &[message]);
-        macro_rules! ecdsa {
-            ($curve:ident, $key:expr, $size:literal) => {{
-                let signature = match signature {
-                    Signature::Ecdsa(r, s) => $curve::ecdsa::Signature::from_slice(
-                        &[padded(r, $size)?, padded(s, $size)?].concat(),
-                    ),
-                    Signature::EcdsaDer(der) => $curve::ecdsa::Signature::from_der(der),
-                    _ => return None,
-                };
-                $curve::ecdsa::VerifyingKey::from($key)
-                    .verify_prehash(&digest, &signature.ok()?)
-                    .ok()
-            }};
-        }
-        match (&self.0, signature) {
-            (Kind::Rsa(key), Signature::RsaSsa(bytes)) => {
-                key.verify(with_digest!(bank, D => Pkcs1v15Sign::new::<D>()), &digest, bytes).ok()
-            }
-            // Some TPMs salt with a digest's length, and others with all that fits.
-            (Kind::Rsa(key), Signature::RsaPss(bytes)) => with_digest!(bank, D => {
-                key.verify(Pss::<D> { salt_len: None, ..Pss::new() }, &digest, bytes).ok()
-            }),
-            (Kind::Rsa(_), _) => None,
-            (Kind::P256(key), _) => ecdsa!(p256, key, 32),
-            (Kind::P384(key), _) => ecdsa!(p384, key, 48),
-        }
+        self.der.clone()
     }
 }
 

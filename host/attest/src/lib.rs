@@ -14,8 +14,10 @@ mod hash;
 mod key;
 mod log;
 mod os_separator;
+mod pss_sha1;
 mod public;
 mod secure_boot;
+mod signature;
 #[cfg(unix)]
 mod tpm;
 mod verifier;

@@ -67,7 +67,9 @@ pub(crate) fn read<'a>(
     // A log that is read from memory runs on to the end of its buffer.
     let filler = log.last().filter(|byte| matches!(byte, 0 | 0xFF));
     let padding = log.iter().rev().take_while(|byte| Some(*byte) == filler).count();
-    let (mut reader, mut rest, mut number) = (Reader::default(), Cursor(log), 0);
+    let mut reader = Reader::default();
+    let mut rest = Cursor(log);
+    let mut number = 0;
     while rest.0.len() > padding {
         let offset = log.len() - rest.0.len();
         reader.event(&mut rest, number == 0).map_err(|cause| {
@@ -170,14 +172,18 @@ fn digest_sizes(mut header: Cursor<'_>) -> Result<BTreeMap<u16, usize>, String> 
     if !(1..=MAX_ALGORITHMS).contains(&count) {
         return Err(format!("lists {count} algorithms, not 1 to the limit of {MAX_ALGORITHMS}"));
     }
-    let entry = |_| {
-        let (algorithm, size) = (header.u16()?, usize::from(header.u16()?));
-        match bank(algorithm) {
-            Some(bank) if bank.size() != size => Err(format!("gives {bank} digests {size} bytes")),
-            _ => Ok((algorithm, size)),
+    let mut sizes = BTreeMap::new();
+    for _ in 0..count {
+        let algorithm = header.u16()?;
+        let size = usize::from(header.u16()?);
+        if let Some(bank) = bank(algorithm)
+            && bank.size() != size
+        {
+            return Err(format!("gives {bank} digests {size} bytes"));
         }
-    };
-    (0..count).map(entry).collect()
+        sizes.insert(algorithm, size);
+    }
+    Ok(sizes)
 }
 
 fn bank(algorithm: u16) -> Option<Bank> {

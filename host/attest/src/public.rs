@@ -1,16 +1,14 @@
 //! A TPM's description of a key, and what it must say of an endorsement or attestation key.
 
 use heddle_claims::Bank;
-use rsa::BoxedUint;
 use tpm2_protocol::data::{
     TpmAlgId, TpmEccCurve, TpmaObject, TpmsEccParms, TpmsRsaParms, TpmtPublic, TpmuAsymScheme,
     TpmuPublicId, TpmuPublicParms, TpmuSymKeyBits, TpmuSymMode,
 };
 
 use crate::hash::hash;
-use crate::key::Kind;
-use crate::wire::{self, padded};
-use crate::{Error, PublicKey};
+use crate::key::Curve;
+use crate::{Error, PublicKey, wire};
 
 const EK: &str = "endorsement key";
 const AK: &str = "attestation key";
@@ -100,28 +98,17 @@ fn unsupported(part: &'static str) -> Error {
 }
 
 fn key(part: &'static str, public: &TpmtPublic) -> Result<PublicKey, Error> {
-    let kind = match (&public.parameters, &public.unique) {
-        (TpmuPublicParms::Rsa(parameters), TpmuPublicId::Rsa(modulus)) if !modulus.is_empty() => {
+    let key = match (&public.parameters, &public.unique) {
+        (TpmuPublicParms::Rsa(parameters), TpmuPublicId::Rsa(modulus)) => {
             let exponent = Some(parameters.exponent.value()).filter(|it| *it != 0);
-            let exponent = BoxedUint::from(exponent.unwrap_or(DEFAULT_EXPONENT));
-            rsa::PublicKey::new(BoxedUint::from_be_slice_vartime(modulus), exponent)
-                .ok()
-                .map(Kind::Rsa)
+            PublicKey::from_modulus(modulus, exponent.unwrap_or(DEFAULT_EXPONENT))
         }
-        (TpmuPublicParms::Ecc(parameters), TpmuPublicId::Ecc(point)) => {
-            let sec1 =
-                |size| Some([vec![4], padded(&point.x, size)?, padded(&point.y, size)?].concat());
-            match parameters.curve_id {
-                TpmEccCurve::NistP256 => sec1(32)
-                    .and_then(|it| p256::PublicKey::from_sec1_bytes(&it).ok())
-                    .map(Kind::P256),
-                TpmEccCurve::NistP384 => sec1(48)
-                    .and_then(|it| p384::PublicKey::from_sec1_bytes(&it).ok())
-                    .map(Kind::P384),
-                _ => None,
-            }
-        }
+        (TpmuPublicParms::Ecc(parameters), TpmuPublicId::Ecc(point)) => match parameters.curve_id {
+            TpmEccCurve::NistP256 => PublicKey::from_point(Curve::P256, &point.x, &point.y),
+            TpmEccCurve::NistP384 => PublicKey::from_point(Curve::P384, &point.x, &point.y),
+            _ => None,
+        },
         _ => None,
     };
-    PublicKey::new(part, kind.ok_or_else(|| unsupported(part))?)
+    key.ok_or_else(|| unsupported(part))?.unless_weak(part)
 }

@@ -81,6 +81,14 @@ struct Enrolment {
     nonces: VecDeque<(Vec<u8>, SystemTime)>,
 }
 
+/// An enrolment whose credential has been issued, and not yet answered.
+struct OpenEnrolment {
+    node: String,
+    ek: Fingerprint,
+    ak: PublicKey,
+    since: SystemTime,
+}
+
 /// Enrols nodes and checks their evidence. It has no clock: each call is told the time.
 pub struct Verifier {
     roots: Roots,
@@ -89,15 +97,21 @@ pub struct Verifier {
     enrolled: Pairs,
     enrolments: BTreeMap<String, Enrolment>,
     /// By the hash of their secrets, so that looking one up leaks nothing of it.
-    open: BTreeMap<Vec<u8>, (String, Enrolment, SystemTime)>,
+    open: BTreeMap<Vec<u8>, OpenEnrolment>,
 }
 
 impl Verifier {
     /// Trusts the TPMs that chain to `roots`, and asks for all SHA-256 PCRs.
     pub fn new(roots: Roots) -> Self {
         let pcrs = (0..PCRS).map(|index| PcrId { bank: Bank::Sha256, index });
-        let (listed, enrolled, enrolments, open) = Default::default();
-        Self { roots, pcrs: pcrs.collect(), listed, enrolled, enrolments, open }
+        Self {
+            roots,
+            pcrs: pcrs.collect(),
+            listed: Pairs::default(),
+            enrolled: Pairs::default(),
+            enrolments: BTreeMap::new(),
+            open: BTreeMap::new(),
+        }
     }
 
     /// Asks for other PCRs from now on.
@@ -134,19 +148,26 @@ impl Verifier {
                 Error::Endorsement(format!("{fingerprint} is not listed, and {cause}"))
             })?;
         }
-        self.open.retain(|_, (.., since)| is_within(CREDENTIAL_LIFETIME, *since, now));
-        let own = Vec::from_iter(self.open.iter().filter(|(_, (_, it, _))| it.ek == fingerprint));
-        let oldest =
-            own.iter().min_by_key(|(_, (.., since))| since).filter(|_| own.len() >= MAX_OPEN);
-        oldest.map(|(key, _)| key.to_vec()).and_then(|key| self.open.remove(&key));
+        self.open.retain(|_, open| is_within(CREDENTIAL_LIFETIME, open.since, now));
+        self.make_room_for_credential(&fingerprint);
         if self.open.len() >= MAX_OPEN_ENROLMENTS {
             return Err(Error::Busy);
         }
         let secret = random(SECRET_SIZE)?;
         let credential = Credential::new(&ek, &ak.name, &secret)?;
-        let enrolment = Enrolment { ek: fingerprint, ak: ak.key, nonces: VecDeque::new() };
-        self.open.insert(hash(Bank::Sha256, &[&secret]), (node.to_owned(), enrolment, now));
+        let open = OpenEnrolment { node: node.to_owned(), ek: fingerprint, ak: ak.key, since: now };
+        self.open.insert(hash(Bank::Sha256, &[&secret]), open);
         Ok(credential)
+    }
+
+    /// Closes the oldest credential of a TPM that has as many as it may.
+    fn make_room_for_credential(&mut self, ek: &Fingerprint) {
+        let own = Vec::from_iter(self.open.iter().filter(|(_, open)| open.ek == *ek));
+        if own.len() >= MAX_OPEN
+            && let Some((oldest, _)) = own.into_iter().min_by_key(|(_, open)| open.since)
+        {
+            self.open.remove(&oldest.clone());
+        }
     }
 
     /// Enrols the node if `secret` is what its credential held.
@@ -157,11 +178,11 @@ impl Verifier {
         now: SystemTime,
     ) -> Result<(), Error> {
         let open = self.open.remove(&hash(Bank::Sha256, &[secret]));
-        let (_, enrolment, _) = open
-            .filter(|(own, _, since)| own == node && is_within(CREDENTIAL_LIFETIME, *since, now))
+        let open = open
+            .filter(|open| open.node == node && is_within(CREDENTIAL_LIFETIME, open.since, now))
             .ok_or(Error::Activation)?;
         // This checks the pair again, since another enrolment may have finished in the meantime.
-        self.restore(node, enrolment.ek, enrolment.ak)
+        self.restore(node, open.ek, open.ak)
     }
 
     /// An enrolled node's endorsement and attestation keys, for the caller to store.
@@ -181,7 +202,7 @@ impl Verifier {
     pub fn forget(&mut self, node: &str) {
         self.enrolled.remove(node);
         self.enrolments.remove(node);
-        self.open.retain(|_, (own, ..)| own != node);
+        self.open.retain(|_, open| open.node != node);
     }
 
     /// Issues a nonce to an enrolled node.
@@ -227,9 +248,8 @@ impl Verifier {
     }
 
     fn check_pair(&self, node: &str, ek: &Fingerprint) -> Result<(), Error> {
-        self.listed
-            .check(node, ek, "listed")
-            .and_then(|()| self.enrolled.check(node, ek, "enrolled"))
+        self.listed.check(node, ek, "listed")?;
+        self.enrolled.check(node, ek, "enrolled")
     }
 }
 
@@ -247,10 +267,10 @@ struct Pairs {
 
 impl Pairs {
     fn check_key(&self, node: &str, ek: &Fingerprint, how: &str) -> Result<(), Error> {
-        let other = self.nodes.get(ek).filter(|other| *other != node);
-        other.map_or(Ok(()), |it| {
-            Err(Error::Conflict(format!("this TPM is {how} as the node {it:?}")))
-        })
+        match self.nodes.get(ek).filter(|other| *other != node) {
+            Some(other) => Err(Error::Conflict(format!("this TPM is {how} as the node {other:?}"))),
+            None => Ok(()),
+        }
     }
 
     fn check(&self, node: &str, ek: &Fingerprint, how: &str) -> Result<(), Error> {
@@ -269,6 +289,8 @@ impl Pairs {
     }
 
     fn remove(&mut self, node: &str) {
-        self.keys.remove(node).and_then(|ek| self.nodes.remove(&ek));
+        if let Some(ek) = self.keys.remove(node) {
+            self.nodes.remove(&ek);
+        }
     }
 }

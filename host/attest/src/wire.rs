@@ -55,6 +55,10 @@ pub(crate) fn selected(part: &'static str, list: &TpmlPcrSelection) -> Result<Ve
 
 /// A big-endian number as exactly `size` bytes. TPMs differ in whether they keep leading zeros.
 pub(crate) fn padded(number: &[u8], size: usize) -> Option<Vec<u8>> {
-    let digits = &number[number.iter().take_while(|byte| **byte == 0).count()..];
+    let digits = without_leading_zeros(number);
     Some([&vec![0; size.checked_sub(digits.len())?], digits].concat())
+}
+
+pub(crate) fn without_leading_zeros(number: &[u8]) -> &[u8] {
+    &number[number.iter().take_while(|byte| **byte == 0).count()..]
 }

@@ -96,12 +96,14 @@ impl Link {
     /// A device wants the command in one write, and may drop what one read leaves of the answer.
     fn exchange(&mut self, request: &[u8]) -> io::Result<Vec<u8>> {
         self.0.write_all(request)?;
-        let (mut answer, mut filled) = (vec![0; TPM_MAX_COMMAND_SIZE], 0);
+        let mut answer = vec![0; TPM_MAX_COMMAND_SIZE];
+        let mut filled = 0;
         loop {
             match self.0.read(&mut answer[filled..])? {
                 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
                 more => filled += more,
             }
+            // The header is a tag of two bytes, and then the answer's whole size.
             if let [_, _, a, b, c, d, ..] = answer[..filled]
                 && filled >= u32::from_be_bytes([a, b, c, d]) as usize
             {
