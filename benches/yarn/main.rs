@@ -11,10 +11,10 @@ mod spread;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 use heddle_scenario::Scenario;
 use heddle_sim::{Policies, Simulation};
+use rustix::time::{ClockId, clock_gettime};
 use serde_json::{Value, json};
 
 use crate::case::{BASE, Peer, items, text, xml};
@@ -91,12 +91,17 @@ fn import(case: &Value) -> Scenario {
 }
 
 /// Heddle's time has the submissions, the policy's calls and the summary in it. YARN's has its heartbeats alone.
-/// A simulation has one thread, so its CPU time is at most what the clock shows.
 fn heddle_rate(scenario: &Scenario, policies: &Policies, tasks: u64) -> f64 {
     let simulation = Simulation::new(scenario, policies);
-    let began = Instant::now();
+    let before = cpu_seconds();
     assert_eq!(simulation.run(&mut ()).unwrap().total.tasks.running, tasks);
-    tasks as f64 / began.elapsed().as_secs_f64()
+    tasks as f64 / (cpu_seconds() - before)
+}
+
+/// Of all this process's threads, in the kernel too, as the JVM counts its own.
+fn cpu_seconds() -> f64 {
+    let time = clock_gettime(ClockId::ProcessCPUTime);
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
 /// Hadoop's is the same case, but for the queues, which come from the importer.
@@ -139,7 +144,8 @@ fn compare_alone(peer: &mut Peer, name: &str, is_constrained: bool) {
         let scenario = import(&case);
         let policies =
             Policies::load(&scenario, &mut heddle_sandbox::Sandbox::new().unwrap()).unwrap();
-        compare(&format!("{name}, {nodes} nodes"), rounds, 20, || {
+        let target = if is_constrained { 100 } else { 60 };
+        compare(&format!("{name}, {nodes} nodes"), rounds, target, || {
             [yarn_rate(peer, &case, tasks), heddle_rate(&scenario, &policies, tasks)]
         });
     }

@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f examples/kubernetes/Dockerfile -t heddle:0.1.0 .
+# From the repository's root: docker build -f examples/kubernetes/Dockerfile -t heddle:0.2.0 .
 FROM rust:1-bookworm AS build
 COPY . /src
 RUN cargo install --locked --path /src --root /out

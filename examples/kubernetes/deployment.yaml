@@ -48,7 +48,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: heddle
-          image: "heddle:0.1.0"
+          image: "heddle:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - kube

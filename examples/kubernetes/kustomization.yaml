@@ -3,7 +3,7 @@
 resources: [crds.yaml, rbac.yaml, admission.yaml, deployment.yaml]
 # Name the image that you have built from the Dockerfile and pushed.
 images:
-  - {name: heddle, newName: heddle, newTag: 0.1.0}
+  - {name: heddle, newName: heddle, newTag: 0.2.0}
 configMapGenerator:
   - name: heddle
     namespace: heddle

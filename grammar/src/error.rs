@@ -1,3 +1,5 @@
+//! The error of every dialect.
+
 use std::ops::Range;
 
 /// Why some text is not a constraint, and where.

@@ -163,9 +163,11 @@ fn too_many_classes() -> String {
 }
 
 fn count(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {
-    let (is_skew, mut parts) = (pair.as_rule() == Rule::skew, children(pair).peekable());
+    let is_skew = pair.as_rule() == Rule::skew;
+    let mut parts = children(pair).peekable();
     let target = next(&mut parts);
-    let (place, mut target) = (target.as_span(), target.into_inner().rev());
+    let place = target.as_span();
+    let mut target = target.into_inner().rev();
     let tag = unquote(&next(&mut target));
     let namespace = target.next().map_or(Namespace::Own, namespace);
     if is_skew && namespace == Namespace::Others {

@@ -79,10 +79,13 @@ fn join<T>(
     separator: &str,
     write: impl Fn(&mut Formatter<'_>, &T) -> Result,
 ) -> Result {
-    items.iter().enumerate().try_for_each(|(index, item)| {
-        f.write_str(if index == 0 { "" } else { separator })?;
-        write(f, item)
-    })
+    for (index, item) in items.iter().enumerate() {
+        if index > 0 {
+            f.write_str(separator)?;
+        }
+        write(f, item)?;
+    }
+    Ok(())
 }
 
 /// Text, and the quote that it needs, if any.

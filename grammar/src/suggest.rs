@@ -1,3 +1,5 @@
+//! Hints for misspelt names.
+
 /// Longer words are not typing mistakes, and comparing them takes quadratic time.
 const LONGEST_WORD: usize = 256;
 

@@ -1,3 +1,5 @@
+//! Version numbers in attributes.
+
 /// Whole numbers joined by dots, compared part by part. Trailing zeros do not matter.
 ///
 /// ```

@@ -1,6 +1,6 @@
 //! Lowers Hadoop YARN's placement specs.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::fmt;
 
 use pest::iterators::Pair;
@@ -74,7 +74,7 @@ impl fmt::Display for SpecEntry {
 /// ```
 pub fn parse_yarn_spec(text: &str) -> Result<Vec<SpecEntry>, ParseError> {
     let mut entries = Vec::new();
-    let mut sources = BTreeSet::new();
+    let mut sources = HashSet::new();
     for pair in Yarn::read(text)?.filter(is_content) {
         let (tasks, constraint) = if pair.as_rule() == Rule::entry {
             let mut parts = children(pair);
@@ -158,7 +158,7 @@ fn placement(pair: Pair<'_, Rule>) -> Result<Expr, ParseError> {
         (0, _) => vec![(Comparison::AtMost, max)],
         _ => vec![(Comparison::AtLeast, min), (Comparison::AtMost, max)],
     };
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     let mut counts = Vec::new();
     for pair in targets {
         let (namespace, tag) = target(pair)?;

@@ -6,12 +6,10 @@ use std::time::Duration;
 
 use heddle_core::{Error, Explanation, Time};
 use heddle_sim::{JobState, Simulation};
-use heddle_wire::api::query::Focus;
 use heddle_wire::api::{self, Funnel, Waiting};
 
 use crate::output::count;
-use crate::remote::Connection;
-use crate::remote::print::{Printer, date};
+use crate::printer::{Printer, date};
 use crate::{Failure, Format};
 
 #[derive(clap::Args)]
@@ -19,7 +17,7 @@ pub(crate) struct Arguments {
     /// The job's name.
     job: String,
     /// A scenario file. Repeat it to merge several. Without it, a server is asked.
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", required = !cfg!(feature = "server"))]
     scenario: Vec<PathBuf>,
     /// The simulated time, such as 90s. The default is the scenario's end.
     #[arg(long, value_name = "T", requires = "scenario", value_parser = heddle_units::parse_duration)]
@@ -27,8 +25,9 @@ pub(crate) struct Arguments {
     /// Look at this node only.
     #[arg(long, value_name = "N")]
     node: Option<String>,
+    #[cfg(feature = "server")]
     #[command(flatten)]
-    connection: Connection,
+    connection: crate::remote::Connection,
 }
 
 pub(crate) fn run(
@@ -36,12 +35,10 @@ pub(crate) fn run(
     format: Format,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
-    let Arguments { job, scenario, node, connection, .. } = arguments;
-    let report: api::Explanation = if scenario.is_empty() {
-        let focus = Focus { node: node.clone() };
-        connection.open()?.request("GET", &["jobs", job, "explain"]).params(&focus).answer()?
-    } else {
-        simulate(arguments)?
+    let report = match &arguments.scenario[..] {
+        #[cfg(feature = "server")]
+        [] => ask_server(arguments)?,
+        files => simulate(files, arguments)?,
     };
     Printer { format, out }.either(&report, |out| {
         out.line(format!("{} at {}: {}", report.job, date(report.at), report.summary))?;
@@ -54,8 +51,15 @@ pub(crate) fn run(
     })
 }
 
-fn simulate(arguments: &Arguments) -> Result<api::Explanation, Failure> {
-    let scenario = crate::load(&arguments.scenario)?;
+#[cfg(feature = "server")]
+fn ask_server(arguments: &Arguments) -> Result<api::Explanation, Failure> {
+    let client = arguments.connection.open()?;
+    let focus = api::query::Focus { node: arguments.node.clone() };
+    Ok(client.request("GET", &["jobs", &arguments.job, "explain"]).params(&focus).answer()?)
+}
+
+fn simulate(files: &[PathBuf], arguments: &Arguments) -> Result<api::Explanation, Failure> {
+    let scenario = crate::load(files)?;
     let policies = crate::sandbox::policies(&scenario)?;
     let mut simulation = Simulation::new(&scenario, &policies);
     // A misspelt job should not cost a whole run.

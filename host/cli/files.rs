@@ -20,9 +20,8 @@ pub(crate) fn create<const N: usize>(
 ) -> Result<[Option<Output>; N], Diagnostic> {
     let mut taken = Vec::from_iter(inputs.iter().filter_map(|it| it.canonicalize().ok()));
     let mut outputs = [const { None }; N];
-    for (output, path) in
-        outputs.iter_mut().zip(paths).filter_map(|(output, path)| Some((output, path?)))
-    {
+    for (output, path) in outputs.iter_mut().zip(paths) {
+        let Some(path) = path else { continue };
         let refuse = |cause: &dyn std::fmt::Display| {
             Diagnostic::new(format!("cannot write {}: {cause}", path.display()))
         };

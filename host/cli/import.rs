@@ -50,6 +50,7 @@ pub(crate) enum Command {
         config: Vec<PathBuf>,
     },
     /// A cluster's nodes and pods, from `kubectl get nodes,pods -A -o json`.
+    #[cfg(feature = "kubernetes")]
     Kubernetes {
         /// What kubectl has printed, as JSON or YAML, or - for standard input.
         #[arg(required = true, value_name = "FILE")]
@@ -73,6 +74,7 @@ pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Re
         Command::Sls { files, config } => {
             with_texts(files, |it| heddle_yarn::sls(it, load(config)?.as_ref()))
         }
+        #[cfg(feature = "kubernetes")]
         Command::Kubernetes { file, config } => {
             with_texts(file, |it| heddle_kube::import_files(it, load(config)?.as_ref()))
         }

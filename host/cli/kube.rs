@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use heddle_kube::{Kube, Options};
 
-use crate::output::Log;
+use crate::log::Log;
 use crate::serve::{Listening, greet};
 use crate::{Failure, Format};
 

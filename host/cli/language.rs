@@ -88,10 +88,9 @@ pub(crate) fn match_nodes(
     }
     let mut cluster = scenario.cluster;
     let nodes = cluster.matching_nodes(&expr).map_err(Diagnostic::new)?;
-    cluster
-        .lint(&expr)
-        .iter()
-        .for_each(|warning| output::report(Level::Warning, &Diagnostic::new(warning)));
+    for warning in cluster.lint(&expr) {
+        output::report(Level::Warning, &Diagnostic::new(warning));
+    }
     let names: Vec<_> = nodes.into_iter().map(|node| cluster.node_name(node)).collect();
     Ok(match format {
         Format::Text => names.iter().try_for_each(|name| writeln!(out, "{name}")),

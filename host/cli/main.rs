@@ -1,23 +1,32 @@
 //! The `heddle` command: arguments and printing.
 
+#[cfg(feature = "server")]
 mod attest;
 mod check;
 mod explain;
 mod files;
 mod import;
+#[cfg(feature = "kubernetes")]
 mod kube;
 mod language;
+#[cfg(feature = "server")]
+mod log;
 mod output;
+#[cfg(feature = "policy")]
 mod policy;
+mod printer;
 mod progress;
+#[cfg(feature = "server")]
 mod remote;
 mod sandbox;
 mod schema;
+#[cfg(feature = "server")]
 mod serve;
 mod simulate;
 mod spreadsheet;
 mod summary;
 mod sweep;
+#[cfg(feature = "yarn")]
 mod yarn;
 
 use std::io::{self, BufWriter, Write};
@@ -43,7 +52,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Arguments {
     #[command(subcommand)]
     command: Command,
-    /// How results are printed.
+    /// How results are printed. csv is for `usage` and `sweep` only, and yarn for `info sync`.
     #[arg(long, global = true, default_value = "text")]
     format: AnyFormat,
 }
@@ -63,20 +72,26 @@ enum Command {
     /// Print a constraint in the native dialect.
     Parse(language::Constraint),
     /// Write, test, measure and compare policies.
+    #[cfg(feature = "policy")]
     #[command(subcommand)]
     Policy(policy::Command),
     /// Verify TPM evidence, replay event logs, and make trust profiles.
+    #[cfg(feature = "server")]
     #[command(subcommand)]
     Attest(attest::Command),
     /// Run the live scheduler.
+    #[cfg(feature = "server")]
     Serve(serve::Arguments),
     /// Schedule the pods of a Kubernetes cluster.
+    #[cfg(feature = "kubernetes")]
     Kube(kube::Arguments),
     /// Schedule for a YARN ResourceManager, whose plug-in starts this.
+    #[cfg(feature = "yarn")]
     Yarn(yarn::Arguments),
     /// Print the files of Hadoop YARN, or the state of Kubernetes, as a scenario.
     #[command(subcommand)]
     Import(import::Command),
+    #[cfg(feature = "server")]
     #[command(flatten)]
     Remote(remote::Command),
     /// Print the JSON Schema of a scenario file, for an editor.
@@ -99,12 +114,8 @@ enum Format {
 enum AnyFormat {
     Text,
     Json,
-    /// Only `info sync` has it, and says so in its own help.
-    #[value(hide = true)]
-    Yarn,
-    /// The same for `usage` and `sweep`.
-    #[value(hide = true)]
     Csv,
+    Yarn,
 }
 
 impl AnyFormat {
@@ -114,11 +125,11 @@ impl AnyFormat {
     }
 
     fn check(self, command: &Command) -> Result<(), Diagnostic> {
-        use remote::Command::{Info, Usage};
         match (self, command) {
-            (Self::Text | Self::Json, _)
-            | (Self::Yarn, Command::Remote(Info(_)))
-            | (Self::Csv, Command::Remote(Usage(_)) | Command::Sweep(_)) => Ok(()),
+            (Self::Text | Self::Json, _) | (Self::Csv, Command::Sweep(_)) => Ok(()),
+            #[cfg(feature = "server")]
+            (Self::Yarn, Command::Remote(remote::Command::Info(_)))
+            | (Self::Csv, Command::Remote(remote::Command::Usage(_))) => Ok(()),
             (Self::Yarn, _) => Err(Diagnostic::new("only `info sync` takes --format yarn")),
             (Self::Csv, _) => Err(Diagnostic::new("only `usage` and `sweep` take --format csv")),
         }
@@ -132,6 +143,7 @@ enum Failure {
     Output(io::Error),
 }
 
+#[cfg(feature = "server")]
 impl Failure {
     /// Says which of several things it is about.
     fn about(mut self, subject: &str) -> Self {
@@ -169,18 +181,9 @@ fn main() -> ExitCode {
         return conclude(Err(error.into()));
     }
     let format = any_format.common();
-    // A test shows its policy's log only if it fails.
-    match &command {
-        Command::Policy(policy::Command::Test(_)) => {}
-        Command::Serve(serve::Arguments { log, .. })
-        | Command::Kube(kube::Arguments { log, .. })
-        | Command::Yarn(yarn::Arguments { log, .. })
-        | Command::Remote(remote::Command::Agent(remote::agent::Arguments { log, .. })) => {
-            log.start()
-        }
-        _ => output::start_log(),
-    }
+    start_log(&command);
     // A thread of its own writes there, so the lock must stay free.
+    #[cfg(feature = "yarn")]
     if let Command::Yarn(arguments) = command {
         return conclude(yarn::run(arguments));
     }
@@ -192,17 +195,40 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => explain::run(&arguments, format, out),
         Command::Match(arguments) => language::match_nodes(&arguments, format, out),
         Command::Parse(constraint) => language::parse(&constraint, format, out),
+        #[cfg(feature = "policy")]
         Command::Policy(command) => policy::run(&command, format, out),
+        #[cfg(feature = "server")]
         Command::Attest(command) => attest::run(&command, format, out),
+        #[cfg(feature = "server")]
         Command::Serve(arguments) => serve::run(arguments, format, out),
+        #[cfg(feature = "kubernetes")]
         Command::Kube(arguments) => kube::run(arguments, format, out),
+        #[cfg(feature = "yarn")]
         Command::Yarn(_) => unreachable!("it has run above"),
         Command::Import(command) => import::run(&command, format, out),
+        #[cfg(feature = "server")]
         Command::Remote(command) => remote::run(command, any_format, out),
         Command::Schema => schema::run(out),
         Command::Completions { shell } => print_completions(shell, out),
     };
     conclude(result.and(out.flush().map_err(Failure::from)))
+}
+
+fn start_log(command: &Command) {
+    match command {
+        // A test shows its policy's log only if it fails.
+        #[cfg(feature = "policy")]
+        Command::Policy(policy::Command::Test(_)) => {}
+        #[cfg(feature = "server")]
+        Command::Serve(arguments) => arguments.log.start(),
+        #[cfg(feature = "server")]
+        Command::Remote(remote::Command::Agent(arguments)) => arguments.log.start(),
+        #[cfg(feature = "kubernetes")]
+        Command::Kube(arguments) => arguments.log.start(),
+        #[cfg(feature = "yarn")]
+        Command::Yarn(arguments) => arguments.log.start(),
+        _ => output::start_log(),
+    }
 }
 
 fn print_completions(shell: Shell, out: &mut impl Write) -> Result<(), Failure> {

@@ -21,33 +21,6 @@ pub(crate) fn start_log() {
     tracing_subscriber::fmt().with_writer(io::stderr).without_time().with_target(false).init();
 }
 
-/// The log of a command that runs for long.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Logging")]
-pub(crate) struct Log {
-    /// The form of the log on standard error.
-    #[arg(long, default_value = "text")]
-    log_format: crate::Format,
-    /// The least that is logged. With debug, a server logs each request.
-    #[arg(long, default_value = "info", value_name = "LEVEL")]
-    log_level: tracing::Level,
-}
-
-impl Log {
-    pub(crate) fn start(&self) {
-        let log = tracing_subscriber::fmt()
-            .with_writer(io::stderr)
-            .with_target(false)
-            .with_max_level(self.log_level);
-        // The log may be on the disk that is full, and that must stop nothing else.
-        let log = log.log_internal_errors(false);
-        match self.log_format {
-            crate::Format::Text => log.init(),
-            crate::Format::Json => log.json().flatten_event(true).init(),
-        }
-    }
-}
-
 pub(crate) fn report(level: Level, diagnostic: &Diagnostic) {
     let level = match level {
         Level::Warning => annotate_snippets::Level::WARNING,
@@ -89,6 +62,7 @@ pub(crate) fn table(
 }
 
 /// Quotes text if a shell would not take it as one word.
+#[cfg(feature = "policy")]
 pub(crate) fn shell_word(text: &str) -> String {
     match text.chars().all(|c| c.is_alphanumeric() || "./_-:".contains(c)) {
         true => text.to_owned(),

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use heddle_server::{Options, Server};
 use serde_json::json;
 
-use crate::output::{Log, shell_word};
+use crate::log::Log;
+use crate::output::shell_word;
 use crate::remote::{DEFAULT_ADDRESS, DEFAULT_DATA};
 use crate::{Failure, Format};
 

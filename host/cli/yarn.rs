@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use heddle_scenario::Diagnostic;
 
 use crate::Failure;
-use crate::output::Log;
+use crate::log::Log;
 use crate::remote::DEFAULT_DATA;
 use crate::serve::Listening;
 

@@ -149,7 +149,7 @@ cni = {{ bin_dir = {plugins:?}, conf_dir = {networks:?} }}
     process
 }
 
-/// Busybox, and `heddle:0.1.0` with this build and the libraries that it links to.
+/// Busybox, and `heddle:0.2.0` with this build and the libraries that it links to.
 fn import_images(plane: &ControlPlane) {
     let (busybox, heddle) = (on_path("busybox"), env!("CARGO_BIN_EXE_heddle"));
     run(
@@ -166,7 +166,7 @@ fn import_images(plane: &ControlPlane) {
     );
     for (name, tag, start) in [
         ("busybox", "1.36", "--config.cmd sleep --config.cmd inf"),
-        ("heddle", "0.1.0", "--config.entrypoint heddle"),
+        ("heddle", "0.2.0", "--config.entrypoint heddle"),
     ] {
         let image = format!("--image {name}.oci:{tag}");
         run(plane, &format!(

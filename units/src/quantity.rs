@@ -1,3 +1,5 @@
+//! Exact amounts of a resource.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -40,7 +42,7 @@ impl Quantity {
         Self { nanos: i128::from(units) * NANOS / i128::from(scale.max(1)) }
     }
 
-    /// The same, up to a `u64`.
+    /// [`Self::from_units`] for a `u64`.
     pub fn from_unsigned_units(units: u64, scale: u32) -> Self {
         Self { nanos: i128::from(units) * NANOS / i128::from(scale.max(1)) }
     }
@@ -56,7 +58,7 @@ impl Quantity {
         self.to_unsigned_units(scale)?.try_into().ok()
     }
 
-    /// The same, up to a `u64`.
+    /// [`Self::to_units`] for a `u64`.
     pub fn to_unsigned_units(self, scale: u32) -> Option<u64> {
         let scaled = u128::try_from(self.nanos).ok()?.checked_mul(scale.into())?;
         scaled.div_ceil(NANOS.unsigned_abs()).try_into().ok()
@@ -121,10 +123,8 @@ impl fmt::Display for Quantity {
         }
         // Counts such as 2048 processors read better without a suffix.
         let steps = if whole < 1 << 20 { 0 } else { (whole.trailing_zeros() as usize / 10).min(6) };
-        match steps.checked_sub(1) {
-            Some(index) => write!(f, "{sign}{}{}", whole >> (10 * steps), BINARY_SUFFIXES[index]),
-            None => write!(f, "{sign}{whole}"),
-        }
+        let suffix = if steps == 0 { "" } else { BINARY_SUFFIXES[steps - 1] };
+        write!(f, "{sign}{}{suffix}", whole >> (10 * steps))
     }
 }
 

@@ -1,3 +1,5 @@
+//! Percentages.
+
 use std::fmt;
 use std::str::FromStr;
 

@@ -32,16 +32,17 @@ impl Files {
 
     /// Leaves alone a file that is already right, so that toolchains do not rebuild it.
     pub(crate) fn write(&self, dir: &Path) -> Result<Vec<PathBuf>, Error> {
-        let write = |(name, contents): (&PathBuf, &Vec<u8>)| {
+        let mut paths = Vec::new();
+        for (name, contents) in &self.0 {
             let path = dir.join(name);
             if fs::read(&path).ok().as_ref() != Some(contents) {
                 let folder = path.parent().unwrap_or(dir);
                 fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
                 fs::write(&path, contents).map_err(Error::io("write", &path))?;
             }
-            Ok(path)
-        };
-        self.0.iter().map(write).collect()
+            paths.push(path);
+        }
+        Ok(paths)
     }
 }
 

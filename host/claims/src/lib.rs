@@ -103,21 +103,32 @@ impl Bank {
 
     /// Its name in files, such as `sha256`.
     pub fn name(self) -> &'static str {
-        ["sha1", "sha256", "sha384", "sha512"][self as usize]
+        match self {
+            Self::Sha1 => "sha1",
+            Self::Sha256 => "sha256",
+            Self::Sha384 => "sha384",
+            Self::Sha512 => "sha512",
+        }
     }
 
     /// The bytes in one digest.
     pub fn size(self) -> usize {
-        [20, 32, 48, 64][self as usize]
+        match self {
+            Self::Sha1 => 20,
+            Self::Sha256 => 32,
+            Self::Sha384 => 48,
+            Self::Sha512 => 64,
+        }
     }
 
     /// Reads a digest of this bank as [`parse_hex`] does.
     pub fn parse_digest(self, text: &str) -> Result<Vec<u8>, String> {
-        let (digest, digits) = (parse_hex(text)?, self.size() * 2);
-        match digest.len() * 2 {
-            found if found == digits => Ok(digest),
-            found => Err(format!("a {self} digest has {digits} hex digits, not {found}")),
+        let digest = parse_hex(text)?;
+        if digest.len() != self.size() {
+            let (digits, found) = (self.size() * 2, digest.len() * 2);
+            return Err(format!("a {self} digest has {digits} hex digits, not {found}"));
         }
+        Ok(digest)
     }
 }
 

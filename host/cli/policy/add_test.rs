@@ -10,7 +10,7 @@ use heddle_scenario::calls::{Case, Recorded, input_json};
 use heddle_scenario::{Diagnostic, Import};
 use serde_json::json;
 
-use crate::remote::print::Printer;
+use crate::printer::Printer;
 use crate::{Failure, Format};
 
 #[derive(clap::Args)]

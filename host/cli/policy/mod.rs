@@ -3,14 +3,13 @@
 mod add_test;
 mod author;
 mod coverage;
-mod debug;
 mod diff;
 mod examine;
 mod inspect;
+#[cfg(feature = "server")]
 mod live;
 mod registry;
 mod replay;
-mod status;
 mod test;
 mod watch;
 mod wit;
@@ -54,18 +53,9 @@ pub(crate) enum Command {
     Push(registry::Push),
     /// Download a policy from an OCI registry.
     Pull(registry::Pull),
-    /// Put a policy in force on a server, or run it as a shadow.
-    Load(live::Load),
-    /// Put an earlier version in force again.
-    Rollback(live::Rollback),
-    /// Show a server's policies: versions, faults and shadows.
-    Status(status::Arguments),
-    /// Print a live policy's recent calls, as a recording.
-    Calls(debug::Calls),
-    /// Show, save, set or clear a live sharing policy's state.
-    State(debug::State),
-    /// End a shadow, take the ceiling out, or return a partition to the cluster's policy.
-    Unload(live::Unload),
+    #[cfg(feature = "server")]
+    #[command(flatten)]
+    Live(live::Command),
 }
 
 pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Result<(), Failure> {
@@ -82,12 +72,8 @@ pub(crate) fn run(command: &Command, format: Format, out: &mut impl Write) -> Re
         Command::AddTest(arguments) => add_test::run(arguments, format, out),
         Command::Push(arguments) => registry::push(arguments, format, out),
         Command::Pull(arguments) => registry::pull(arguments, format, out),
-        Command::Load(arguments) => live::load(arguments, format, out),
-        Command::Rollback(arguments) => live::roll_back(arguments, format, out),
-        Command::Status(arguments) => status::run(arguments, format, out),
-        Command::Calls(arguments) => debug::calls(arguments, out),
-        Command::State(arguments) => debug::state(arguments, format, out),
-        Command::Unload(arguments) => live::unload(arguments, format, out),
+        #[cfg(feature = "server")]
+        Command::Live(command) => live::run(command, format, out),
     }
 }
 

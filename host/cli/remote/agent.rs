@@ -7,9 +7,10 @@ use heddle_client::Agent;
 
 use super::Connection;
 use super::nodes::Description;
-use super::print::Printer;
 use crate::Failure;
-use crate::output::{self, Log};
+use crate::log::Log;
+use crate::output;
+use crate::printer::Printer;
 
 const FIRMWARE_LOG: &str = "/sys/kernel/security/tpm0/binary_bios_measurements";
 

@@ -9,9 +9,9 @@ use heddle_scenario::Diagnostic;
 use serde_json::json;
 
 use super::Connection;
-use super::print::Printer;
 use crate::Failure;
 use crate::output::{shell_word, size};
+use crate::printer::Printer;
 
 /// The server copies its database before it sends anything.
 const TIME_TO_COPY: Duration = Duration::from_secs(3600);

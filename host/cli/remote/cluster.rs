@@ -6,8 +6,9 @@ use heddle_client::Client;
 use heddle_wire::api::{Loan, Partition, Quantities, Queue, query};
 
 use super::Connection;
-use super::print::{Printer, pairs};
+use super::print::pairs;
 use crate::Failure;
+use crate::printer::Printer;
 
 #[derive(clap::Args)]
 pub(crate) struct Reload {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use heddle_client::Client;
 use heddle_wire::api::{DataOutcome, Datum};
 
-use super::print::{Printer, date};
 use crate::Failure;
+use crate::printer::{Printer, date};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

@@ -6,7 +6,8 @@ use heddle_wire::api::query::EventSelection;
 use serde_json::Value;
 
 use super::Connection;
-use super::print::{self, Printer, date};
+use super::print;
+use crate::printer::{Printer, date};
 use crate::{Failure, Format};
 
 const RETRY: Duration = Duration::from_secs(1);

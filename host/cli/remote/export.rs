@@ -11,7 +11,8 @@ use heddle_wire::api::query::ExportSelection;
 use serde_json::Value;
 
 use super::Connection;
-use super::print::{self, Printer};
+use super::print;
+use crate::printer::Printer;
 use crate::{Failure, progress};
 
 /// The server reads its history in its spare time.

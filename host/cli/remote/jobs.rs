@@ -10,9 +10,10 @@ use heddle_wire::api::query::{Cancelling, Fence, JobListing};
 use heddle_wire::api::{self, Info, Job, JobState, JobUpdate, TaskUpdate, Token};
 use heddle_wire::spec::Places;
 
-use super::print::{self, Printer, cell, date};
+use super::print::{self, cell};
 use crate::Failure;
 use crate::output::{self, Level};
+use crate::printer::{Printer, date};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

@@ -9,7 +9,7 @@ mod export;
 mod info;
 mod jobs;
 mod nodes;
-pub(crate) mod print;
+mod print;
 mod tokens;
 mod usage;
 
@@ -22,6 +22,7 @@ use heddle_scenario::Diagnostic;
 use heddle_wire::text;
 
 pub(crate) use self::cluster::Manner;
+use crate::printer::Printer;
 use crate::{AnyFormat, Failure};
 
 pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:7340";
@@ -155,7 +156,7 @@ pub(crate) fn run(
     format: AnyFormat,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
-    let out = &mut print::Printer { format: format.common(), out };
+    let out = &mut Printer { format: format.common(), out };
     match command {
         Command::Agent(arguments) => agent::run(arguments, out),
         Command::Job(Group { command, connection }) => jobs::run(command, &connection.open()?, out),

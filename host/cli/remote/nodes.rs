@@ -7,9 +7,10 @@ use heddle_wire::api::Node;
 use heddle_wire::api::query::{Drain, NodeListing, Removal};
 use heddle_wire::spec::NodeSpec;
 
-use super::print::{self, Printer, cell, date, pairs};
+use super::print::{self, cell, pairs};
 use crate::Failure;
 use crate::output::count;
+use crate::printer::{Printer, date};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

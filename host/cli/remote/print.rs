@@ -4,26 +4,16 @@ use std::io::Write;
 use std::time::Duration;
 
 use heddle_client::Request;
-use heddle_core::Time;
 use heddle_scenario::printable;
 use heddle_wire::api::{Outcome, Preview, Quantities, Refusal};
 use serde::{Deserialize, Serialize};
 
+use crate::Failure;
 use crate::output::{self, count};
-use crate::{Failure, Format};
+use crate::printer::Printer;
 
 /// A large component takes minutes to compile on a busy machine.
 const TIME_TO_CHANGE: Duration = Duration::from_secs(900);
-
-pub(crate) struct Printer<'a> {
-    pub(crate) format: Format,
-    pub(crate) out: &'a mut dyn Write,
-}
-
-/// For a time in the API's seconds.
-pub(crate) fn date(seconds: f64) -> String {
-    Time::from_millis((seconds * 1000.0).round() as u64).to_string()
-}
 
 /// An empty cell stands for `None`.
 pub(crate) fn cell(value: Option<impl ToString>) -> String {
@@ -36,30 +26,6 @@ pub(crate) fn pairs(map: &Quantities) -> String {
 }
 
 impl Printer<'_> {
-    /// Prints `answer` as JSON for programs, and for people whatever `text` does.
-    pub(crate) fn either(
-        &mut self,
-        answer: &impl Serialize,
-        text: impl FnOnce(&mut Self) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
-        match self.format {
-            Format::Json => Ok(output::json(&mut self.out, answer)?),
-            Format::Text => text(self),
-        }
-    }
-
-    pub(crate) fn line(&mut self, text: impl AsRef<str>) -> Result<(), Failure> {
-        Ok(writeln!(self.out, "{}", printable(text.as_ref()))?)
-    }
-
-    pub(crate) fn sentence(
-        &mut self,
-        answer: &impl Serialize,
-        text: impl AsRef<str>,
-    ) -> Result<(), Failure> {
-        self.either(answer, |it| it.line(text))
-    }
-
     /// The columns after the first `labels` are figures.
     pub(crate) fn table<Row: AsRef<[String]>>(
         &mut self,

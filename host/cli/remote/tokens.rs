@@ -5,8 +5,9 @@ use heddle_scenario::Diagnostic;
 use heddle_wire::api::query::{Lifetime, Rotation};
 use heddle_wire::api::{AuditEntry, Role, Token};
 
-use super::print::{Printer, cell, date};
+use super::print::cell;
 use crate::Failure;
+use crate::printer::{Printer, date};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

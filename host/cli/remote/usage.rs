@@ -8,7 +8,8 @@ use heddle_wire::api::{Usage, UsageRow};
 use heddle_wire::hours::{Unit, rounded};
 
 use super::Connection;
-use super::print::{self, Printer, date};
+use super::print;
+use crate::printer::{Printer, date};
 use crate::{Failure, spreadsheet};
 
 /// A ledger with very many users takes the server long to sum.

@@ -27,10 +27,12 @@ pub fn junit(name: &str, outcomes: &[Outcome], out: impl Write) -> io::Result<()
     let mut writer = Writer::new_with_indent(out, ' ', 2);
     writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     element(&mut writer, "testsuites", &totals(name, outcomes), |writer| {
-        outcomes.chunk_by(|a, b| a.group == b.group).try_for_each(|group| {
-            let cases = |writer: &mut Writer<_>| group.iter().try_for_each(|it| case(writer, it));
-            element(writer, "testsuite", &totals(&group[0].group, group), cases)
-        })
+        for group in outcomes.chunk_by(|a, b| a.group == b.group) {
+            element(writer, "testsuite", &totals(&group[0].group, group), |writer| {
+                group.iter().try_for_each(|outcome| case(writer, outcome))
+            })?;
+        }
+        Ok(())
     })?;
     writeln!(writer.into_inner())
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use heddle_sandbox::{Component, Sandbox};
 use heddle_scenario::{Location, Module};
 
-use crate::{Error, Provenance, Requirements, Signer, bundle, digest_of, registry};
+use crate::{Error, Provenance, Requirements, Signer, bundle, digest_of};
 
 /// A component that has not been checked yet.
 #[derive(Clone)]
@@ -57,7 +57,12 @@ impl Artifact {
                 Ok(Self { is_builtin: true, ..artifact })
             }
             Location::File(path) => Self::read(path),
-            Location::Registry(reference) => registry::pull(reference),
+            #[cfg(feature = "registries")]
+            Location::Registry(reference) => crate::registry::pull(reference),
+            #[cfg(not(feature = "registries"))]
+            Location::Registry(_) => Err(Error::Artifact(
+                "this build cannot reach registries; build with the default features".into(),
+            )),
             other => Err(Error::Artifact(format!("this Heddle cannot fetch {other:?}"))),
         }
     }

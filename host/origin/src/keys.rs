@@ -1,6 +1,5 @@
 //! Public keys, as `cosign generate-key-pair` and `cosign public-key` write them.
 
-use std::fmt;
 use std::path::Path;
 
 use aws_lc_rs::digest::{Digest, SHA256};
@@ -9,29 +8,12 @@ use aws_lc_rs::signature::{
 };
 use rustls_pki_types::SubjectPublicKeyInfoDer;
 use rustls_pki_types::pem::PemObject;
-use serde::{Deserialize, Serialize};
 
-use crate::digest_of;
+use crate::{Signer, digest_of};
 
 /// Both sign a SHA-256, so that a signature can be checked again without the component.
 const ALGORITHMS: [&dyn VerificationAlgorithm; 2] =
     [&ECDSA_P256_SHA256_ASN1, &RSA_PKCS1_2048_8192_SHA256];
-
-/// A key, as people tell it from others. Its serde form is stored.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Signer {
-    /// The name of the key's file.
-    pub key: String,
-    /// `sha256:` and the digest of the key in DER.
-    pub fingerprint: String,
-}
-
-impl fmt::Display for Signer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.key, self.fingerprint)
-    }
-}
 
 #[derive(Clone)]
 pub(crate) struct Key {

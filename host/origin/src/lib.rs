@@ -5,20 +5,24 @@
 
 mod artifact;
 mod bundle;
+#[cfg_attr(not(feature = "registries"), path = "no_keys.rs")]
 mod keys;
 mod provenance;
+#[cfg(feature = "registries")]
 mod registry;
 mod requirements;
+mod signer;
 
 use heddle_sandbox::LoadError;
 use heddle_scenario::{Diagnostic, Policy};
 use sha2::{Digest, Sha256};
 
 pub use crate::artifact::{Artifact, Checked, bundle_paths};
-pub use crate::keys::Signer;
 pub use crate::provenance::Provenance;
+#[cfg(feature = "registries")]
 pub use crate::registry::push;
 pub use crate::requirements::Requirements;
+pub use crate::signer::Signer;
 
 /// Why a component cannot be had, or may not be loaded.
 #[derive(Debug, thiserror::Error)]

@@ -54,6 +54,7 @@ pub(crate) enum Finding {
 }
 
 impl Provenance {
+    #[cfg(feature = "registries")]
     pub(crate) fn of_manifest(manifest: String) -> Self {
         Self { manifest: Some(manifest), signatures: Vec::new() }
     }

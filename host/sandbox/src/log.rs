@@ -58,11 +58,14 @@ impl Log {
     }
 }
 
+/// How many of the first `lines` fit in [`KEPT`].
 fn fitting<'a>(lines: impl Iterator<Item = &'a String>) -> usize {
-    let fits = |room: &mut usize, line: &String| {
-        room.checked_sub(line.len() + LINE_OVERHEAD).map(|left| *room = left)
-    };
-    lines.scan(KEPT, fits).count()
+    let mut size = 0;
+    let fitting = lines.take_while(|line| {
+        size += line.len() + LINE_OVERHEAD;
+        size <= KEPT
+    });
+    fitting.count()
 }
 
 #[cfg(test)]

@@ -1,3 +1,5 @@
+//! Errors and warnings that name their place.
+
 use std::fmt;
 use std::ops::Range;
 

@@ -51,8 +51,8 @@ impl Token {
 
 pub(crate) fn new_secret() -> Result<String> {
     let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes)
-        .map_err(|it| Error::unavailable(format!("there are no random numbers: {it}")))?;
+    aws_lc_rs::rand::fill(&mut bytes)
+        .map_err(|_| Error::unavailable("there are no random numbers"))?;
     Ok(format!("heddle_{}", hex::encode(bytes)))
 }
 

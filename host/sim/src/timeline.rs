@@ -135,16 +135,18 @@ impl Recorder {
         let end = end.as_millis() + 1;
         self.reach(end);
         let step = self.step;
-        let series = self.series.into_iter().map(|(measured, mut series)| {
+        let mut all = BTreeMap::new();
+        for (measured, mut series) in self.series {
             series.catch_up(end, step);
             series.sums.resize(end.div_ceil(step) as usize, 0.0);
             if !matches!(measured, Measured::Evictions(_)) {
-                let lengths = (0..end).step_by(step as usize).map(|start| step.min(end - start));
-                series.sums.iter_mut().zip(lengths).for_each(|(sum, length)| *sum /= length as f64);
+                for (sum, start) in series.sums.iter_mut().zip((0..end).step_by(step as usize)) {
+                    *sum /= step.min(end - start) as f64;
+                }
             }
-            (measured, series.sums)
-        });
-        Timeline { step: Duration::from_millis(step), series: series.collect(), ..self.changes }
+            all.insert(measured, series.sums);
+        }
+        Timeline { step: Duration::from_millis(step), series: all, ..self.changes }
     }
 }
 

@@ -15,7 +15,8 @@ const MAX_CHARTS: usize = 48;
 pub(super) fn all(runs: &[Run<'_>]) -> Markup {
     let measured = BTreeSet::from_iter(runs.iter().flat_map(|(_, run)| run.timeline.series.keys()));
     let mut partitions = Vec::new();
-    let (mut queues, mut evictions) = (Vec::new(), Vec::new());
+    let mut queues = Vec::new();
+    let mut evictions = Vec::new();
     for measured in &measured {
         match measured {
             Measured::Capacity(partition, resource) => partitions.push(usage(partition, resource)),
@@ -52,27 +53,25 @@ fn usage(partition: &str, resource: &str) -> Chart {
         layer("borrowed", Look::Area, Measured::Borrowed),
         layer("capacity", Look::Bound, Measured::Capacity),
     ];
-    match heddle_core::is_in_bytes(resource) {
-        true => Chart {
-            unit: f64::from(1 << 30),
-            ..Chart::new(&format!("{partition} · {resource}, GiB"), layers)
-        },
-        false => Chart::new(&format!("{partition} · {resource}"), layers),
+    let title = format!("{partition} · {resource}");
+    if heddle_core::is_in_bytes(resource) {
+        Chart { unit: f64::from(1 << 30), ..Chart::new(&format!("{title}, GiB"), layers) }
+    } else {
+        Chart::new(&title, layers)
     }
 }
 
 fn section(heading: &str, if_empty: &str, charts: Vec<Chart>, runs: &[Run<'_>]) -> Markup {
-    let mut charts = Vec::from_iter(
-        charts.iter().map(|it| (it.activity(runs), it)).filter(|(it, _)| *it > 0.0).enumerate(),
-    );
-    let left_out = charts.len().saturating_sub(MAX_CHARTS);
-    charts.sort_by(|(_, (a, _)), (_, (b, _))| b.total_cmp(a));
-    charts.truncate(MAX_CHARTS);
-    charts.sort_by_key(|(position, _)| *position);
+    let activities = Vec::from_iter(charts.iter().map(|chart| chart.activity(runs)));
+    let mut shown = Vec::from_iter((0..charts.len()).filter(|at| activities[*at] > 0.0));
+    let left_out = shown.len().saturating_sub(MAX_CHARTS);
+    shown.sort_by(|a, b| activities[*b].total_cmp(&activities[*a]));
+    shown.truncate(MAX_CHARTS);
+    shown.sort_unstable();
     html! {
         h2 { (heading) }
-        @if charts.is_empty() { p { (if_empty) } }
-        div.charts.pairs[runs.len() > 1] { @for (_, (_, chart)) in charts { (chart.draw(runs)) } }
+        @if shown.is_empty() { p { (if_empty) } }
+        div.charts.pairs[runs.len() > 1] { @for at in shown { (charts[at].draw(runs)) } }
         @if left_out > 0 { p { "The " (left_out) " quietest are left out." } }
     }
 }

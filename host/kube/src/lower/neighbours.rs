@@ -22,23 +22,34 @@ fn port_tag(port: &str, address: Option<&str>) -> String {
 
 impl Lowering<'_> {
     pub(super) fn neighbour_tags(&self, pod: &Pod, node: Option<&Labels>) -> Vec<String> {
-        let groups =
-            self.mirror.groups_of(pod, node).filter(|(it, _)| !matches!(it, Group::Shunned(..)));
-        let shuns =
-            pod.shuns.iter().cloned().map(|(key, filter)| Group::Shunned(key, filter).tag());
-        let ports = pod.ports.iter().flat_map(|it| {
-            [port_tag(&it.port, None), port_tag(&it.port, it.address.as_deref().or(Some("*")))]
-        });
-        groups.map(|(_, tag)| tag.clone()).chain(shuns).chain(ports).collect()
+        let mut tags = Vec::new();
+        for (group, tag) in self.mirror.groups_of(pod, node) {
+            if !matches!(group, Group::Shunned(..)) {
+                tags.push(tag.clone());
+            }
+        }
+        for (key, filter) in &pod.shuns {
+            tags.push(Group::Shunned(key.clone(), filter.clone()).tag());
+        }
+        for port in &pod.ports {
+            tags.push(port_tag(&port.port, None));
+            tags.push(port_tag(&port.port, Some(port.address.as_deref().unwrap_or("*"))));
+        }
+        tags
     }
 
     pub(super) fn neighbour_clauses(&self, pod: &Pod, wishes: &Wishes) -> Vec<Expr> {
         let mut clauses = Vec::new();
-        for it in &pod.ports {
-            let rivals = it.address.as_deref().map_or(vec![None], |own| vec![Some(own), Some("*")]);
-            clauses.extend(
-                rivals.into_iter().map(|rival| !beside(port_tag(&it.port, rival), "node".into())),
-            );
+        for port in &pod.ports {
+            // A port on every address conflicts with any use of it, and one on a single address
+            // with the same address and with every address.
+            let rivals = match port.address.as_deref() {
+                None => vec![None],
+                own => vec![own, Some("*")],
+            };
+            for rival in rivals {
+                clauses.push(!beside(port_tag(&port.port, rival), "node".into()));
+            }
         }
         if !wishes.seeks.is_empty() {
             let tag = Group::Sought(wishes.seeks.clone()).tag();
@@ -58,17 +69,16 @@ impl Lowering<'_> {
 
     /// With their weights.
     pub(super) fn neighbour_preferences(&self, pod: &Pod, wishes: &Wishes) -> Vec<(i32, Expr)> {
-        let likes = wishes.likes.iter().map(|(weight, key, filter)| {
+        let mut preferences = Vec::new();
+        for (weight, key, filter) in &wishes.likes {
             let is_near = beside(Group::Matching(filter.clone()).tag(), attribute(key));
-            (weight.saturating_abs(), if *weight > 0 { is_near } else { !is_near })
-        });
-        likes
-            .chain(
-                self.spread(pod, wishes, "ScheduleAnyway")
-                    .into_iter()
-                    .map(|it| (SPREAD_WEIGHT, it)),
-            )
-            .collect()
+            preferences
+                .push((weight.saturating_abs(), if *weight > 0 { is_near } else { !is_near }));
+        }
+        for clause in self.spread(pod, wishes, "ScheduleAnyway") {
+            preferences.push((SPREAD_WEIGHT, clause));
+        }
+        preferences
     }
 
     /// The constraints whose `whenUnsatisfiable` is `kind`. Only nodes with the keys of them all count.

@@ -60,12 +60,16 @@ impl Groups {
             all.extend((!seeks.is_empty()).then(|| Group::Sought(seeks.clone())));
             all.extend(spread.iter().map(|(_, it)| Group::Staying(it.clone())));
         }
-        all.retain(|group| {
-            let known =
-                self.0.entry(group.only_namespace().unwrap_or_default().into()).or_default();
-            !known.contains_key(group) && known.insert(group.clone(), group.tag()).is_none()
-        });
-        all
+        let mut new = Vec::new();
+        for group in all {
+            let namespace = group.only_namespace().unwrap_or_default();
+            let known = self.0.entry(namespace.into()).or_default();
+            if !known.contains_key(&group) {
+                known.insert(group.clone(), group.tag());
+                new.push(group);
+            }
+        }
+        new
     }
 }
 

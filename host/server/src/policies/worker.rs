@@ -24,10 +24,15 @@ impl Worker {
     /// With `yields`, the thread gives way to the server's others.
     pub(crate) fn start(policy: Policy, yields: bool) -> Self {
         let (queue, work) = mpsc::channel::<Work>();
-        let (own, is_wanted) = (policy.clone(), Arc::new(AtomicBool::new(true)));
-        let goes_on = is_wanted.clone();
+        let is_wanted = Arc::new(AtomicBool::new(true));
+        let (own_policy, is_still_wanted) = (policy.clone(), is_wanted.clone());
         let started = spawn(yields, move || {
-            work.iter().take_while(|_| goes_on.load(Ordering::Relaxed)).for_each(|it| it(&own))
+            for call in work {
+                if !is_still_wanted.load(Ordering::Relaxed) {
+                    break;
+                }
+                call(&own_policy);
+            }
         });
         started.expect("a thread can be started");
         Self { policy, queue, is_wanted }

@@ -32,19 +32,27 @@ fn modes<'a>(parent: &'a Queue<'_>, queues: &'a [Queue<'_>]) -> BTreeSet<Mode> {
 }
 
 pub(super) fn legacy_rules(root: &Queue<'_>) -> Result<()> {
-    root.all().filter(|it| !it.children.is_empty()).try_for_each(|parent| {
-        let (own, below) = (modes(parent, std::slice::from_ref(parent)), modes(parent, &parent.children));
-        let [is_absolute, are_absolute] = [&own, &below].map(|it| it.contains(&Mode::Absolute));
-        if below.len() > 1 || (is_absolute != are_absolute && !parent.is_root()) {
-            let cause = "it and its children mix percentages, weights and absolute amounts, which needs legacy-queue-mode.enabled=false";
-            return Err(parent.error("queues", cause));
+    root.all().filter(|queue| !queue.children.is_empty()).try_for_each(check_children)
+}
+
+fn check_children(parent: &Queue<'_>) -> Result<()> {
+    let own = modes(parent, std::slice::from_ref(parent));
+    let below = modes(parent, &parent.children);
+    let differs_from_children = own.contains(&Mode::Absolute) != below.contains(&Mode::Absolute);
+    if below.len() > 1 || (differs_from_children && !parent.is_root()) {
+        let cause = "it and its children mix percentages, weights and absolute amounts, which needs \
+                     legacy-queue-mode.enabled=false";
+        return Err(parent.error("queues", cause));
+    }
+    let is_percent = parent.is_root() || !own.contains(&Mode::Weight);
+    for partition in parent.shares.keys() {
+        match below.first() {
+            Some(Mode::Absolute) => check_amounts(parent, partition)?,
+            Some(Mode::Weight) => {}
+            Some(Mode::Percent) | None => check_percentages(parent, partition, is_percent)?,
         }
-        parent.shares.keys().try_for_each(|partition| match below.first() {
-            Some(Mode::Absolute) => check_amounts(parent, partition),
-            Some(Mode::Weight) => Ok(()),
-            _ => check_percentages(parent, partition, parent.is_root() || !own.contains(&Mode::Weight)),
-        })
-    })
+    }
+    Ok(())
 }
 
 fn in_label(partition: &str) -> String {
@@ -80,15 +88,16 @@ fn check_percentages(parent: &Queue<'_>, partition: &str, is_percent: bool) -> R
         || parent
             .get("allow-zero-capacity-sum")?
             .is_some_and(|it| it.value.trim().eq_ignore_ascii_case("true"));
-    let cause = match (sum <= TOLERANCE, (sum - 100.0).abs() <= TOLERANCE) {
-        (false, false) => "not 100 or 0",
-        (true, _) if has_some && !is_lenient => {
-            "though it has a capacity itself; that needs allow-zero-capacity-sum"
-        }
-        (_, true) if !has_some && !is_lenient => {
-            "though it has none itself; that needs allow-zero-capacity-sum"
-        }
-        _ => return Ok(()),
+    let is_nothing = sum <= TOLERANCE;
+    let is_whole = (sum - 100.0).abs() <= TOLERANCE;
+    let cause = if !is_nothing && !is_whole {
+        "not 100 or 0"
+    } else if is_nothing && has_some && !is_lenient {
+        "though it has a capacity itself; that needs allow-zero-capacity-sum"
+    } else if is_whole && !has_some && !is_lenient {
+        "though it has none itself; that needs allow-zero-capacity-sum"
+    } else {
+        return Ok(());
     };
     Err(parent.error(
         "queues",

@@ -36,29 +36,8 @@ struct Trace<'a> {
 pub fn sls(inputs: &[File<'_>], files: Option<&Scenario>) -> Result<Import> {
     let mut trace = Trace { files, ..Trace::default() };
     for input in inputs {
-        for object in documents(*input)?.iter().map(Json::new) {
-            match ["job.tasks", "nodes", "num.nodes", "workloads", "jobID"]
-                .into_iter()
-                .find(|it| object.has(it))
-            {
-                Some("job.tasks") => trace.read_job(&object)?,
-                Some("nodes") => trace.read_rack(&object)?,
-                Some("num.nodes") => trace.make_nodes(&object)?,
-                Some("workloads") => {
-                    return Err(object.error(
-                        "this is a SYNTH file, which has no jobs but a recipe for random ones",
-                    ));
-                }
-                Some(_) => {
-                    return Err(object
-                        .error("this is a Rumen trace; convert it with Hadoop's rumen2sls.sh"));
-                }
-                None => {
-                    return Err(object.error(
-                        "expected a job with `job.tasks`, a rack with `nodes`, or `num.nodes`",
-                    ));
-                }
-            }
+        for document in &documents(*input)? {
+            trace.read(&Json::new(document))?;
         }
     }
     let has_nodes = files.is_some_and(|it| !it.nodes.is_empty());
@@ -83,6 +62,24 @@ pub fn sls(inputs: &[File<'_>], files: Option<&Scenario>) -> Result<Import> {
 }
 
 impl Trace<'_> {
+    fn read(&mut self, object: &Json<'_>) -> Result<()> {
+        if object.has("job.tasks") {
+            self.read_job(object)
+        } else if object.has("nodes") {
+            self.read_rack(object)
+        } else if object.has("num.nodes") {
+            self.make_nodes(object)
+        } else if object.has("workloads") {
+            Err(object
+                .error("this is a SYNTH file, which has no jobs but a recipe for random ones"))
+        } else if object.has("jobID") {
+            Err(object.error("this is a Rumen trace; convert it with Hadoop's rumen2sls.sh"))
+        } else {
+            Err(object
+                .error("expected a job with `job.tasks`, a rack with `nodes`, or `num.nodes`"))
+        }
+    }
+
     fn note(&mut self, note: impl Into<String>) {
         self.notes.insert(note.into());
     }

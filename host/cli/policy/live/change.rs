@@ -11,8 +11,8 @@ use heddle_wire::api::{Component, Outcome, query};
 use heddle_wire::spec::{BudgetSpec, Json, PolicySpec};
 use serde_json::json;
 
-use super::{Keys, Setup};
-use crate::remote::print::Printer;
+use crate::policy::{self, Keys, Setup};
+use crate::printer::Printer;
 use crate::remote::{Connection, Manner};
 use crate::{Failure, Format};
 
@@ -135,7 +135,7 @@ pub(super) fn load(
 
 /// Returns how a request names the policy.
 fn upload(client: &Client, policy: &Path, artifact: &Artifact) -> Result<PolicySpec, Failure> {
-    let module = super::module(policy);
+    let module = policy::module(policy);
     if let Location::Builtin(_) = module.location() {
         return Ok(PolicySpec { module: Some(module.to_string()), ..PolicySpec::default() });
     }

@@ -10,9 +10,9 @@ use heddle_wire::api::query::StateSetting;
 use heddle_wire::api::{Bytes, NewState, PolicyState};
 use serde_json::Value;
 
-use super::live::Slot;
+use super::change::Slot;
 use crate::output::count;
-use crate::remote::print::Printer;
+use crate::printer::Printer;
 use crate::remote::{Connection, Manner};
 use crate::{Failure, Format};
 
