@@ -142,5 +142,9 @@ pub(crate) fn ratio(part: i64, whole: i64) -> u64 {
     if part <= 0 || whole <= 0 {
         return 0;
     }
+    // Dividing 128 bits takes several times as long.
+    if let Some(scaled) = part.unsigned_abs().checked_mul(ONE) {
+        return scaled / whole.unsigned_abs();
+    }
     (part as u128 * u128::from(ONE) / whole as u128).try_into().unwrap_or(u64::MAX)
 }

@@ -137,6 +137,11 @@ impl Changes {
         self.0.append(&mut later.0);
     }
 
+    /// Takes them all out, and keeps the room for more.
+    pub(crate) fn drain(&mut self) -> impl Iterator<Item = Change> {
+        self.0.drain(..)
+    }
+
     pub(crate) fn retain(&mut self, keep: impl Fn(&Change) -> bool) {
         self.0.retain(keep);
     }

@@ -93,8 +93,7 @@ impl JobRecord<'_> {
     /// How many of its tasks have never been placed.
     pub(crate) fn never_ran(&self) -> u64 {
         let all: u64 = self.job.tasks().iter().map(|task| u64::from(task.count)).sum();
-        let tasks = self.groups.iter().flat_map(|group| &group.tasks);
-        all - tasks.filter(|task| task.has_run).count() as u64
+        all - self.groups.iter().map(|group| u64::from(group.have_run)).sum::<u64>()
     }
 
     pub(crate) fn pending(&self) -> u64 {
@@ -125,11 +124,23 @@ pub(crate) struct Counts {
 #[derive(Clone, Default)]
 pub(crate) struct Group {
     pub(crate) tasks: Box<[TaskRecord]>,
+    /// How many of `tasks` have been placed at least once.
+    pub(crate) have_run: u32,
     pub(crate) evictions: u64,
     /// Milliseconds of runs that were evicted or lost, since their last checkpoints.
     pub(crate) wasted: u128,
-    /// Milliseconds of runs, by partition and whether on a loan.
-    pub(crate) ran: Vec<((PartitionId, bool), u128)>,
+    /// In the order of their places.
+    pub(crate) stays: Vec<Stay>,
+}
+
+/// What one group's runs have had of one place.
+#[derive(Clone)]
+pub(crate) struct Stay {
+    pub(crate) partition: PartitionId,
+    pub(crate) is_loan: bool,
+    /// How many were still there when the ledger was closed.
+    pub(crate) running: u32,
+    pub(crate) millis: u128,
 }
 
 #[derive(Clone, Copy)]
@@ -137,7 +148,7 @@ pub(crate) struct TaskRecord {
     /// In milliseconds, without the present wait.
     pub(crate) waited: u64,
     pub(crate) phase: Phase,
-    pub(crate) has_run: bool,
+    has_run: bool,
 }
 
 impl TaskRecord {
@@ -288,12 +299,15 @@ impl<'a> Ledger<'a> {
         let (task, record) = (placed.task, &mut self.jobs[self.by_id[&placed.task.job]]);
         let own = record.task_mut(task);
         own.stop_waiting(Phase::Running, now);
-        own.has_run = true;
+        let is_first_run = !std::mem::replace(&mut own.has_run, true);
+        record.groups[task.group as usize].have_run += u32::from(is_first_run);
         record.counts.running += 1;
         record.counts.borrowed += u64::from(placed.borrowed);
         let place = (placed.partition, placed.borrowed);
         let id = placed.run;
-        self.runs.resize_with(self.runs.len().max(id.slot() + 1), || None);
+        if self.runs.len() <= id.slot() {
+            self.runs.resize_with(id.slot() + 1, || None);
+        }
         self.runs[id.slot()] =
             Some(Run { id, task, node: placed.node, place, started: now, in_place_since: now });
         let duration = record.job.durations()[task.group as usize]?;
@@ -368,21 +382,24 @@ impl<'a> Ledger<'a> {
     /// Credits the runs that have not ended with their time up to `end`.
     pub(crate) fn close(&mut self, end: Time) {
         for run in self.runs.iter().flatten() {
-            self.jobs[self.by_id[&run.task.job]].groups[run.task.group as usize].credit(run, end);
+            let group = &mut self.jobs[self.by_id[&run.task.job]].groups[run.task.group as usize];
+            group.credit(run, end).running += 1;
         }
     }
 }
 
 impl Group {
-    fn credit(&mut self, run: &Run, until: Time) {
-        let millis = (until - run.in_place_since).as_millis();
-        match self.ran.binary_search_by_key(&run.place, |(place, _)| *place) {
-            Ok(at) => self.ran[at].1 += millis,
-            Err(at) => {
-                // Most groups run in one place, and `insert` alone would take room for four.
-                self.ran.reserve_exact(1);
-                self.ran.insert(at, (run.place, millis));
-            }
-        }
+    fn credit(&mut self, run: &Run, until: Time) -> &mut Stay {
+        let place = |stay: &Stay| (stay.partition, stay.is_loan);
+        let at = self.stays.binary_search_by_key(&run.place, place).unwrap_or_else(|at| {
+            let (partition, is_loan) = run.place;
+            // Most groups run in one place, and `insert` alone would take room for four.
+            self.stays.reserve_exact(1);
+            self.stays.insert(at, Stay { partition, is_loan, running: 0, millis: 0 });
+            at
+        });
+        let stay = &mut self.stays[at];
+        stay.millis += (until - run.in_place_since).as_millis();
+        stay
     }
 }

@@ -22,8 +22,10 @@ mod ledger;
 mod policies;
 mod simulation;
 mod summary;
+mod summing;
 mod timeline;
 mod tracking;
+mod waits;
 
 pub use event::{Event, Exchange, Observer};
 pub use ledger::JobState;

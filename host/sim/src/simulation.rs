@@ -195,7 +195,9 @@ impl<'a> Simulation<'a> {
             if decisions.is_empty() {
                 return Ok(());
             }
-            decisions.into_iter().try_for_each(|decision| self.carry_out(decision, observer))?;
+            for decision in decisions {
+                self.carry_out(decision, observer)?;
+            }
         }
     }
 

@@ -118,6 +118,7 @@ impl Backlog {
     }
 
     /// What an arrival would place next.
+    #[inline]
     pub(crate) fn next_unit(&self, ledger: &Ledger, id: ArrivalId) -> Unit {
         let arrival = &self.arrivals[id];
         let mut tasks = arrival.tasks.iter();
@@ -217,18 +218,18 @@ impl Backlog {
         world: &World,
         ledger: &mut Ledger,
         id: ArrivalId,
-    ) -> Changes {
+        changes: &mut Changes,
+    ) {
         let class_id = self.arrivals[id].class;
-        let mut changes = self.end_reservation(ledger, class_id);
+        changes.append(self.end_reservation(ledger, class_id));
         let class = &mut self.classes[class_id];
         if class.units_in(&self.arrivals[id]) == 1 {
-            self.remove_arrival(world, ledger, id, &mut changes);
+            self.remove_arrival(world, ledger, id, changes);
         } else {
             self.arrivals[id].tasks.pop_front();
             class.waiting -= 1;
             changes.push(Change::DemandChanged(class_id));
         }
-        changes
     }
 
     /// Takes out all of a job's tasks, and returns each with the time at which it became pending.

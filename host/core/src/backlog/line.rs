@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use super::Backlog;
 use super::classes::Rank;
+use super::siblings::{Positions, Siblings};
 use crate::ids::{AccountId, ClassId, JobId, PartitionId};
 use crate::ledger::{Ledger, Standing};
 use crate::work::Shape;
@@ -86,9 +87,7 @@ impl Turn {
 #[derive(Default)]
 struct Line {
     classes: BTreeSet<(Rank, ClassId)>,
-    children: BTreeSet<(Turn, AccountId)>,
-    /// Its entry in the parent's `children`.
-    turn: Option<Turn>,
+    children: Siblings<Turn>,
     /// Whether it is in [`Lines::busy`].
     is_busy_root: bool,
 }
@@ -96,6 +95,7 @@ struct Line {
 #[derive(Default)]
 pub(super) struct Lines {
     by_account: Vec<Line>,
+    positions: Positions,
     /// The trees in which some class stands, with their roots.
     busy: BTreeSet<(Tree, AccountId)>,
 }
@@ -130,7 +130,7 @@ impl Lines {
         while let Some(account) = accounts.pop() {
             let line = &self.by_account[account];
             classes.extend(line.classes.iter().map(|(_, class)| (*class, account)));
-            accounts.extend(line.children.iter().map(|(_, child)| *child));
+            accounts.extend(line.children.accounts());
         }
         classes
     }
@@ -155,17 +155,11 @@ impl Lines {
             self.set_busy(Tree::of(ledger, id), id, own.is_some() || below.is_some());
             return;
         };
-        let turn = Turn::of(world, ledger, id, own, below);
-        let old_turn = std::mem::replace(&mut self.of(id).turn, turn);
-        if old_turn == turn {
-            return;
-        }
-        let siblings = &mut self.of(parent).children;
-        if let Some(old_turn) = old_turn {
-            siblings.remove(&(old_turn, id));
-        }
-        if let Some(turn) = turn {
-            siblings.insert((turn, id));
+        // A parent has a lower id than its child, so it has a line too.
+        let siblings = &mut self.by_account[parent].children;
+        match Turn::of(world, ledger, id, own, below) {
+            Some(turn) => siblings.set(&mut self.positions, id, turn),
+            None => siblings.remove(&mut self.positions, id),
         }
     }
 }

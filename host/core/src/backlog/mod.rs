@@ -12,6 +12,7 @@ mod observer;
 mod offers;
 mod places;
 mod reservations;
+mod siblings;
 mod sleepers;
 #[cfg(test)]
 mod tests;

@@ -175,7 +175,7 @@ impl Backlog {
 
     /// Who may evict whom depends on what queues use, and on which resources a node is short of.
     fn observe_rights(&mut self, world: &World, partition: PartitionId) {
-        if world.queues().can_preempt() {
+        if world.can_preempt() {
             self.news.rebalanced.insert(partition);
         }
     }

@@ -17,13 +17,18 @@ pub(crate) struct Tiers {
 
 impl Tiers {
     /// For a task that has been pending since `since`.
+    #[inline]
     pub(crate) fn new(world: &World, shape: &Shape, since: Time) -> Self {
+        if shape.needs.locality.places.is_empty() {
+            return Self { near: Vec::new(), allows_any: true };
+        }
+        Self::around_places(world, shape, since)
+    }
+
+    fn around_places(world: &World, shape: &Shape, since: Time) -> Self {
         let locality = &shape.needs.locality;
         let places = &locality.places;
         let mut near = Vec::new();
-        if places.is_empty() {
-            return Self { near, allows_any: true };
-        }
         world.effort().spend(effort::SET * (places.nodes.len() + places.racks.len()));
         let attributes = world.attributes();
         let waited = world.now() - since;

@@ -245,6 +245,11 @@ impl<'a> Probe<'a> {
         let request = self.shape().request();
         let room = ledger.room(node);
         let when = self.start.when();
+        if self.device.is_none() && ledger.node(node).reserved.is_empty() {
+            let has_room =
+                request.iter().all(|(resource, units)| room.free(resource, when) >= units);
+            return if has_room { room.pick_devices(request.get(GPU), when, &[]) } else { None };
+        }
         let mut reserved = self.reserved_on(world, ledger, node);
         for (resource, units) in request.iter() {
             if room.free(resource, when) - reserved.amounts.get(resource) < units {

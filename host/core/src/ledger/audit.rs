@@ -400,7 +400,7 @@ impl Sums<'_> {
         figures.add(Figure::RunOfJob(allocation.task.job, id), 1);
         let leaf = self.ledger.accounts().of_queue(allocation.account);
         if !allocation.is_loan() {
-            if self.world.queues().can_preempt() && needs.is_preemptible {
+            if self.world.can_preempt() && needs.is_preemptible {
                 figures.add(Figure::Evictable(leaf, needs.priority, id), 1);
             }
             return;

@@ -12,7 +12,7 @@ use crate::api::trust::Trust;
 use crate::bitmap::NodeSet;
 use crate::change::CounterIds;
 use crate::effort;
-use crate::ids::{CounterId, KeyId, NodeId, RunId, SelectionId, TaskId};
+use crate::ids::{CounterId, HoldId, KeyId, NodeId, RunId, SelectionId, TaskId};
 use crate::work::{Condition, CountCondition, JobSelector, Shape};
 use crate::world::World;
 
@@ -227,7 +227,7 @@ impl Ledger {
         }
         let mut new = std::mem::take(&mut self.books.counters.unfilled);
         new.sort_unstable();
-        let run_ids = self.runs_that_may_count(&new);
+        let (run_ids, hold_ids) = self.work_that_may_count(&new);
         let Self { jobs, runs, holds, occupants, books, .. } = self;
         let counters = &mut books.counters;
         let is_new = |id: &CounterId| new.binary_search(id).is_ok();
@@ -243,7 +243,7 @@ impl Ledger {
                 count(&runs[run].allocation, *column);
             }
         }
-        for allocation in holds.all.values().flat_map(|hold| &*hold.allocations) {
+        for allocation in hold_ids.iter().flat_map(|id| &*holds.all[id].allocations) {
             count(allocation, Column::Held);
         }
         if new.iter().all(|id| counters[*id].jobs != JobSelector::All) {
@@ -256,17 +256,20 @@ impl Ledger {
         }
     }
 
-    fn runs_that_may_count(&self, counters: &[CounterId]) -> Vec<RunId> {
+    fn work_that_may_count(&self, counters: &[CounterId]) -> (Vec<RunId>, Vec<HoldId>) {
         let mut jobs = BTreeSet::new();
         for &id in counters {
             match &self.counter(id).jobs {
                 JobSelector::One(job) => jobs.extend([*job]),
                 JobSelector::Named(name) => jobs.extend(self.jobs.named(name)),
                 JobSelector::All | JobSelector::Tagged(_) => {
-                    return self.runs().map(|run| run.id).collect();
+                    let runs = self.runs().map(|run| run.id).collect();
+                    return (runs, self.holds().keys().copied().collect());
                 }
             }
         }
-        jobs.into_iter().filter_map(|job| self.jobs.get(job)).flat_map(Job::runs).collect()
+        let jobs = jobs.iter().filter_map(|job| self.jobs.get(*job));
+        let holds = jobs.clone().flat_map(|job| &job.holds).copied().collect();
+        (jobs.flat_map(Job::runs).collect(), holds)
     }
 }

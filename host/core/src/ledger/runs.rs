@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::tally::Direction;
-use super::{Allocation, Column, Cover, Evictable, Ledger, TaskState, Victory};
+use super::{Allocation, Column, Cover, Evictable, Ledger, TaskState, Victory, When};
 use crate::api::trust::Trust;
 use crate::api::{Decision, EvictionReason, Outcome, Placed, Time};
 use crate::change::{Change, Changes, Footprint};
@@ -116,6 +116,7 @@ impl Ledger {
         self.time_limits.first().copied()
     }
 
+    #[inline]
     fn list_time_limit(&mut self, id: RunId, direction: Direction) {
         let run = &self.runs[id];
         let Some(end) = run.ends_by() else { return };
@@ -126,6 +127,7 @@ impl Ledger {
         }
     }
 
+    #[inline]
     pub(crate) fn footprint(&self, world: &World, allocation: &Allocation) -> Footprint {
         let counters = self.counters_of(allocation.task, &allocation.shape);
         Footprint {
@@ -143,7 +145,21 @@ impl Ledger {
         }
     }
 
-    /// The last part of a start, for an allocation that a transaction has booked.
+    /// Starts a waiting task, where nothing else has to change with it.
+    #[inline]
+    pub(crate) fn start_run(
+        &mut self,
+        world: &World,
+        allocation: Allocation,
+        launch: Launch,
+        changes: &mut Changes,
+    ) {
+        self.books.book(world, &self.jobs, &allocation, Column::Running, Direction::In);
+        debug_assert!(!self.room(allocation.node).is_overdrawn(When::Now), "law 1");
+        self.launch(world, allocation, launch, changes);
+    }
+
+    /// The last part of a start, for an allocation that is booked.
     pub(super) fn launch(
         &mut self,
         world: &World,
@@ -286,7 +302,7 @@ impl Ledger {
                 Direction::Out => loans.remove(&id),
             };
             &mut leaf.loans
-        } else if world.queues().can_preempt() && needs.is_preemptible {
+        } else if world.can_preempt() && needs.is_preemptible {
             &mut leaf.runs
         } else {
             return;

@@ -1,10 +1,11 @@
 //! The sums of what waits, kept so that a view need not visit every class.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::Lending;
@@ -110,7 +111,7 @@ impl Sum {
 pub(super) struct Demand {
     sums: BTreeMap<DemandKey, Sum>,
     by_class: FxHashMap<ClassId, Vec<Entry>>,
-    stale_classes: BTreeSet<ClassId>,
+    stale_classes: IndexSet<ClassId, FxBuildHasher>,
     has_lost_classes: bool,
 }
 
@@ -120,7 +121,7 @@ impl Demand {
     }
 
     pub(super) fn forget(&mut self, class: ClassId) {
-        self.stale_classes.remove(&class);
+        self.stale_classes.swap_remove(&class);
         self.has_lost_classes |= self.by_class.contains_key(&class);
         self.remove(class);
     }
@@ -202,7 +203,7 @@ impl Lending {
             self.version += 1;
         }
         self.demand.has_lost_classes = false;
-        while let Some(id) = self.demand.stale_classes.pop_first() {
+        while let Some(id) = self.demand.stale_classes.pop() {
             let class = describe(ledger, id);
             self.demand.remove(id);
             self.demand.insert(id, entries_of(world, ledger, &class));

@@ -58,8 +58,15 @@ impl Finder for FreeFinder<'_> {
 }
 
 impl FreeRoom<'_> {
+    #[inline]
     pub(crate) fn at_home(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
         let mut attempt = Attempt::new(unit);
+        if let Some(member) = unit.lone_member() {
+            return self
+                .find_at_home(txn, member, &mut attempt)
+                .map(Proposal::from)
+                .ok_or(attempt.waits);
+        }
         let mut finder = FreeFinder { free_room: self, is_at_home: true, lenders: None };
         place_unit(txn, unit, &mut attempt, &mut finder).ok_or(attempt.waits)
     }
@@ -104,6 +111,7 @@ impl FreeRoom<'_> {
         at_home.or_else(|| self.find_loan(txn, member, lenders, attempt))
     }
 
+    #[inline]
     pub(super) fn find_at_home(
         self,
         txn: &mut Txn<'_>,
@@ -186,9 +194,16 @@ impl FreeRoom<'_> {
             ledger.nodes_without_strangers(world, probe.tenant(), probe.partition());
         for tier in probe.tiers.iter() {
             let mut sets = attempt.open_nodes(world, shape, probe.partition(), tier);
-            sets.extend(ledger.passing_clauses(world, shape, When::Now));
-            sets.extend(probe.lent_nodes(world));
-            sets.extend(without_strangers.as_ref().map(Cow::Borrowed));
+            // `extend` on a `SmallVec` is slow, even for nothing.
+            for nodes in ledger.passing_clauses(world, shape, When::Now) {
+                sets.push(nodes);
+            }
+            for nodes in probe.lent_nodes(world) {
+                sets.push(nodes);
+            }
+            if let Some(nodes) = &without_strangers {
+                sets.push(Cow::Borrowed(nodes));
+            }
             let Some(mut node) = self.best_among(world, ledger, probe, &sets, rejected) else {
                 continue;
             };

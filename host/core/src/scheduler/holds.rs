@@ -4,12 +4,13 @@
 //! home; is planned anew, if its plan no longer stands; and spares the victims that it has no need of.
 
 use super::Scheduler;
-use super::turns::start;
+use super::turns::launch_of;
 use crate::api::EvictionReason;
 use crate::change::Change;
 use crate::effort::MILLISECOND;
 use crate::evictions::Due;
 use crate::ids::{HoldId, NoticeId, TaskId};
+use crate::ledger::Launch;
 use crate::plan::{self, Evictor, FreeRoom, Proposal, Review, Takeover};
 use crate::work::Unit;
 
@@ -84,7 +85,11 @@ impl Scheduler {
                 let victory = txn.victory_of(id);
                 let is_core = txn.job(unit.job()).lacks_core();
                 txn.release(id);
-                let changes = start(txn, &self.trust, &unit, proposal, victory);
+                for allocation in proposal.allocations {
+                    let launch = launch_of(&self.trust, &unit, &allocation);
+                    txn.start(allocation, Launch { victory: victory.clone(), ..launch });
+                }
+                let changes = txn.commit();
                 self.publish(changes);
                 if is_core {
                     self.follow_core(&unit);

@@ -56,6 +56,8 @@ pub struct Scheduler {
     requests: RequestIds,
     /// What the driver has yet to hear.
     decisions: Vec<Decision>,
+    /// Empty between two calls of [`Self::publish_from`].
+    spare_changes: Changes,
     /// Whether `decisions` has a request that the driver may be able to answer at once.
     awaits_driver: bool,
     /// Whether nodes have changed since limits and guarantees were last worked out.
@@ -80,6 +82,7 @@ impl Scheduler {
             sweeper: Sweeper::default(),
             requests: RequestIds::default(),
             decisions: Vec::new(),
+            spare_changes: Changes::default(),
             awaits_driver: false,
             has_new_topology: false,
             slices: Slices::default(),
@@ -248,7 +251,17 @@ impl Scheduler {
         }
     }
 
-    #[inline]
+    /// Publishes what `act` reports. Every start comes this way, so the list is not allocated anew.
+    fn publish_from(&mut self, act: impl FnOnce(&mut Self, &mut Changes)) {
+        let mut changes = std::mem::take(&mut self.spare_changes);
+        act(self, &mut changes);
+        for change in changes.drain() {
+            self.publish_one(change);
+        }
+        self.spare_changes = changes;
+    }
+
+    #[inline(always)]
     fn publish_one(&mut self, change: Change) {
         match change {
             Change::Decided(decision) => {
@@ -257,13 +270,15 @@ impl Scheduler {
                 self.decisions.push(decision);
             }
             Change::TrustShown(node, edits) => self.edit_attributes(node, &edits),
-            _ => {
-                self.lending.observe(&change);
-                let further = self.backlog.observe(&self.world, &mut self.ledger, &change);
-                if !further.is_empty() {
-                    self.publish(further);
-                }
-            }
+            _ => self.show(&change),
+        }
+    }
+
+    fn show(&mut self, change: &Change) {
+        self.lending.observe(change);
+        let further = self.backlog.observe(&self.world, &mut self.ledger, change);
+        if !further.is_empty() {
+            self.publish(further);
         }
     }
 

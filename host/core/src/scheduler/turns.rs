@@ -1,17 +1,14 @@
 //! One class's turn: free room at home, then eviction at home and a loan in the order that `reclaim`
 //! says, then displacing other borrowers, and if all fails for long, a reservation.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
 use super::slices::{Passing, Submitter};
 use super::{Scheduler, reservations};
 use crate::backlog::Side;
-use crate::change::Changes;
 use crate::effort::MILLISECOND;
 use crate::ids::{ArrivalId, ClassId};
-use crate::ledger::{Launch, Ledger, Txn, Victory};
+use crate::ledger::{Allocation, Launch, Ledger};
 use crate::lending::GrantId;
 use crate::plan::{self, Evictor, FreeRoom, Overrider, Proposal, Wait, Waits};
 use crate::trust::TrustKeeper;
@@ -235,15 +232,22 @@ impl Scheduler {
     }
 
     fn take_unit(&mut self, arrival: ArrivalId) {
-        let changes = self.backlog.take_unit(&self.world, &mut self.ledger, arrival);
-        self.publish(changes);
+        self.publish_from(|Self { backlog, world, ledger, .. }, changes| {
+            backlog.take_unit(world, ledger, arrival, changes);
+        });
     }
 
     fn start_unit(&mut self, arrival: ArrivalId, unit: &Unit, proposal: Proposal) {
+        debug_assert_eq!(proposal.allocations.len(), unit.members.len(), "a unit starts whole");
+        debug_assert!(proposal.victims.is_empty(), "a start evicts nothing");
         self.take_unit(arrival);
         let is_core = self.ledger.job(unit.job()).lacks_core();
-        let changes = start(self.ledger.begin(&self.world), &self.trust, unit, proposal, None);
-        self.publish(changes);
+        self.publish_from(|Self { world, ledger, trust, .. }, changes| {
+            for allocation in proposal.allocations {
+                let launch = launch_of(trust, unit, &allocation);
+                ledger.start_run(world, allocation, launch, changes);
+            }
+        });
         if is_core {
             self.follow_core(unit);
         }
@@ -287,20 +291,8 @@ impl Scheduler {
     }
 }
 
-/// Starts the tasks of a proposal, and commits.
-pub(super) fn start(
-    mut txn: Txn<'_>,
-    trust: &TrustKeeper,
-    unit: &Unit,
-    proposal: Proposal,
-    victory: Option<Arc<Victory>>,
-) -> Changes {
-    debug_assert_eq!(proposal.allocations.len(), unit.members.len(), "a unit starts whole");
-    debug_assert!(proposal.victims.is_empty(), "a start evicts nothing");
-    for allocation in proposal.allocations {
-        let trust = allocation.shape.reads_trust().then(|| trust.shown(allocation.node).clone());
-        let launch = Launch { pending_since: unit.since, trust, victory: victory.clone() };
-        txn.start(allocation, launch);
-    }
-    txn.commit()
+/// For a task that has evicted nobody.
+pub(super) fn launch_of(trust: &TrustKeeper, unit: &Unit, allocation: &Allocation) -> Launch {
+    let trust = allocation.shape.reads_trust().then(|| trust.shown(allocation.node).clone());
+    Launch { pending_since: unit.since, trust, victory: None }
 }

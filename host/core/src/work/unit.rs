@@ -34,6 +34,14 @@ impl Unit {
         self.members.len() > 1
     }
 
+    /// Its only task, unless that must keep to a gang's domain.
+    pub(crate) fn lone_member(&self) -> Option<&Member> {
+        match &self.members[..] {
+            [member] if member.shape.needs.within.is_empty() => Some(member),
+            _ => None,
+        }
+    }
+
     /// Its members, by their group in the job. Those of one group have one shape.
     pub(crate) fn groups(&self) -> impl Iterator<Item = &[Member]> {
         self.members.chunk_by(|one, other| one.task.group == other.task.group)

@@ -37,7 +37,11 @@ impl World {
 
     /// The nodes that have no deadline before `end`, or with `None`, no deadline at all. It gives
     /// nothing if that is every node.
+    #[inline]
     pub(crate) fn open_until(&self, end: Option<Time>) -> Option<NodeSet> {
+        if self.closing.is_empty() {
+            return None;
+        }
         let mut open = None;
         let too_soon = (Bound::Unbounded, end.map_or(Bound::Unbounded, Bound::Excluded));
         for (_, nodes) in self.closing.range(too_soon) {

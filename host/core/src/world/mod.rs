@@ -158,6 +158,11 @@ impl World {
         Ok(world)
     }
 
+    /// Whether a guarantee or a priority could ever evict work at home.
+    pub(crate) fn can_preempt(&self) -> bool {
+        self.settings().preemption && self.queues().has_preemptors()
+    }
+
     pub(crate) fn settings(&self) -> &Settings {
         &self.settings
     }

@@ -90,7 +90,7 @@ pub(crate) struct Queues {
     pub(super) made: usize,
     /// Rises when one of those gains or loses its guarantee.
     pub(super) revision: u64,
-    can_preempt: bool,
+    has_preemptors: bool,
     groups: BTreeMap<String, Vec<String>>,
     mappings: Vec<QueueMapping>,
 }
@@ -116,7 +116,7 @@ impl Queues {
             by_path: FxHashMap::default(),
             made: 0,
             revision: 0,
-            can_preempt: false,
+            has_preemptors: false,
             groups: config.groups.clone(),
             mappings: config.mappings.clone(),
         };
@@ -150,7 +150,7 @@ impl Queues {
             self.by_path.insert(path.clone(), id);
             self.all[parent].children.push(id);
         }
-        self.can_preempt |=
+        self.has_preemptors |=
             config.preempt == Some(true) || config.guarantee.portions().next().is_some();
 
         let children = std::mem::take(&mut config.queues);
@@ -255,9 +255,9 @@ impl Queues {
         iter::successors(Some(queue), |queue| self[*queue].parent)
     }
 
-    /// Whether any guarantee or `preempt` could ever evict work at home.
-    pub(crate) fn can_preempt(&self) -> bool {
-        self.can_preempt
+    /// Whether any queue has a guarantee or `preempt`.
+    pub(super) fn has_preemptors(&self) -> bool {
+        self.has_preemptors
     }
 
     pub(super) fn set_stopped(&mut self, path: &str, stopped: bool) -> Result<(), Error> {

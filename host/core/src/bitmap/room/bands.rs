@@ -5,14 +5,15 @@
 
 use std::cell::{RefCell, RefMut};
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use crate::amounts::Amounts;
 use crate::bitmap::NodeSet;
 use crate::bitmap::set::BLOCK_NODES;
 use crate::ids::NodeId;
 
-/// With more pairs of band and request than this, the index forgets them all.
+/// With more requests than this, a band forgets them all.
 const MAX_REMEMBERED: usize = 1024;
 
 pub(crate) type Band = u8;
@@ -21,6 +22,8 @@ pub(crate) type Band = u8;
 struct Members {
     nodes: NodeSet,
     count: usize,
+    /// By request and block: the block's [`Bands::gains`] when it was found to have no room.
+    full_at: RefCell<IndexMap<Amounts, Vec<u64>, FxBuildHasher>>,
 }
 
 #[derive(Default)]
@@ -30,8 +33,6 @@ pub(super) struct Bands {
     members: Vec<Members>,
     /// By block: how often a node there has gained room or changed its band.
     gains: Vec<u64>,
-    /// By block: its `gains` when it was found to have no room.
-    full_at: RefCell<FxHashMap<(Band, Amounts), Vec<u64>>>,
 }
 
 impl Bands {
@@ -74,11 +75,14 @@ impl Bands {
     }
 
     pub(super) fn full_blocks(&self, band: Band, request: &Amounts) -> FullBlocks<'_> {
-        let mut all = self.full_at.borrow_mut();
-        if all.len() > MAX_REMEMBERED {
-            all.clear();
-        }
-        let full_at = RefMut::map(all, |all| all.entry((band, request.clone())).or_default());
+        let mut all = self.members[usize::from(band)].full_at.borrow_mut();
+        let position = all.get_index_of(request).unwrap_or_else(|| {
+            if all.len() >= MAX_REMEMBERED {
+                all.clear();
+            }
+            all.insert_full(request.clone(), Vec::new()).0
+        });
+        let full_at = RefMut::map(all, |all| &mut all[position]);
         FullBlocks { gains: &self.gains, full_at }
     }
 }

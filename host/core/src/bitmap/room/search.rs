@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 
 use smallvec::SmallVec;
 
-use super::bands::{Bands, FullBlocks};
+use super::bands::FullBlocks;
 use super::{Band, RoomIndex};
 use crate::amounts::Amounts;
 use crate::bitmap::set::{BLOCK, Block, WORD, Words, nodes_of};
@@ -29,7 +29,7 @@ impl RoomIndex {
         count: usize,
     ) -> Vec<NodeId> {
         let mut nodes = Vec::new();
-        self.each_word(&mut self.filters(&[], sets, request), |at, word| {
+        self.each_word(&mut self.filters(None, &[], sets, request), |at, word| {
             for node in nodes_of(at, word).filter(|node| self.has_room(*node, request)) {
                 nodes.push(node);
                 if nodes.len() == count {
@@ -54,7 +54,7 @@ impl RoomIndex {
         accept: impl FnMut(NodeId) -> bool,
     ) -> Option<NodeId> {
         let best = BestNodes::new(self, request, 1, accept);
-        best.search_in_order(&mut self.filters(within, sets, request), usize::MAX).pop()
+        best.search_in_order(&mut self.filters(None, within, sets, request), usize::MAX).pop()
     }
 
     /// Up to `count` such nodes of one band with different keys, best first. It looks no further than
@@ -70,8 +70,7 @@ impl RoomIndex {
     ) -> Found {
         let best =
             BestNodes { takes_equals: false, ..BestNodes::new(self, request, count, accept) };
-        let mut filters = self.filters(within, sets, request);
-        filters.keep_to_band(band, request, &self.bands);
+        let mut filters = self.filters(Some(band), within, sets, request);
         best.search_in_order(&mut filters, PACKING_WORDS)
     }
 
@@ -84,7 +83,7 @@ impl RoomIndex {
         count: usize,
         accept: impl FnMut(NodeId) -> bool,
     ) -> Found {
-        let mut filters = self.filters(&[], sets, request);
+        let mut filters = self.filters(None, &[], sets, request);
         // A block stands for its words, and sorts before them, until it is the most promising.
         let mut promising: BinaryHeap<_> = self
             .blocks(filters.sparsest)
@@ -109,6 +108,7 @@ impl RoomIndex {
     #[inline(always)]
     fn filters<'a>(
         &'a self,
+        band: Option<Band>,
         within: &[&'a NodeSet],
         sets: &'a NodeSets<'_>,
         request: &Amounts,
@@ -119,6 +119,10 @@ impl RoomIndex {
                 all.push(nodes.blocks());
             }
         }
+        if let Some(band) = band {
+            all.push(self.bands.nodes(band).blocks());
+        }
+        let full = band.map(|band| self.bands.full_blocks(band, request));
         let of_room = all.len();
         for set in within {
             all.push(set.blocks());
@@ -126,7 +130,7 @@ impl RoomIndex {
         for set in sets {
             all.push(set.blocks());
         }
-        Filters { all, of_room, sparsest: sets[0].blocks(), full: None }
+        Filters { all, of_room, sparsest: sets[0].blocks(), full }
     }
 
     /// The blocks in which `set` has a node, each with its lowest key.
@@ -172,13 +176,7 @@ struct Filters<'a> {
     full: Option<FullBlocks<'a>>,
 }
 
-impl<'a> Filters<'a> {
-    fn keep_to_band(&mut self, band: Band, request: &Amounts, bands: &'a Bands) {
-        self.all.insert(self.of_room, bands.nodes(band).blocks());
-        self.of_room += 1;
-        self.full = Some(bands.full_blocks(band, request));
-    }
-
+impl Filters<'_> {
     /// The nodes of one block that are in all the sets, unless there are none.
     #[inline]
     fn intersect(&mut self, block: usize) -> Option<Words> {

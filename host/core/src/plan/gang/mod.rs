@@ -49,9 +49,7 @@ pub(super) fn place_unit(
     attempt: &mut Attempt,
     finder: &mut impl Finder,
 ) -> Option<Proposal> {
-    if let [member] = &unit.members[..]
-        && member.shape.needs.within.is_empty()
-    {
+    if let Some(member) = unit.lone_member() {
         return finder.find(txn, member, attempt);
     }
     txn.world().effort().spend(effort::SET * unit.members.len());
