@@ -59,13 +59,17 @@ pub(crate) fn plan_would_break_a_hold(
     if !txn.some_hold_has_counts() {
         return false;
     }
-    let mut without_victims = txn.nested();
-    for victim in victims {
-        without_victims.keep_running(&victim.runs);
+    let is_counted = |allocation| !txn.holds_counting(txn.world(), allocation).is_empty();
+    if allocations.iter().any(is_counted) {
+        let mut without_victims = txn.nested();
+        for victim in victims {
+            without_victims.keep_running(&victim.runs);
+        }
+        if breaks_a_hold(&mut without_victims, allocations, Column::Held, &[]) {
+            return true;
+        }
     }
-    let breaks_by_itself = breaks_a_hold(&mut without_victims, allocations, Column::Held, &[]);
-    drop(without_victims);
-    breaks_by_itself || breaks_a_hold(txn, allocations, Column::Held, victims)
+    !victims.is_empty() && breaks_a_hold(txn, allocations, Column::Held, victims)
 }
 
 fn breaks_a_hold(

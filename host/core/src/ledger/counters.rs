@@ -115,7 +115,7 @@ impl Counter {
         self.lent.get(&lender).is_some_and(|loans| *loans > 0)
     }
 
-    pub(super) fn count(&self, domain: ValueId, when: When) -> i64 {
+    pub(crate) fn count(&self, domain: ValueId, when: When) -> i64 {
         self.counts.get(&domain).map_or(0, |count| count.at(when))
     }
 

@@ -4,11 +4,12 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashMap;
 use slab::Slab;
 use smallvec::SmallVec;
 
 use super::tenancy_index::TenancyIndex;
-use super::{Ledger, NodeBooks, Room, Run, Stage, When};
+use super::{LeastLoan, Ledger, NodeBooks, Room, Run, Stage, When};
 use crate::amounts::{Amounts, ratio};
 use crate::api::Placement;
 use crate::bitmap::{Band, RoomIndex};
@@ -33,6 +34,8 @@ pub(super) struct Indexes {
     /// The largest node by which the keys of `free` are scaled.
     scale: Amounts,
     reclaim: [RoomIndex; RECLAIM_DEPTHS.len()],
+    /// By node, and as fresh as `reclaim`.
+    least_loans: FxHashMap<NodeId, LeastLoan>,
     pub(super) tenancy: Option<TenancyIndex>,
 }
 
@@ -158,6 +161,10 @@ impl Ledger {
                     );
                 }
             }
+            match LeastLoan::of(&loans) {
+                Some(least) => self.indexes.least_loans.insert(id, least),
+                None => self.indexes.least_loans.remove(&id),
+            };
             let key = youngest_first(loans.iter().map(|run| run.id).max());
             for index in indexes.iter_mut() {
                 index.set_key(id, key);
@@ -166,6 +173,11 @@ impl Ledger {
         for index in indexes {
             index.prepare(request);
         }
+    }
+
+    /// As of the last [`Self::prepare_reclaim`].
+    pub(crate) fn least_loan(&self, node: NodeId) -> Option<&LeastLoan> {
+        self.indexes.least_loans.get(&node)
     }
 
     /// The loans that stay on a node, and the tasks at home there whose gangs would leave with them.

@@ -45,6 +45,23 @@ impl Condition {
             && self.counts().any(|count| count.wants_more && !count.sees_all_domains())
     }
 
+    /// If all that it asks is that one count be low enough: the counter, and its highest count that passes.
+    pub(crate) fn as_cap(&self) -> Option<(CounterId, i64)> {
+        let (count, wanted) = match self {
+            Self::Count(count) => (count, true),
+            Self::Not(inner) => match &**inner {
+                Self::Count(count) => (count, false),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        if !count.wants_fewer || count.wants_more || count.own_counter.is_some() {
+            return None;
+        }
+        let bound = i64::from(count.bound);
+        Some((count.counter, if count.accepts(bound) == wanted { bound } else { bound - 1 }))
+    }
+
     /// The selection that is all of this condition, if no task can change it.
     pub(crate) fn as_selection(&self) -> Option<SelectionId> {
         match self {

@@ -85,10 +85,9 @@ impl RoomIndex {
     ) -> Found {
         let mut filters = self.filters(None, &[], sets, request);
         // A block stands for its words, and sorts before them, until it is the most promising.
-        let mut promising: BinaryHeap<_> = self
-            .blocks(filters.sparsest)
-            .map(|(block, key)| Reverse((key, block * BLOCK, None)))
-            .collect();
+        let mut promising = BinaryHeap::with_capacity(4 * BLOCK);
+        let blocks = self.blocks(filters.sparsest);
+        promising.extend(blocks.map(|(block, key)| Reverse((key, block * BLOCK, None))));
         let mut best = BestNodes::new(self, request, count, accept);
         while let Some(Reverse((key, at, word))) = promising.pop() {
             if key >= best.to_beat {

@@ -68,6 +68,12 @@ pub(super) struct Cost {
 }
 
 impl Cost {
+    /// Of one run, of the most harmful kind, that loses so much work.
+    pub(super) fn of_one_run(work: u128) -> Self {
+        let loss = Loss { masters: 0, work, runs: 1 };
+        Self { worst: loss, all: loss, victims: 1 }
+    }
+
     /// Whether it evicts nothing anew.
     pub(super) fn is_free(self) -> bool {
         self.all.runs == 0

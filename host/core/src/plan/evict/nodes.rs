@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Bound;
 
-use super::cost::Harm;
+use super::cost::{Cost, Harm};
 use super::rights::Basis;
 use super::search::{Choice, ENOUGH_CHOICES, Search};
 use crate::bitmap::{NodeSet, NodeSets, intersection};
 use crate::effort;
-use crate::ids::AccountId;
+use crate::ids::{AccountId, NodeId};
 use crate::ledger::{Column, RECLAIM_DEPTHS, Txn, When};
 
 /// The most nodes that are taken from a reclaim index at once.
@@ -90,8 +90,14 @@ impl Search<'_> {
                 .reclaim_index(level)
                 .ranked(sets, request, batch, |node| !self.visited.contains(node));
             for &node in &nodes {
-                if !self.has_seen_enough() {
+                if self.has_seen_enough() {
+                    return;
+                }
+                if self.least_cost_on(txn, node).is_none_or(|cost| self.would_prefer(cost)) {
                     self.consider(txn, node);
+                } else {
+                    self.visited.insert(node);
+                    self.compared += 1;
                 }
             }
             if nodes.len() < batch {
@@ -99,6 +105,32 @@ impl Search<'_> {
             }
             batch = (batch * 8).min(MAX_BATCH);
         }
+    }
+
+    /// No loans that make room on the node cost less. Most nodes that are compared lose by this alone.
+    /// `None` if that is not known.
+    fn least_cost_on(&self, txn: &Txn<'_>, node: NodeId) -> Option<Cost> {
+        let partition = self.rights.partition();
+        let are_all_alike = self.focus.is_none() && !self.rights.lending.has_ranks(partition);
+        // A gang that is evicted for a limit or a count may free room here too.
+        let may_gain_from_elsewhere = txn.partition(partition).lends_to_gangs()
+            && (self.shape().has_counts() || !self.limit_users.is_empty());
+        if self.best.is_none() || !are_all_alike || may_gain_from_elsewhere {
+            return None;
+        }
+        let least = txn.least_loan(node)?;
+        let request = self.shape().request();
+        let lacking = |resource| request.get(resource) - txn.room(node).free(resource, When::Later);
+        if request.iter().all(|(resource, _)| lacking(resource) <= 0) {
+            return None;
+        }
+        let world = txn.world();
+        world.effort().spend(effort::SET);
+        let size = world.size_of(|resource| match request.find(resource) {
+            Some(_) => lacking(resource).max(least.request.get(resource)),
+            None => least.request.get(resource),
+        });
+        Some(Cost::of_one_run(size * least.age(world.now()).as_millis()))
     }
 
     fn search_for_guarantee(&mut self, txn: &mut Txn<'_>, tier: Option<&NodeSet>) {

@@ -11,9 +11,11 @@ use super::rights::{Basis, Rights, Waiver};
 use crate::amounts::ResourceSet;
 use crate::bitmap::NodeSet;
 use crate::effort::{self, MILLISECOND, Reading};
-use crate::fit::{Destination, Probe, Tiers, limit_deficits, reserved_under_grant};
+use crate::fit::{
+    Destination, Probe, Tiers, limit_deficits, plan_would_break_a_hold, reserved_under_grant,
+};
 use crate::ids::{AccountId, CounterId, NodeId, QueueId, ResourceId, RunId, ValueId};
-use crate::ledger::{Allocation, GrantPart, Ledger, Txn, Victim, When};
+use crate::ledger::{Allocation, Devices, GrantPart, Ledger, Txn, Victim, When};
 use crate::plan::{Attempt, Proposal, Reach, Wait};
 use crate::work::{Condition, Member, Shape};
 
@@ -305,7 +307,10 @@ impl<'a> Search<'a> {
     /// Finds the cheapest victims on one node, and keeps them if they are the best so far.
     pub(super) fn consider(&mut self, txn: &mut Txn<'_>, node: NodeId) {
         self.visited.insert(node);
-        if self.could_pass_counts(txn, node) && !self.is_out_of_effort() {
+        if self.could_pass_counts(txn, node)
+            && !self.is_out_of_effort()
+            && self.could_spare_holds(txn, node)
+        {
             txn.world().effort().spend(effort::NODE);
             if self.widest_rights.guarantor.is_some() && !matches!(self.harm, Harm::Loans(_)) {
                 self.rights = self.rights_on(txn, node);
@@ -328,6 +333,16 @@ impl<'a> Search<'a> {
             }
             _ => true,
         })
+    }
+
+    /// False if the task would fail a held task's `count` on the node, whatever its victims.
+    fn could_spare_holds(&mut self, txn: &mut Txn<'_>, node: NodeId) -> bool {
+        let allocation = Allocation::at_home(self.probe.member, node, Devices::new());
+        let breaks_a_hold = plan_would_break_a_hold(txn, &[allocation], &[]);
+        if breaks_a_hold {
+            self.attempt.waits.add(Wait::HoldToEnd);
+        }
+        !breaks_a_hold
     }
 
     pub(super) fn is_out_of_effort(&self) -> bool {

@@ -10,9 +10,30 @@ use super::subsets::{Subsets, Units};
 use crate::api::EvictionReason;
 use crate::effort;
 use crate::fit::{Obstacle, Probe, Start};
-use crate::ids::NodeId;
+use crate::ids::{CounterId, NodeId, ValueId};
 use crate::ledger::{Allocation, Ledger, Tenant, Txn, Victim, When};
 use crate::plan::Wait;
+use crate::work::Condition;
+
+/// A domain in which a `count` of the task sees more tasks than it allows.
+struct Crowd {
+    counter: CounterId,
+    domain: ValueId,
+    excess: i64,
+}
+
+impl Crowd {
+    /// How many of its tasks a victim would take away.
+    fn thinned_by(&self, txn: &Txn<'_>, victim: &Victim) -> i64 {
+        let scope = txn.counter(self.counter).scope;
+        let leaving = victim.runs.iter().map(|run| &txn.run(*run).allocation);
+        let counted = leaving.filter(|allocation| {
+            txn.world().attributes().value(allocation.node, scope) == Some(self.domain)
+                && txn.counters_of(allocation.task, &allocation.shape).contains(&self.counter)
+        });
+        counted.count() as i64
+    }
+}
 
 impl Search<'_> {
     /// `None` unless some choice on the node is better than the best so far.
@@ -37,7 +58,8 @@ impl Search<'_> {
         choices.into_iter().min_by_key(|choice| choice.cost)
     }
 
-    /// The strangers on the node are one more gap, which is counted in tasks.
+    /// The strangers on the node are one more gap, and so is each count that is too high there. Those are
+    /// in tasks.
     fn subsets<'c>(
         &self,
         txn: &Txn<'_>,
@@ -51,6 +73,10 @@ impl Search<'_> {
         if strangers > 0 {
             missing.push(strangers);
         }
+        let crowds = self.crowds(txn, node);
+        for crowd in &crowds {
+            missing.push(crowd.excess);
+        }
         let frees = |victim: &Victim| {
             let mut units = Units::from_iter(gaps.iter().map(|gap| gap.closed_by(txn, victim)));
             if strangers > 0 {
@@ -59,9 +85,25 @@ impl Search<'_> {
                     leaving.filter(|it| it.node == node && tenant.is_stranger_to(Tenant::of(it)));
                 units.push(in_the_way.count() as i64);
             }
+            for crowd in &crowds {
+                units.push(crowd.thinned_by(txn, victim));
+            }
             units
         };
         Subsets::new(node, missing, frees, candidates)
+    }
+
+    fn crowds(&self, txn: &Txn<'_>, node: NodeId) -> SmallVec<[Crowd; 2]> {
+        let mut crowds = SmallVec::new();
+        for (counter, most) in self.shape().conditions().filter_map(Condition::as_cap) {
+            let scope = txn.counter(counter).scope;
+            let Some(domain) = txn.world().attributes().value(node, scope) else { continue };
+            let excess = txn.counter(counter).count(domain, When::Later) - most;
+            if excess > 0 {
+                crowds.push(Crowd { counter, domain, excess });
+            }
+        }
+        crowds
     }
 
     /// The task's place, if it can have it once `victims`, which are booked as leaving, are gone. It
