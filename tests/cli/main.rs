@@ -12,6 +12,7 @@ mod guests;
 mod harness;
 mod installing;
 mod kubernetes;
+mod manual;
 #[cfg(unix)]
 mod own_build;
 mod released;
