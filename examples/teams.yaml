@@ -26,3 +26,6 @@ jobs:
     submit: 1h
     gang: true
     tasks: [{count: 2, resources: {gpu: 8}, duration: 3h}]
+
+expect:
+  - {job: clicks, finished: 96}

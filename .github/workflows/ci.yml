@@ -33,7 +33,7 @@ jobs:
     timeout-minutes: 90
     container:
       # .ci/run installs Debian's packages, and the tests on a kubelet and on YARN make namespaces of their own.
-      image: rust:1-bookworm
+      image: rust:1.95-bookworm
       options: --privileged
     steps:
       - uses: actions/checkout@v5
@@ -45,5 +45,6 @@ jobs:
         with:
           node-version: 20
       - uses: mamba-org/setup-micromamba@v2
+      - run: rustup target add wasm32-unknown-unknown
       - run: apt-get update && apt-get install --yes python3-venv
       - run: .ci/run --without-shared-data

@@ -21,13 +21,13 @@ defaults:
     shell: bash
 
 jobs:
-  version:
+  check:
     runs-on: ubuntu-24.04
     outputs:
-      version: ${{ steps.check.outputs.version }}
+      version: ${{ steps.tag.outputs.version }}
     steps:
       - uses: actions/checkout@v5
-      - id: check
+      - id: tag
         name: Check that the crates, the chart and the changelog have the tag's version
         run: |
           version=${GITHUB_REF_NAME#v}
@@ -37,29 +37,33 @@ jobs:
           grep -Fx "## $version" CHANGELOG.md
           test -n "$REGISTRY"
           echo "version=$version" >> "$GITHUB_OUTPUT"
+      - run: policies/build.sh --check
+      - run: rustup update stable --no-self-update
+      - run: cargo test --workspace --locked
 
   binaries:
-    needs: version
+    needs: check
     strategy:
       matrix:
         # The older Ubuntu has the older glibc, so that its binaries run on more machines.
         runner: [ubuntu-22.04, ubuntu-22.04-arm]
     runs-on: ${{ matrix.runner }}
     env:
-      VERSION: ${{ needs.version.outputs.version }}
+      VERSION: ${{ needs.check.outputs.version }}
     steps:
       - uses: actions/checkout@v5
       - run: rustup update stable --no-self-update
       - run: cargo build --release --locked
       - run: target/release/heddle simulate examples/lending.yaml
-      - run: tar -czf "heddle-$VERSION-linux-$(uname -m).tar.gz" LICENSE README.md CHANGELOG.md docs examples -C target/release heddle
+      - run: .ci/notices third-party
+      - run: tar -czf "heddle-$VERSION-linux-$(uname -m).tar.gz" LICENSE third-party ./*.md docs examples -C target/release heddle
       - uses: actions/upload-artifact@v4
         with:
           name: binary-${{ matrix.runner }}
           path: heddle-*.tar.gz
 
   plug-in:
-    needs: version
+    needs: check
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
@@ -74,7 +78,7 @@ jobs:
           path: host/yarn/plugin/target/heddle-yarn.jar
 
   images:
-    needs: version
+    needs: check
     strategy:
       matrix:
         include:
@@ -82,7 +86,7 @@ jobs:
           - {runner: ubuntu-24.04-arm, architecture: arm64}
     runs-on: ${{ matrix.runner }}
     env:
-      TAG: ${{ needs.version.outputs.version }}-${{ matrix.architecture }}
+      TAG: ${{ needs.check.outputs.version }}-${{ matrix.architecture }}
     steps:
       - uses: actions/checkout@v5
       - run: docker build --file examples/kubernetes/Dockerfile --tag "$REGISTRY/heddle:$TAG" .
@@ -95,12 +99,12 @@ jobs:
           docker push "$REGISTRY/heddle:$TAG"
 
   publish:
-    needs: [version, binaries, plug-in, images]
+    needs: [check, binaries, plug-in, images]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
     env:
-      VERSION: ${{ needs.version.outputs.version }}
+      VERSION: ${{ needs.check.outputs.version }}
     steps:
       - uses: actions/checkout@v5
       - uses: actions/download-artifact@v5

@@ -4,7 +4,8 @@ use std::fs;
 use std::process::Command;
 use std::time::SystemTime;
 
-use heddle_attest::Identity;
+use heddle_attest::{Evidence, Identity, PublicKey};
+use heddle_claims::{Bank, PcrId};
 use serde_json::Value;
 
 use crate::swtpm::{Swtpm, verifier_for};
@@ -55,6 +56,37 @@ fn quotes_verify_in_every_scheme_and_bank() {
     fs::write(swtpm.path("s"), [vec![0, 0x16, 0, 0x0C], sized(&swtpm.read("raw"))].concat())
         .unwrap();
     assert_eq!(verify(&swtpm)["valid"], true);
+}
+
+/// Heddle has code of its own for this scheme.
+#[test]
+#[ignore = "needs swtpm, tpm2-tools and openssl"]
+fn pss_with_sha1_takes_any_salt_and_size_and_no_damage() {
+    let swtpm = Swtpm::start();
+    swtpm.run("tpm2_createek -G rsa -c ek.ctx");
+    swtpm.run("tpm2_createak -C ek.ctx -G rsa -g sha1 -s rsapss -c ak.ctx");
+    swtpm.run("tpm2_quote -c ak.ctx -l sha1:0 -q abcd -g sha1 --scheme rsapss -m q -s s");
+    let mut evidence = Evidence::default();
+    evidence.quote = swtpm.read("q");
+    evidence.pcrs.insert(PcrId { bank: Bank::Sha1, index: 0 }, vec![0; 20]);
+    for (bits, salt) in [(2048, "digest"), (2048, "0"), (2050, "max"), (3072, "max")] {
+        swtpm.run(&format!(
+            "openssl genrsa -out key {bits} && openssl rsa -in key -pubout -out pub"
+        ));
+        let options = format!("-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:{salt}");
+        swtpm.run(&format!("openssl dgst -sha1 {options} -sign key -out raw q"));
+        let key = PublicKey::parse(&swtpm.read("pub")).unwrap();
+        evidence.signature = [vec![0, 0x16, 0, 0x04], sized(&swtpm.read("raw"))].concat();
+        evidence.verify(&key, &[0xAB, 0xCD]).unwrap();
+
+        let mut other_signature = evidence.clone();
+        *other_signature.signature.last_mut().unwrap() ^= 1;
+        let mut other_quote = evidence.clone();
+        *other_quote.quote.last_mut().unwrap() ^= 1;
+        for damaged in [other_signature, other_quote] {
+            assert_eq!(damaged.verify(&key, &[0xAB, 0xCD]).unwrap_err().code(), "signature");
+        }
+    }
 }
 
 #[test]

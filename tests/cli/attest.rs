@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use heddle_attest::PublicKey;
 use insta::assert_snapshot;
 use serde_json::json;
 
@@ -112,4 +114,30 @@ policies:\n  trust:\n    module: builtin:measured-boot\n    config:\n      profi
     );
     let folder = folder_with(&[("s.yaml", scenario)]);
     assert_eq!(heddle_in(folder, &["match", "s.yaml", "trust.level == 3"]).success(), "a\n");
+}
+
+#[test]
+fn a_key_must_be_one_whole_public_key() {
+    let pem = text("ak.pem");
+    let lines = pem.lines().filter(|line| !line.starts_with("-----"));
+    let der = BASE64_STANDARD.decode(String::from_iter(lines)).unwrap();
+    verify(&[("ak.pem", der.clone())]).success();
+
+    let bare_point = der[der.len() - 65..].to_vec();
+    let with_more = [&der[..], b"more"].concat();
+    for key in [bare_point, with_more] {
+        let refusal = verify(&[("ak.pem", key)]).stderr;
+        assert!(refusal.contains("is not an RSA, P-256 or P-384 `PUBLIC KEY`"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_key_may_have_its_point_compressed() {
+    let key = PublicKey::parse(&example("ak.pem")).unwrap();
+    let der = key.to_der();
+    let (algorithm, x, y) = (&der[2..23], &der[27..59], &der[59..]);
+    let sign = 2 + y[31] % 2;
+    let compressed = [&[0x30, 57], algorithm, &[0x03, 34, 0, sign], x].concat();
+    verify(&[("ak.pem", compressed.clone())]).success();
+    assert_eq!(PublicKey::parse(&compressed).unwrap().fingerprint(), key.fingerprint());
 }

@@ -66,8 +66,19 @@ impl PublicKey {
         let key = Self::rsa_from_der(&der)
             .or_else(|| Self::on_curve(Curve::P256, &der))
             .or_else(|| Self::on_curve(Curve::P384, &der));
+        // The library also takes bare points, PKCS #1, and anything at all after the key.
+        let key = key.filter(|key| key.is_all_of(&der));
         let cause = "is not an RSA, P-256 or P-384 `PUBLIC KEY` in PEM or DER";
         key.ok_or_else(|| Error::malformed("key", cause))?.unless_weak("key")
+    }
+
+    /// Whether `der`, from which it was read, is its `SubjectPublicKeyInfo` and nothing more.
+    fn is_all_of(&self, der: &[u8]) -> bool {
+        let is_compressed = match self.kind {
+            KeyKind::Ecc(curve) => der.len() + curve.size() == self.der.len(),
+            KeyKind::Rsa => false,
+        };
+        der == self.der || is_compressed
     }
 
     pub(crate) fn from_modulus(modulus: &[u8], exponent: u32) -> Option<Self> {

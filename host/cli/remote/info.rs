@@ -29,7 +29,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "TASK/INDEX", value_parser = super::task)]
         tf_config: Option<(String, u32)>,
         /// In TF_CONFIG, the port of the job's first task. Each further task has the next. Without
-        /// it, each run has a port of its own, from 2222 up.
+        /// it, each run has a port of its own, from the default up [default: 2222]
         #[arg(long, requires = "tf_config")]
         port: Option<u16>,
     },

@@ -97,7 +97,7 @@ fn print_versions(policy: &Policy, out: &mut Printer<'_>) -> Result<(), Failure>
     Ok(())
 }
 
-/// Such as `policy.wasm (night 1.2)`, or `builtin:yarn 0.2.0`.
+/// Such as `policy.wasm (night 1.2)`, or `builtin:yarn 0.1.0`.
 fn module_and_name(version: &Version) -> String {
     let module = origin(version);
     let number = version.version.as_deref().unwrap_or_default();

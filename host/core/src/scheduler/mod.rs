@@ -6,6 +6,7 @@ mod holds;
 mod jobs;
 mod nodes;
 mod open_job;
+mod outbox;
 mod pacing;
 mod policies;
 mod queries;
@@ -18,6 +19,7 @@ mod sweeper;
 mod turns;
 
 pub use self::open_job::{OpenJob, Requested};
+use self::outbox::Outbox;
 use self::pacing::Pacing;
 pub use self::recovery::Recovery;
 use self::slices::Slices;
@@ -54,12 +56,9 @@ pub struct Scheduler {
     pacing: Pacing,
     sweeper: Sweeper,
     requests: RequestIds,
-    /// What the driver has yet to hear.
-    decisions: Vec<Decision>,
+    outbox: Outbox,
     /// Empty between two calls of [`Self::publish_from`].
     spare_changes: Changes,
-    /// Whether `decisions` has a request that the driver may be able to answer at once.
-    awaits_driver: bool,
     /// Whether nodes have changed since limits and guarantees were last worked out.
     has_new_topology: bool,
     slices: Slices,
@@ -81,9 +80,8 @@ impl Scheduler {
             pacing: Pacing::default(),
             sweeper: Sweeper::default(),
             requests: RequestIds::default(),
-            decisions: Vec::new(),
+            outbox: Outbox::default(),
             spare_changes: Changes::default(),
-            awaits_driver: false,
             has_new_topology: false,
             slices: Slices::default(),
         })
@@ -131,8 +129,7 @@ impl Scheduler {
         self.backlog.begin_round(self.world.now(), self.slices.was_cut_short());
         self.slices.begin(&self.world);
         let mut is_idle = false;
-        while self.decisions.len() < self.slices.batch() && self.slices.has_effort_left(&self.world)
-        {
+        while self.outbox.len() < self.slices.batch() && self.slices.has_effort_left(&self.world) {
             is_idle = !self.step();
             if is_idle {
                 break;
@@ -140,19 +137,14 @@ impl Scheduler {
             self.world.effort().spend(effort::TURN);
         }
         self.slices.end(&self.world, is_idle);
-        self.awaits_driver = false;
+        self.outbox.awaits_driver = false;
         self.take_consequences()
     }
 
     /// What the driver's reports since the last call have led to by themselves, such as the end of a
     /// run. It decides nothing, so a driver can keep its books exact between the reports of a batch.
     pub fn take_consequences(&mut self) -> Vec<Decision> {
-        if self.decisions.is_empty() {
-            return Vec::new();
-        }
-        // The next batch is often as long as this one, and growing it would copy every decision.
-        let next = Vec::with_capacity(self.decisions.len().min(MAX_BATCH));
-        std::mem::replace(&mut self.decisions, next)
+        self.outbox.take()
     }
 
     /// Does the most urgent thing. Returns false if there is none.
@@ -183,10 +175,11 @@ impl Scheduler {
         }
         // A deferred class may yet evict at home. A policy that saw its tasks as demand would recall
         // other borrowers' loans for them.
-        if !self.awaits_driver && !self.backlog.has_deferred() && self.ask_sharing_policies() {
+        if !self.outbox.awaits_driver && !self.backlog.has_deferred() && self.ask_sharing_policies()
+        {
             return true;
         }
-        if self.awaits_driver {
+        if self.outbox.awaits_driver {
             return false;
         }
         self.backlog.call_displacers(&self.world, &mut self.ledger, &self.lending);
@@ -264,11 +257,7 @@ impl Scheduler {
     #[inline(always)]
     fn publish_one(&mut self, change: Change) {
         match change {
-            Change::Decided(decision) => {
-                self.awaits_driver |=
-                    matches!(decision, Decision::Evict { .. } | Decision::Plan(_));
-                self.decisions.push(decision);
-            }
+            Change::Decided(decision) => self.outbox.push(decision),
             Change::TrustShown(node, edits) => self.edit_attributes(node, &edits),
             _ => self.show(&change),
         }

@@ -7,6 +7,7 @@ use heddle_claims::Claims;
 
 use super::Scheduler;
 use super::jobs::read_new_job;
+use super::outbox::Outbox;
 use crate::api::{Error, EvictionReason, JobSpec, PastUse, ResumedRun, Time};
 use crate::ids::{JobId, NodeId, RunId, TaskId};
 use crate::ledger::{Allocation, Cover, Loan, Room, TaskState};
@@ -196,8 +197,7 @@ impl Recovery<'_> {
             });
             scheduler.resume_waiting(id, waiting);
         }
-        scheduler.decisions.clear();
-        scheduler.awaits_driver = false;
+        scheduler.outbox = Outbox::default();
     }
 }
 

@@ -21,7 +21,7 @@ impl Scheduler {
     /// `next` is the class whose turn it is at home.
     pub(super) fn let_small_job_pass(&mut self, next: Option<ClassId>) {
         if let Some(class) = next
-            && !self.slices.is_half_over(&self.world, self.decisions.len())
+            && !self.slices.is_half_over(&self.world, self.outbox.len())
         {
             let job = self.ledger.job(self.backlog.first_job(class));
             let since = self.backlog.arrival(self.backlog.oldest(class)).since();
