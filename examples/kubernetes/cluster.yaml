@@ -2,7 +2,8 @@
 partitions:
   accel: {exclusive: false}
 queues:
-  default: {preempt: true}
+  # Without `partitions`, any pod could make accel its home with a label.
+  default: {partitions: [default], preempt: true}
   research: {default-partition: accel, preempt: true}
 policies:
   sharing:

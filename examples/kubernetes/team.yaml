@@ -3,6 +3,7 @@ apiVersion: scheduling.heddle/v1alpha1
 kind: Queue
 metadata: {name: batch}
 spec:
+  partitions: [default]
   limit: {gpu: 8}
   namespaces: [etl]
 ---

@@ -119,6 +119,23 @@ fn an_import_heeds_the_fields_of_later_versions() {
     simulate(&output.stdout, "[{job: team/shrinking, nodes: [a]}, {running: 1}]");
 }
 
+#[test]
+fn an_import_names_the_kinds_that_its_pods_need() {
+    let node = json!({"kind": "Node", "metadata": {"name": "a"}, "status": {"allocatable": {"cpu": "8", "pods": "110"}}});
+    let claims = json!({
+        "nodeName": "a",
+        "resourceClaims": [{"name": "gpu", "resourceClaimName": "d"}],
+        "volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}],
+    });
+    let items = [node, pod("bound", json!({}), claims)];
+    let files = folder_with(&[("f", json!({"items": items}).to_string())]);
+    let warnings = heddle_in(files, &["import", "kubernetes", "f"]).stderr;
+    assert!(
+        warnings.contains("add `deviceclasses,") && warnings.contains("add `pvc,"),
+        "{warnings}"
+    );
+}
+
 fn simulate(state: &str, expected: &str) {
     let files = folder_with(&[("s.yaml", state), ("e.yaml", &format!("expect: {expected}"))]);
     let run = heddle_in(files, &["simulate", "s.yaml", "e.yaml"]);

@@ -18,7 +18,7 @@ fn a_gang_starts_whole_on_a_loan_and_is_evicted_whole() {
     let cluster = Cluster::new(&lending("{from: pool, grace: 0s}"), "a=1 b=1:pool");
     cluster.create(member("w0", 3));
     cluster.create(member("w1", 3));
-    cluster.expect_reason("w0", "gang: its gang needs 3 pods, and only 2 can be placed so far");
+    cluster.expect_reason("w0", "gang: its gang needs 3 pods, and only 2 of them");
     assert!(cluster.cli(&["explain", "default/train"]).contains("its gang needs 3 pods"));
     cluster.create(member("w2", 3));
     cluster.expect_reason("w2", "too-large: the gang needs 3 cpu");

@@ -242,7 +242,7 @@ fn files_that_have_no_place_for_stored_work_do_not_start() {
     ] {
         server.write("cluster.yaml", config);
         let log = server.try_start().unwrap_err();
-        assert!(log.contains(words), "{log}");
+        assert!(log.contains(words) && log.contains("--data names another"), "{log}");
     }
     server.write("cluster.yaml", LENDING);
     server.start();

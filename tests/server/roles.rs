@@ -297,6 +297,10 @@ fn tls_is_served_checked_and_renewed() {
         assert!(status == 1 && output.contains("certificate"), "{output}");
     }
 
+    assert!(server.cli(&["partitions"]).1.contains("with --ca or HEDDLE_CA"));
+    let plain = server.url().replace("https:", "http:");
+    assert!(server.cli(&["partitions", "--server", &plain]).1.contains("begins with https://"));
+
     // A renewal that is half done changes nothing.
     server.write("first.pem", own.cert.pem());
     server.write("cert.pem", other.cert.pem());

@@ -200,7 +200,7 @@ fn new_keys_add_no_version_and_a_broken_slot_does_not_hold_them_up() {
     assert_eq!(server.get("policies/ceiling")["live"]["fuel"], 1_000_000_000);
 
     server.write("cluster.yaml", files("signed-by: team.pub"));
-    let words = "ops.wasm is taken out, since no required key has signed it; until then the former keys hold";
+    let words = "ops.wasm is taken out, since no required key has signed it; the former keys hold until a reload succeeds";
     assert_refused(&server, "reload", words);
 }
 

@@ -62,6 +62,14 @@ fn rotating_the_admins_token_rewrites_its_file() {
 }
 
 #[test]
+fn an_empty_token_file_is_named() {
+    let server = Server::new("");
+    server.write("bob.token", "\n");
+    let (status, output) = server.cli(&["queues", "--token-file", "bob.token"]);
+    assert!(status == 2 && output.contains("bob.token is empty"), "{output}");
+}
+
+#[test]
 fn a_slip_in_a_tokens_flags_is_named() {
     let server = Server::new("");
     for (arguments, words) in [

@@ -6,4 +6,4 @@ policies:
   ceiling:
     module: builtin:tenants
     config:
-      loans: [{from: "*", jobs: "!tag.untrusted", nodes: "!secrets"}]
+      loans: [{from: [vision, speech], jobs: "!tag.untrusted", nodes: "!secrets"}]

@@ -93,7 +93,12 @@ impl Connection {
         let read = |path: &Path| {
             let bytes = fs::read(path)
                 .map_err(|it| Diagnostic::new(format!("cannot read {}: {it}", path.display())))?;
-            Ok::<_, Diagnostic>(text::decode_lossy(&bytes).into_owned())
+            match text::decode_lossy(&bytes) {
+                text if text.trim().is_empty() => {
+                    Err(Diagnostic::new(format!("{} is empty", path.display())))
+                }
+                text => Ok(text.into_owned()),
+            }
         };
         let server = self.server.clone().or_else(|| variable("HEDDLE_SERVER"));
         // The local admin's token goes to no other server.
@@ -130,9 +135,10 @@ impl Connection {
 
 impl From<heddle_client::Error> for Failure {
     fn from(error: heddle_client::Error) -> Self {
-        match error.is_passing() || error.code() == Some("evictions") {
-            true => Self::Unexpected(vec![Diagnostic::new(error)]),
-            false => Self::BadInput(Diagnostic::new(error)),
+        if error.is_passing() || error.code() == Some("evictions") {
+            Self::Unexpected(vec![Diagnostic::new(error)])
+        } else {
+            Self::BadInput(Diagnostic::new(error))
         }
     }
 }

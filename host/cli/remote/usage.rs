@@ -62,12 +62,12 @@ pub(super) fn run(
     let usage: Usage =
         client.request("GET", &["usage"]).params(&selection).patience(PATIENCE).answer()?;
     let columns = Columns::of(&usage);
-    let period = format!(
-        "From {} to {}. The ledger counts from {}.",
-        date(usage.from),
-        date(usage.to),
-        date(usage.since)
-    );
+    let since = date(usage.since);
+    let period = if usage.to <= usage.since && selection.to.is_some() {
+        format!("The period ends before the ledger begins, at {since}.")
+    } else {
+        format!("From {} to {}. The ledger counts from {since}.", date(usage.from), date(usage.to))
+    };
     if is_csv {
         print::note(&period);
         let rows = usage.rows.iter().map(|row| columns.cells(row, spreadsheet::number));

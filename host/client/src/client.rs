@@ -8,6 +8,7 @@ use std::time::Duration;
 use heddle_wire::api::Page;
 use heddle_wire::text;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rustls::CertificateError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -127,6 +128,28 @@ impl Client {
     }
 }
 
+/// The usual slips with TLS, whose errors do not say what to do.
+fn advice_on_tls(error: &ureq::Error) -> &'static str {
+    let tls = match error {
+        ureq::Error::Protocol(_) => return "; if it has TLS, its address begins with https://",
+        ureq::Error::Rustls(tls) => Some(tls),
+        ureq::Error::Io(error) => error.get_ref().and_then(|cause| cause.downcast_ref()),
+        _ => None,
+    };
+    match tls {
+        Some(rustls::Error::InvalidMessage(_)) => {
+            "; if it has no TLS, its address begins with http://"
+        }
+        Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
+            "; name its authority's certificate with --ca or HEDDLE_CA"
+        }
+        Some(rustls::Error::InvalidCertificate(CertificateError::Other(_))) => {
+            "; a server's own certificate must not be marked as an authority's, with CA:TRUE"
+        }
+        _ => "",
+    }
+}
+
 impl Request<'_> {
     /// Adds a parameter, if it has a value.
     pub fn query(mut self, key: &str, value: Option<impl ToString>) -> Self {
@@ -193,7 +216,10 @@ impl Request<'_> {
             .timeout_per_read(patience)
             .timeout_per_write(patience)
             .build();
-        let mut response = client.agent.run(request).map_err(|it| client.unreachable(it))?;
+        let mut response = client
+            .agent
+            .run(request)
+            .map_err(|error| client.unreachable(format!("{error}{}", advice_on_tls(&error))))?;
         if response.status().is_success() {
             return Ok(response);
         }

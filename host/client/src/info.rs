@@ -112,6 +112,9 @@ impl InfoSync {
             let is_awaited =
                 |task: &Task| task.state == "pending" && (!task.joining || self.tf_task.is_some());
             is_held_back &= info.tasks.iter().any(is_awaited);
+            if is_held_back && revision.is_none() {
+                tracing::info!("waiting until the tasks of `{}` are placed", self.job);
+            }
             if revision.replace(info.revision) != revision && !is_held_back {
                 self.write(&info, &json)?;
                 if self.is_once || is_over {

@@ -1,5 +1,8 @@
 //! The labels, annotations and attributes that Heddle gives a meaning to.
 
+use std::collections::BTreeMap;
+
+use heddle_grammar::did_you_mean;
 use sha2::{Digest, Sha256};
 
 // Labels that people set.
@@ -17,6 +20,9 @@ pub(crate) const CHECKPOINT: &str = "heddle/checkpoint";
 pub(crate) const TIME_LIMIT: &str = "heddle/time-limit";
 /// Each of these may be an annotation or a label.
 pub(crate) const TERMS: [&str; 5] = [REQUIRE, WITHIN, MIN_COUNT, CHECKPOINT, TIME_LIMIT];
+
+/// These count only as labels.
+const LABELS: [&str; 6] = [PARTITION, QUEUE, JOB, TASK, GANG_SIZE, BORROW];
 
 // What Heddle writes on nodes.
 pub(crate) const TRUST_STATE: &str = "heddle/trust-state";
@@ -38,6 +44,23 @@ pub(crate) const CLUSTER: &str = "heddle/cluster";
 pub(crate) const MAIN: &str = "main";
 /// The most characters in a tag, which explanations quote.
 const MAX_TAG: usize = 200;
+
+/// Says which of a pod's keys looks like one for Heddle, and yet has no effect.
+pub(crate) fn stray_key(
+    labels: &BTreeMap<String, String>,
+    annotations: &BTreeMap<String, String>,
+) -> Option<String> {
+    let known = LABELS.into_iter().chain(TERMS);
+    for key in labels.keys().chain(annotations.keys()).filter(|key| key.starts_with("heddle/")) {
+        if !known.clone().any(|name| name == key) {
+            return Some(format!("Heddle does not know `{key}`{}", did_you_mean(key, known)));
+        }
+        if LABELS.contains(&key.as_str()) && !labels.contains_key(key) {
+            return Some(format!("Heddle reads `{key}` only as a label, and not as an annotation"));
+        }
+    }
+    None
+}
 
 /// The attribute that has a node label's value.
 pub(crate) fn attribute(label: &str) -> String {

@@ -74,6 +74,13 @@ impl Artifact {
                 "there is no such file; a reference begins with oci://".into(),
             ));
         }
+        if let Some(name) = heddle_sandbox::builtin_names().find(|name| path.ends_with(name))
+            && !path.exists()
+        {
+            return Err(Error::Artifact(format!(
+                "there is no such file; did you mean builtin:{name}?"
+            )));
+        }
         let mut artifact = Self::new(heddle_sandbox::read_component(path)?, Provenance::default());
         for path in bundle_paths(path) {
             let signatures = match crate::read_text(&path) {

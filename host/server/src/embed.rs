@@ -64,6 +64,8 @@ pub enum Identity {
 pub struct Reserved {
     /// Submitting and changing jobs.
     pub jobs: Option<&'static str>,
+    /// Not a refusal: how jobs get their names, for someone who asks about a job that is not there.
+    pub job_names: Option<&'static str>,
     /// Adding and changing nodes. An agent's report is then only a heartbeat.
     pub nodes: Option<&'static str>,
     /// Loading policies, but for shadows.

@@ -185,7 +185,14 @@ impl Server {
         let runtime = Runtime::new().map_err(Diagnostic::new)?;
         let listener = runtime.block_on(Listener::bind(options))?;
         let Setup { parts, folder, passing, admin_token, driver, reserved, accounts } = set_up()?;
-        let mut launched = Launched::new(parts, Clock::start())?;
+        let is_standalone = driver.is_none();
+        let mut launched = Launched::new(parts, Clock::start()).map_err(|error| {
+            if !is_standalone || error.code != "conflict" {
+                return error;
+            }
+            let stored = folder.path.display();
+            error.adding(format!("that is stored in {stored}, and --data names another folder"))
+        })?;
         let stop = watch::Sender::new(false);
         let app =
             App::new(&launched, folder, reserved, accounts, stop.subscribe(), listener.is_secure());

@@ -160,7 +160,14 @@ impl<'de> Deserialize<'de> for Portion {
             value => {
                 let text = text(value, "a share or resources")?;
                 let share = if text == "0" { "0%" } else { &text };
-                Kind::Share(share.parse().map_err(D::Error::custom)?)
+                let hint = if share.ends_with('%') {
+                    ""
+                } else {
+                    "; write a share such as 50%, or resources such as {gpu: 8}"
+                };
+                Kind::Share(
+                    share.parse().map_err(|error| D::Error::custom(format!("{error}{hint}")))?,
+                )
             }
         };
         Ok(Self(kind))

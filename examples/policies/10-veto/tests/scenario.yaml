@@ -1,4 +1,4 @@
-partitions: {vision: {exclusive: false}, speech: {exclusive: false}, ads: {exclusive: false}}
+partitions: {vision: {}, speech: {}, ads: {}}
 nodes:
   - {name: open, partition: vision, resources: {gpu: 4}}
   - {name: vault, partition: vision, resources: {gpu: 4}, attributes: {secrets: true}}

@@ -43,6 +43,7 @@ impl TestOf {
     ///
     /// assert!(TestOf::Jobs.parse("time-limit <= 2h || tag.resumable").is_ok());
     /// assert!(TestOf::Jobs.parse("usr == ada").unwrap_err().contains("did you mean `user`"));
+    /// assert!(TestOf::Jobs.parse("time_limit <= 2h").unwrap_err().contains("mean `time-limit`"));
     /// assert!(TestOf::Nodes.parse("count(all/db, node) == 0").is_err());
     /// ```
     pub fn parse(self, text: &str) -> Result<Expr, String> {
@@ -50,7 +51,10 @@ impl TestOf {
             Self::Jobs => heddle_grammar::parse_with_durations(text, &DURATION_KEYS),
             Self::Nodes | Self::Data => heddle_grammar::parse(text, Dialect::Native),
         };
-        let expr = parsed.map_err(|error| one_line(&error.to_string()))?;
+        let expr = parsed.map_err(|error| {
+            let hint = if self == Self::Jobs { misspelt_duration_key(text) } else { String::new() };
+            one_line(&format!("{error}{hint}"))
+        })?;
         for test in expr.tests() {
             if matches!(test, Expr::Count(_)) {
                 return Err("`count` and `skew` are for a task's own constraints".to_owned());
@@ -61,6 +65,16 @@ impl TestOf {
         }
         Ok(expr)
     }
+}
+
+/// After such a key, a duration is what does not parse.
+fn misspelt_duration_key(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
+    let others = words.filter(|word| !DURATION_KEYS.contains(word));
+    others
+        .map(|word| did_you_mean(word, DURATION_KEYS))
+        .find(|hint| !hint.is_empty())
+        .unwrap_or_default()
 }
 
 fn check_job_test(test: &Expr) -> Result<(), String> {

@@ -99,7 +99,9 @@ impl<'a> Linter<'a> {
             if !self.seen.insert((name, None)) {
                 return None;
             }
-            let hint = self.hint(name, attributes.keys_in_use());
+            let is_built_in = matches!(name, "node" | "rack" | "partition");
+            let hint =
+                if is_built_in { String::new() } else { self.hint(name, attributes.keys_in_use()) };
             return Some(format!("no node has the attribute `{name}`{hint}"));
         };
         if attributes.declared(name).is_some() {

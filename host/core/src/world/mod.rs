@@ -217,7 +217,9 @@ impl World {
             return Ok(());
         }
         let known = self.installed.iter().map(|(id, _)| self.resources.name(id));
-        let hint = heddle_grammar::did_you_mean(name, known);
+        let is_built_in = matches!(name, "cpu" | "memory" | "gpu");
+        let hint =
+            if is_built_in { String::new() } else { heddle_grammar::did_you_mean(name, known) };
         Err(Error::invalid(name, format!("no node has the resource `{name}`{hint}")))
     }
 

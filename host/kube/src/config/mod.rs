@@ -16,6 +16,7 @@ pub(crate) use self::source::{Source, Standing};
 /// What the cluster keeps, and so the API must not change.
 pub(crate) const RESERVED: Reserved = Reserved {
     jobs: Some("the jobs are Kubernetes' pods; change those"),
+    job_names: Some("name a pod as NAMESPACE/NAME, and check that it has `schedulerName: heddle`"),
     nodes: Some("the nodes are Kubernetes'; change them there"),
     policies: Some(
         "on Kubernetes the policies come from the files alone unless a Policy resource gives one; change those, or use a shadow",

@@ -245,8 +245,9 @@ impl Driver {
             )))
         } else if is_rolled_back || short > 0 {
             let so_far = size.saturating_sub(short);
-            let message =
-                format!("its gang needs {size} pods, and only {so_far} can be placed so far");
+            let message = format!(
+                "its gang needs {size} pods, and only {so_far} of them can be scheduled yet; the others do not exist, or wait for something else"
+            );
             Some(Hindrance { code: "gang", message })
         } else if ready.iter().any(|pod| Some(standing(pod)) != first) {
             Some(invalid("the pods of its gang differ in their queue or their priority"))

@@ -76,8 +76,7 @@ impl Driver {
             books.set_alias(key, None);
         }
         let is_in_gang = matches!(self.lowering(books).gang_terms(pod), Ok(Some(_)));
-        let ignored =
-            bound.is_none().then(|| self.lowering(books).ignored_gang_marks(pod)).flatten();
+        let warnings = if bound.is_none() { self.warnings(books, pod) } else { Vec::new() };
         let tracked = self
             .tracked
             .entry(key.clone())
@@ -86,16 +85,27 @@ impl Driver {
             (tracked.announced, tracked.entered) = (bound.seat.eviction, None);
             tracked.placement = Some(bound);
             self.watch_victim(books, key);
-        } else if let Some(note) = ignored
-            && !std::mem::replace(&mut tracked.has_been_warned, true)
-        {
-            let event = Event::warning("GangIgnored", "Scheduling", note);
-            self.outbox.send(Write::Event(self.target(key).into(), event));
+        } else if !warnings.is_empty() && !std::mem::replace(&mut tracked.has_been_warned, true) {
+            for event in warnings {
+                self.outbox.send(Write::Event(self.target(key).into(), event));
+            }
         }
         self.mirror.stale.jobs.extend(job);
         if !is_in_gang {
             self.enter_alone(books, key);
         }
+    }
+
+    /// About what a waiting pod asks for, and will not get.
+    fn warnings(&self, books: &Books<'_>, pod: &Pod) -> Vec<Event> {
+        let mut warnings = Vec::new();
+        if let Some(note) = self.lowering(books).ignored_gang_marks(pod) {
+            warnings.push(Event::warning("GangIgnored", "Scheduling", note));
+        }
+        if let Some(note) = pod.own.as_ref().and_then(|own| own.stray_key.as_deref()) {
+            warnings.push(Event::warning("KeyIgnored", "Scheduling", note.into()));
+        }
+        warnings
     }
 
     /// For a start: adds to the ledger of use the pods that have ended since the last leader's entries.

@@ -180,7 +180,11 @@ fn describe(report: &TaskReport) -> Option<Complaint> {
         format!(". Any one of these would place it: {changes}")
     };
     // An autoscaler cannot see trust, and would add one node after the other.
+    let mut last_steps =
+        report.partitions.iter().filter(|it| it.is_home).flat_map(|it| it.steps.last());
+    let lacks_trust = last_steps.any(|step| step.left == 0 && !step.verdicts.is_empty());
     let needs_no_node = report.is_at_fixed_limit
+        || lacks_trust
         || matches!(
             reason,
             Reason::AwaitingEviction | Reason::JobLimit | Reason::LoanWait | Reason::Trust

@@ -61,7 +61,8 @@ fn convert(mut mirror: Mirror, files: Option<&Scenario>) -> Result<Import, Diagn
     let lowering =
         Lowering { mirror: &mirror, config: &config, settings: &settings, names_nodes: true };
     let nodes = Vec::from_iter(mirror.nodes.iter().map(|(name, it)| lowering.node(name, it)));
-    let (mut jobs, mut warnings) = (BTreeMap::<_, JobSpec>::new(), Vec::new());
+    let mut jobs = BTreeMap::<_, JobSpec>::new();
+    let mut warnings = missing_kinds(&mirror);
     for pod in mirror.pods.values().filter(|it| it.is_live()) {
         match lower(lowering, pod) {
             Ok(job) => add_to_job(&mut jobs, pod, job, lowering),
@@ -84,6 +85,24 @@ fn convert(mut mirror: Mirror, files: Option<&Scenario>) -> Result<Import, Diagn
     let comment =
         "The pods that were bound start at once on their nodes, and those that waited after 1s.";
     Ok(Import::new(comment, print::tree(&nodes, &jobs, files.is_none()), warnings))
+}
+
+/// Without its claims a waiting pod is left out, and a bound pod loses its devices.
+fn missing_kinds(mirror: &Mirror) -> Vec<Diagnostic> {
+    let pods = || mirror.pods.values().filter(|pod| pod.is_live());
+    let warn = |what: &str, kinds: &str| {
+        Diagnostic::new(format!(
+            "some pods have {what}, but the input has none; add `{kinds}` to `kubectl get`"
+        ))
+    };
+    let mut warnings = Vec::new();
+    if mirror.devices.claims.is_empty() && pods().any(|pod| !pod.device_claims.is_empty()) {
+        warnings.push(warn("ResourceClaims", "deviceclasses,resourceslices,resourceclaims"));
+    }
+    if mirror.storage.claims.is_empty() && pods().any(|pod| !pod.volume_claims.is_empty()) {
+        warnings.push(warn("volume claims", "pvc,pv,sc,csinodes,csidrivers,csistoragecapacities"));
+    }
+    warnings
 }
 
 /// The pods of DaemonSets and of kubelets belong to their nodes, and no policy can move them.

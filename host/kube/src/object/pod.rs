@@ -67,6 +67,8 @@ pub(crate) struct Own {
     /// The annotations and labels of [`names::TERMS`] that it has.
     terms: Labels,
     pub(crate) gang_marks: Option<Box<GangMarks>>,
+    /// What [`names::stray_key`] says of it.
+    pub(crate) stray_key: Option<Box<str>>,
     /// Its `terminationGracePeriodSeconds`.
     pub(crate) time_to_end: u32,
     /// Whether its containers have started, and whether they are ready.
@@ -228,6 +230,7 @@ impl Own {
             preempts: spec.preemption_policy.as_deref() != Some("Never"),
             terms: Labels::new(terms.collect()),
             gang_marks: GangMarks::read(meta),
+            stray_key: names::stray_key(&meta.labels, &meta.annotations).map(Box::from),
             time_to_end: time_to_end.clamp(0, u32::MAX.into()) as u32,
             has_started: status.phase.as_deref().is_some_and(|phase| phase != "Pending"),
             is_ready: status.condition("Ready").and_then(|it| it.status.as_deref()) == Some("True"),

@@ -37,7 +37,9 @@ pub(super) fn component_layer(manifest: &str) -> Result<Blob, Error> {
     };
     let own = layer.media_type().as_ref();
     if own != LAYER {
-        return refuse(format!("its layer has the media type {own:.200}, and not {LAYER}"));
+        return refuse(format!(
+            "its layer has the media type {own:.200}, and not {LAYER}; with oras, push FILE:{LAYER}"
+        ));
     }
     Blob::of(layer, MAX_COMPONENT)
 }

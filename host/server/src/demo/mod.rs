@@ -32,7 +32,7 @@ const TEAMS: [(&str, &str, [u32; 2], &str, i64); 5] = [
     ("research.speech", "speech", [8, 2], "ssd", 8),
     ("reports", "reports", [4, 1], "has(gpu.model)", 44),
     ("finance", "finance", [16, 0], "region == eu", 5),
-    ("default", "web", [4, 0], "rack != r7", 24),
+    ("default", "web", [4, 0], "has(rack)", 24),
 ];
 
 pub(crate) fn write_file(folder: &Folder) -> Result<PathBuf> {

@@ -219,7 +219,10 @@ async fn explain_job(
             Ok((it.find_job(&own, &name, |_, user| Right::ExplainJobOf(user))?.summary, it.now()))
         })
     };
-    look_up().await?;
+    look_up().await.map_err(|error| match app.reserved.job_names {
+        Some(advice) if error.status == StatusCode::NOT_FOUND => error.adding(advice),
+        _ => error,
+    })?;
     let explanation = app.engine.explain(&caller, &name, focus.node.as_deref()).await?;
     // Again, since the name may have passed to another user's job meanwhile.
     let (job, now) = look_up().await?;

@@ -102,7 +102,9 @@ impl Loader {
         let files = files.await?;
         let is_rekeyed = !files.has_same_keys(&*self.files().await?);
         match self.apply_files(by, manner, files).await {
-            Err(error) if is_rekeyed => Err(error.adding("until then the former keys hold")),
+            Err(error) if is_rekeyed => {
+                Err(error.adding("the former keys hold until a reload succeeds"))
+            }
             outcome => outcome,
         }
     }

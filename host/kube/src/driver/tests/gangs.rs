@@ -131,3 +131,25 @@ fn volcanos_roles_are_honoured_and_what_is_not_gets_an_event() {
     assert_eq!(cluster.layout(), "w0@a w1@ y@a z@a");
     assert!(cluster.has_event("w0", "GangIgnored") && cluster.has_event("y", "GangIgnored"));
 }
+
+#[test]
+fn a_misspelt_or_misplaced_key_gets_an_event() {
+    let mut cluster = Cluster::new("kubernetes: {}", &[("a", "default", 3)]);
+    add_pods(&mut cluster, "right", &json!({"heddle/job": "j", "heddle/time-limit": "1h"}));
+    add_pods(&mut cluster, "misspelt", &json!({"heddle/gangsize": "2"}));
+    let annotated = json!({"metadata": {"annotations": {"heddle/gang-size": "2"}}});
+    cluster.add_pod("misplaced", json!({"cpu": "1"}), json!({}), annotated);
+    cluster.pass(2);
+    let is_warned =
+        ["right", "misspelt", "misplaced"].map(|pod| cluster.has_event(pod, "KeyIgnored"));
+    assert_eq!(is_warned, [false, true, true]);
+}
+
+#[test]
+fn a_pod_that_lacks_trust_asks_for_no_new_node() {
+    let mut cluster = Cluster::new("kubernetes: {}", &[("a", "default", 3)]);
+    add_pods(&mut cluster, "trusting", &json!({"heddle/require": "trust.level >= 1"}));
+    add_pods(&mut cluster, "picky", &json!({"heddle/require": "ssd"}));
+    assert_complaint(&cluster, "trusting", "Waiting; constraint");
+    assert_complaint(&cluster, "picky", "Unschedulable; constraint");
+}
