@@ -13,6 +13,7 @@ use heddle_server::embed::{Config, ConfigSource, Reserved, ScenarioFiles};
 /// What the ResourceManager keeps, and so the API must not change.
 pub(crate) const RESERVED: Reserved = Reserved {
     jobs: Some("the jobs are YARN's applications; change them with `yarn application`"),
+    job_names: Some("name an application by its id"),
     nodes: Some("the nodes are YARN's; change them with `yarn rmadmin` and `yarn nodeattributes`"),
     policies: None,
     admin_token: None,

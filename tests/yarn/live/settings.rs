@@ -36,6 +36,7 @@ pub(super) fn files(folder: &Path, class_path: &str, more: &str) -> Vec<(&'stati
     );
     let heddle = format!(
         "yarn.resourcemanager.scheduler.class=heddle.yarn.HeddleScheduler; \
+         yarn.resourcemanager.scheduler.monitor.enable=true; \
          yarn.heddle.command={HEDDLE}; yarn.heddle.files={folder}/heddle.yaml"
     );
     let manager = format!(

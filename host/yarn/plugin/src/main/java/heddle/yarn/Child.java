@@ -66,10 +66,25 @@ final class Child {
     }
   }
 
+  /** A line of the binary's log begins with the time and the level. */
+  private static void logAtItsLevel(String line) {
+    String[] words = line.trim().split(" +", 3);
+    switch (words.length > 1 ? words[1] : "") {
+      case "ERROR":
+        LOG.error("{}", line);
+        break;
+      case "WARN":
+        LOG.warn("{}", line);
+        break;
+      default:
+        LOG.info("{}", line);
+    }
+  }
+
   private void copyLog() {
     try (BufferedReader log = Command.linesOf(process.getErrorStream())) {
       for (String line = log.readLine(); line != null; line = log.readLine()) {
-        LOG.info("{}", line);
+        logAtItsLevel(line);
         synchronized (lastLines) {
           lastLines.addLast(line);
           if (lastLines.size() > LAST_LINES) {

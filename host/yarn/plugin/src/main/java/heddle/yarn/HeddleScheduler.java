@@ -104,7 +104,10 @@ public class HeddleScheduler extends AbstractYarnScheduler<Attempt, Node> {
         .getQueuePlacementManager()
         .updateRules(Collections.singletonList(new QueueRule(link)));
     super.serviceInit(conf);
-    schedulingMonitorManager.initialize(rmContext, conf);
+    // Hadoop's monitors work only with CapacityScheduler, and Heddle does its own preemption.
+    Configuration withoutMonitors = new Configuration(conf);
+    withoutMonitors.setBoolean(YarnConfiguration.RM_SCHEDULER_ENABLE_MONITORS, false);
+    schedulingMonitorManager.initialize(rmContext, withoutMonitors);
   }
 
   @Override
