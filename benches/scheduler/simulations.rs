@@ -44,7 +44,8 @@ fn growth(name: &str, workload: Workload, tasks_per_node: u64, nodes: u64, round
     let (tasks, mut last) = (nodes * tasks_per_node, None);
     let case = Case { tasks, run: &mut || last.insert(large.time(None)).0 };
     let baseline = Case { tasks: tasks / 10, run: &mut || small.time(None).0 };
-    compare_long(&format!("growth/{name}, {nodes} nodes"), rounds, case, baseline, 2.0);
+    let target = if nodes == 100_000 { 1.5 } else { 2.0 };
+    compare_long(&format!("growth/{name}, {nodes} nodes"), rounds, case, baseline, target);
 
     let Some((_, Summary { total, .. })) = last else { return };
     assert_eq!(total.tasks.submitted, tasks);
