@@ -81,6 +81,7 @@ pub(super) fn a_rollback_recalls_the_last_loan(cluster: &mut Cluster) {
     cluster.announce("a rollback");
     cluster.heddle("policy rollback");
     cluster.expect("borrower", "nm3 nm3");
-    assert_eq!(cluster.heddle_json("loans"), json!([]));
+    // The master can hear of the kill before Heddle does.
+    cluster.until("the loan has ended", |it| it.heddle_json("loans") == json!([]));
     cluster.finish("borrower");
 }
