@@ -54,6 +54,14 @@ impl From<Allocation> for Proposal {
 }
 
 impl Proposal {
+    /// The places on which `unit` starts now.
+    #[inline]
+    pub(crate) fn into_places(self, unit: &Unit) -> impl Iterator<Item = Allocation> + use<> {
+        debug_assert_eq!(self.allocations.len(), unit.members.len(), "a unit starts whole");
+        debug_assert!(self.victims.is_empty(), "a start evicts nothing");
+        self.allocations.into_iter()
+    }
+
     /// Takes in the place of one more member, and books it and its victims for the members to come.
     fn suppose(&mut self, txn: &mut Txn<'_>, found: Self) {
         for victim in found.victims {

@@ -85,7 +85,7 @@ impl Scheduler {
                 let victory = txn.victory_of(id);
                 let is_core = txn.job(unit.job()).lacks_core();
                 txn.release(id);
-                for allocation in proposal.allocations {
+                for allocation in proposal.into_places(&unit) {
                     let launch = launch_of(&self.trust, &unit, &allocation);
                     txn.start(allocation, Launch { victory: victory.clone(), ..launch });
                 }

@@ -238,12 +238,10 @@ impl Scheduler {
     }
 
     fn start_unit(&mut self, arrival: ArrivalId, unit: &Unit, proposal: Proposal) {
-        debug_assert_eq!(proposal.allocations.len(), unit.members.len(), "a unit starts whole");
-        debug_assert!(proposal.victims.is_empty(), "a start evicts nothing");
         self.take_unit(arrival);
         let is_core = self.ledger.job(unit.job()).lacks_core();
         self.publish_from(|Self { world, ledger, trust, .. }, changes| {
-            for allocation in proposal.allocations {
+            for allocation in proposal.into_places(unit) {
                 let launch = launch_of(trust, unit, &allocation);
                 ledger.start_run(world, allocation, launch, changes);
             }
