@@ -8,6 +8,9 @@ use crate::api::AttributeType;
 use crate::bitmap::{NodeSet, Posting};
 use crate::ids::{KeyId, NodeId, ValueId};
 
+/// The attributes that every cluster knows, in the order of their ids.
+pub(super) const BUILT_IN: [&str; 3] = ["node", "rack", "partition"];
+
 pub(crate) const NODE: KeyId = KeyId(0);
 pub(crate) const RACK: KeyId = KeyId(1);
 pub(crate) const PARTITION: KeyId = KeyId(2);
@@ -36,7 +39,7 @@ impl Default for Attributes {
             by_node: Vec::new(),
             places: Vec::new(),
         };
-        for name in ["node", "rack", "partition"] {
+        for name in BUILT_IN {
             attributes.intern(name);
         }
         attributes

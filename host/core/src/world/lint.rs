@@ -99,7 +99,7 @@ impl<'a> Linter<'a> {
             if !self.seen.insert((name, None)) {
                 return None;
             }
-            let is_built_in = matches!(name, "node" | "rack" | "partition");
+            let is_built_in = super::attributes::BUILT_IN.contains(&name);
             let hint =
                 if is_built_in { String::new() } else { self.hint(name, attributes.keys_in_use()) };
             return Some(format!("no node has the attribute `{name}`{hint}"));
@@ -110,7 +110,7 @@ impl<'a> Linter<'a> {
         match test {
             Expr::Flag(_) => self.lint_type(test, name, key, AttributeType::Bool),
             Expr::Order(_, _, bound) => self.lint_type(test, name, key, order_type(bound, None)),
-            Expr::OneOf(_, literals) if matches!(name, "node" | "rack" | "partition") => {
+            Expr::OneOf(_, literals) if super::attributes::BUILT_IN.contains(&name) => {
                 let unknown =
                     literals.iter().find(|text| attributes.with_text(key, text).is_none())?;
                 if !self.seen.insert((name, Some(unknown))) {

@@ -217,7 +217,7 @@ impl World {
             return Ok(());
         }
         let known = self.installed.iter().map(|(id, _)| self.resources.name(id));
-        let is_built_in = matches!(name, "cpu" | "memory" | "gpu");
+        let is_built_in = resources::BUILT_IN.contains(&name);
         let hint =
             if is_built_in { String::new() } else { heddle_grammar::did_you_mean(name, known) };
         Err(Error::invalid(name, format!("no node has the resource `{name}`{hint}")))

@@ -11,6 +11,9 @@ use crate::amounts::{ABSENT, Amounts, GPU, MAX_RESOURCES, MAX_UNITS};
 use crate::api::{Error, ResourceUnit, Resources, scale_of};
 use crate::ids::ResourceId;
 
+/// The resources that every cluster knows, in the order of their ids.
+pub(super) const BUILT_IN: [&str; 3] = ["cpu", "memory", "gpu"];
+
 /// The resources that nodes and the config have named so far.
 pub(crate) struct ResourceNames {
     /// Each with its scale.
@@ -22,7 +25,7 @@ pub(crate) struct ResourceNames {
 
 impl Default for ResourceNames {
     fn default() -> Self {
-        let names = ["cpu", "memory", "gpu"].map(|name| (name.to_owned(), scale_of(name)));
+        let names = BUILT_IN.map(|name| (name.to_owned(), scale_of(name)));
         Self { names: names.into(), declared: BTreeMap::new(), gpus: vec![GPU] }
     }
 }
