@@ -225,12 +225,17 @@ impl Own {
             Some((key.to_owned(), meta.annotations.get(key).or(meta.labels.get(key))?.clone()))
         });
         let time_to_end = spec.termination_grace_period_seconds.unwrap_or(30);
+        // Only a waiting pod is warned. A bound one has the keys that Heddle itself writes.
+        let stray_key = match node {
+            Some(_) => None,
+            None => names::stray_key(&meta.labels, &meta.annotations),
+        };
         Self {
             priority: spec.priority.unwrap_or(0),
             preempts: spec.preemption_policy.as_deref() != Some("Never"),
             terms: Labels::new(terms.collect()),
             gang_marks: GangMarks::read(meta),
-            stray_key: names::stray_key(&meta.labels, &meta.annotations).map(Box::from),
+            stray_key: stray_key.map(Box::from),
             time_to_end: time_to_end.clamp(0, u32::MAX.into()) as u32,
             has_started: status.phase.as_deref().is_some_and(|phase| phase != "Pending"),
             is_ready: status.condition("Ready").and_then(|it| it.status.as_deref()) == Some("True"),
