@@ -238,12 +238,6 @@ fn a_browser_shows_the_demo() {
     let mut server = Server::prepare("");
     server.flags = vec!["--demo"];
     server.start();
-    until("it has loans, waiting and differences", || {
-        let is_empty = |target| server.get(target)["items"] == json!([]);
-        !is_empty("loans")
-            && !is_empty("jobs?waiting=true")
-            && server.get("policies/sharing")["shadow"]["differing"] != 0
-    });
     let mut browser = Browser::start();
     browser.open(server.greeting["dashboard"].as_str().unwrap());
     for (page, words) in [
@@ -252,8 +246,11 @@ fn a_browser_shows_the_demo() {
         ("/waiting", "Waiting for"),
         ("/policies", "only the shadow"),
     ] {
-        browser.open(&format!("{}{page}", server.url()));
-        browser.expect(words);
+        // The demo's load is random, so loans and waiting jobs come and go.
+        until(&format!("{page} shows `{words}`"), || {
+            browser.open(&format!("{}{page}", server.url()));
+            browser.text().contains(words)
+        });
     }
     browser.check_looks("demo-policies");
 }
