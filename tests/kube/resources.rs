@@ -49,6 +49,8 @@ fn the_shipped_resources_show_their_state_and_pod_groups_may_be_installed_later(
     ]);
     assert!(cluster.expect_event("batch", "Refused").contains("did you mean `weight`?"));
     assert!(cluster.expect_event("nights", "Refused").contains("loans"));
+    let retried = cluster.cli(&["reload", "--force"]);
+    assert!(retried.contains("is refused") && retried.contains("`wieght`"), "{retried}");
     cluster.start(&[]);
     assert!(cluster.cli(&["queues"]).contains("batch"));
     assert!(

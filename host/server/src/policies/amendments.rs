@@ -1,20 +1,25 @@
 //! Brings in the parts of a config that are taken or refused one by one.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::reload::BY;
+use super::trial::MAX_NAMED;
 use super::worker::in_background;
 use super::{Loader, Manner};
+use crate::api::Outcome;
 use crate::error::Result;
 use crate::files::Files;
 
 impl Loader {
-    /// Tries all that is proposed at once, and halves each set that is refused. The caller holds `reloading`.
-    pub(super) async fn amend(&self, manner: Manner) {
+    /// Tries all that is proposed at once, and halves each set that is refused. Adds to `outcome` what
+    /// has changed, and each refusal as a warning. The caller holds `reloading`.
+    pub(super) async fn amend(&self, manner: Manner, outcome: &mut Outcome) {
         let Some(amendments) = self.config.amendments() else { return };
         if manner.force {
             amendments.retry_refused();
         }
+        let mut refusals = BTreeMap::new();
         // One that is accepted may be what another has lacked, as a parent queue is for its child.
         let mut has_accepted = true;
         while std::mem::take(&mut has_accepted) {
@@ -22,17 +27,25 @@ impl Loader {
             let mut sets = if proposals.is_empty() { Vec::new() } else { vec![&proposals[..]] };
             while let Some(set) = sets.pop() {
                 match (self.apply_proposals(set, manner).await, set) {
-                    (Ok(()), _) => {
+                    (Ok(applied), _) => {
                         amendments.accept(set);
+                        add_outcome(outcome, applied);
+                        refusals.retain(|proposal, _| !set.contains(proposal));
                         has_accepted = true;
                     }
-                    (Err(error), [only]) => amendments.refuse(only, error.message),
+                    (Err(error), [only]) => {
+                        refusals.insert(only.clone(), error.message.clone());
+                        amendments.refuse(only, error.message);
+                    }
                     (Err(_), _) => {
                         let (first, second) = set.split_at(set.len() / 2);
                         sets.extend([second, first]);
                     }
                 }
             }
+        }
+        for (proposal, cause) in refusals {
+            outcome.warnings.push(format!("{proposal} is refused: {cause}"));
         }
     }
 
@@ -43,12 +56,12 @@ impl Loader {
         amendments.set_aside();
         let can_go_on = self.apply_proposals(&[], manner).await.is_ok();
         if can_go_on {
-            self.amend(manner).await;
+            self.amend(manner, &mut Outcome::default()).await;
         }
         can_go_on
     }
 
-    async fn apply_proposals(&self, proposals: &[String], manner: Manner) -> Result<()> {
+    async fn apply_proposals(&self, proposals: &[String], manner: Manner) -> Result<Outcome> {
         let by = match proposals {
             [] => BY.to_owned(),
             _ => format!("({:.200})", proposals.join(", ")),
@@ -58,6 +71,15 @@ impl Loader {
             let amendments = source.amendments().expect("it has proposed them");
             Files::new(amendments.read_with(&proposals)?).map(Arc::new)
         });
-        self.apply_files(&by, Manner { pull: false, ..manner }, files.await?).await.map(drop)
+        self.apply_files(&by, Manner { pull: false, ..manner }, files.await?).await
     }
+}
+
+fn add_outcome(total: &mut Outcome, later: Outcome) {
+    total.changes.extend(later.changes);
+    total.warnings.extend(later.warnings);
+    total.preview.running = total.preview.running.max(later.preview.running);
+    total.preview.evictions += later.preview.evictions;
+    total.preview.victims.extend(later.preview.victims);
+    total.preview.victims.truncate(MAX_NAMED);
 }

@@ -69,7 +69,7 @@ impl Loader {
     pub(crate) async fn reload(&self, by: &str, manner: Manner) -> Result<Outcome> {
         let mut last = self.reloading.lock().await;
         let stamp = self.config.stamp();
-        let outcome = self.read_and_apply(by, manner).await;
+        let mut outcome = self.read_and_apply(by, manner).await;
         if !manner.dry_run {
             let error = outcome.as_ref().err().cloned();
             let may_pass =
@@ -87,7 +87,8 @@ impl Loader {
             if let Some(amendments) = self.config.amendments().filter(|_| outcome.is_ok()) {
                 amendments.confirm();
             }
-            self.amend(manner).await;
+            // Amendments go on while the files are refused, but then the caller gets only that error.
+            self.amend(manner, outcome.as_mut().unwrap_or(&mut Outcome::default())).await;
         }
         outcome
     }

@@ -16,7 +16,7 @@ use crate::files::Files;
 use crate::model::{Model, Numbering, SlotName, Version};
 
 /// How many victims a preview names.
-const MAX_NAMED: usize = 100;
+pub(super) const MAX_NAMED: usize = 100;
 
 /// What a change would do.
 #[derive(Default)]
