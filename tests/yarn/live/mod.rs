@@ -109,7 +109,9 @@ fn the_same_jar_serves_hadoop_3_4() {
     cluster.yarn("rmadmin -addToClusterNodeLabels lab");
     cluster.ask("first", json!({"tag": "w", "count": 2, "constraint": "NOTIN,NODE,w"}));
     cluster.expect_wait("first", "nm1", "count(w, node) == 0");
-    assert_has(&cluster.fetch("cluster/scheduler"), "lab: 128Mi memory, 1 vcores");
+    let page = cluster.fetch("cluster/scheduler");
+    assert_has(&page, "lab: 128Mi memory, 1 vcores");
+    assert_has(&page, "listens at http://127.0.0.1:7340.");
 
     cluster.finish("first");
     switching::an_application_outlives_a_switch_each_way(cluster);

@@ -37,6 +37,7 @@ pub(super) fn files(folder: &Path, class_path: &str, more: &str) -> Vec<(&'stati
     let heddle = format!(
         "yarn.resourcemanager.scheduler.class=heddle.yarn.HeddleScheduler; \
          yarn.resourcemanager.scheduler.monitor.enable=true; \
+         yarn.heddle.arguments=--listen=0.0.0.0:7340,--no-tls; \
          yarn.heddle.command={HEDDLE}; yarn.heddle.files={folder}/heddle.yaml"
     );
     let manager = format!(

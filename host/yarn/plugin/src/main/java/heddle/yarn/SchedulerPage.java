@@ -51,7 +51,7 @@ public class SchedulerPage extends RmView {
             .__(
                 "Loans, policies and the reasons for waiting are on Heddle's dashboard, which"
                     + " listens at "
-                    + dashboard
+                    + asReachable(dashboard)
                     + ".")
             .__();
       }
@@ -65,6 +65,12 @@ public class SchedulerPage extends RmView {
       scheduler.queues().root.children.forEach(queue -> addRows(table, queue, uses));
       table.__();
       html.__(RMAppsBlock.class);
+    }
+
+    /** Nobody can browse to a wildcard address, but the binary runs on this page's own host. */
+    private String asReachable(String url) {
+      String host = "//" + request().getServerName() + ":";
+      return url.replace("//0.0.0.0:", host).replace("//[::]:", host);
     }
 
     private static void addRows(
