@@ -36,7 +36,7 @@ fn from_the_chart_a_real_node_lends_reclaims_and_outlasts_its_leader_and_an_upgr
     node.serve("scheduling", "heddle", 7340);
     until_available(plane);
     until("the agent has joined under its service account", || {
-        node.logs("heddle-agent").contains("has joined")
+        node.logs("heddle-agent").contains("the server has the node")
     });
     let gpus = json!({"status": {"capacity": {"nvidia.com/gpu": "2"}}});
     plane.send("PATCH", "/api/v1/nodes/a/status", &gpus);

@@ -157,7 +157,8 @@ fn about(name: &Path, cause: impl std::fmt::Display) -> Diagnostic {
 fn fetch(name: &Path) -> Result<Artifact, Diagnostic> {
     if name.is_dir() && !name.join(COMPONENT).exists() && !author::is_project(name) {
         return Err(Diagnostic::new(format!(
-            "{} is not a policy's project, and has no {COMPONENT}",
+            "{} is not a policy's project, and has no {COMPONENT}; to try a rule that is only \
+             config, give its file and a scenario to `heddle simulate`",
             name.display()
         )));
     }

@@ -167,7 +167,7 @@ impl Agent {
         let node: Node = request.patience(Duration::from_secs(10)).answer()?;
         if !has_joined {
             tracing::info!(
-                "the node {:?} has joined the partition {:?}",
+                "the server has the node {:?} in the partition {:?}",
                 node.name,
                 node.partition
             );

@@ -245,6 +245,7 @@ impl<'a> Probe<'a> {
         let request = self.shape().request();
         let room = ledger.room(node);
         let when = self.start.when();
+        // This runs for every candidate node, and few of them have a reservation to add up.
         if self.device.is_none() && ledger.node(node).reserved.is_empty() {
             let has_room =
                 request.iter().all(|(resource, units)| room.free(resource, when) >= units);

@@ -61,6 +61,7 @@ impl FreeRoom<'_> {
     #[inline]
     pub(crate) fn at_home(self, txn: &mut Txn<'_>, unit: &Unit) -> Result<Proposal, Waits> {
         let mut attempt = Attempt::new(unit);
+        // Most units are one task, and `place_unit` would only add its bookkeeping to this search.
         if let Some(member) = unit.lone_member() {
             return self
                 .find_at_home(txn, member, &mut attempt)
