@@ -68,7 +68,8 @@ impl Cluster {
         self.scheduler.advance(self.now);
         loop {
             let decisions = self.scheduler.decide();
-            if decisions.is_empty() {
+            // A call that has used up its effort may return nothing, and then asks for the next at once.
+            if decisions.is_empty() && self.scheduler.next_wake().is_none_or(|at| at > self.now) {
                 return;
             }
             for decision in decisions {
