@@ -113,7 +113,7 @@ fn report(name: &str, target: &str, rounds: &[[Figures; 2]], figure: fn(&Figures
     let [stock, heddle] = [0, 1].map(|side| Spread::of(rounds.iter().map(|it| figure(&it[side]))));
     let ratio = heddle.median / stock.median;
     println!(
-        "  {name}: kube-scheduler {stock:.2}, Heddle {heddle:.2}; ratio {ratio:.2} (target: {target})"
+        "  {name}: kube-scheduler {stock:.2}, Heddle {heddle:.2}; ratio {ratio:.3} (target: {target})"
     );
 }
 

@@ -36,8 +36,9 @@ fn measure(plane: &ControlPlane, scheduler: &str, bound: usize) {
         plane.get(&format!("{PODS}/probe"))["spec"]["nodeName"].is_string()
     });
     let (time, cpu, peak) = (began.elapsed(), cpu_time(&process), peak_mebibytes(&process));
+    let name = if scheduler == "heddle" { "Heddle" } else { "kube-scheduler" };
     println!(
-        "{bound} bound pods, {scheduler}: first binding after {time:.1?}, CPU time {cpu:.1?}, peak {peak:.0} MiB"
+        "{bound} bound pods, {name}: first binding after {time:.1?}, CPU time {cpu:.1?}, peak {peak:.0} MiB"
     );
     plane.send("DELETE", &format!("{PODS}/probe?gracePeriodSeconds=0"), &Value::Null);
 }

@@ -84,7 +84,7 @@ pub(crate) async fn run(server: &Server, admin: &Endpoint, running: &mut JoinSet
     let jobs = Vec::from_iter(jobs);
     let latencies = load::start(admin, node, running).await;
     let quiet = latencies.measure(sleep(PHASE)).await;
-    quiet.print("quiet", server);
+    quiet.print("alone", server);
 
     let mut own = admin.submitter("ada").await.connect().await;
     let mut all = Sample::default();
@@ -109,5 +109,5 @@ pub(crate) async fn run(server: &Server, admin: &Endpoint, running: &mut JoinSet
     }
     all.print("beside all of them", server);
     let ratio = all.percentile(99).div_duration_f64(quiet.percentile(99));
-    println!("p99 is {ratio:.1} times the quiet one (target: 10)");
+    println!("p99 is {ratio:.1} times that of the load alone (target: 10)");
 }

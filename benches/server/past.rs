@@ -61,11 +61,7 @@ async fn keep_asking(viewer: &Endpoint, path: &str) -> Vec<u8> {
         let answer = connection.send("GET", path, "").await;
         count += 1;
         if began.elapsed() > PHASE {
-            println!(
-                "{path} takes {:.2?}, for {} KiB",
-                began.elapsed() / count,
-                answer.len() >> 10
-            );
+            println!("{path} takes {:.2?}, for {} bytes", began.elapsed() / count, answer.len());
             return answer;
         }
     }
@@ -81,7 +77,7 @@ async fn finished_runs(admin: &Endpoint) -> u64 {
 
 pub(crate) async fn run(server: &Server, admin: &Endpoint, running: &mut JoinSet<()>) {
     let latencies = load::start(admin, node, running).await;
-    latencies.measure(sleep(PHASE)).await.print("steady", server);
+    latencies.measure(sleep(PHASE)).await.print("alone", server);
 
     let mut answer = Vec::new();
     let asking = async { answer = keep_asking(admin, "usage?from=40d&user=u1").await };

@@ -36,7 +36,7 @@ async fn load_policy(admin: &Endpoint, component: Vec<u8>, fuel: &str) {
 
 pub(crate) async fn run(server: &Server, admin: &Endpoint, running: &mut JoinSet<()>) {
     let latencies = load::start(admin, node, running).await;
-    latencies.measure(sleep(PHASE)).await.print("steady", server);
+    latencies.measure(sleep(PHASE)).await.print("alone", server);
     match env::var_os("HEDDLE_BENCH_PYTHON") {
         Some(path) => {
             let loading = load_policy(admin, fs::read(path).unwrap(), "1G");

@@ -133,7 +133,7 @@ fn compare(
     let [yarn, heddle] = [0, 1].map(|side| Spread::of(rates.iter().map(|it| it[side])));
     let ratio = Spread::of(rates.iter().map(|[yarn, heddle]| heddle / yarn));
     println!(
-        "{title}: CapacityScheduler {yarn}, Heddle {heddle}; ratio {ratio:.1} (target: at least {target})"
+        "{title}, allocations a CPU-second: CapacityScheduler {yarn}, Heddle {heddle}; ratio {ratio:.1} (target: at least {target})"
     );
 }
 
@@ -169,7 +169,7 @@ fn main() {
     assert!(built.unwrap().success());
 
     let peer = &mut Peer::start();
-    for (name, is_constrained) in [("plain", false), ("partitions and constraints", true)] {
+    for (name, is_constrained) in [("plain", false), ("constrained", true)] {
         if is_chosen("alone") {
             compare_alone(peer, name, is_constrained);
         }
