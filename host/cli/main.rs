@@ -45,10 +45,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A cluster scheduler whose rules for lending capacity and trusting nodes are sandboxed WebAssembly policies.
 #[derive(Parser)]
-#[command(
-    version,
-    after_help = "Exit status: 0 done, 1 a check or expectation failed, 2 bad input."
-)]
+#[command(version, after_help = after_help())]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -173,6 +170,16 @@ fn load(files: &[PathBuf]) -> Result<Scenario, Diagnostic> {
     let scenario = Scenario::load(files)?;
     scenario.warnings.iter().for_each(|warning| output::report(Level::Warning, warning));
     Ok(scenario)
+}
+
+fn after_help() -> String {
+    let mut text =
+        String::from("Exit status: 0 done, 1 a check or expectation failed, 2 bad input.");
+    if !cfg!(all(feature = "kubernetes", feature = "yarn")) {
+        text += "\n\nThis build leaves out some Cargo features, and their commands. \
+                 `cargo install` with no feature flags builds them all.";
+    }
+    text
 }
 
 fn main() -> ExitCode {

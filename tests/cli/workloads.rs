@@ -62,16 +62,18 @@ fn openb_is_packed_tightly() {
 #[ignore = "needs ../shared"]
 fn lending_cuts_the_delay_on_helios() {
     let files = [&shared("helios/cluster.yaml"), &shared("helios/lend.yaml"), "last.yaml"];
-    let [alone, first, last] = [1, 2, 3].map(|count| {
+    let runs = [("no lending", 1), ("lend.yaml", 2), ("with reclaim: last", 3)];
+    let [alone, first, last] = runs.map(|(name, count)| {
         let total = total(&[("last.yaml", "scheduler: {reclaim: last}".into())], &files[..count]);
         assert_eq!(total["tasks"]["finished"], 69_929);
         let [waiting, lost] = ["waiting_hours", "lost_hours"].map(|it| gpu(&total, it));
         println!(
-            "{count} files: {waiting:.0} GPU-hours of waiting, {lost:.0} lost in {} evictions",
+            "helios, {name}: {waiting:.0} GPU-hours of waiting, {lost:.0} lost in {} evictions",
             total["evictions"]
         );
         waiting + lost
     });
+    println!("helios: delay falls by {:.2?}%", [first, last].map(|it| cut(alone, it)));
     assert_eq!(alone.round(), 22_887.0);
     assert!(first <= 0.30 * alone && last <= 0.03 * alone);
 }
@@ -99,6 +101,11 @@ fn philly(rebalance: Option<&str>) -> (Value, [usize; 2]) {
     (summary, [r#""reason":"reclaim""#, r#""reason":"recall""#].map(count))
 }
 
+/// In per cent.
+fn cut(before: f64, after: f64) -> f64 {
+    100.0 * (1.0 - after / before)
+}
+
 fn delay(figures: &Value) -> f64 {
     gpu(figures, "waiting_hours") + gpu(figures, "lost_hours")
 }
@@ -107,17 +114,25 @@ fn delay(figures: &Value) -> f64 {
 #[ignore = "needs ../shared"]
 fn lending_cuts_the_delay_of_every_tenant_on_philly() {
     let (alone, _) = philly(None);
-    assert_eq!(delay(&alone["total"]).round(), 17_928_529.0);
-    for (rebalance, target) in [("always", 93.0), ("1h", 95.0)] {
+    let delay_alone = delay(&alone["total"]);
+    println!(
+        "philly, no lending: {delay_alone:.0} GPU-hours of waiting, {:.1}% below the reference",
+        cut(PHILLY_REFERENCE, delay_alone)
+    );
+    assert_eq!(delay_alone.round(), 17_928_529.0);
+    let runs = [("lend.yaml", "always", 93.0), ("with rebalance: 1h", "1h", 95.0)];
+    for (name, rebalance, target) in runs {
         let (lending, [reclaims, recalls]) = philly(Some(rebalance));
         let total = &lending["total"];
-        let cut = 100.0 * (1.0 - delay(total) / PHILLY_REFERENCE);
+        let [from_alone, from_reference] =
+            [delay_alone, PHILLY_REFERENCE].map(|before| cut(before, delay(total)));
         println!(
-            "rebalance {rebalance}: {:.0} GPU-hours of waiting, {:.0} lost, a cut of {cut:.2}%, {reclaims} reclaims, {recalls} recalls",
+            "philly, {name}: {:.0} GPU-hours of waiting, {:.0} lost, {reclaims} reclaims, {recalls} recalls; \
+             delay falls by {from_alone:.1}%, and from the reference by {from_reference:.1}%",
             gpu(total, "waiting_hours"),
             gpu(total, "lost_hours")
         );
-        assert!(cut >= target && (1..=reclaims).contains(&recalls));
+        assert!(from_reference >= target && (1..=reclaims).contains(&recalls));
         // Each task is placed at least once.
         let calls = lending["policies"]["calls"].as_u64().unwrap();
         println!("{calls} calls of the policy");
