@@ -151,6 +151,10 @@ fn main() {
     let names = Vec::from_iter(std::env::args().skip(1).filter(|arg| !arg.starts_with('-')));
     let nodes = std::env::var("HEDDLE_NODES").map_or(10_000, |text| text.parse().unwrap());
     println!("The longest call of each kind on {nodes} nodes, and then totals, in ms.");
+    println!(
+        "`at first` is until the job is placed or waits, and `after` is beside later small jobs."
+    );
+    println!("A case that is refused checks a limit on jobs.");
     print!("{:<14}", "case");
     for name in CALLS {
         print!("{name:>9}");

@@ -15,6 +15,10 @@ const MAX_STEPS: usize = 2000;
 /// What trying a set in the ledger costs, in steps.
 const TRIAL_STEPS: usize = 30;
 
+/// Adding up so many costs is one unit of effort. That matters where a count makes a whole zone's runs
+/// candidates.
+const COSTS_PER_EFFORT: usize = 8;
+
 /// One number for each gap.
 pub(super) type Units = SmallVec<[i64; 4]>;
 
@@ -71,7 +75,12 @@ impl<'a> Subsets<'a> {
     pub(super) fn search(&mut self, search: &mut Search<'_>, txn: &mut Txn<'_>) -> Option<Choice> {
         let missing = self.gaps.clone();
         for size in 0..=self.candidates.len() {
-            if !self.could_win(search, self.cheapest(0, size)) || !self.was_exact() {
+            if !self.could_win(search, self.cheapest(txn, 0, size)) || !self.was_exact() {
+                break;
+            }
+            if size > MAX_STEPS {
+                // Each victim takes a step, so no set of this size could be completed.
+                self.steps = MAX_STEPS;
                 break;
             }
             self.pick(search, txn, 0, size, &missing, Cost::default());
@@ -85,7 +94,8 @@ impl<'a> Subsets<'a> {
     }
 
     /// The least that `count` candidates from the position `first` on can cost.
-    fn cheapest(&self, first: usize, count: usize) -> Cost {
+    fn cheapest(&self, txn: &Txn<'_>, first: usize, count: usize) -> Cost {
+        txn.world().effort().spend(count / COSTS_PER_EFFORT);
         self.candidates[first..first + count].iter().map(|candidate| candidate.cost).sum()
     }
 
@@ -115,7 +125,7 @@ impl<'a> Subsets<'a> {
                 bounds.all(|(units, most)| *units <= most.saturating_mul(count as i64));
             if !is_within_reach
                 || !self.was_exact()
-                || !self.could_win(search, cost + self.cheapest(position, count))
+                || !self.could_win(search, cost + self.cheapest(txn, position, count))
             {
                 return;
             }
